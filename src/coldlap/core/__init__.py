@@ -1,0 +1,1 @@
+"""The words of coldlap as frozen models, and its errors. No I/O."""

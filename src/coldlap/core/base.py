@@ -1,0 +1,38 @@
+"""What every model in coldlap is built on."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+Value = int | float | str
+Params = dict[str, Value]
+
+# Names end up in paths, object keys and the PyTorch dashboard's rows, which it joins with ";".
+Name = Annotated[str, StringConstraints(pattern=r"^[^\x00-\x20;,:@]+$", max_length=200)]
+
+
+class Record(BaseModel):
+    """A fact that coldlap made. It is checked when made and never changes."""
+
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+    def but(self, **changes: Any) -> Self:
+        """A copy with some fields replaced."""
+        return self.model_copy(update=changes)
+
+
+class Spec(Record):
+    """Settings that a user wrote, in which an unknown key is a mistake."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+def digest(*parts: object) -> str:
+    """A SHA-256 of JSON values that does not depend on the order of keys."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+def describe(params: Params) -> str:
+    return " ".join(f"{key}={value}" for key, value in params.items())

@@ -1,0 +1,40 @@
+"""Errors, sorted by what the caller should do. Retry policy reads the type, never the message."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ColdlapError(Exception):
+    """An error whose message is fit for a user: what went wrong, and the next step."""
+
+
+class InputError(ColdlapError):
+    """An argument or a file is wrong. Trying again cannot help."""
+
+
+class DeviceError(ColdlapError):
+    """A device or a service failed. Trying again, maybe elsewhere, can help."""
+
+
+class WaitExpiredError(DeviceError):
+    """No device became ready before the deadline, so another try would only wait again."""
+
+
+class LeaseLostError(DeviceError):
+    """The lease expired or was taken away, so what its holder measured since is refused."""
+
+
+class ProgramError(ColdlapError):
+    """The program did not export, load or run. That is a result."""
+
+
+def suggest(name: str, valid: Iterable[str]) -> str:
+    """The next step for a name that is not among the valid ones."""
+    by_lower = {choice.lower(): choice for choice in sorted(valid)}
+    if nearest := get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5):
+        return f"Did you mean {by_lower[nearest[0]]!r}?"
+    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There is none yet."
+
+
+def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:
+    return InputError(f"Unknown {what} {name!r}. {suggest(name, valid)}")

@@ -1,0 +1,98 @@
+"""A request, and the plan of jobs that it becomes."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, PositiveInt, SerializeAsAny
+
+from coldlap.core.base import Params, Record, Spec, Value, describe, digest
+from coldlap.core.model import Model
+from coldlap.core.pool import Pool, Sampling
+from coldlap.core.program import Program, Weights
+from coldlap.core.runtime import Build
+
+Names = Annotated[tuple[str, ...], Field(min_length=1)]
+
+
+class Labels(Spec):
+    """What a run is said to measure. They go into its v3 records."""
+
+    repo: str | None = Field(None, max_length=200)
+    branch: str | None = Field(None, max_length=200)
+    commit: str | None = Field(None, max_length=200)
+
+
+class Request(Spec):
+    """What was asked for. None means the default; an empty list is an error."""
+
+    models: Names
+    configs: Names | None = None
+    pools: Names = ("host",)
+    runtime: str | None = None
+    laps: PositiveInt | None = None
+    params: dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]] = {}
+    weights: Literal["pretrained", "seeded"] | None = None
+    tokenizer: Path | None = None
+    labels: Labels = Labels()
+
+
+class Export(Record):
+    """One program to make."""
+
+    model: Model
+    config: str
+    weights: Weights
+    params: Params = {}
+    python: Path | None = None
+    """The interpreter that exports it, where that is not coldlap's own."""
+
+    @property
+    def id(self) -> str:
+        return digest(self.model_dump(mode="json"))
+
+    @property
+    def title(self) -> str:
+        return f"{self.model.name} {self.config} {describe(self.params)}".strip()
+
+
+class Job(Record):
+    id: str
+    """The same each time its run is planned, and the id of its result."""
+    run: str
+    export: Export
+    pool: SerializeAsAny[Pool]
+    runtime: str
+    build: Build | None
+    """None only for a job that is skipped."""
+    params: Params
+    """Those of the export and those of the laps."""
+    sampling: Sampling
+    labels: Labels = Labels()
+    scheduled: bool = False
+    skip: str | None = None
+    """Why it cannot run on its pool."""
+
+    @property
+    def title(self) -> str:
+        export = self.export
+        return f"{export.model.name} {export.config} {describe(self.params)} on {self.pool.name}"
+
+
+class Plan(Record):
+    run: str
+    request: Request
+    jobs: tuple[Job, ...]
+
+    @property
+    def exports(self) -> list[Export]:
+        """Each distinct program that a job will run."""
+        return list({job.export.id: job.export for job in self.jobs if not job.skip}.values())
+
+
+class Workload(Record):
+    """All that a device needs for one lap."""
+
+    program: Program
+    build: Build
+    params: Params
+    """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""

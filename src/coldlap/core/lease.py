@@ -1,0 +1,28 @@
+"""A lease: the sole right to use a device for a time."""
+
+from coldlap.core.base import Record
+
+
+class Claim(Record):
+    """Who wants a device."""
+
+    holder: str
+    """Shown to whoever waits behind it, such as a job's title."""
+    job: str | None = None
+    run: str | None = None
+    scheduled: bool = False
+    avoid: frozenset[str] = frozenset()
+    """Devices on which this job has already met a fault of the lab."""
+
+
+class Lease(Record):
+    token: int
+    """Grows with each lease. The store refuses a write under a token that has ended."""
+    device: str
+    holder: str
+    started_at: float
+    expires_at: float
+    job: str | None = None
+    run: str | None = None
+    by_hand: bool = False
+    ended_at: float | None = None

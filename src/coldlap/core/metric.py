@@ -1,0 +1,36 @@
+"""The metrics that coldlap measures, and an estimate of one."""
+
+from typing import NamedTuple
+
+from coldlap.core.base import Record
+
+
+class Estimate(Record):
+    """A median over laps with its 95 % interval, which is None where it cannot be known."""
+
+    median: float
+    low: float | None = None
+    high: float | None = None
+
+    @property
+    def half_width(self) -> float | None:
+        """Half the interval's width as a share of the median."""
+        if self.low is None or self.high is None or not self.median:
+            return None
+        return (self.high - self.low) / 2 / abs(self.median)
+
+
+class Metric(NamedTuple):
+    label: str
+    unit: str
+    higher_is_better: bool = False
+
+
+METRICS = {
+    "latency_ms": Metric("latency", "ms"),
+    "load_ms": Metric("load", "ms"),
+    "peak_memory_mb": Metric("peak memory", "MB"),
+    "prefill_tokens_per_s": Metric("prefill", "tokens/s", higher_is_better=True),
+    "decode_tokens_per_s": Metric("decode", "tokens/s", higher_is_better=True),
+    "first_token_ms": Metric("first token", "ms"),
+}

@@ -1,0 +1,65 @@
+"""A pool: a named set of like devices. Each kind adds its own settings to these."""
+
+from typing import ClassVar, Literal, Self
+
+from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+
+from coldlap.core.base import Name, Record, Spec
+
+Platform = Literal["host", "android", "ios"]
+ClockMode = Literal["locked", "fixed", "free"]
+
+
+class Sampling(Spec):
+    """How many laps a job takes."""
+
+    min_laps: PositiveInt = 6
+    max_laps: PositiveInt = 30
+    precision: float = Field(0.02, gt=0, lt=1)
+    """Stop once half the interval is at most this share of the median."""
+    budget_s: PositiveFloat = 600
+    """Past `min_laps`, start no lap after this long."""
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.max_laps < self.min_laps:
+            raise ValueError(f"max_laps ({self.max_laps}) must be at least min_laps")
+        return self
+
+
+class Pool(Spec):
+    runs_python: ClassVar[bool] = False
+    """Whether its runtimes are Python environments, as against folders of built files."""
+
+    name: Name
+    kind: str
+    description: str = ""
+    platform: Platform
+    runtime: Name
+    """The runtime of a job that names none."""
+    threads: PositiveInt = 4
+    """The thread count of a job that sets none."""
+    memory_gb: PositiveFloat | None = None
+    os_version: str | None = None
+    """With `memory_gb`, what the plan holds against a model's needs."""
+    sampling: Sampling = Sampling()
+    lap_timeout_s: PositiveFloat = 600
+    wait_timeout_s: PositiveFloat = 3600
+
+    @property
+    def clock_mode(self) -> ClockMode:
+        return "free"
+
+
+class Device(Record):
+    """One physical unit, as a result names it."""
+
+    id: str
+    product: str
+    """Such as "Google Pixel 3"."""
+    os: str
+    """Such as "Android 12"."""
+    private: bool = True
+    simulated: bool = False
+    fingerprint: dict[str, str] = {}
+    """All else that could move a number: CPU, versions, root, frequencies."""

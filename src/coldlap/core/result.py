@@ -1,0 +1,107 @@
+"""A result: the outcome of a job."""
+
+from datetime import datetime
+from typing import Literal, Self
+
+from coldlap.core.base import Params, Record, describe, digest
+from coldlap.core.job import Job, Labels
+from coldlap.core.lap import Lap
+from coldlap.core.metric import Estimate
+from coldlap.core.pool import ClockMode, Device, Platform
+from coldlap.core.program import Program, Weights
+from coldlap.core.runtime import Build
+
+Status = Literal["measured", "failed", "skipped"]
+
+
+class Result(Record):
+    id: str
+    run: str
+    model: str
+    config: str
+    weights: Weights
+    pool: str
+    platform: Platform | None = None
+    device: str | None = None
+    runtime: str
+    params: Params = {}
+    clocks: ClockMode = "free"
+    status: Status
+    trusted: bool = False
+    reasons: tuple[str, ...] = ()
+    """Why it failed, was skipped or is not trusted."""
+    fault: Literal["program", "lab"] | None = None
+    """Whose failure it was."""
+    notes: tuple[str, ...] = ()
+    program: Program | None = None
+    metrics: dict[str, Estimate] = {}
+    laps: tuple[Lap, ...] = ()
+    build: Build | None = None
+    unit: Device | None = None
+    """The device in full, with its fingerprint."""
+    labels: Labels = Labels()
+    ended_at: datetime
+    held_s: float | None = None
+    """How long it held the device, cooling between laps included."""
+    waited_s: float | None = None
+    """How long it waited for the device."""
+
+    @classmethod
+    def of(cls, job: Job, status: Status, ended_at: datetime, *reasons: str) -> Self:
+        """A job's result before anything is known about its device or laps."""
+        return cls(
+            id=job.id,
+            run=job.run,
+            model=job.export.model.name,
+            config=job.export.config,
+            weights=job.export.weights,
+            pool=job.pool.name,
+            platform=job.pool.platform,
+            runtime=job.runtime,
+            params=job.params,
+            clocks=job.pool.clock_mode,
+            status=status,
+            reasons=reasons,
+            build=job.build,
+            labels=job.labels,
+            ended_at=ended_at,
+        )
+
+    @property
+    def series(self) -> str:
+        """The id shared by all results that may be drawn on one line."""
+        identity = (self.model, self.config, self.weights, self.pool, self.clocks, self.runtime)
+        return digest(identity, self.params)[:16]
+
+    @property
+    def title(self) -> str:
+        what = f"{self.model} {self.config} {describe(self.params)}".strip()
+        return f"{what} on {self.pool}"
+
+    @property
+    def commit(self) -> str | None:
+        return self.labels.commit or (self.build.commit if self.build else None)
+
+    @property
+    def simulated(self) -> bool:
+        return bool(self.unit and self.unit.simulated)
+
+
+class Delivery(Record):
+    """One file of v3 records, and where it went."""
+
+    location: str
+    error: str | None = None
+    """Why it is still in the outbox."""
+
+
+class Run(Record):
+    """The outcome of the jobs that were asked for together."""
+
+    run: str
+    results: tuple[Result, ...]
+    published: tuple[Delivery, ...] = ()
+
+    @property
+    def failed(self) -> list[Result]:
+        return [result for result in self.results if result.status == "failed"]

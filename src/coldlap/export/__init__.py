@@ -1,0 +1,1 @@
+"""Configs, weights and the program cache."""

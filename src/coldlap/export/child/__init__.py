@@ -1,0 +1,1 @@
+"""What runs inside an export's own process. Needs only torch and ExecuTorch."""

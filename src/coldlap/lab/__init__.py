@@ -1,0 +1,1 @@
+"""Reads a lab, and turns a request into a plan of jobs."""

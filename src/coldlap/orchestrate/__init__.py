@@ -1,0 +1,1 @@
+"""Prefect tasks, deployments and the server. No other package imports Prefect."""

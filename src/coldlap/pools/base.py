@@ -1,0 +1,85 @@
+"""What a kind of pool must provide."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from typing import Generic, Literal, Protocol, TypeVar
+
+from coldlap.core.base import Record
+from coldlap.core.finding import Finding
+from coldlap.core.job import Job, Workload
+from coldlap.core.lap import Conditions, Lap
+from coldlap.core.lease import Claim, Lease
+from coldlap.core.pool import Device, Pool
+from coldlap.store.home import Home
+
+P = TypeVar("P", bound=Pool)
+
+
+class DeviceState(Record):
+    """One row of `coldlap devices`."""
+
+    id: str
+    pool: str
+    product: str | None = None
+    state: Literal["ready", "cooling", "leased", "set_aside", "unavailable"]
+    reason: str | None = None
+    holder: str | None = None
+    conditions: Conditions = Conditions()
+    ready_in_s: float | None = None
+    simulated: bool = False
+
+
+class Reserved(Protocol):
+    """A device that is held and ready."""
+
+    @property
+    def device(self) -> Device:
+        """Read again after the laps, since a cloud may name the unit only then."""
+
+    @property
+    def lease(self) -> Lease | None:
+        """None where the service itself keeps others off the unit."""
+
+    def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
+        """Runs a lap for each entry, in order, and yields each with its `slot` as it ends.
+
+        Raises `ProgramError` if the program fails, and `DeviceError` if the lab does.
+        """
+
+
+class Driver(ABC, Generic[P]):
+    """Reserves the devices of one pool."""
+
+    extendable = True
+    """Whether `laps` may be called again. If not, it runs marked laps again by itself."""
+    attempts = 3
+    """How often a job is tried when the lab is at fault."""
+
+    def __init__(self, pool: P, home: Home) -> None:
+        self.pool = pool
+        self.home = home
+
+    @abstractmethod
+    def reserve(self, claim: Claim) -> AbstractContextManager[Reserved]:
+        """Waits for a ready device, holds it, and leaves it as it was found."""
+
+    @abstractmethod
+    def devices(self) -> list[DeviceState]:
+        """Every device of the pool as it is now."""
+
+    @abstractmethod
+    def checkup(self) -> Iterator[Finding]:
+        """What `doctor --pool` says."""
+
+    def lacks(self) -> list[str]:
+        """What must be set up before the pool can run anything, each with the next step."""
+        return []
+
+    def capacity(self) -> int:
+        """How many jobs can be measured at once."""
+        return 1
+
+    def forecast(self, jobs: Sequence[Job]) -> list[str]:
+        """What `--dry-run` should say about running these jobs here, such as their cost."""
+        return []

@@ -1,0 +1,1 @@
+"""The machine that coldlap runs on, as a pool of one device."""

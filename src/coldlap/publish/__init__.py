@@ -1,0 +1,1 @@
+"""What leaves coldlap: v3 records, Markdown and notifications."""

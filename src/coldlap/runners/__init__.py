@@ -1,0 +1,1 @@
+"""The command line of each runner and the reader of its output."""

@@ -1,0 +1,1 @@
+"""What runs inside a host lap's own process. Needs only torch and ExecuTorch."""

@@ -1,0 +1,1 @@
+"""Resolves a runtime's name to one exact build."""

@@ -1,0 +1,1 @@
+"""Intervals, comparison and change detection. Pure."""

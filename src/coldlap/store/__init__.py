@@ -1,0 +1,1 @@
+"""What coldlap keeps: the database and the files."""

@@ -1,0 +1,1 @@
+"""This machine: time, interrupts, child processes and files."""
