@@ -32,5 +32,6 @@ METRICS = {
     "peak_memory_mb": Metric("peak memory", "MB"),
     "prefill_tokens_per_s": Metric("prefill", "tokens/s", higher_is_better=True),
     "decode_tokens_per_s": Metric("decode", "tokens/s", higher_is_better=True),
+    "tokens_per_s": Metric("prefill and decode", "tokens/s", higher_is_better=True),
     "first_token_ms": Metric("first token", "ms"),
 }

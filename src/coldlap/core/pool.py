@@ -50,6 +50,11 @@ class Pool(Spec):
     def clock_mode(self) -> ClockMode:
         return "free"
 
+    @property
+    def takes_lap_params(self) -> bool:
+        """Whether its runner can be told the threads, and a language model's token counts."""
+        return True
+
 
 class Device(Record):
     """One physical unit, as a result names it."""

@@ -45,6 +45,8 @@ class Result(Record):
     """How long it held the device, cooling between laps included."""
     waited_s: float | None = None
     """How long it waited for the device."""
+    device_minutes: float | None = None
+    """What a cloud counted for it."""
 
     @classmethod
     def of(cls, job: Job, status: Status, ended_at: datetime, *reasons: str) -> Self:

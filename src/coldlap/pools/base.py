@@ -30,6 +30,15 @@ class DeviceState(Record):
     simulated: bool = False
 
 
+class Offer(Record):
+    """Something in a cloud account that a pool's file can name."""
+
+    kind: Literal["project", "device pool", "private unit", "public model"]
+    name: str
+    id: str
+    detail: str = ""
+
+
 class Reserved(Protocol):
     """A device that is held and ready."""
 
@@ -83,3 +92,11 @@ class Driver(ABC, Generic[P]):
     def forecast(self, jobs: Sequence[Job]) -> list[str]:
         """What `--dry-run` should say about running these jobs here, such as their cost."""
         return []
+
+    def inventory(self) -> list[Offer]:
+        """What the account behind the pool has, whether or not the pool selects it."""
+        return []
+
+    def device_minutes(self, job: str) -> float | None:
+        """What a cloud has counted for the job with this id."""
+        return None
