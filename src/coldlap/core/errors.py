@@ -24,6 +24,10 @@ class LeaseLostError(DeviceError):
     """The lease expired or was taken away, so what its holder measured since is refused."""
 
 
+class StoreError(DeviceError):
+    """The database or the disk failed, which is no fault of any device."""
+
+
 class ProgramError(ColdlapError):
     """The program did not export, load or run. That is a result."""
 

@@ -26,3 +26,17 @@ class Lease(Record):
     run: str | None = None
     by_hand: bool = False
     ended_at: float | None = None
+
+
+class Waiter(Record):
+    """A claim in the queue."""
+
+    id: int
+    holder: str
+    run: str | None
+    scheduled: bool
+    arrived_at: float
+    devices: tuple[str, ...]
+    """Those that would do, best first."""
+    reason: str | None = None
+    ready_in_s: float | None = None

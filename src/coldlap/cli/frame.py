@@ -1,0 +1,60 @@
+"""What every command is made of."""
+
+import argparse
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from rich.console import Console
+from rich.table import Table
+
+DONE, JOB_FAILED, WRONG_INPUT, SLOWER = 0, 1, 2, 3
+
+
+class Reply(NamedTuple):
+    """A command's answer, for programs and for people."""
+
+    json: object
+    """Plain values and pydantic models."""
+    render: Callable[[Console], None]
+    """The console has markup off, so users' text stays text."""
+    status: int = DONE
+
+
+class Names(argparse.Action):
+    """A list given by repeating an argument or with commas. An empty one is an error."""
+
+    def __call__(
+        self,
+        parser: argparse.ArgumentParser,
+        namespace: argparse.Namespace,
+        values: str | Sequence[Any] | None,
+        option_string: str | None = None,
+    ) -> None:
+        given = [values] if isinstance(values, str) else values or []
+        names = [name.strip() for value in given for name in value.split(",")]
+        if not all(names):
+            raise argparse.ArgumentError(self, "a name in the list is empty; give one or remove it")
+        setattr(namespace, self.dest, [*(getattr(namespace, self.dest) or []), *names] or None)
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def span_s(text: str) -> float:
+    from coldlap.core.words import seconds_in
+
+    try:
+        return seconds_in(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
+def table(*headers: str, right: Sequence[str] = ()) -> Table:
+    """A plain table that wraps a long cell and never cuts it."""
+    made = Table(box=None, pad_edge=False, header_style="bold")
+    for header in headers:
+        made.add_column(header, justify="right" if header in right else "left", overflow="fold")
+    return made

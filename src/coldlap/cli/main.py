@@ -1,0 +1,77 @@
+"""Finds the command that was asked for. Nothing slow is imported until then."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from keyword import iskeyword
+
+from coldlap import __version__
+
+# Each has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
+COMMANDS = {
+    "run": "export models, measure them on a pool, store and publish the results",
+    "export": "export models into the cache",
+    "results": "read stored results",
+    "models": "list the lab's models, their configs and what is cached",
+    "compare": "measure two programs or runtimes against each other",
+    "changes": "find change points in the stored series, or in a file",
+    "acknowledge": "mark a reported change as seen",
+    "bisect": "find the first slow runtime",
+    "reproduce": "measure a stored result again",
+    "report": "write Markdown for a pull request or job summary",
+    "import": "add records, logs or tables to the store",
+    "devices": "show each device's state, temperature and time until ready",
+    "reserve": "lease a device by hand",
+    "release": "end a lease",
+    "up": "start the Prefect server, the deployments, a worker and the dashboard",
+    "worker": "serve this machine's pools for a server elsewhere",
+    "trigger": "start a run of a deployment",
+    "dashboard": "serve the dashboard alone",
+    "cache": "list or prune cached programs",
+    "init": "copy the built-in lab into a folder",
+    "doctor": "check the set-up",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    shared = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    shared.add_argument("--json", action="store_true", help="print one JSON value on stdout")
+    shared.add_argument("--lab", metavar="DIR", help="the lab (default: the one you are in)")
+    name = next(iter(shared.parse_known_args(words)[1]), None)
+    if name not in COMMANDS:
+        return _overview(name, words)
+    try:
+        command = import_module(f"coldlap.cli.{name}{'_' if iskeyword(name) else ''}")
+        parser = argparse.ArgumentParser(
+            f"coldlap {name}", description=COMMANDS[name], parents=[shared], allow_abbrev=False
+        )
+        command.arguments(parser)
+        words.remove(name)
+        args = parser.parse_intermixed_args(words)
+        from coldlap.cli.answer import answer
+
+        return answer(command.execute, args)
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+
+
+def _overview(name: str | None, words: Sequence[str]) -> int:
+    listing = "\n".join(f"  {command:<13}{summary}" for command, summary in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "coldlap",
+        usage="coldlap COMMAND [--json] [--lab DIR] ...",
+        description=f"Latency numbers you can believe, for ExecuTorch.\n\ncommands:\n{listing}",
+        epilog="Start with `coldlap run mv3`. `coldlap COMMAND --help` says more.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=f"coldlap {__version__}")
+    if name and not name.startswith("-"):
+        from coldlap.core.errors import unknown
+
+        parser.error(str(unknown("command", name, COMMANDS)))
+    parser.parse_args(words)
+    parser.print_help(sys.stderr)
+    return 2

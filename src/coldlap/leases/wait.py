@@ -1,0 +1,133 @@
+"""Waits in the queue until a ready device falls to a claim."""
+
+import logging
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from sqlalchemy import Connection
+
+from coldlap.core.errors import WaitExpiredError
+from coldlap.core.lease import Claim, Lease
+from coldlap.core.words import span
+from coldlap.leases.queue import HEAD_START_S, Candidate, earmark, in_order
+from coldlap.store import leases, waiters
+from coldlap.store.database import Database, now
+from coldlap.system.clock import pause
+
+log = logging.getLogger(__name__)
+
+Survey = Callable[[], Sequence[Candidate]]
+"""Looks at the pool, and gives the devices that could serve, best first."""
+
+_WAITER_TTL_S = 120
+_LONGEST_POLL_S = 30
+_REMIND_S = 60
+
+
+def wait_for(
+    db: Database,
+    claim: Claim,
+    survey: Survey,
+    timeout_s: float,
+    duration_s: float,
+    *,
+    by_hand: bool = False,
+) -> Lease:
+    """A lease for `duration_s` on the best ready device, once all before it are served."""
+    deadline = time.monotonic() + timeout_s
+    with db.write() as connection:
+        waiter = waiters.join(
+            connection, claim, 0 if claim.scheduled else HEAD_START_S, _WAITER_TTL_S
+        )
+    place = _Place(db, waiter, claim, survey)
+    try:
+        while True:
+            pause()
+            place.look()
+            with db.write() as connection:
+                if device := place.turn(connection):
+                    waiters.leave(connection, waiter)
+                    return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
+            if time.monotonic() >= deadline:
+                raise WaitExpiredError(
+                    f"No device was ready within {span(timeout_s)}: {place.reason}. "
+                    "See `coldlap devices`, or raise wait_timeout_s in the pool's file."
+                )
+            place.report()
+            pause(min(place.poll_s, deadline - time.monotonic()))
+    except BaseException:
+        with db.write() as connection:
+            waiters.leave(connection, waiter)
+        raise
+
+
+@dataclass
+class _Place:
+    """One claim's place in the queue, and what it last saw from there."""
+
+    db: Database
+    waiter: int
+    claim: Claim
+    survey: Survey
+    candidates: dict[str, Candidate] = field(default_factory=dict)
+    surveyed_at: float = 0
+    surveyed_now: bool = False
+    stale: bool = True
+    reason: str = ""
+    ready_in_s: float | None = None
+    poll_s: float = 0
+    said: tuple[str, float] = ("", 0)
+
+    def look(self) -> None:
+        """A survey disturbs phones, so only a claim whose turn is near repeats it often."""
+        self.surveyed_now = self.stale
+        if self.stale:
+            with self.db.read() as connection:
+                self.surveyed_at = now(connection)
+            found = in_order(self.survey(), self.claim.avoid)
+            self.candidates = {candidate.device: candidate for candidate in found}
+
+    def turn(self, connection: Connection) -> str | None:
+        """The device to take now, if any."""
+        held, devices = leases.holders(connection), list(self.candidates)
+        device = earmark(devices, held, waiters.wishes_ahead(connection, self.waiter))
+        if device is None:
+            self._stay_behind(connection, held)
+        else:
+            mine = self.candidates[device]
+            unused_since = (leases.last_end(connection, device) or 0) <= self.surveyed_at
+            fresh = self.surveyed_now and unused_since
+            if fresh and mine.ready:
+                return device
+            self.stale, self.ready_in_s = True, mine.ready_in_s
+            self.reason = f"{device}: {mine.reason or 'it has just been freed'}"
+            self.poll_s = min(max((mine.ready_in_s or 4) / 4, 0.1), 10) if fresh else 0
+        waiters.refresh(
+            connection,
+            self.waiter,
+            _WAITER_TTL_S,
+            devices=devices,
+            reason=self.reason,
+            ready_in_s=self.ready_in_s,
+        )
+        return None
+
+    def _stay_behind(self, connection: Connection, held: dict[str, str]) -> None:
+        ahead = waiters.count_ahead(connection, self.waiter)
+        busy = [
+            f"{device} is held by {held[device]}" for device in self.candidates if device in held
+        ]
+        reasons = busy[:3] + ([f"{ahead} ahead in the queue"] if ahead else [])
+        self.reason, self.ready_in_s = "; ".join(reasons) or "the pool has no usable device", None
+        # Those far back ask less often, which keeps the store's load nearly flat as a queue grows.
+        self.poll_s = min(0.2 + 0.05 * ahead, _LONGEST_POLL_S) if self.candidates else 2
+        self.stale = not self.candidates or now(connection) - self.surveyed_at > 15 + ahead
+
+    def report(self) -> None:
+        gist, at = re.sub(r"[\d.]+", "", self.reason), time.monotonic()
+        if self.poll_s and (gist != self.said[0] or at - self.said[1] > _REMIND_S):
+            estimate = f", ready in about {span(self.ready_in_s)}" if self.ready_in_s else ""
+            log.info("%s waits: %s%s", self.claim.holder, self.reason, estimate)
+            self.said = (gist, at)

@@ -1,0 +1,117 @@
+"""The connection to SQLite or PostgreSQL."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from sqlalchemy import URL, Connection, Engine, create_engine, make_url
+from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
+
+from coldlap.core.errors import InputError, StoreError
+
+_WRITE_LOCK = 0x636F6C646C6170
+_BUSY_S = 60
+_RESTART_S = 60
+
+
+class Database:
+    """Reads run side by side. Writes take turns, across processes and machines."""
+
+    def __init__(self, url: str) -> None:
+        self._engine = _engine(url)
+        self.is_sqlite = self._engine.dialect.name == "sqlite"
+        self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
+        self._has_answered = False
+
+    @contextmanager
+    def read(self) -> Iterator[Connection]:
+        try:
+            with self._connect() as connection:
+                yield connection
+        except DatabaseError as error:
+            if type(error) not in (OperationalError, DatabaseError):
+                raise
+            raise self._failure(error) from error
+        except InterfaceError as error:
+            raise self._failure(error) from error
+
+    @contextmanager
+    def write(self) -> Iterator[Connection]:
+        """One transaction, which sees every write before it."""
+        with self.read() as connection:
+            connection.exec_driver_sql(
+                "BEGIN IMMEDIATE"
+                if self.is_sqlite
+                else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
+            )
+            yield connection
+            connection.commit()
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _connect(self) -> Connection:
+        # A server that has answered before is probably restarting; any other is misconfigured.
+        deadline = time.monotonic() + (_RESTART_S if self._has_answered else 0)
+        while True:
+            try:
+                connection = self._engine.connect()
+            except OperationalError:
+                if self.is_sqlite or time.monotonic() >= deadline:
+                    raise
+                time.sleep(0.5)
+            else:
+                self._has_answered = True
+                return connection
+
+    def _failure(self, error: DatabaseError | InterfaceError) -> StoreError:
+        cause = str(error.orig).strip().partition("\n")[0]
+        return StoreError(
+            f"The store {self.name} failed: {cause}. "
+            "Check that it is a coldlap database, is reachable and has free disk space."
+        )
+
+
+def now(connection: Connection) -> float:
+    """The database's clock, on which all machines agree."""
+    if connection.dialect.name == "sqlite":
+        return time.time()
+    query = "SELECT extract(epoch FROM clock_timestamp())"
+    return float(connection.exec_driver_sql(query).scalar_one())
+
+
+def _engine(address: str) -> Engine:
+    url = _parsed(address)
+    if url.get_backend_name() == "sqlite":
+        # Transactions are begun by hand, so that a write takes its lock before it reads.
+        options = {"timeout": _BUSY_S, "isolation_level": None}
+        return create_engine(url, connect_args=options, max_overflow=-1)
+    try:
+        return create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            pool_pre_ping=True,
+            pool_size=2,
+            max_overflow=8,
+            pool_timeout=600,
+            connect_args={
+                "connect_timeout": 10,
+                "client_encoding": "utf8",
+                # A machine that vanishes inside a write must not keep the lock.
+                "options": f"-c idle_in_transaction_session_timeout={_BUSY_S}s",
+            },
+        )
+    except ModuleNotFoundError:
+        raise InputError("PostgreSQL needs a driver. Run: pip install 'psycopg[binary]'") from None
+
+
+def _parsed(address: str) -> URL:
+    try:
+        url = make_url(address)
+        if url.get_backend_name() in ("sqlite", "postgresql", "postgres"):
+            return url
+    except (ArgumentError, ValueError):
+        pass
+    raise InputError(
+        "COLDLAP_DATABASE_URL is not a database address. "
+        "Write postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH."
+    )

@@ -1,0 +1,65 @@
+"""Where coldlap keeps its state."""
+
+import os
+import threading
+from functools import cache
+from pathlib import Path
+
+from filelock import FileLock
+from platformdirs import user_data_path
+
+from coldlap.core.errors import InputError
+from coldlap.store.database import Database
+from coldlap.store.upgrade import upgrade
+
+_SETTINGS = ("COLDLAP_DATABASE_URL", "COLDLAP_PROGRAMS_URL", "COLDLAP_PUBLISH_URL")
+
+
+class Home:
+    """A folder on this machine, and the addresses of what it may share with others."""
+
+    def __init__(
+        self,
+        path: Path,
+        database_url: str | None = None,
+        programs_url: str | None = None,
+        publish_url: str | None = None,
+    ) -> None:
+        self.path = path.expanduser().absolute()
+        self.database_url = database_url or f"sqlite:///{self.path / 'coldlap.db'}"
+        self.programs_url = programs_url
+        self.publish_url = publish_url or str(self.path / "published")
+        self._db: Database | None = None
+        self._opening = threading.Lock()
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep state in {self.path}: {error.strerror}. "
+                "Set COLDLAP_HOME to a folder that you can write."
+            ) from None
+
+    @staticmethod
+    def open() -> "Home":
+        """The home that the environment names."""
+        path = Path(os.environ.get("COLDLAP_HOME") or user_data_path("coldlap")).expanduser()
+        return _shared(path.absolute(), *(os.environ.get(name) for name in _SETTINGS))
+
+    @property
+    def db(self) -> Database:
+        with self._opening:
+            if self._db is None:
+                db = Database(self.database_url)
+                # SQLite refuses a change of journal, and does not wait, while another is at it.
+                with FileLock(self.path / "upgrade.lock"):
+                    upgrade(db)
+                    if db.is_sqlite:
+                        with db.read() as connection:
+                            connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                self._db = db
+            return self._db
+
+
+@cache
+def _shared(path: Path, *urls: str | None) -> Home:
+    return Home(path, *urls)

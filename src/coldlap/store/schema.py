@@ -1,0 +1,144 @@
+"""The tables of runs, results, leases and the outbox. Times are Unix seconds."""
+
+from sqlalchemy import (
+    JSON,
+    Boolean,
+    Column,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
+
+metadata = MetaData()
+
+runs = Table(
+    "runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("request", JSON, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("url", Text),
+)
+
+# A job stays here until it has a result, so that one whose process died can still be given one.
+open_jobs = Table(
+    "open_jobs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run", Text, nullable=False, index=True),
+    Column("process", Text),
+    Column("outline", Text, nullable=False),
+)
+
+open_laps = Table(
+    "open_laps",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("job", Text, nullable=False, index=True),
+    Column("lap", Text, nullable=False),
+)
+
+# `document` and `laps` hold the whole result. The other columns repeat what queries need.
+results = Table(
+    "results",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run", Text, nullable=False, index=True),
+    Column("series", Text, nullable=False),
+    Column("ended_at", Double, nullable=False, index=True),
+    Column("status", Text, nullable=False),
+    Column("trusted", Boolean, nullable=False),
+    Column("device", Text),
+    Column("commit", Text, index=True),
+    Column("program_sha256", Text),
+    Column("build_sha256", Text),
+    Column("metrics", JSON, nullable=False),
+    Column("document", Text, nullable=False),
+    Column("laps", Text, nullable=False),
+    Index("ix_results_series", "series", "ended_at"),
+    Index("ix_results_status", "status", "ended_at"),
+)
+
+series = Table(
+    "series",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("config", Text, nullable=False),
+    Column("weights", Text, nullable=False),
+    Column("pool", Text, nullable=False),
+    Column("clocks", Text, nullable=False),
+    Column("runtime", Text, nullable=False),
+    Column("params", JSON, nullable=False),
+    Column("simulated", Boolean, nullable=False),
+    Column("last_at", Double, nullable=False),
+    Column("last_result", Text, nullable=False),
+    Column("last_trusted_at", Double),
+    Column("last_trusted_result", Text),
+)
+
+# The series that a schedule is expected to feed.
+watches = Table(
+    "watches",
+    metadata,
+    Column("series", Text, primary_key=True),
+    Column("title", Text, nullable=False),
+    Column("deployment", Text, nullable=False),
+    Column("every_s", Double, nullable=False),
+    Column("since", Double, nullable=False),
+    Column("reported_at", Double),
+)
+
+_OPEN = text("ended_at IS NULL")
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("token", Integer, primary_key=True),
+    Column("device", Text, nullable=False),
+    Column("holder", Text, nullable=False),
+    Column("job", Text),
+    Column("run", Text),
+    Column("by_hand", Boolean, nullable=False),
+    Column("process", Text),
+    Column("started_at", Double, nullable=False),
+    Column("expires_at", Double, nullable=False),
+    Column("ended_at", Double, index=True),
+    Index("ix_leases_device", "device", "ended_at"),
+    Index("ix_leases_open", "device", unique=True, sqlite_where=_OPEN, postgresql_where=_OPEN),
+    sqlite_autoincrement=True,
+)
+
+waiters = Table(
+    "waiters",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("run", Text),
+    Column("scheduled", Boolean, nullable=False),
+    Column("process", Text, nullable=False),
+    Column("arrived_at", Double, nullable=False),
+    Column("rank", Double, nullable=False, index=True),
+    Column("expires_at", Double, nullable=False, index=True),
+    Column("devices", JSON, nullable=False),
+    Column("reason", Text),
+    Column("ready_in_s", Double),
+    sqlite_autoincrement=True,
+)
+
+outbox = Table(
+    "outbox",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("run", Text, nullable=False, index=True),
+    Column("body", LargeBinary, nullable=False),
+    Column("claimed_until", Double, nullable=False),
+    Column("delivered_at", Double, index=True),
+    Column("location", Text),
+    Column("error", Text),
+)

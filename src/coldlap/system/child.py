@@ -1,0 +1,119 @@
+"""Child processes that have a deadline and never outlive coldlap, even if it is killed."""
+
+import os
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from coldlap.system.clock import pause
+
+# Leads the process group, and ends it when its input closes, as it does when coldlap dies.
+_WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT; read _; kill -s KILL 0")
+_TAIL_BYTES = 8192
+
+
+class Child:
+    """A command and all that it starts. Its output goes to `log`, or to a scratch file."""
+
+    def __init__(
+        self,
+        argv: Sequence[str | Path],
+        *,
+        env: Mapping[str, str] | None = None,
+        cwd: Path | None = None,
+        pass_fds: Sequence[int] = (),
+        log: Path | None = None,
+    ) -> None:
+        self._output = log.open("w+b") if log else tempfile.TemporaryFile()  # noqa: SIM115
+        self._watchdog = subprocess.Popen(
+            _WATCHDOG,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            process_group=0,
+        )
+        try:
+            self.process = subprocess.Popen(
+                argv,
+                stdin=subprocess.DEVNULL,
+                stdout=self._output,
+                stderr=subprocess.STDOUT,
+                env={**os.environ, **(env or {})},
+                cwd=cwd,
+                pass_fds=pass_fds,
+                process_group=self._watchdog.pid,
+            )
+        except BaseException:
+            self._end_group()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def wait(self, timeout_s: float) -> int | None:
+        """The exit status, or None at the deadline."""
+        deadline = time.monotonic() + timeout_s
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(0.1)
+            pause()
+        return self.process.returncode
+
+    def output_size(self) -> int:
+        return os.fstat(self._output.fileno()).st_size
+
+    def output(self, since: int = 0) -> str:
+        size = self.output_size() - since
+        return os.pread(self._output.fileno(), size, since).decode(errors="replace")
+
+    def last_output(self, since: int = 0, lines: int = 6) -> str:
+        text = self.output(max(since, self.output_size() - _TAIL_BYTES))
+        kept = [line for line in text.splitlines() if line.strip() and "cpuinfo_utils" not in line]
+        return "\n".join(kept[-lines:])
+
+    def close(self, grace_s: float = 0) -> None:
+        """Ends the whole group, after giving the command itself this long to stop."""
+        if grace_s:
+            self.process.terminate()
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(grace_s)
+        self._end_group()
+        self.process.kill()
+        self.process.wait()
+
+    def _end_group(self) -> None:
+        if self._watchdog.returncode is None:
+            self._watchdog.communicate()
+        self._output.close()
+
+
+class Finished(NamedTuple):
+    status: int | None
+    """None if it was ended at the deadline."""
+    output: str
+
+
+def run_command(
+    argv: Sequence[str | Path],
+    timeout_s: float,
+    *,
+    env: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+) -> Finished:
+    with Child(argv, env=env, cwd=cwd) as child:
+        return Finished(child.wait(timeout_s), child.output())
+
+
+def how_it_ended(status: int | None) -> str:
+    if status is None or status >= 0:
+        return f"exited with status {status}"
+    name = signal.Signals(-status).name
+    return f"was killed by {name}" + (", perhaps for want of memory" if name == "SIGKILL" else "")
