@@ -1,0 +1,1 @@
+"""Android phones on a desk, through an adb server."""

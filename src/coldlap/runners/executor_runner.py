@@ -1,0 +1,68 @@
+"""ExecuTorch's stock `executor_runner`: its command line, and the timings in its log."""
+
+import re
+
+from coldlap.core.errors import ProgramError
+from coldlap.runners.log import Timings, cause_in
+
+NAME = "executor_runner"
+ONLY_A_SUM = (
+    "This executor_runner logs only the sum of its iterations, so a lap gives one sample: their "
+    "mean, the cold first one included. Build ExecuTorch 1.3.1 or later to get each iteration."
+)
+NO_TIMINGS = (
+    "executor_runner logged no timings, so nothing was measured. Build ExecuTorch 0.6 or later "
+    "with -DEXECUTORCH_ENABLE_LOGGING=ON and -DEXECUTORCH_LOG_LEVEL=Info."
+)
+
+_MS = r"(\d+(?:\.\d+)?) ms"
+_LOAD = re.compile(rf"Model loaded in {_MS}")
+_ITERATION = re.compile(rf"Iteration (\d+) of \d+: {_MS}")
+_SUM = re.compile(rf"Model executed successfully ([1-9]\d*) time\(s\) in {_MS}")
+_SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX? \d+: ", re.M)
+
+
+def arguments(program: str, threads: int, executions: int) -> list[str]:
+    """Only flags that every release since 0.6 has, since an unknown one is fatal."""
+    return [f"--model_path={program}", f"--cpu_threads={threads}", f"--num_executions={executions}"]
+
+
+def recognises(log: str) -> bool:
+    return bool(_SIGNS.search(log))
+
+
+def read(log: str, warmup: int = 0) -> list[Timings]:
+    """Each finished process in stderr or logcat. The runner itself knows no warm-up."""
+    processes = []
+    start = 0
+    for total in _SUM.finditer(log):
+        processes.append(_process(log[start : total.start()], total, warmup))
+        start = total.end()
+    if processes:
+        return processes
+    if cause := cause_in(log):
+        raise ProgramError(f"{NAME} failed: {cause}")
+    if _LOAD.search(log) or _ITERATION.search(log):
+        raise ProgramError(f"The log of {NAME} ends before its last iteration.")
+    raise ProgramError(NO_TIMINGS)
+
+
+def _process(log: str, total: re.Match[str], warmup: int) -> Timings:
+    count, total_ms = int(total[1]), float(total[2])
+    loads_ms = _LOAD.findall(log)
+    values = {"load_ms": float(loads_ms[-1])} if loads_ms else {}
+    # By number, so that a line which is in both stderr and logcat counts once.
+    by_number = {int(number): float(ms) for number, ms in _ITERATION.findall(log)}
+    if not by_number:
+        return Timings(samples_ms=(total_ms / count,), values=values, notes=(ONLY_A_SUM,))
+    times_ms = {number: by_number[number] for number in sorted(by_number) if number <= count}
+    samples_ms = tuple(ms for number, ms in times_ms.items() if number > warmup)
+    if not samples_ms:
+        raise ProgramError(f"The log of {NAME} has no iteration after the {warmup} of the warm-up.")
+    lost = count - len(times_ms)
+    return Timings(
+        samples_ms=samples_ms,
+        warmup_ms=tuple(ms for number, ms in times_ms.items() if number <= warmup),
+        values=values,
+        notes=(f"The log lacks {lost} of {count} iterations.",) if lost else (),
+    )

@@ -1,0 +1,120 @@
+"""A runtime that the user's own command builds from a commit of a git repository."""
+
+import logging
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from coldlap.core.base import digest
+from coldlap.core.errors import DeviceError, InputError, ProgramError
+from coldlap.core.runtime import RuntimeSpec
+from coldlap.runtimes.download import without_secrets
+from coldlap.runtimes.shelf import Shelf
+from coldlap.system.child import Child, how_it_ended, run_command
+from coldlap.system.clock import pause
+
+log = logging.getLogger(__name__)
+
+
+class Checkout:
+    """coldlap's own clone of a runtime's repository. Use it through `checkout_of`."""
+
+    def __init__(self, spec: RuntimeSpec, folder: Path) -> None:
+        self.spec = spec
+        self.url = spec.repository or ""
+        self.folder = folder
+        # ExecuTorch builds only in a folder that bears its name.
+        self.tree = folder / (Path(self.url).name.removesuffix(".git").strip(".") or "tree")
+
+    def fetch(self) -> None:
+        self.tree.mkdir(exist_ok=True)
+        self._git("init", "--quiet")
+        self._git("config", "remote.origin.url", self.url)  # Submodules' URLs can be relative.
+        branches = "+refs/heads/*:refs/remotes/origin/*"
+        self._git("fetch", "--quiet", "--prune", "--tags", "--force", "origin", branches)
+
+    def commit_of(self, revision: str) -> str:
+        """The full hash of a branch, a tag or a commit."""
+        known = self._known(revision)
+        # A branch or a tag may have moved since the last fetch, but a hash cannot.
+        if known is None or not known.startswith(revision):
+            self.fetch()
+            known = self._known(revision)
+        if known is None:
+            raise InputError(
+                f"{without_secrets(self.url)} has no branch, tag or commit {revision!r}."
+            )
+        return known
+
+    def between(self, old: str, new: str) -> list[str]:
+        first, last = self.commit_of(old), self.commit_of(new)
+        span = f"{first}..{last}"
+        later = self._git("rev-list", "--first-parent", "--ancestry-path", "--reverse", span)
+        if not later and first != last:
+            raise InputError(f"{old} is not an ancestor of {new}. Give the older commit first.")
+        return [first, *later.split()]
+
+    def build(self, commit: str, out: Path) -> None:
+        log.info("Building the runtime %s at %s", self.spec.name, commit[:10])
+        self._git("checkout", "--quiet", "--force", "--detach", commit)
+        self._git("clean", "--quiet", "-ffdx")  # Another commit's leftovers could be measured.
+        self._git("submodule", "--quiet", "update", "--init", "--recursive", "--force")
+        output = self.folder / f"build-{commit[:12]}.log"
+        env = {"COLDLAP_OUT": str(out), "COLDLAP_COMMIT": commit}
+        timeout_s = self.spec.build_timeout_s
+        with Child(["sh", "-ec", self.spec.build or ""], env=env, cwd=self.tree, log=output) as sh:
+            status = sh.wait(timeout_s)
+        if status != 0:
+            what = f"took over {timeout_s:g} s" if status is None else how_it_ended(status)
+            raise ProgramError(f"Its build command {what} at {commit[:10]}. Read {output}.")
+        if not any(out.iterdir()):
+            raise InputError("Its build command left nothing. Copy the runners to $COLDLAP_OUT.")
+
+    def _known(self, revision: str) -> str | None:
+        if not (self.tree / ".git").is_dir():
+            return None
+        for name in (f"origin/{revision}", revision):
+            with suppress(DeviceError):
+                found = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
+                return found.split()[-1]
+        return None
+
+    def _git(self, *arguments: str) -> str:
+        status, output = run_command(
+            ["git", *arguments],
+            self.spec.build_timeout_s,
+            env={"GIT_TERMINAL_PROMPT": "0"},
+            cwd=self.tree,
+        )
+        text = without_secrets(output.strip())
+        if status != 0:
+            reason = text.partition("\n")[0] or "it ran out of time"
+            raise DeviceError(
+                f"git {arguments[0]} failed: {reason}. "
+                f"Check that git can reach {without_secrets(self.url)} without asking."
+            )
+        return text
+
+
+@contextmanager
+def checkout_of(spec: RuntimeSpec, shelf: Shelf) -> Iterator[Checkout]:
+    """The clone, which one process uses at a time."""
+    if not spec.repository:
+        raise InputError("It names no repository and build command, so it has no commits to build.")
+    if not shutil.which("git"):
+        raise InputError("It is built from a repository, which needs git. Install git.")
+    folder = shelf.path / "checkouts" / digest(spec.repository)[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            pause(0.5)
+    try:
+        yield Checkout(spec, folder)
+    finally:
+        lock.release()
