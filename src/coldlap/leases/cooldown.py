@@ -1,0 +1,43 @@
+"""When a device may start a lap, as its pool's file says."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
+
+from coldlap.core.base import Spec
+
+DEFAULT_MAX_C = 33.0
+Celsius = Annotated[float, Field(ge=10, le=70)]
+
+
+class Cooldown(Spec):
+    """Temperatures are the skin's, or the battery's on a device that reports no skin."""
+
+    max_c: Celsius | None = None
+    """No lap starts above this."""
+    above_idle_c: PositiveFloat | None = None
+    """Nor further than this above the unit's own idle level."""
+    hot_c: Celsius = 37
+    """A lap that ends above this is marked. Recent Pixels cap their CPUs from 37 °C, silently."""
+    max_thermal_status: int = Field(0, ge=0, le=6)
+    min_battery_percent: float = Field(20, ge=0, le=100)
+    min_rest_s: NonNegativeFloat = 0
+    """Between one lease and the next."""
+    blind_rest_s: NonNegativeFloat = 60
+    """Before each lap, on a device whose sensors give nothing."""
+    max_wait_s: PositiveFloat = 900
+    """For cooling between two laps."""
+    poll_s: float = Field(2, ge=0.05, le=60)
+
+    @model_validator(mode="after")
+    def _leaves_room(self) -> Self:
+        if self.limit_c() >= self.hot_c and (self.max_c or not self.above_idle_c):
+            raise ValueError(f"max_c must lie below hot_c ({self.hot_c:g}); set both")
+        return self
+
+    def limit_c(self, idle_c: float | None = None) -> float:
+        """The temperature at or below which a lap may start."""
+        if self.above_idle_c is None:
+            return self.max_c or DEFAULT_MAX_C
+        ceiling_c = self.max_c or self.hot_c
+        return ceiling_c if idle_c is None else min(ceiling_c, idle_c + self.above_idle_c)

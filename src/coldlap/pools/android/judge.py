@@ -1,0 +1,96 @@
+"""Decides whether a lap can be believed. Pure."""
+
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from coldlap.leases.readiness import gauge_of
+from coldlap.pools.android.settings import AndroidPool
+from coldlap.pools.android.snapshot import Cluster, Snapshot
+
+_MAX_OFF_CLOCK = 0.01
+_LEAST_FOR_DRIFT = 15
+
+
+class Evidence(NamedTuple):
+    before: Snapshot
+    after: Snapshot
+    samples_ms: Sequence[float]
+    targets_khz: dict[str, int]
+    """The frequency at which each cluster was locked."""
+    cores: frozenset[int] | None
+    """Those to which the runner was pinned."""
+    fixed: bool
+    """Whether Android granted its fixed performance mode."""
+
+    def used_clusters(self) -> Iterator[tuple[str, Cluster, Cluster]]:
+        for name, after in self.after.clusters.items():
+            if self.cores is None or self.cores.intersection(after.cores):
+                yield name, self.before.clusters.get(name, after), after
+
+
+def marks_of(evidence: Evidence, pool: AndroidPool) -> tuple[str, ...]:
+    clocks = _off_lock(evidence) if pool.clocks.mode == "locked" else _capped(evidence, pool)
+    return (*_hot(evidence, pool), *clocks, *_drifting(evidence.samples_ms, pool.max_drift))
+
+
+def notes_of(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
+    gauge = gauge_of(evidence.before.conditions)
+    if gauge is None:
+        yield f"No sensor could be read, so the rest was timed: {pool.cooldown.blind_rest_s:g} s."
+    elif gauge.sensor == "battery":
+        yield "This phone reports no skin temperature, so the gate used the battery's, which lags."
+    if pool.clocks.cores == "big" and evidence.cores is None:
+        yield "The runner was not pinned: the phone shows too few big cores for these threads."
+    if evidence.targets_khz and not all(after.ticks for *_, after in evidence.used_clusters()):
+        yield "This kernel keeps no time_in_state, so the lock was checked only before and after."
+    if pool.clocks.stop_thermal_daemons:
+        yield "The phone's thermal daemons were stopped, as the pool's file asks."
+
+
+def _hot(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
+    cooldown = pool.cooldown
+    gauge = gauge_of(evidence.after.conditions)
+    if gauge and gauge.celsius > cooldown.hot_c:
+        yield f"hot: {gauge.sensor} ended at {gauge.celsius:.1f} °C, above {cooldown.hot_c:g} °C"
+    if gauge is None and gauge_of(evidence.before.conditions):
+        yield "the temperature could not be read after the lap"
+    status = max(each.conditions.thermal_status or 0 for each in (evidence.before, evidence.after))
+    if status > cooldown.max_thermal_status:
+        yield f"throttled: Android reported thermal status {status}"
+
+
+def _off_lock(evidence: Evidence) -> Iterator[str]:
+    used = list(evidence.used_clusters())
+    if not used or any(name not in evidence.targets_khz for name, *_ in used):
+        yield "the clocks were not locked: the phone lists no frequencies; use 'clocks: fixed'"
+        return
+    for name, before, after in used:
+        khz = evidence.targets_khz[name]
+        spent = {each: ticks - before.ticks.get(each, 0) for each, ticks in after.ticks.items()}
+        total = sum(spent.values())
+        off = 1 - spent.get(khz, 0) / total if total else 0
+        if off > _MAX_OFF_CLOCK:
+            yield f"off its clock: {name} spent {off:.0%} of the lap away from {khz // 1000} MHz"
+        elif {before.now_khz, after.now_khz} != {khz}:
+            yield f"off its clock: {name} did not read back {khz // 1000} MHz"
+
+
+def _capped(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
+    """A phone can cap its cores while its thermal status is still 0."""
+    if pool.clocks.mode == "fixed" and not evidence.fixed:
+        yield "this phone has no fixed performance mode (Android 11 brought it); use 'clocks: free'"
+    if limiters := sorted({*evidence.before.limiters, *evidence.after.limiters}):
+        yield f"throttled: {', '.join(limiters)} capped the CPU"
+        return
+    for name, before, after in evidence.used_clusters():
+        if before.max_khz and after.max_khz and after.max_khz < before.max_khz:
+            yield f"throttled: the ceiling of {name} fell to {after.max_khz // 1000} MHz"
+
+
+def _drifting(samples_ms: Sequence[float], max_drift: float) -> Iterator[str]:
+    if len(samples_ms) >= _LEAST_FOR_DRIFT:
+        third = len(samples_ms) // 3
+        first_ms, last_ms = median(samples_ms[:third]), median(samples_ms[-third:])
+        if abs(last_ms - first_ms) > max_drift * first_ms > 0:
+            yield f"drifting: its last third took {last_ms / first_ms - 1:+.0%} against its first"

@@ -1,0 +1,36 @@
+# Each line of output is a tag and its text. transcript.py reads them.
+
+# Empty on a phone. The simulator keeps its /sys and /proc under this prefix.
+R=${COLDLAP_ROOT:-}
+CPU=/sys/devices/system/cpu
+
+# Once nobody listens, there is nobody to measure for.
+say() { print -r -- "$*" || exit 1; }
+
+tag() { sed "s/^/$1 /"; }
+
+fault() {
+  say fault "$@"
+  exit 1
+}
+
+# Sets `value` to a file's first line, or to nothing, without starting a process.
+get() {
+  value=
+  { read -r value <"$R$1"; } 2>/dev/null
+  [ -n "$value" ]
+}
+
+# Sets `uptime`, and `now` in whole seconds. Unlike the date, it is never set back.
+tick() {
+  read -r uptime _ </proc/uptime
+  now=${uptime%.*}
+}
+
+# Sets `policies` to the name of each cluster of cores.
+find_policies() {
+  policies=
+  for path in "$R$CPU"/cpufreq/policy*; do
+    [ -d "$path" ] && policies="$policies ${path##*/}"
+  done
+}

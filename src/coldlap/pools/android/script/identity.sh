@@ -1,0 +1,23 @@
+# Sets `su` to the words that run one quoted command as root: AOSP's form, or Magisk's.
+# Each misreads the other's and may then wait for input, or for a tap on the screen.
+find_su() {
+  for su in "su 0 sh -c" "su -c"; do
+    case $(timeout -s KILL 5 $su id </dev/null 2>/dev/null) in uid=0\(*) return 0 ;; esac
+  done
+  su=
+  return 1
+}
+
+is_root() { [ "$(id -u)" = 0 ]; }
+
+# identity PATTERN: the properties whose names match, and what else tells phones apart.
+identity() {
+  getprop | grep -E "^\[($1)\]" | tag prop
+  say kernel "$(uname -r)"
+  get /proc/meminfo && say memory $value
+  if is_root; then
+    say root "${su:-adb root}"
+  elif [ "$root" = 1 ] && find_su; then
+    say root "$su"
+  fi
+}

@@ -1,0 +1,54 @@
+"""What the file of any Android pool may set."""
+
+from typing import Literal, Self
+
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+
+from coldlap.core.base import Name, Spec
+from coldlap.core.pool import ClockMode, Pool
+from coldlap.leases.cooldown import Cooldown
+
+
+class Clocks(Spec):
+    mode: ClockMode = "free"
+    """`locked` needs root. `fixed` is Android's own fixed performance mode."""
+    percent: int = Field(50, ge=1, le=100)
+    """Each cluster is locked at its lowest frequency that reaches this share of its highest."""
+    cores: Literal["big", "all"] = "big"
+    stop_thermal_daemons: bool = False
+    """Switches off part of the phone's protection against overheating while laps run."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _mode_alone(cls, value: object) -> object:
+        return {"mode": value} if isinstance(value, str) else value
+
+    @model_validator(mode="after")
+    def _only_when_locked(self) -> Self:
+        if self.stop_thermal_daemons and self.mode != "locked":
+            raise ValueError("stop_thermal_daemons goes only with 'mode: locked'")
+        return self
+
+
+class AndroidPool(Pool):
+    platform: Literal["android"] = "android"
+    runtime: Name = "android"
+    root: bool = False
+    """Whether laps run as root. A phone that does not grant it is then refused."""
+    cooldown: Cooldown = Cooldown()
+    clocks: Clocks = Clocks()
+    iterations: PositiveInt = 50
+    warmup: NonNegativeInt = 10
+    """With `iterations`, the executions in a lap of any program but a language model."""
+    max_drift: float = Field(0.1, gt=0)
+    """A lap is marked if its last iterations differ from its first by more than this share."""
+
+    @model_validator(mode="after")
+    def _root_to_lock(self) -> Self:
+        if self.clocks.mode == "locked" and not self.root:
+            raise ValueError("locked clocks need 'root: true'; without root use fixed or free")
+        return self
+
+    @property
+    def clock_mode(self) -> ClockMode:
+        return self.clocks.mode

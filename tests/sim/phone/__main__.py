@@ -1,0 +1,70 @@
+"""Starts simulated phones, and a lab that can use them: python -m tests.sim.phone 2"""
+
+import argparse
+import shlex
+import shutil
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.sim.phone import MODELS, Bench, make_runtime
+from tests.sim.phone.bench import NEEDS
+
+CUES = {
+    "unplug": lambda _bench, phone: phone.unplug(),
+    "plug": lambda bench, phone: bench.plug(phone),
+    "heat": lambda _bench, phone, celsius: phone.heat(float(celsius)),
+    "room": lambda _bench, phone, celsius: phone.set_room(float(celsius)),
+    "battery": lambda _bench, phone, percent: setattr(phone, "battery_percent", int(percent)),
+    "slow": lambda _bench, phone, factor: setattr(phone, "slowdown", float(factor)),
+    "next": lambda _bench, phone, cue: phone.cues.update({phone.started_runs + 1: cue}),
+}
+USAGE = (
+    "Cues: unplug N, plug N, heat N 41, room N 30, battery N 5, slow N 1.05, "
+    "next N abort|low_memory|hang|slip|drift. Ctrl-C stops the phones."
+)
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m tests.sim.phone", description=__doc__)
+    parser.add_argument("count", type=int, nargs="?", default=2)
+    parser.add_argument("--root", choices=["aosp", "magisk", "adb", "none"], default="aosp")
+    parser.add_argument("--model", choices=MODELS, default="pixel3", help="the thermal model")
+    parser.add_argument("--speed", type=float, default=20, help="of thermal time")
+    parser.add_argument("--port", type=int, default=0, help="of the adb server")
+    args = parser.parse_args()
+    if missing := [program for program in NEEDS if not shutil.which(program)]:
+        parser.error(f"first run: apt-get install {' '.join(missing)}")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with tempfile.TemporaryDirectory() as folder, Bench(folder, args.port) as bench:
+        for _ in range(args.count):
+            bench.add(root=args.root, model=MODELS[args.model], speed=args.speed)
+        # A lab that leaves a folder out uses the built-in one, and its own home keeps
+        # simulated figures apart from real ones.
+        lab = Path(folder, "lab")
+        make_runtime(lab / "runtimes/android", commit="simulated")
+        (lab / "runtimes/android.yaml").write_text("folder: runtimes/android\n")
+        env = bench.env | {"COLDLAP_LAB": lab, "COLDLAP_HOME": Path(folder, "home")}
+        print("# The phones are plugged in. In another shell:")
+        print("export", *(f"{name}={shlex.quote(str(value))}" for name, value in env.items()))
+        print("coldlap run mv3 --pool google_pixel_3_private_rooted")
+        print("#", USAGE, flush=True)
+        for line in sys.stdin:
+            _obey(bench, line.split())
+        signal.pause()
+
+
+def _obey(bench, words):
+    try:
+        cue, number, *values = words
+        CUES[cue](bench, bench.phones[int(number) - 1], *values)
+    except (ValueError, LookupError, TypeError):
+        print("#", USAGE, flush=True)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(130)

@@ -1,0 +1,97 @@
+"""A real adb server on a port of its own, and the simulated phones that are plugged into it."""
+
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+from coldlap.system.child import Child
+from tests.sim.phone.phone import Phone
+
+NEEDS = ("adb", "mksh", "toybox")
+
+
+def eventually(condition, timeout_s=60):
+    deadline = time.monotonic() + timeout_s
+    while not (outcome := condition()):
+        if time.monotonic() > deadline:
+            raise TimeoutError(f"Still false after {timeout_s} s: {condition}")
+        time.sleep(0.05)
+    return outcome
+
+
+class Bench:
+    def __init__(self, folder, port=0):
+        self.folder = Path(folder).absolute()
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with socket.create_server(("127.0.0.1", port)) as free:
+            self.port = free.getsockname()[1]
+        self.env = {
+            "ANDROID_ADB_SERVER_PORT": str(self.port),
+            # Or a server would look for emulators, and on the network, and on USB.
+            **dict.fromkeys(("ADB_EMU", "ADB_MDNS", "ADB_USB"), "0"),
+        }
+        self.phones = []
+        self._added = 0
+        self.start_server()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.clear()
+        self.stop_server()
+
+    def add(self, serial=None, **options):
+        """Plugs in a new phone. For the options see `Phone`."""
+        self._added += 1
+        serial = serial or f"SIM{len(self.phones) + 1}"
+        self.phones.append(phone := Phone(self.folder / str(self._added), serial, **options))
+        self.plug(phone)
+        return phone
+
+    def plug(self, phone):
+        phone.plug()
+        self.adb("disconnect", phone.address)
+        self.adb("connect", phone.address)
+        state = "device" if phone.authorised else "unauthorized"
+        eventually(lambda: f"{phone.address}\t{state}" in self.adb("devices").stdout)
+
+    def clear(self):
+        while self.phones:
+            phone = self.phones.pop()
+            self.adb("disconnect", phone.address)
+            phone.close()
+
+    def set_room(self, celsius):
+        for phone in self.phones:
+            phone.set_room(celsius)
+
+    def start_server(self):
+        """Finds the phones again, as a server does on USB."""
+        command = ["adb", "-P", str(self.port), "nodaemon", "server"]
+        # The server writes its key under HOME.
+        self._server = Child(command, env=self.env | {"HOME": str(self.folder)})
+        eventually(self._listens)
+        for phone in self.phones:
+            self.plug(phone)
+
+    def stop_server(self):
+        self._server.close()
+
+    def adb(self, *arguments):
+        if not self._listens():  # The client would start a server of its own.
+            return subprocess.CompletedProcess(arguments, 1, "", "no server")
+        return subprocess.run(
+            ["adb", *arguments],
+            env=os.environ | self.env,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def _listens(self):
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0

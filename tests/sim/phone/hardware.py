@@ -1,0 +1,89 @@
+"""The inside of a simulated phone: heat, clocks, battery, properties and services."""
+
+import random
+import time
+from pathlib import Path
+
+from tests.sim.phone.sysfs import CLUSTERS, Files, Policy
+from tests.sim.phone.thermal import Body, ThermalModel
+
+_AT_FIRST = {
+    "vendor.powerhal.init": "1",
+    "init.svc.vendor.perfd": "running",
+    "init.svc.vendor.thermal-engine": "running",
+    "init.svc.vendor.power-hal-aidl": "running",
+}
+
+
+class Hardware:
+    """Its thermal time runs `speed` times as fast as real time."""
+
+    def __init__(self, folder: Path, serial: str, model: ThermalModel, speed: float, room_c: float):
+        self.speed = speed
+        self.rng = random.Random(serial)
+        self.body = Body(model, room_c, self.rng)
+        self.files = Files(folder)
+        self.policies = {name: Policy(self.files, name) for name in CLUSTERS}
+        self.big = self.policies["policy4"]
+        self.properties = {
+            "ro.coldlap.simulated": "1",
+            "ro.serialno": serial,
+            "ro.product.manufacturer": "Google",
+            "ro.product.model": "Pixel 3",
+            "ro.product.device": "blueline",
+            "ro.product.cpu.abi": "arm64-v8a",
+            "ro.board.platform": "sdm845",
+            "ro.build.version.release": "12",
+            "ro.build.version.sdk": "31",
+            "ro.build.fingerprint": "coldlap/simulated/blueline:12/1/1:userdebug/test-keys",
+            **_AT_FIRST,
+        }
+        self.fixed_performance = False
+        self._at = time.monotonic()
+        self.files.show("proc/meminfo", "MemTotal:        3665452 kB")
+        self.files.show("proc/loadavg", "0.42 0.40 0.38 1/1500 9000")
+        self.files.show("sys/class/thermal/thermal_zone0/type", "cpu0-gold-usr")
+        self.settle()
+
+    @property
+    def ceiling(self):
+        """The cap that cpufreq shows."""
+        guarded = self.properties["init.svc.vendor.thermal-engine"] == "running"
+        return self.body.ceiling if self.body.model.visible and guarded else 1.0
+
+    def settle(self):
+        """Catches up with real time, and with what was written to sysfs."""
+        idle_s = max(time.monotonic() - self._at, 0)
+        self._at += idle_s
+        self.body.advance(idle_s * self.speed)
+        for policy in self.policies.values():
+            policy.seconds[policy.khz(self.ceiling, busy=False)] += idle_s * self.speed
+            policy.read()
+            policy.show(self.ceiling)
+        self.files.show("sys/class/thermal/thermal_zone0/temp", round(self.body.die_c) * 1000)
+
+    def work(self, work_s, load):
+        """Runs ahead of real time. Gives the seconds taken, and how many were throttled."""
+        share = self.big.khz(1.0, busy=True) / self.big.top_khz
+        took_s, throttled_s = self.body.work(work_s, share, load)
+        for policy in self.policies.values():
+            policy.seconds[policy.khz(1.0, busy=True)] += took_s - throttled_s
+            policy.seconds[policy.khz(self.ceiling, busy=True)] += throttled_s
+        self._at += took_s / self.speed
+        return took_s, throttled_s
+
+    def changes(self):
+        """All in which it differs from a phone that was never touched."""
+        self.settle()
+        changed = {
+            f"{name}/{file}": value
+            for name, policy in self.policies.items()
+            for file, value in policy.asked.items()
+            if value != policy.defaults[file]
+        }
+        changed |= {
+            name: self.properties[name]
+            for name, value in _AT_FIRST.items()
+            if self.properties[name] != value
+        }
+        return changed | ({"fixed performance": "on"} if self.fixed_performance else {})

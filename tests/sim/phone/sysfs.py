@@ -1,0 +1,97 @@
+"""A fake cpufreq in plain files, brought up to date whenever a tool runs."""
+
+from collections import Counter
+from pathlib import Path
+
+CPU = "sys/devices/system/cpu"
+CLUSTERS = {
+    "policy0": ("0 1 2 3", (300_000, 576_000, 902_400, 1_228_800, 1_516_800, 1_766_400)),
+    "policy4": (
+        "4 5 6 7",
+        (825_600, 1_056_000, 1_286_400, 1_459_200, 1_766_400, 1_996_800, 2_323_200, 2_803_200),
+    ),
+}
+
+
+class Files:
+    """Two views of /sys and /proc. Only what is written to root's view takes effect."""
+
+    def __init__(self, folder: Path):
+        self.as_root, self.as_shell = folder / "root", folder / "shell"
+        self._shown = {}
+
+    def show(self, name, value):
+        text = f"{value}\n"
+        if self._shown.get(name) == text:
+            return
+        self._shown[name] = text
+        for view in (self.as_root, self.as_shell):
+            path = view / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            scratch = path.with_name(".new")
+            scratch.write_text(text)
+            scratch.replace(path)
+
+    def written(self, name):
+        """What root has written there since it was last shown."""
+        text = (self.as_root / name).read_text()
+        if not text or text == self._shown[name]:
+            return None
+        self._shown[name] = None
+        return text.strip()
+
+
+class Policy:
+    """One cluster of cores."""
+
+    def __init__(self, files: Files, name: str):
+        cores, self.table = CLUSTERS[name]
+        self.files, self.folder = files, f"{CPU}/cpufreq/{name}"
+        self.top_khz = self.table[-1]
+        self.seconds = Counter()
+        self.asked = self.defaults
+        for file, value in {
+            "related_cpus": cores,
+            "cpuinfo_max_freq": self.top_khz,
+            "scaling_available_frequencies": " ".join(map(str, self.table)),
+            "scaling_available_governors": "userspace powersave performance schedutil",
+        }.items():
+            files.show(f"{self.folder}/{file}", value)
+        self.show(1.0)
+
+    @property
+    def defaults(self):
+        return {
+            "scaling_governor": "schedutil",
+            "scaling_min_freq": str(self.table[0]),
+            "scaling_max_freq": str(self.top_khz),
+            "scaling_setspeed": "<unsupported>",
+            "schedutil/up_rate_limit_us": "500",
+        }
+
+    def read(self):
+        changes = {name: self.files.written(f"{self.folder}/{name}") for name in self.asked}
+        if changes["scaling_governor"] == "userspace":
+            self.asked["schedutil/up_rate_limit_us"] = "1000"  # A governor forgets its tunables.
+        self.asked |= {name: value for name, value in changes.items() if value}
+        if self.asked["scaling_governor"] != "userspace":
+            self.asked["scaling_setspeed"] = "<unsupported>"
+
+    def max_khz(self, ceiling):
+        allowed = min(int(self.asked["scaling_max_freq"]), ceiling * self.top_khz)
+        return max((khz for khz in self.table if khz <= allowed), default=self.table[0])
+
+    def khz(self, ceiling, busy):
+        speed = self.asked["scaling_setspeed"]
+        wish = int(speed) if speed.isdecimal() else self.top_khz * busy
+        return min(max(wish, int(self.asked["scaling_min_freq"])), self.max_khz(ceiling))
+
+    def show(self, ceiling):
+        rows = (f"{khz} {round(100 * self.seconds[khz])}" for khz in self.table)
+        for name, value in {
+            **self.asked,
+            "scaling_max_freq": self.max_khz(ceiling),
+            "scaling_cur_freq": self.khz(ceiling, busy=False),
+            "stats/time_in_state": "\n".join(rows),
+        }.items():
+            self.files.show(f"{self.folder}/{name}", value)
