@@ -63,7 +63,7 @@ class Job(Record):
     pool: SerializeAsAny[Pool]
     runtime: str
     build: Build | None
-    """None only for a job that is skipped."""
+    """None for a job that is skipped, and in a plan that is only looked at."""
     params: Params
     """Those of the export and those of the laps."""
     sampling: Sampling

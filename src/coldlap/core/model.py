@@ -10,6 +10,9 @@ from coldlap.core.errors import suggest
 from coldlap.core.pool import Platform
 from coldlap.core.program import Weights
 
+AS_GIVEN = "pte"
+"""The config of a program that someone else exported."""
+
 
 class Shape(Spec):
     """A Llama-style decoder, in the keys of Meta's `params.json`."""
@@ -30,6 +33,9 @@ class Language(Spec):
 
     architecture: Literal["llama3_2", "smollm2", "qwen3"]
     repository: str | None = None
+    revision: str = "main"
+    gated: bool = False
+    """Whether the repository needs a Hugging Face token."""
     folder: Path | None = None
     """Read in place of the repository when set."""
     shape: Shape
@@ -85,8 +91,10 @@ class Model(Spec):
     """Makes a `pte` source a language model."""
     weights: Weights = "unknown"
     inputs: tuple[Input, ...] | None = Field(None, min_length=1)
-    configs: tuple[Name, ...] = Field(min_length=1)
-    """The first is the default."""
+    files: tuple[Path, ...] = ()
+    """What a function reads, such as its weights. They go into the cache key."""
+    configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
+    """The first is the default. For a `pte` source it is only a label."""
     params: dict[str, Value] = {}
     """What `--set` may change in the export, with the defaults."""
     needs: Needs = Needs()
@@ -97,10 +105,14 @@ class Model(Spec):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         source = self.source
+        if taken := {"threads", "weights", "prompt_tokens", "new_tokens"} & self.params.keys():
+            raise ValueError(f"coldlap itself uses the name {min(taken)!r}; rename it in params")
         if self.inputs is None and (source.torchvision or source.timm or source.huggingface):
             raise ValueError("add inputs, such as 'inputs: [{shape: [1, 3, 224, 224]}]'")
         if self.weights == "unknown" and not source.pte:
             raise ValueError("add 'weights: pretrained' or 'weights: seeded'")
+        if AS_GIVEN in self.configs and not source.pte:
+            raise ValueError("add configs, such as 'configs: [xnnpack_fp32]'")
         if self.tokenizer and not source.pte:
             raise ValueError("tokenizer goes only with a pte source; remove it")
         for size in (size for each in self.inputs or () for size in each.shape):
@@ -110,6 +122,14 @@ class Model(Spec):
                     + suggest(size, self.params)
                 )
         return self
+
+    @property
+    def reads(self) -> list[Path]:
+        """The files and folders on this machine that its export reads."""
+        source = self.source
+        folder = source.language.folder if source.language else None
+        named = (source.function_file, source.pte, self.tokenizer, folder, *self.files)
+        return [path for path in named if path]
 
     @property
     def is_language(self) -> bool:

@@ -48,19 +48,19 @@ def laps_of(db: Database, job: str) -> tuple[Lap, ...]:
         return tuple(map(Lap.model_validate_json, connection.scalars(query)))
 
 
-def unfinished(db: Database, run: str) -> list[Result]:
+def unfinished(db: Database, *, run: str | None = None, process: str | None = None) -> list[Result]:
+    wanted = {"run": run, "process": process}
+    query = select(open_jobs.c.outline)
+    query = query.where(*(open_jobs.c[key] == value for key, value in wanted.items() if value))
     with db.read() as connection:
-        outlines = connection.scalars(select(open_jobs.c.outline).where(open_jobs.c.run == run))
-        return list(map(Result.model_validate_json, outlines))
+        return list(map(Result.model_validate_json, connection.scalars(query)))
 
 
 def abandoned(db: Database) -> list[Result]:
     """The open jobs of this machine's dead processes."""
     with db.read() as connection:
         processes = connection.scalars(select(open_jobs.c.process).distinct()).all()
-        dead = open_jobs.c.process.in_(list(filter(has_died, processes)))
-        outlines = connection.scalars(select(open_jobs.c.outline).where(dead))
-        return list(map(Result.model_validate_json, outlines))
+    return [job for each in filter(has_died, processes) for job in unfinished(db, process=each)]
 
 
 def close(db: Database, result: Result, files: Mapping[str, bytes]) -> None:

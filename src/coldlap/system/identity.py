@@ -12,7 +12,7 @@ import psutil
 def _machine() -> str:
     # Containers can share a host name and still number their processes apart.
     namespace = Path("/proc/self/ns/pid")
-    return f"{socket.gethostname()}#{namespace.stat().st_ino if namespace.exists() else 0}"
+    return f"{socket.gethostname()}+{namespace.stat().st_ino if namespace.exists() else 0}"
 
 
 def this_process() -> str:

@@ -7,6 +7,7 @@ import sys
 import time
 from collections.abc import Callable, Mapping
 from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any, Self
 
@@ -34,10 +35,20 @@ class Channel:
         self._exit_status = exit_status
         self._last_output = last_output
 
-    def call(self, what: str, timeout_s: float, method: str, /, **arguments: object) -> Any:
-        """`what` names the work in messages, as in "The export"."""
+    def call(
+        self,
+        what: str,
+        timeout_s: float,
+        method: str,
+        handing: socket.socket | None = None,
+        /,
+        **arguments: object,
+    ) -> Any:
+        """`what` names the work in messages, as in "The export". `handing` follows the call."""
         try:
             self.connection.send_bytes(json.dumps([method, arguments]).encode())
+            if handing:
+                send_handle(self.connection, handing.fileno(), 0)
             return self._reply(what, timeout_s)
         except (EOFError, ConnectionError):
             raise self._failure(f"{what} {how_it_ended(self._exit_status())}.") from None

@@ -7,8 +7,11 @@ import os
 import resource
 import sys
 import traceback
+from collections.abc import Callable
 from multiprocessing.connection import Connection
 from pathlib import Path
+
+Progress = Callable[[str], None]
 
 
 class RefusalError(Exception):
@@ -40,6 +43,12 @@ class Served:
     def _send(self, kind: str, content: object) -> None:
         sys.stdout.flush()
         self.connection.send_bytes(json.dumps([kind, content]).encode())
+
+
+def peak_mb() -> float:
+    """The most memory that this process has had."""
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
 def _in_brief(error: Exception) -> str:

@@ -1,0 +1,128 @@
+"""coldlap from Python: the functions behind the commands.
+
+Wrong input raises `InputError`. A job that fails is a result, not an exception.
+"""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Literal
+
+from coldlap.core.base import Value
+from coldlap.core.errors import InputError
+from coldlap.core.job import Export, Plan, Request
+from coldlap.core.program import Program
+from coldlap.core.result import Result, Run
+from coldlap.lab import plan as planning
+from coldlap.lab.lab import Lab
+from coldlap.lab.models import is_program
+from coldlap.lab.needs import obstacle
+from coldlap.orchestrate.parameters import parameters_of, request_of
+from coldlap.orchestrate.session import session
+from coldlap.steps import export as exporting
+from coldlap.steps.prepare import prepare
+from coldlap.store import runs
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+
+LabPath = str | Path | None
+Names = str | Path | Sequence[str | Path]
+
+
+def request(
+    models: Names,
+    *,
+    configs: Names | None = None,
+    pools: Names | None = None,
+    runtime: str | None = None,
+    weights: Literal["pretrained", "seeded"] | None = None,
+    params: Mapping[str, Sequence[Value]] | None = None,
+    laps: int | None = None,
+    tokenizer: str | Path | None = None,
+    repo: str | None = None,
+    branch: str | None = None,
+    commit: str | None = None,
+) -> Request:
+    """What to measure. A model may be the path of a `.pte` file."""
+    given = dict(locals())
+    for key in ("models", "configs", "pools"):
+        given[key] = _listed(given[key])
+    # So that the run can be resumed from any folder.
+    given["models"] = [_absolute(name) if is_program(name) else name for name in given["models"]]
+    return request_of(**given | {"tokenizer": tokenizer and _absolute(tokenizer)})
+
+
+def plan(wanted: Request | Names, *, lab: LabPath = None) -> Plan:
+    """The jobs that `run` would measure. Nothing is exported, downloaded or reserved."""
+    return planning.plan(Lab.open(lab), Home.open(), _as_request(wanted), resolve=False)
+
+
+def run(wanted: Request | Names, *, lab: LabPath = None) -> Run:
+    """Runs the lab's benchmark flow."""
+    return _run(_as_request(wanted), Lab.open(lab), None)
+
+
+def resume(run_id: str, *, lab: LabPath = None) -> Run:
+    """Measures what an earlier run still lacks."""
+    return _run(runs.request_of(Home.open().db, run_id), Lab.open(lab), run_id)
+
+
+def export(wanted: Request | Names, *, lab: LabPath = None) -> list[Program]:
+    """Fills the cache. The first export that fails raises `ProgramError`."""
+    return [exporting.export(Home.open(), order) for order in exports(wanted, lab=lab)]
+
+
+def results(
+    *,
+    models: Names | None = None,
+    pools: Names | None = None,
+    since: datetime | None = None,
+    limit: int | None = None,
+    lab: LabPath = None,
+) -> list[Result]:
+    """Stored results, oldest first. A limit keeps the newest."""
+    names = _listed(models)
+    if names is not None:
+        aliases = {alias: m.name for m in Lab.open(lab).models.values() for alias in m.aliases}
+        names += [aliases[name] for name in names if name in aliases]
+    db = Home.open().db
+    return list(iter_results(db, models=names, pools=_listed(pools), since=since, limit=limit))
+
+
+def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:
+    """The programs that `export` would make."""
+    asked, opened = _as_request(wanted), Lab.open(lab)
+    python = opened.runtime(asked.runtime).export_python if asked.runtime else None
+    orders = [order.but(python=python) for order in planning.exports_of(opened, asked)]
+    orders = [order for order in orders if order.config in order.model.configs]
+    if why := next(filter(None, (obstacle(order, None) for order in orders)), None):
+        raise InputError(why)
+    return orders
+
+
+def _run(asked: Request, lab: Lab, run_id: str | None) -> Run:
+    home = Home.open()
+    prepare(lab, home, asked)
+    with session(home, lab):
+        from coldlap.orchestrate.labflows import load_flow
+        from coldlap.orchestrate.running import RunFailedError
+
+        try:
+            outcome: Run = load_flow(lab, "benchmark")(**parameters_of(asked), resume=run_id)
+        except RunFailedError as failure:
+            return failure.run
+    return outcome
+
+
+def _as_request(wanted: Request | Names) -> Request:
+    return wanted if isinstance(wanted, Request) else request(wanted)
+
+
+def _listed(names: Names | None) -> list[str] | None:
+    if names is None:
+        return None
+    return [str(names)] if isinstance(names, str | Path) else list(map(str, names))
+
+
+def _absolute(path: str | Path) -> str:
+    return str(Path(path).expanduser().absolute())

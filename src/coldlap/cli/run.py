@@ -1,0 +1,69 @@
+"""`coldlap run`: the main job."""
+
+import argparse
+
+from rich.console import Console
+
+from coldlap import api
+from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
+from coldlap.cli.requests import add_run_arguments, options
+from coldlap.cli.showing import show_deliveries, show_reasons, show_results, show_rows
+from coldlap.core.base import describe
+from coldlap.core.errors import InputError
+from coldlap.core.job import Request
+from coldlap.core.result import Run
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "models",
+        nargs="*",
+        action=Names,
+        metavar="MODEL",
+        help="a model of the lab, or a .pte file",
+    )
+    add_run_arguments(parser)
+    add("--tokenizer", metavar="FILE", help="run a .pte file as a language model")
+    add("--dry-run", action="store_true", help="print the plan, and do nothing")
+    add("--resume", metavar="RUN", help="measure what an earlier run still lacks")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    if args.resume:
+        if args.models or options(args) or args.dry_run:
+            raise InputError(
+                "--resume repeats what its run was asked. Leave the other arguments out."
+            )
+        return _outcome(api.resume(args.resume, lab=args.lab))
+    if not args.models:
+        raise InputError("Name a model, as in `coldlap run mv3`. `coldlap models` lists them.")
+    request = api.request(args.models, **options(args))
+    return _preview(request, args.lab) if args.dry_run else _outcome(api.run(request, lab=args.lab))
+
+
+def _outcome(run: Run) -> Reply:
+    def render(console: Console) -> None:
+        console.print()
+        show_results(console, run.results)
+        show_reasons(console, run.results)
+        show_deliveries(console, run.published)
+
+    return Reply(run, render, JOB_FAILED if run.failed else DONE)
+
+
+def _preview(request: Request, lab: str | None) -> Reply:
+    found = api.preview(request, lab=lab)
+
+    def render(console: Console) -> None:
+        rows = [
+            job.model_dump(include={"model", "config", "weights", "pool", "runtime"})
+            | {"params": describe(job.params), "program": "cached" if job.cached else "to export"}
+            | ({"program": f"skipped: {job.skip}"} if job.skip else {})
+            for job in found.jobs
+        ]
+        show_rows(console, rows)
+        for note in found.notes:
+            console.print(note, soft_wrap=True)
+
+    return Reply({"run": None, "results": [], **found.model_dump()}, render)

@@ -1,0 +1,74 @@
+"""Results, as a person reads them."""
+
+import os
+from collections.abc import Mapping, Sequence
+
+from rich.console import Console
+
+from coldlap.cli.frame import table
+from coldlap.core.result import Delivery, Result
+from coldlap.core.words import counted
+from coldlap.publish.tables import rows_of
+
+_STYLES = {"failed": "red", "skipped": "yellow", "measured": "yellow"}
+
+
+def show_rows(console: Console, rows: Sequence[Mapping[str, str]]) -> None:
+    """A table, or a block for each row where a table would not fit."""
+    if not rows:
+        return
+    widths = [max(len(key), *(len(row[key]) for row in rows)) + 2 for key in rows[0]]
+    if sum(widths) <= console.width:
+        grid = table(*rows[0])
+        for row in rows:
+            grid.add_row(*row.values())
+        console.print(grid)
+        return
+    label_width = max(map(len, rows[0])) + 2
+    for index, row in enumerate(rows):
+        lines = (
+            f"{key:<{label_width}}{value}" for key, value in row.items() if value not in ("", "-")
+        )
+        console.print("\n" * bool(index) + "\n".join(lines))
+
+
+def show_results(console: Console, results: Sequence[Result], *, dated: bool = False) -> None:
+    rows = rows_of(results, dated=dated)
+    # What all rows share is said once, which keeps the table narrow.
+    same = [
+        key
+        for key in ("config", "weights", "pool", "params")
+        if len({row[key] for row in rows}) == 1
+    ]
+    if shared := [f"{key}: {rows[0][key]}" for key in same if key != "config" and rows[0][key]]:
+        console.print(", ".join(shared))
+    hidden = set(same) - {"config"}
+    show_rows(console, [{key: row[key] for key in row if key not in hidden} for row in rows])
+    if any(result.metrics for result in results):
+        console.print("Medians over laps, with 95 % intervals in brackets.", style="dim")
+
+
+def show_reasons(console: Console, results: Sequence[Result]) -> None:
+    for result in results:
+        if result.reasons:
+            what = "is untrusted" if result.status == "measured" else result.status
+            line = f"{result.title} {what}: {' '.join(result.reasons)}"
+            console.print(line, style=_STYLES[result.status], soft_wrap=True)
+        for note in result.notes:
+            console.print(
+                f"{result.title}: {note}" if results[1:] else note, style="dim", soft_wrap=True
+            )
+
+
+def show_deliveries(console: Console, deliveries: Sequence[Delivery]) -> None:
+    sent = [each.location for each in deliveries if not each.error]
+    if sent:
+        where = sent[0] if len(sent) == 1 else os.path.commonprefix(sent).rpartition("/")[0] + "/"
+        console.print(f"v3 records ({counted(len(sent), 'file')}): {where}", soft_wrap=True)
+    if waiting := [each for each in deliveries if each.error]:
+        console.print(
+            f"The results are stored, but {counted(len(waiting), 'v3 file')} could not be sent: "
+            f"{waiting[0].error} The next run, or `coldlap up`, sends them.",
+            style="yellow",
+            soft_wrap=True,
+        )

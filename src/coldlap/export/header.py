@@ -1,0 +1,36 @@
+"""Tells a whole `.pte` file from an empty, foreign or truncated one, without loading it."""
+
+import struct
+from pathlib import Path
+
+from coldlap.core.errors import InputError
+
+_EXTENDED = struct.Struct("<4sIQQQ")
+
+
+def require_program(path: Path) -> None:
+    try:
+        with path.open("rb") as file:
+            head = file.read(8 + _EXTENDED.size)
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if cause := _fault(head, size):
+        raise InputError(f"{path} {cause}. Export or copy it again.")
+
+
+def _fault(head: bytes, size: int) -> str | None:
+    if not size:
+        return "is empty"
+    if head.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the program (`git lfs pull` fetches it)"
+    if head[4:6] != b"ET":
+        return "is not an ExecuTorch program"
+    if len(head) < 8 + _EXTENDED.size:
+        return f"is truncated: it has only {size} bytes"
+    magic, length, program_bytes, segments_at, segment_bytes = _EXTENDED.unpack_from(head, 8)
+    # A program with no weights has no such header, and an older one has no size of its segments.
+    whole = max(program_bytes, segments_at + (segment_bytes if length >= _EXTENDED.size else 0))
+    if magic == b"eh00" and size < whole:
+        return f"is truncated: it has {size} of {whole} bytes"
+    return None

@@ -1,0 +1,95 @@
+"""Makes one program in a child process, and judges what its check found."""
+
+import shutil
+import time
+from pathlib import Path
+
+from coldlap.core.errors import ProgramError
+from coldlap.core.job import Export
+from coldlap.core.program import Check, Program
+from coldlap.export.cache import PTE
+from coldlap.export.configs import CONFIGS, Config
+from coldlap.export.key import versions_for
+from coldlap.runtimes.python import interpreter_at
+from coldlap.system.files import sha256_of
+from coldlap.system.memory import available_gb
+from coldlap.system.remote import Remote
+
+_QUIET = {
+    "PYTHONWARNINGS": "ignore",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    # tiktoken would cache a tokenizer by its path, and every export uses the same one.
+    "TIKTOKEN_CACHE_DIR": "",
+}
+
+
+def make(export: Export, key: str, folder: Path) -> Program:
+    """Leaves the program's files in `folder`."""
+    model, started = export.model, time.monotonic()
+    _require_room(export)
+    config = None if model.source.pte else CONFIGS[export.config]
+    if model.source.pte:
+        shutil.copyfile(model.source.pte, folder / PTE)
+    if model.tokenizer:
+        shutil.copyfile(model.tokenizer, folder / f"tokenizer{model.tokenizer.suffix}")
+    python = interpreter_at(export.python) if export.python and config else None
+    with Remote(
+        "coldlap.export.child.main:Exporter", python, _QUIET | {"TMPDIR": str(folder)}
+    ) as child:
+        found = child.call(
+            f"The {'export' if config else 'check'} of {export.title}",
+            model.export_timeout_s,
+            "export",
+            folder=str(folder),
+            order=export.model_dump(mode="json") | {"config": config and config.model_dump()},
+        )
+    check = Check.model_validate(found["check"])
+    if config and (fault := fault_in(check, export, config)):
+        raise ProgramError(f"{export.title} failed its check: {fault}")
+    tokenizer = next(folder.glob("tokenizer*"), None)
+    return Program(
+        path=folder / PTE,
+        sha256=sha256_of(folder / PTE),
+        bytes=(folder / PTE).stat().st_size,
+        weights=export.weights,
+        key=key,
+        model=model.name,
+        config=export.config,
+        tokenizer=tokenizer,
+        tokenizer_sha256=tokenizer and sha256_of(tokenizer),
+        check=check,
+        versions=versions_for(export) if config else {},
+        export_s=round(time.monotonic() - started, 1),
+        export_peak_mb=found["peak_mb"],
+    )
+
+
+def fault_in(check: Check, export: Export, config: Config) -> str | None:
+    if config.backend and not check.delegated_share:
+        return (
+            f"{config.backend} took none of its operators, so the number would not be that "
+            "backend's. Choose another config, or change the model."
+        )
+    own_floor = export.model.min_sqnr_db
+    floor = config.min_sqnr_db if own_floor is None else own_floor
+    if check.sqnr_db is not None and check.sqnr_db < floor:
+        return (
+            f"its output agrees with the eager model's to {check.sqnr_db:.1f} dB, under "
+            f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
+        )
+    language = export.model.source.language
+    expected = language.expect if language and export.weights == "pretrained" else None
+    if expected and check.text is not None and expected not in check.text:
+        return f"it wrote {check.text!r}, which lacks {expected!r}. Check the weights and shape."
+    return None
+
+
+def _require_room(export: Export) -> None:
+    needed_gb, free_gb = export.model.needs.export_memory_gb, available_gb()
+    if needed_gb and needed_gb > free_gb:
+        raise ProgramError(
+            f"The export of {export.title} needs {needed_gb:g} GB of memory, and {free_gb:.1f} GB "
+            "is free. Free some, or export on a larger machine that shares COLDLAP_PROGRAMS_URL."
+        )

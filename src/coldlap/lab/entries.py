@@ -1,0 +1,125 @@
+"""Turns a lab's file into checked settings, with errors that name the file, line and key."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar, get_args
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from coldlap.core.errors import InputError, suggest
+from coldlap.lab.yamlfile import Where, YamlFile
+
+S = TypeVar("S", bound=BaseModel)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The settings of one thing: a whole file, or a member of a family with what it inherits."""
+
+    root: Path
+    file: YamlFile
+    data: dict[str, Any]
+    inside: Where = ()
+
+    def parse(self, kind: type[S]) -> S:
+        try:
+            spec = kind.model_validate({"name": self.file.path.stem} | self.data)
+        except ValidationError as failure:
+            # A misspelt key is also a missing one, and the spelling is the better news.
+            error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
+            raise self.error(error["loc"], explain(error, kind)) from None
+        anchored: S = self._anchored(spec)
+        return anchored
+
+    def error(self, where: Where, message: str) -> InputError:
+        """Drops the steps of `where` that are pydantic's own, such as the arm of a union."""
+        known = [
+            (line, where[:depth])
+            for depth in range(len(where), -1, -1)
+            for start in (self.inside, ())
+            if (line := self.file.line_of((*start, *where[:depth])))
+        ]
+        line, found = known[0]
+        key = ".".join(map(str, found))
+        return InputError(f"{self.file.path}:{line}: {key + ': ' if key else ''}{message}")
+
+    def locate(self, path: Path) -> Path:
+        """A relative path starts at the lab, unless only the file's own folder has it."""
+        in_lab, beside = (base / path.expanduser() for base in (self.root, self.file.path.parent))
+        return beside if beside.exists() and not in_lab.exists() else in_lab
+
+    def _anchored(self, value: Any) -> Any:
+        if isinstance(value, Path):
+            return self.locate(value)
+        if isinstance(value, BaseModel):
+            fields = {name: self._anchored(field) for name, field in value}
+            changed = {name: new for name, new in fields.items() if new != getattr(value, name)}
+            return value.model_copy(update=changed)
+        return tuple(map(self._anchored, value)) if type(value) is tuple else value
+
+
+def entries_in(root: Path, folder: Path) -> Iterator[Entry]:
+    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
+        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."):
+            file = YamlFile(path)
+            yield Entry(root, file, file.data)
+
+
+def members_of(family: Entry, key: str) -> Iterator[Entry]:
+    """Each item under `key`, laid over the rest of the file. With no such key, the file itself."""
+    if key not in family.data:
+        yield family
+        return
+    shared = dict(family.data)
+    members = shared.pop(key)
+    if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
+        raise family.error((key,), "give a list of one or more entries, each with a name.")
+    for index, member in enumerate(members):
+        yield Entry(family.root, family.file, _overlaid(shared, member), (key, index))
+
+
+def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
+    where, given = error["loc"], error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key. {suggest(str(where[-1]), _keys_at(kind, where[:-1]))}"
+        case "missing":
+            return f"the key {where[-1]!r} is missing. Add it."
+        case "literal_error":
+            choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
+            return f"{given!r} is not allowed. {suggest(str(given), choices)}"
+        case "too_short":
+            return "the list is empty. Give at least one entry."
+        case "tuple_type" | "list_type":
+            return f"give a list, as in [{given if given is not None else 'a, b'}]."
+        case "model_type" | "dict_type":
+            return "give `key: value` lines here."
+        case "string_pattern_mismatch" if ";,:@" in error["ctx"]["pattern"]:
+            return f"{given!r} cannot be a name. Leave out spaces and the signs ; , : @"
+        case "value_error":
+            return f"{error['ctx']['error']}".rstrip(".?") + (
+                "?" if error["msg"][-1] == "?" else "."
+            )
+    return f"{error['msg']}, not {str(given)[:80]!r}."
+
+
+def _keys_at(kind: type[BaseModel], where: Where) -> list[str]:
+    for step in where:
+        if field := kind.model_fields.get(str(step)):
+            kind = next(_models_in(field.annotation), kind)
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _overlaid(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _overlaid(base.get(key), value) for key, value in over.items()}
+    return over

@@ -1,0 +1,117 @@
+"""A lab: its models, pools, runtimes and deployments, read when first asked for."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from coldlap.core.deployment import Deployment
+from coldlap.core.errors import InputError, suggest, unknown
+from coldlap.core.model import Model
+from coldlap.core.pool import Pool
+from coldlap.core.runtime import INSTALLED, RuntimeSpec
+from coldlap.lab.entries import Entry, entries_in, members_of
+from coldlap.lab.models import read_model
+from coldlap.pools.kinds import KINDS, settings_of
+
+FOLDERS = ("models", "devices", "runtimes", "deployments", "flows")
+
+_PACKAGE = Path(__file__).parents[1]
+BUILT_IN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
+
+T = TypeVar("T", Model, Pool, RuntimeSpec, Deployment)
+
+
+class Lab:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.entries: dict[tuple[str, str], Entry] = {}
+        """Where each thing was written, by its folder and name."""
+
+    @staticmethod
+    def open(path: str | Path | None = None) -> "Lab":
+        """The named lab, else COLDLAP_LAB, else the one around the working folder or built in."""
+        if named := path or os.environ.get("COLDLAP_LAB"):
+            root = Path(named).expanduser().absolute()
+            if not any((root / folder).is_dir() for folder in FOLDERS):
+                raise InputError(f"{root} is not a lab. Make one with `coldlap init {named}`.")
+            return Lab(root)
+        for root in (Path.cwd(), *Path.cwd().parents):
+            if (root / "models").is_dir() and (root / "devices").is_dir():
+                return Lab(root)
+        return Lab(BUILT_IN)
+
+    def folder(self, name: str) -> Path:
+        """A lab may leave a whole folder out to use the built-in one, but gets no schedules so."""
+        own = self.root / name
+        return own if own.is_dir() or name == "deployments" else BUILT_IN / name
+
+    @cached_property
+    def models(self) -> dict[str, Model]:
+        members = (each for file in self._files("models") for each in members_of(file, "models"))
+        return self._named("models", members, read_model)
+
+    @cached_property
+    def pools(self) -> dict[str, Pool]:
+        return self._named("devices", self._files("devices"), _read_pool)
+
+    @cached_property
+    def runtimes(self) -> dict[str, RuntimeSpec]:
+        own = RuntimeSpec(name=INSTALLED, python=Path(sys.executable))
+        files = self._files("runtimes")
+        return {INSTALLED: own} | self._named("runtimes", files, lambda e: e.parse(RuntimeSpec))
+
+    @cached_property
+    def deployments(self) -> dict[str, Deployment]:
+        return self._named("deployments", self._files("deployments"), lambda e: e.parse(Deployment))
+
+    def model(self, name: str) -> Model:
+        """By its name or an alias."""
+        known = {each: model for model in self.models.values() for each in _names(model)}
+        return _one("model", name, known)
+
+    def pool(self, name: str) -> Pool:
+        return _one("pool", name, self.pools)
+
+    def runtime(self, name: str) -> RuntimeSpec:
+        return _one("runtime", name, self.runtimes)
+
+    def deployment(self, name: str) -> Deployment:
+        return _one("deployment", name, self.deployments)
+
+    def _files(self, folder: str) -> Iterable[Entry]:
+        return entries_in(self.root, self.folder(folder))
+
+    def _named(
+        self, folder: str, entries: Iterable[Entry], read: Callable[[Entry], T]
+    ) -> dict[str, T]:
+        found: dict[str, T] = {}
+        taken: dict[str, Entry] = {}
+        for entry in entries:
+            spec = read(entry)
+            for name in _names(spec):
+                if (other := taken.setdefault(name, entry)) is not entry:
+                    clash = f"{name!r} is already a name in {other.file.path}. Rename one."
+                    raise entry.error(("name" if name == spec.name else "aliases",), clash)
+            found[spec.name], self.entries[folder, spec.name] = spec, entry
+        return found
+
+
+def _names(spec: Model | Pool | RuntimeSpec | Deployment) -> tuple[str, ...]:
+    return (spec.name, *(spec.aliases if isinstance(spec, Model) else ()))
+
+
+def _one(what: str, name: str, known: dict[str, T]) -> T:
+    if name not in known:
+        raise unknown(what, name, known)
+    return known[name]
+
+
+def _read_pool(entry: Entry) -> Pool:
+    kind = entry.data.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        fault = "the key 'kind' is missing." if kind is None else f"{kind!r} is no kind of pool."
+        raise entry.error(("kind",), f"{fault} {suggest(str(kind or ''), KINDS)}")
+    return entry.parse(settings_of(kind))

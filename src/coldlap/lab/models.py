@@ -1,0 +1,35 @@
+"""Models: those in a lab's files, and a user's own `.pte` that has no file."""
+
+import re
+from pathlib import Path
+
+from coldlap.core.errors import suggest
+from coldlap.core.model import Model, Source
+from coldlap.export.configs import CONFIGS
+from coldlap.lab.entries import Entry
+
+
+def read_model(entry: Entry) -> Model:
+    model = entry.parse(Model)
+    source = model.source
+    valid = [name for name, each in CONFIGS.items() if each.is_language == bool(source.language)]
+    for index, config in enumerate(() if source.pte else model.configs):
+        if config not in valid:
+            fault = f"{config!r} is no config for this kind of model."
+            raise entry.error(("configs", index), f"{fault} {suggest(config, valid)}")
+    if source.function and source.function_file:
+        function = f"{entry.locate(source.function_file)}:{source.function.rpartition(':')[2]}"
+        return model.but(source=source.but(function=function))
+    return model
+
+
+def is_program(name: str) -> bool:
+    return name.lower().endswith(".pte")
+
+
+def model_of_file(path: Path, tokenizer: Path | None = None) -> Model:
+    return Model(
+        name=re.sub(r"[\x00-\x20;,:@]", "_", path.stem)[:200],
+        source=Source(pte=path.expanduser().absolute()),
+        tokenizer=tokenizer and tokenizer.expanduser().absolute(),
+    )

@@ -1,0 +1,55 @@
+"""Why a pool cannot run a program, and what a program lacks before it can be exported."""
+
+import re
+
+from coldlap.core.job import Export
+from coldlap.core.pool import Pool
+from coldlap.export.child.download import ways_on
+from coldlap.export.configs import CONFIGS
+from coldlap.system.memory import total_gb
+
+
+def obstacle(export: Export, pool: Pool | None) -> str | None:
+    """The reason to skip it. What the pool's file does not state is not held against it."""
+    model, name = export.model, export.config
+    if name not in model.configs:
+        return f"{model.name} has no config {name}; it has {', '.join(model.configs)}."
+    config = None if model.source.pte else CONFIGS[name]
+    if pool and config and pool.platform not in config.platforms:
+        return f"{name} runs only on {', '.join(config.platforms)}, and {pool.name} is {pool.platform}."
+    if config and not export.python and (lack := config.lacks()):
+        return f"{name} cannot be exported: {lack}."
+    return _unmet(export, pool) if pool else None
+
+
+def missing_weights(export: Export) -> str | None:
+    """Known without the network: a gated repository, and no token or folder."""
+    language = export.model.source.language
+    if not language or export.weights != "pretrained" or language.folder or not language.gated:
+        return None
+    from huggingface_hub import get_token
+
+    if get_token():
+        return None
+    return f"No access to {language.repository}. {ways_on(language.repository, gated=True)}"
+
+
+def _unmet(export: Export, pool: Pool) -> str | None:
+    name, needs = export.model.name, export.model.needs
+    if needs.platforms and pool.platform not in needs.platforms:
+        return (
+            f"{name} runs only on {', '.join(needs.platforms)}, and {pool.name} is {pool.platform}."
+        )
+    memory_gb = pool.memory_gb or (total_gb() if pool.platform == "host" else None)
+    if needs.memory_gb and memory_gb and memory_gb < needs.memory_gb:
+        return (
+            f"{name} needs {needs.memory_gb:g} GB of memory, and {pool.name} has {memory_gb:.3g}."
+        )
+    least = needs.os_version.get(pool.platform)
+    if least and pool.os_version and _version(pool.os_version) < _version(least):
+        return f"{name} needs OS version {least}, and {pool.name} has {pool.os_version}."
+    return None
+
+
+def _version(text: str) -> list[int]:
+    return [*map(int, re.findall(r"\d+", text)), 0, 0, 0][:3]

@@ -1,0 +1,164 @@
+"""Turns a request into a plan of jobs. All that is wrong with the request is found here."""
+
+import uuid
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import TypeVar
+
+from coldlap.core.base import digest
+from coldlap.core.errors import InputError, unknown
+from coldlap.core.job import Export, Job, Plan, Request
+from coldlap.core.model import Model
+from coldlap.core.pool import Pool
+from coldlap.core.runtime import Build, RuntimeSpec
+from coldlap.export.configs import CONFIGS
+from coldlap.export.header import require_program
+from coldlap.lab.lab import Lab
+from coldlap.lab.models import is_program, model_of_file
+from coldlap.lab.needs import obstacle
+from coldlap.lab.sweep import combinations, require_known
+from coldlap.runtimes.python import resolve_python
+from coldlap.store.home import Home
+
+MAX_JOBS = 10_000
+
+T = TypeVar("T")
+
+
+def plan(
+    lab: Lab,
+    home: Home,
+    request: Request,
+    run: str | None = None,
+    *,
+    scheduled: bool = False,
+    resolve: bool = True,
+) -> Plan:
+    """With `resolve` off, no runtime is looked at, so nothing is downloaded or built."""
+    run = run or str(uuid.uuid4())
+    pools = [lab.pool(name) for name in dict.fromkeys(request.pools)]
+    exports = exports_of(lab, request)
+    every = (
+        job
+        for pool in pools
+        for export in exports
+        for job in _jobs(run, request, export, pool, _runtime_for(lab, pool, request))
+    )
+    jobs = tuple(job.but(scheduled=scheduled) for job in _limited(every))
+    planned = Plan(run=run, request=request, jobs=jobs)
+    return resolved(lab, home, planned) if resolve else planned
+
+
+def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
+    """The plan with the build that each of its runtimes stands for now."""
+    needed = {job.runtime for job in planned.jobs if not job.skip}
+    builds = {name: resolve_runtime(lab.runtime(name), home) for name in sorted(needed)}
+    jobs = (job if job.skip else job.but(build=builds[job.runtime]) for job in planned.jobs)
+    return planned.but(jobs=tuple(jobs))
+
+
+def exports_of(lab: Lab, request: Request) -> list[Export]:
+    """Each model in each config, with each combination of what changes its export."""
+    models = _models(lab, request)
+    require_known(request.params, models)
+    labels = {config for model in models for config in model.configs}
+    for config in request.configs or ():
+        if config not in CONFIGS.keys() | labels:
+            raise unknown("config", config, CONFIGS.keys() | labels)
+    for model in models:
+        if request.configs and not set(request.configs) & set(model.configs):
+            raise InputError(
+                f"{model.name} has no config {' or '.join(request.configs)}. "
+                f"Choose from: {', '.join(model.configs)}."
+            )
+    return _limited(
+        Export(model=model, config=config, weights=request.weights or model.weights, params=params)
+        for model in models
+        for config in dict.fromkeys(request.configs or model.configs[:1])
+        for params in combinations(model, model.params, request.params)
+    )
+
+
+def resolve_runtime(spec: RuntimeSpec, home: Home) -> Build:
+    if spec.python:
+        return resolve_python(spec)
+    from coldlap.runtimes.builds import resolve_build
+
+    return resolve_build(spec, home)
+
+
+def _models(lab: Lab, request: Request) -> list[Model]:
+    if request.tokenizer and not any(map(is_program, request.models)):
+        raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
+    models: list[Model] = []
+    for name in request.models:
+        model = (
+            model_of_file(Path(name), request.tokenizer) if is_program(name) else lab.model(name)
+        )
+        if model.source.pte:
+            require_program(model.source.pte)
+            if request.weights not in (None, model.weights):
+                raise InputError(f"{name} is already exported, so --weights cannot apply to it.")
+        language = model.source.language
+        unused = (
+            language.folder if language and (request.weights or model.weights) == "seeded" else None
+        )
+        for path in model.reads:
+            if path != unused and not path.exists():
+                raise InputError(f"{model.name} needs {path}, which does not exist. Mend the path.")
+        if model not in models:
+            models.append(model)
+    return models
+
+
+def _runtime_for(lab: Lab, pool: Pool, request: Request) -> RuntimeSpec:
+    spec = lab.runtime(request.runtime or pool.runtime)
+    if pool.runs_python != bool(spec.python):
+        wanted = "a Python environment" if pool.runs_python else "a build for its phones"
+        raise InputError(
+            f"The pool {pool.name} needs {wanted}, and the runtime {spec.name} is not."
+        )
+    return spec
+
+
+def _jobs(
+    run: str, request: Request, export: Export, pool: Pool, runtime: RuntimeSpec
+) -> Iterator[Job]:
+    export, model = export.but(python=runtime.export_python), export.model
+    lap_params = {"threads": pool.threads, **model.lap_params}
+    skip = obstacle(export, pool)
+    if not pool.takes_lap_params:
+        if fixed := sorted(lap_params.keys() & request.params.keys()):
+            skip = skip or f"The runner of {pool.name} cannot set {', '.join(fixed)}."
+        lap_params = {}
+    sampling = pool.sampling
+    if request.laps:
+        sampling = sampling.but(min_laps=request.laps, max_laps=request.laps)
+    # Files with one name are told apart by their path, which a lab's model keeps out of its id.
+    file = str(model.source.pte) if any(map(is_program, request.models)) else None
+    for chosen in combinations(model, lap_params, request.params):
+        params = export.params | chosen
+        yield Job(
+            id=digest(run, model.name, model.source.pte and file, export.config, pool.name, params)[
+                :16
+            ],
+            run=run,
+            export=export,
+            pool=pool,
+            runtime=runtime.name,
+            build=None,
+            params=params,
+            sampling=sampling,
+            labels=request.labels,
+            skip=skip,
+        )
+
+
+def _limited(items: Iterator[T]) -> list[T]:
+    found = list(islice(items, MAX_JOBS + 1))
+    if len(found) > MAX_JOBS:
+        raise InputError(
+            f"The plan has more than {MAX_JOBS} jobs. Split the sweep into several runs."
+        )
+    return found

@@ -1,0 +1,49 @@
+"""Turns `--set` into the parameters of each job."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+
+from coldlap.core.base import Params, Value
+from coldlap.core.errors import InputError, unknown
+from coldlap.core.model import Model
+
+Sweep = Mapping[str, Sequence[Value]]
+
+_MAX_THREADS = 256
+
+
+def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
+    valid = {"threads"}.union(*(model.params | model.lap_params for model in models))
+    for name in sweep:
+        if name not in valid:
+            raise unknown("parameter", name, valid)
+
+
+def combinations(model: Model, defaults: Params, sweep: Sweep) -> Iterator[Params]:
+    """Each combination of the values set for these parameters. Others do not multiply it."""
+    sizes = {size for each in model.inputs or () for size in each.shape}
+    axes = [
+        dict.fromkeys(
+            _like(default, name, value, counts=name in sizes or name not in model.params)
+            for value in sweep.get(name, [default])
+        )
+        for name, default in defaults.items()
+    ]
+    return (dict(zip(defaults, values, strict=True)) for values in product(*axes))
+
+
+def _like(default: Value, name: str, value: Value, counts: bool) -> Value:
+    """The value in the type of its default, so that 1 and "1" are one series."""
+    try:
+        typed: Value = type(default)(str(value).strip())
+        if isinstance(typed, float) and not math.isfinite(typed):
+            raise ValueError
+    except ValueError:
+        kind = "a whole number" if isinstance(default, int) else "a number"
+        raise InputError(f"{name} must be {kind}, not {value!r}.") from None
+    if counts and (not isinstance(typed, int) or typed < 1):
+        raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
+    if name == "threads" and int(typed) > _MAX_THREADS:
+        raise InputError(f"threads must be at most {_MAX_THREADS}, not {value}.")
+    return typed

@@ -1,0 +1,105 @@
+"""Reads a YAML file into plain values, and remembers the line of each."""
+
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
+
+from coldlap.core.errors import InputError
+
+MAX_BYTES = 2**18
+MAX_DEPTH = 20
+MAX_VALUES = 50_000
+"""Counted after aliases are expanded."""
+
+Where = tuple[str | int, ...]
+
+_WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
+
+
+class YamlFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lines: dict[Where, int] = {}
+        self._count = 0
+        root = self._compose()
+        if not isinstance(root, MappingNode):
+            found = "is empty" if root is None else "is not a mapping"
+            raise InputError(f"{path}:1: the file {found}. Write `key: value` lines, or remove it.")
+        self.data: dict[str, Any] = self._plain(root, ())
+
+    def line_of(self, where: Where) -> int | None:
+        return self._lines.get(where)
+
+    def _compose(self) -> Node | None:
+        try:
+            with self.path.open("rb") as file:
+                raw = file.read(MAX_BYTES + 1)
+            if len(raw) > MAX_BYTES:
+                raise InputError(f"{self.path} is larger than {MAX_BYTES} bytes. Split it.")
+            root: Node | None = YAML(typ="safe", pure=True).compose(_decoded(raw))
+        except OSError as error:
+            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
+        except RecursionError:
+            raise InputError(f"{self.path} nests more than {MAX_DEPTH} deep. Flatten it.") from None
+        except YAMLError as error:
+            mark = getattr(error, "problem_mark", None)
+            problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
+            mend = (
+                "Indent with spaces." if "\\t" in problem else "Check indents, quotes and colons."
+            )
+            line = mark.line + 1 if mark else 1
+            raise InputError(f"{self.path}:{line}: this is not YAML: {problem}. {mend}") from None
+        return root
+
+    def _plain(self, node: Node, where: Where) -> Any:
+        self._lines.setdefault(where, node.start_mark.line + 1)
+        self._count += 1
+        if len(where) > MAX_DEPTH or self._count > MAX_VALUES:
+            raise self._error(node, f"over {MAX_DEPTH} levels or {MAX_VALUES} values. Simplify it")
+        if isinstance(node, SequenceNode):
+            return [self._plain(item, (*where, i)) for i, item in enumerate(node.value)]
+        if isinstance(node, MappingNode):
+            return self._mapping(node, where)
+        return _scalar(node.value, str(node.tag).rpartition(":")[2])
+
+    def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        for key, value in node.value:
+            if not isinstance(key.value, str):
+                raise self._error(key, "a key must be a plain word. Quote it")
+            if key.value in own:
+                raise self._error(key, f"the key {key.value!r} is given twice. Keep one")
+            self._lines[(*where, key.value)] = key.start_mark.line + 1
+            own[key.value] = self._plain(value, (*where, key.value))
+        merged = own.pop("<<", [])
+        for other in merged if isinstance(merged, list) else [merged]:
+            if not isinstance(other, dict):
+                raise self._error(node, "<< merges only mappings. Point it at one")
+            own = other | own
+        return own
+
+    def _error(self, node: Node, message: str) -> InputError:
+        return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}.")
+
+
+def _decoded(raw: bytes) -> str:
+    try:
+        return raw.decode(_WIDE.get(raw[:2], "utf-8-sig"))
+    except UnicodeDecodeError:
+        return raw.decode("cp1252", errors="replace")
+
+
+def _scalar(text: str, tag: str) -> object:
+    """A number only if it reads back the same, so that 17.10 or a serial like 0123 stays whole.
+
+    Where a number is wanted, pydantic still makes one of the text.
+    """
+    if tag in ("null", "bool"):
+        return None if tag == "null" else text.lower() == "true"
+    try:
+        number = {"int": int, "float": float}[tag](text)
+    except (KeyError, ValueError):
+        return text
+    return number if str(number) == text else text

@@ -1,0 +1,66 @@
+"""Prefect's settings, and which server to talk to. This does not import Prefect."""
+
+import os
+
+from coldlap.core.base import Record
+from coldlap.store.home import Home
+from coldlap.system.files import replacing
+from coldlap.system.identity import has_died
+from coldlap.system.origins import credentials
+
+WORK_POOL = "coldlap"
+MAIN_QUEUE = "default"
+
+
+class Addresses(Record):
+    """Where this home's `coldlap up` serves."""
+
+    api: str
+    dashboard: str | None
+    process: str
+
+    @property
+    def ui(self) -> str:
+        return ui_of(self.api)
+
+
+def ui_of(api: str) -> str:
+    return api.rstrip("/").removesuffix("/api")
+
+
+def prefect_settings(home: Home) -> dict[str, str]:
+    """Our defaults, for whichever of them the user's environment leaves unset."""
+    ours = {
+        "PREFECT_HOME": str(home.path / "prefect"),
+        "DO_NOT_TRACK": "1",
+        "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+        "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+        "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
+        "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
+        "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+    }
+    if secret := credentials():
+        ours["PREFECT_API_AUTH_STRING"] = secret
+    return {key: os.environ.get(key, value) for key, value in ours.items()}
+
+
+def announce(home: Home, addresses: Addresses | None) -> None:
+    if addresses is None:
+        (home.path / "up.json").unlink(missing_ok=True)
+        return
+    with replacing(home.path / "up.json") as scratch:
+        scratch.write_text(addresses.model_dump_json())
+
+
+def running_up(home: Home) -> Addresses | None:
+    try:
+        addresses = Addresses.model_validate_json((home.path / "up.json").read_bytes())
+    except (OSError, ValueError):
+        return None
+    return None if has_died(addresses.process) else addresses
+
+
+def lasting_api(home: Home) -> str | None:
+    """The user's own server, or else that of `coldlap up`."""
+    up = running_up(home)
+    return os.environ.get("PREFECT_API_URL") or (up.api if up else None)

@@ -1,0 +1,56 @@
+"""The parameters that flows share, with the help text of the run form.
+
+`choices` names what the form offers for each, and is filled in from the lab.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
+
+from coldlap.core.base import Value
+from coldlap.core.errors import InputError
+from coldlap.core.job import Labels, Request
+from coldlap.lab.entries import explain
+
+
+def _help(text: str, choices: str | None = None) -> Any:
+    return Field(description=text, json_schema_extra={"choices": choices} if choices else None)
+
+
+Models = Annotated[list[str], _help("The models to measure.", "models")]
+Configs = Annotated[
+    list[str] | None, _help("How to export them. Left out, each model's first.", "configs")
+]
+Pools = Annotated[list[str] | None, _help("Where to measure. Left out, the host.", "pools")]
+PoolName = Annotated[str, _help("Where to measure.", "pools")]
+Runtime = Annotated[
+    str | None, _help("The build of ExecuTorch. Left out, each pool's own.", "runtimes")
+]
+Laps = Annotated[int | None, _help("A fixed number of laps. Left out, the pool decides.")]
+Sweep = Annotated[
+    dict[str, list[Value]] | None, _help('A job for each combination, as in {"threads": [1, 2]}.')
+]
+WeightsChoice = Annotated[
+    Literal["pretrained", "seeded"] | None, _help("Left out, what each model's file says.")
+]
+Label = Annotated[str | None, _help("A label for the results and their v3 records.")]
+Tokenizer = Annotated[str | None, _help("The tokenizer of a .pte file.", "nothing")]
+Resume = Annotated[str | None, _help("The id of a run. Only what it lacks is measured.")]
+
+
+def request_of(**given: Any) -> Request:
+    """The request that the benchmark flow's parameters stand for. None means the default."""
+    fields = {key: value for key, value in given.items() if value is not None and key != "resume"}
+    labels = {key: fields.pop(key) for key in Labels.model_fields if key in fields}
+    try:
+        return Request.model_validate(fields | {"labels": labels})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        raise InputError(f"{'.'.join(map(str, error['loc']))}: {explain(error, Request)}") from None
+
+
+def parameters_of(request: Request) -> Mapping[str, Any]:
+    fields = request.model_dump(mode="json", exclude_none=True)
+    labels = fields.pop("labels")
+    return {key: value for key, value in (fields | labels).items() if value}

@@ -1,0 +1,98 @@
+"""Sends the jobs of a pool to the machine that has it, as a child run on that pool's queue."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.objects import FlowRun
+from prefect.deployments import run_deployment
+from prefect.exceptions import ObjectNotFound
+from prefect.states import Cancelled, Cancelling
+
+from coldlap.core.job import Plan
+from coldlap.orchestrate.environment import WORK_POOL
+from coldlap.orchestrate.parameters import parameters_of
+from coldlap.steps.record import give_up
+from coldlap.store import jobs
+from coldlap.store.home import Home
+from coldlap.system.clock import now, pause
+
+log = logging.getLogger(__name__)
+
+PART = "pool-part"
+"""The deployment of child runs, and their tag."""
+SCHEDULED = "scheduled"
+"""The tag of a child run whose parent is scheduled."""
+SERVED = "COLDLAP_POOLS"
+"""A worker tells its flow runs which pools it serves in this variable."""
+
+_ALIVE = timedelta(seconds=60)
+
+
+def queue_of(pool: str) -> str:
+    return "pool-" + "".join("_" if sign in "/%&<>?#" else sign for sign in pool)
+
+
+def has_worker(client: SyncPrefectClient, pool: str) -> bool:
+    try:
+        polled = client.read_work_queue_by_name(queue_of(pool), WORK_POOL).last_polled
+    except ObjectNotFound:
+        return False
+    return polled is not None and now() - polled < _ALIVE
+
+
+@contextmanager
+def handed_over(parent: FlowRun, plan: Plan) -> Iterator[Plan]:
+    """Yields the jobs that stay here. A pool that no worker serves stays too, and fails loudly."""
+    served = os.environ.get(SERVED)
+    if served is None or PART in parent.tags:
+        yield plan
+        return
+    children: dict[str, FlowRun] = {}
+    with get_client(sync_client=True) as client:
+        try:
+            for pool in sorted({job.pool.name for job in plan.jobs} - set(served.split(","))):
+                if has_worker(client, pool):
+                    children[pool] = _start(plan, pool)
+            yield plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in children))
+            for pool, child in children.items():
+                _await(client, plan.run, pool, child)
+        except BaseException:
+            for child in children.values():
+                cancel(client, client.read_flow_run(child.id))
+            raise
+
+
+def cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
+    if flow_run.state and not flow_run.state.is_final():
+        client.set_flow_run_state(
+            flow_run.id, Cancelled() if flow_run.state.is_scheduled() else Cancelling()
+        )
+
+
+def _start(plan: Plan, pool: str) -> FlowRun:
+    log.info("The jobs on %s go to the worker that has that pool", pool)
+    child = run_deployment(
+        f"benchmark/{PART}",
+        parameters={**parameters_of(plan.request), "pools": [pool], "resume": plan.run},
+        flow_run_name=queue_of(pool),
+        work_queue_name=queue_of(pool),
+        tags=[PART, *([SCHEDULED] if plan.jobs[0].scheduled else [])],
+        timeout=0,
+    )
+    assert isinstance(child, FlowRun)
+    return child
+
+
+def _await(client: SyncPrefectClient, run: str, pool: str, child: FlowRun) -> None:
+    while (state := client.read_flow_run(child.id).state) and not state.is_final():
+        if state.is_scheduled() and not has_worker(client, pool):
+            client.set_flow_run_state(child.id, Cancelled(message="Its worker has gone."))
+        pause(1)
+    home = Home.open()
+    left = [job for job in jobs.unfinished(home.db, run=run) if job.pool == pool]
+    ended = f"{state.name}. {state.message or ''}".strip() if state else "unknown."
+    give_up(home, left, f"Its run on the worker of {pool} ended as {ended}")

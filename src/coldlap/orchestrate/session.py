@@ -1,0 +1,99 @@
+"""Connects this process to a Prefect server. Prefect is imported only once one is starting."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+
+import httpx
+
+from coldlap.core.errors import DeviceError, InputError
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.environment import lasting_api, prefect_settings
+from coldlap.orchestrate.server import Server, listen
+from coldlap.store.home import Home
+
+log = logging.getLogger(__name__)
+
+_lab: ContextVar[Lab | None] = ContextVar("lab", default=None)
+
+
+def current_lab() -> Lab:
+    """The lab of the running flow: its caller's, or its worker's."""
+    return _lab.get() or Lab.open()
+
+
+@contextmanager
+def session(home: Home, lab: Lab, *, lasting: bool = False) -> Iterator[str]:
+    """Inside, flows of this lab can be called. Yields the server's API address.
+
+    With no server running, one is started for the time being, unless it has to be `lasting`.
+    """
+    if _lab.get():
+        from prefect.settings import get_current_settings
+
+        yield str(get_current_settings().api.url)
+        return
+    with ExitStack() as stack:
+        api, server = lasting_api(home), None
+        if not api and lasting:
+            raise InputError("No Prefect server runs. Start `coldlap up`, or set PREFECT_API_URL.")
+        if not api:
+            log.info("Starting a Prefect server for this run")
+            with listen("127.0.0.1", 0) as listener:
+                server = Server(home, listener, passing=True)
+            stack.callback(server.close)
+            api = server.api
+        stack.enter_context(connected(home, api))
+        if server:
+            server.wait_until_ready()
+        require_answer(api)
+        stack.callback(_lab.reset, _lab.set(lab))
+        stack.callback(_flush)
+        yield api
+
+
+@contextmanager
+def connected(home: Home, api: str) -> Iterator[None]:
+    os.environ.update(prefect_settings(home))
+    import prefect.main  # noqa: F401 (it sets up the logging that is changed below)
+    from prefect.settings import temporary_settings
+
+    # Progress comes from coldlap's own loggers. Prefect's lines are on the run's page.
+    for name in ("", "prefect", "prefect._internal"):
+        for handler in logging.getLogger(name).handlers:
+            if handler.name in ("console", "debug"):
+                handler.setLevel(logging.CRITICAL + 1)
+    updates = {"PREFECT_API_URL": api}
+    if secret := os.environ.get("PREFECT_API_AUTH_STRING"):
+        updates["PREFECT_API_AUTH_STRING"] = secret
+    with temporary_settings(updates):  # type: ignore[arg-type]
+        yield
+
+
+def require_answer(api: str) -> None:
+    from prefect.client.orchestration import get_client
+
+    shown = httpx.URL(api).copy_with(userinfo=b"")
+    try:
+        with get_client(sync_client=True) as client:
+            client.api_version()
+    except httpx.HTTPStatusError as error:
+        raise InputError(
+            f"The Prefect server {shown} answered {error.response.status_code}. "
+            "Check that the address ends in /api, and set PREFECT_API_AUTH_STRING=USER:PASSWORD."
+        ) from None
+    except httpx.HTTPError as error:
+        raise DeviceError(
+            f"The Prefect server {shown} does not answer ({error}). Start it, or unset PREFECT_API_URL."
+        ) from None
+
+
+def _flush() -> None:
+    """Task states and logs are sent in the background, and must arrive before the server goes."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=10)

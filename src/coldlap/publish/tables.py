@@ -1,0 +1,112 @@
+"""Results as rows: for a terminal, a run's page, Markdown and CSV."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Sequence
+
+from coldlap.core.base import describe
+from coldlap.core.metric import METRICS, Metric
+from coldlap.core.result import Result
+from coldlap.core.words import figure, with_interval
+
+Row = dict[str, str]
+
+
+def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
+    """A row for each result, with a column for each metric that any of them has."""
+    found = dict.fromkeys(name for result in results for name in result.metrics)
+    names = [name for name in METRICS if name in found] + [n for n in found if n not in METRICS]
+    return [
+        ({"ended (UTC)": f"{each.ended_at:%Y-%m-%d %H:%M}", "id": each.id} if dated else {})
+        | {"model": each.model, "config": each.config, "weights": each.weights, "pool": each.pool}
+        | {"params": describe(each.params)}
+        | {_metric(name).label: cell(each, name) for name in names}
+        | {"laps": str(len(each.laps)), "status": status_of(each)}
+        for each in results
+    ]
+
+
+def cell(result: Result, name: str) -> str:
+    """The figures that decide have their interval. Missing is a dash, never 0."""
+    if not (estimate := result.metrics.get(name)):
+        return "-"
+    if name in ("load_ms", "peak_memory_mb", "first_token_ms"):
+        return f"{figure(estimate.median)} {_metric(name).unit}"
+    return with_interval(estimate, _metric(name).unit)
+
+
+def status_of(result: Result) -> str:
+    trust = "trusted" if result.trusted else "untrusted"
+    return (
+        trust if result.status == "measured" else result.status
+    ) + ", simulated" * result.simulated
+
+
+def as_markdown(rows: Sequence[Row]) -> str:
+    if not rows:
+        return ""
+    lines = [
+        map(escaped, rows[0]),
+        ["---"] * len(rows[0]),
+        *(map(escaped, r.values()) for r in rows),
+    ]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def escaped(text: str) -> str:
+    """Text that stays text in Markdown, and on one line."""
+    return re.sub(
+        r"[\\`*\[\]<>|~&#@$:]|\b_|_\b", lambda sign: f"\\{sign[0]}", " ".join(text.split())
+    )
+
+
+def as_csv(results: Iterable[Result]) -> str:
+    """A line for each metric of each result, and one for a result that has none."""
+    keys = (
+        "id",
+        "run",
+        "model",
+        "config",
+        "weights",
+        "pool",
+        "device",
+        "runtime",
+        "commit",
+        "status",
+    )
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(
+        [
+            *keys,
+            "params",
+            "reasons",
+            "ended_at",
+            "trusted",
+            "simulated",
+            "metric",
+            "median",
+            "low",
+            "high",
+        ]
+    )
+    for each in results:
+        words = [
+            *(getattr(each, key) or "" for key in keys),
+            describe(each.params),
+            " ".join(each.reasons),
+        ]
+        common = [*map(inert, words), each.ended_at.isoformat(), each.trusted, each.simulated]
+        figures = [(inert(name), e.median, e.low, e.high) for name, e in each.metrics.items()]
+        writer.writerows([*common, *line] for line in figures or [("", None, None, None)])
+    return text.getvalue()
+
+
+def inert(text: str) -> str:
+    """Text that a spreadsheet will not take for a formula."""
+    return f"'{text}" if text.lstrip(" ").startswith(tuple("=+-@\t\r")) else text
+
+
+def _metric(name: str) -> Metric:
+    return METRICS.get(name) or Metric(name, "")

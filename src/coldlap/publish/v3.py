@@ -1,0 +1,120 @@
+"""Results as v3 records of PyTorch's benchmark database."""
+
+import json
+import re
+from typing import Any
+
+from coldlap.core.base import describe, digest
+from coldlap.core.metric import Estimate
+from coldlap.core.result import Result
+
+DEFAULT_REPO = "pytorch/executorch"
+
+_NAMES = {
+    "latency_ms": "avg_inference_latency(ms)",
+    "load_ms": "model_load_time(ms)",
+    "peak_memory_mb": "peak_inference_mem_usage(mb)",
+    "prefill_tokens_per_s": "prefill_token_per_sec",
+    "decode_tokens_per_s": "token_per_sec",
+    "tokens_per_s": "token_per_sec",
+    "first_token_ms": "time_to_first_token(ms)",
+}
+_PLATFORMS = {"android": "Android", "ios": "iOS"}
+
+
+def files_for(result: Result) -> dict[str, bytes]:
+    """Nothing for an untrusted result: the dashboard would draw it like any other."""
+    if result.status == "failed":
+        # A resumed job may fail again, and no key is ever written twice.
+        name, records = f"failure-{result.ended_at:%Y%m%dT%H%M%S}", [_failure(result)]
+    elif result.trusted:
+        name, records = "result", [_measure(result, *each) for each in result.metrics.items()]
+    else:
+        return {}
+    parts = (result.labels.repo or DEFAULT_REPO).split("/")
+    repo = "/".join(re.sub(r"[^\w.-]|^\.|^$", "_", part, flags=re.ASCII) for part in parts)
+    key = f"v3/{repo}/{number_of(result.run)}/{number_of(result.id)}/{name}.json"
+    return {key: "".join(json.dumps(record) + "\n" for record in records).encode()}
+
+
+def number_of(name: str) -> int:
+    """An id that is never 0, and that JavaScript holds exactly."""
+    return 1 + int(digest(name)[:13], 16)
+
+
+def _measure(result: Result, name: str, estimate: Estimate) -> dict[str, Any]:
+    is_language = bool(result.program and result.program.tokenizer)
+    theirs = "generate_time(ms)" if is_language and name == "latency_ms" else _NAMES.get(name, name)
+    laps = sum(not lap.marks for lap in result.laps)
+    # The dashboard shows the mean of the values, so the median travels alone.
+    extra = _texts(statistic="median", low=estimate.low, high=estimate.high, laps=laps)
+    return _record(result, theirs, estimate.median, extra, job_conclusion="SUCCESS")
+
+
+def _failure(result: Result) -> dict[str, Any]:
+    return _record(
+        result,
+        "FAILURE_REPORT",
+        0,
+        {},
+        job_conclusion="FAILURE",
+        failure_type="DEVICE_JOB" if result.unit else "GIT_JOB",
+        job_report=json.dumps({"fault": result.fault, "reasons": result.reasons}),
+    )
+
+
+def _record(
+    result: Result, metric: str, value: float, extra: dict[str, str], **outcome: str
+) -> dict[str, Any]:
+    build, program = result.build, result.program
+    about = _texts(
+        result=result.id,
+        pool=result.pool,
+        device=result.device,
+        clocks=result.clocks,
+        weights=result.weights,
+        params=json.dumps(result.params),
+        program_sha256=program and program.sha256,
+        app_type=f"{result.platform}_app".upper() if result.platform in _PLATFORMS else None,
+    )
+    runtime = _texts(sha=build and build.commit, version=build and build.version)
+    # The dashboard keeps one value for each model, backend, mode, dtype and device. So dtype,
+    # which ExecuTorch left empty, carries what else tells our series apart.
+    variant = f"{result.weights} {describe(result.params)} {result.clocks} {result.runtime}"
+    return {
+        "timestamp": int(result.ended_at.timestamp()),
+        "schema_version": "v3",
+        "name": "coldlap",
+        "repo": result.labels.repo or DEFAULT_REPO,
+        "head_branch": result.labels.branch or result.runtime,
+        "head_sha": result.commit or (build.sha256[:40] if build else "unknown"),
+        "workflow_id": number_of(result.run),
+        "job_id": number_of(result.id),
+        "run_attempt": 1,
+        "benchmark": {
+            "name": "ExecuTorch",
+            "mode": "inference",
+            "dtype": variant.replace(";", ","),
+            "extra_info": about | outcome,
+        },
+        "model": {"name": result.model, "type": "OSS model", "backend": result.config},
+        "metric": {
+            "name": metric,
+            "benchmark_values": [value],
+            "target_value": 0,
+            "extra_info": extra,
+        },
+        "runners": [_runner(result)],
+        "dependencies": {"executorch": runtime},
+    }
+
+
+def _runner(result: Result) -> dict[str, Any]:
+    if not (unit := result.unit):
+        return {"name": result.pool, "type": _PLATFORMS.get(result.platform or "", "host")}
+    name = unit.product + " (simulated)" * unit.simulated + " (private)" * unit.private
+    return {"name": name.replace(";", ","), "type": unit.os, "extra_info": unit.fingerprint}
+
+
+def _texts(**values: object) -> dict[str, str]:
+    return {key: str(value) for key, value in values.items() if value is not None}

@@ -1,0 +1,66 @@
+"""The export step: a checked program, from the cache where it can be."""
+
+import logging
+
+from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.job import Export
+from coldlap.core.lease import Claim
+from coldlap.core.program import Program
+from coldlap.core.words import mebibytes, span
+from coldlap.export import cache, sharing
+from coldlap.export.key import key_of
+from coldlap.export.make import make
+from coldlap.pools.host.driver import hold_host
+from coldlap.store.home import Home
+
+log = logging.getLogger(__name__)
+
+_WAIT_S = 4 * 3600
+
+
+def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
+    key = key_of(home, order)
+    program = cache.find(home, key)
+    if not program:
+        claim = Claim(holder=f"the export of {order.title}", scheduled=scheduled)
+        with hold_host(home, claim, _WAIT_S):
+            # Whoever held the host before may have been exporting this very program.
+            program = cache.find(home, key) or _fetch(home, key) or _make(home, order, key)
+    sharing.share(home, program)
+    return program
+
+
+def stored_program(home: Home, program: Program) -> Program:
+    """The very bytes that an earlier result measured, on this machine."""
+    found = cache.find(home, program.key) if program.key else None
+    if not found and program.key and home.programs_url:
+        with hold_host(home, Claim(holder=f"the download of {program.model}"), _WAIT_S):
+            found = _fetch(home, program.key)
+    if not found or found.sha256 != program.sha256:
+        raise InputError(
+            f"The program {program.sha256[:12]} of {program.model} is no longer in the cache. "
+            "Measure it anew with `coldlap run`."
+        )
+    return found
+
+
+def _fetch(home: Home, key: str) -> Program | None:
+    with cache.scratch(home) as folder:
+        program = sharing.fetch(home, key, folder)
+        return program and cache.add(home, program, folder).but(cached=True)
+
+
+def _make(home: Home, order: Export, key: str) -> Program:
+    if order.model.source.pte:
+        log.info("Checking %s", order.model.source.pte)
+    else:
+        log.info("Exporting %s with %s weights", order.title, order.weights)
+    with cache.scratch(home) as folder:
+        program = make(order, key, folder)
+        if key_of(home, order) != key:
+            raise ProgramError(f"The files of {order.title} changed during its export. Run again.")
+        program = cache.add(home, program, folder)
+    log.info(
+        "%s is ready: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
+    )
+    return program

@@ -1,0 +1,66 @@
+"""Gives jobs their results: measured ones, and those that never got so far."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from coldlap.core.job import Job, Plan
+from coldlap.core.lap import Lap
+from coldlap.core.result import Result
+from coldlap.publish.v3 import files_for
+from coldlap.store import jobs
+from coldlap.store.home import Home
+from coldlap.store.results import find_result, iter_results
+from coldlap.system.clock import now
+
+Fault = Literal["program", "lab"]
+
+
+def record(home: Home, result: Result) -> Result:
+    jobs.close(home.db, result, files_for(result))
+    return result
+
+
+def failure(outline: Result, reason: str, fault: Fault) -> Result:
+    return outline.but(status="failed", reasons=(reason,), fault=fault, ended_at=now())
+
+
+def fail(home: Home, job: Job, reason: str, fault: Fault) -> Result:
+    return record(home, failure(Result.of(job, "failed", now()), reason, fault))
+
+
+def begin(home: Home, plan: Plan) -> Plan:
+    """Records what is skipped, and gives the part of the plan that is still to be measured.
+
+    In a resumed run, a measurement or a failure of the program stands. All else is missing.
+    """
+    stored = iter_results(home.db, run=plan.run, laps=False)
+    settled = {each.id for each in stored if each.status == "measured" or each.fault == "program"}
+    missing = [job for job in plan.jobs if job.id not in settled]
+    for job in missing:
+        if job.skip:
+            record(home, Result.of(job, "skipped", now(), job.skip))
+    wanted = tuple(job for job in missing if not job.skip)
+    jobs.open_all(home.db, [Result.of(job, "failed", now()) for job in wanted])
+    return plan.but(jobs=wanted)
+
+
+def give_up(home: Home, outlines: Iterable[Result], why: str, *, cancelled: bool = False) -> None:
+    """Ends open jobs with the laps that they have. A cancelled job is skipped, not failed."""
+    for outline in outlines:
+        reason = f"{why} `coldlap run --resume {outline.run}` measures what is missing."
+        result = failure(outline, reason, "lab").but(laps=laps_so_far(home, outline.id))
+        record(home, result.but(status="skipped", fault=None) if cancelled else result)
+
+
+def close_abandoned(home: Home) -> None:
+    give_up(home, jobs.abandoned(home.db), "The process that ran it died.")
+
+
+def laps_so_far(home: Home, job: str) -> tuple[Lap, ...]:
+    earlier = find_result(home.db, job)
+    return (earlier.laps if earlier else ()) + jobs.laps_of(home.db, job)
+
+
+def set_aside(laps: Iterable[Lap], origin: str) -> list[Lap]:
+    """Laps of another lease are kept, but never mixed into the figures."""
+    return [lap if lap.marks else lap.but(marks=(f"from {origin}",)) for lap in laps]
