@@ -81,6 +81,10 @@ class Driver(ABC, Generic[P]):
     def checkup(self) -> Iterator[Finding]:
         """What `doctor --pool` says."""
 
+    def trial(self, workload: Workload) -> Iterator[Finding]:
+        """What `doctor --pool` learns by running a small program on each ready device."""
+        return iter(())
+
     def lacks(self) -> list[str]:
         """What must be set up before the pool can run anything, each with the next step."""
         return []
