@@ -27,6 +27,8 @@ class Cooldown(Spec):
     """Before each lap, on a device whose sensors give nothing."""
     max_wait_s: PositiveFloat = 900
     """For cooling between two laps."""
+    settle_s: PositiveFloat = 180
+    """A resting unit that has stood at one temperature this long is at its idle level."""
     poll_s: float = Field(2, ge=0.05, le=60)
 
     @model_validator(mode="after")
@@ -34,6 +36,11 @@ class Cooldown(Spec):
         if self.limit_c() >= self.hot_c and (self.max_c or not self.above_idle_c):
             raise ValueError(f"max_c must lie below hot_c ({self.hot_c:g}); set both")
         return self
+
+    @property
+    def wish_s(self) -> float:
+        """How long a lap waits for a start below the limit, after one that ran too warm."""
+        return self.max_wait_s / 3
 
     def limit_c(self, idle_c: float | None = None) -> float:
         """The temperature at or below which a lap may start."""

@@ -25,9 +25,15 @@ def stop_command(token: int | None = None) -> str:
 
 
 def settings_text(
-    pool: AndroidPool, batch: Sequence[Workload], token: int = 0, limit_c: float | None = None
+    pool: AndroidPool,
+    batch: Sequence[Workload],
+    token: int = 0,
+    limit_c: float | None = None,
+    wish_c: float | None = None,
 ) -> str:
+    """No lap starts above `limit_c`. Each also waits a while for the lower `wish_c`."""
     cooldown, clocks = pool.cooldown, pool.clocks
+    limit_c = limit_c or cooldown.limit_c()
     longest_lap_s = max(cooldown.max_wait_s, cooldown.blind_rest_s) + pool.lap_timeout_s
     values = {
         "token": token,
@@ -37,7 +43,9 @@ def settings_text(
         "percent": clocks.percent,
         "cores": clocks.cores,
         "stop_thermal": int(clocks.stop_thermal_daemons),
-        "limit_tenths": round(10 * (limit_c or cooldown.limit_c())),
+        "limit_tenths": round(10 * limit_c),
+        "wish_tenths": round(10 * (wish_c or limit_c)),
+        "wish_s": math.floor(cooldown.wish_s),
         "hot_tenths": round(10 * cooldown.hot_c),
         "max_status": cooldown.max_thermal_status,
         "min_percent": math.ceil(cooldown.min_battery_percent),

@@ -1,7 +1,7 @@
 """Turns the output of the lap script into laps, as it arrives or afterwards."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from coldlap.core.errors import DeviceError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.pool import Device
+from coldlap.leases.readiness import Gauge
 from coldlap.pools.android.faults import check_exit, lab_fault
 from coldlap.pools.android.identity import read_identity
 from coldlap.pools.android.judge import Evidence, marks_of, notes_of
@@ -24,17 +25,20 @@ class Glance(NamedTuple):
     """One look that the gate took before a lap."""
 
     at: datetime
-    celsius: float | None
-    waiting: bool
+    gauge: Gauge | None
+    obstacle: str
+    """Why the lap waits: "warm", "status", "battery" or "resting". Empty if it starts."""
 
 
 class Transcript:
-    """Feed it each line. Times count from `started_at`, since a phone's own date can be wrong."""
+    """Feed it each line. Times count from `clock`, since a phone's own date can be wrong."""
 
-    def __init__(self, pool: AndroidPool, batch: Sequence[Workload], started_at: datetime) -> None:
-        self._pool, self._batch, self._started_at = pool, batch, started_at
+    def __init__(
+        self, pool: AndroidPool, batch: Sequence[Workload], clock: Callable[[], datetime]
+    ) -> None:
+        self._pool, self._batch, self._clock = pool, batch, clock
         self._tags = Tags()
-        self._first_uptime_s: float | None = None
+        self._booted_at: datetime | None = None
         self._laps = 0
         self._last_line = ""
 
@@ -59,8 +63,9 @@ class Transcript:
         if tag == "fault":
             raise lab_fault(words, self._pool)
         if tag == "reading":
-            uptime, _, tenths, *obstacle = words
-            return Glance(self._time(uptime), int(tenths) / 10 or None, bool(obstacle))
+            uptime, sensor, tenths, obstacle, *_ = (*words, "")
+            gauge = Gauge("skin" if sensor == "skin" else "battery", int(tenths) / 10)
+            return Glance(self._time(uptime), None if sensor == "none" else gauge, obstacle)
         if tag == "end":
             tags, self._tags = self._tags, Tags()
             lap = self._lap(tags)
@@ -69,8 +74,9 @@ class Transcript:
         return None
 
     def _time(self, uptime: str) -> datetime:
-        self._first_uptime_s = self._first_uptime_s or float(uptime)
-        return self._started_at + timedelta(seconds=float(uptime) - self._first_uptime_s)
+        since_boot = timedelta(seconds=float(uptime))
+        self._booted_at = self._booted_at or self._clock() - since_boot
+        return self._booted_at + since_boot
 
     def _lap(self, tags: Tags) -> Lap:
         slot = int(tags.text("lap"))
@@ -97,7 +103,7 @@ def read_laps(
     text: str, pool: AndroidPool, batch: Sequence[Workload], started_at: datetime | None = None
 ) -> Iterator[Lap]:
     """Yields the finished laps, and only then raises whatever stopped the others."""
-    transcript = Transcript(pool, batch, started_at or now())
+    transcript = Transcript(pool, batch, lambda: started_at or now())
     for line in text.split("\n"):
         if isinstance(lap := transcript.feed(line), Lap):
             yield lap

@@ -1,0 +1,56 @@
+"""What is known about one physical unit: how it cools, how it has fared, and how it is now."""
+
+from typing import Literal, NamedTuple
+
+from coldlap.core.base import Record
+from coldlap.core.lap import Conditions
+
+
+class Reading(NamedTuple):
+    """The temperature that a pool's limits apply to, at a Unix time."""
+
+    at: float
+    celsius: float
+    after_work: bool = False
+    """Whether the unit has worked since the reading before."""
+
+
+class Curve(Record):
+    """A unit at rest approaches `floor_c`, closing 63 % of the gap in each `tau_s`."""
+
+    tau_s: float
+    floor_c: float
+    overshoot_c: float = 0
+    """The heat that has yet to reach the sensor when work ends."""
+
+
+class Health(Record):
+    failures: int = 0
+    """Faults of the lab in a row."""
+    last_failure: str | None = None
+    set_aside_until: float | None = None
+
+
+class Unit(Record):
+    id: str
+    curve: Curve | None = None
+    idle_c: float | None = None
+    health: Health = Health()
+
+
+class Sighting(Record):
+    """A unit as one pool last saw it. Whether it is leased is for the leases to say."""
+
+    id: str
+    pool: str
+    at: float
+    address: str
+    """Its name on the adb server."""
+    product: str | None = None
+    simulated: bool = False
+    state: Literal["ready", "cooling", "set_aside", "unavailable"]
+    reason: str | None = None
+    ready_in_s: float | None = None
+    """Counted from `at`."""
+    limit_c: float | None = None
+    conditions: Conditions = Conditions()

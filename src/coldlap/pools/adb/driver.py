@@ -1,0 +1,158 @@
+"""Reserves the Android phones on an adb server."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from functools import cached_property
+
+from coldlap.core.errors import DeviceError, LeaseLostError, StoreError, WaitExpiredError
+from coldlap.core.finding import Finding
+from coldlap.core.job import Workload
+from coldlap.core.lease import Claim, Lease
+from coldlap.core.unit import Health, Sighting
+from coldlap.leases.hold import hold
+from coldlap.leases.queue import Candidate
+from coldlap.leases.readiness import gauge_of
+from coldlap.pools.adb.checkup import check_phone
+from coldlap.pools.adb.phone import Phone
+from coldlap.pools.adb.reserved import ReservedPhone
+from coldlap.pools.adb.root import become_root, identify
+from coldlap.pools.adb.server import Server, ServerError
+from coldlap.pools.adb.settings import Settings
+from coldlap.pools.adb.survey import Surveyor
+from coldlap.pools.adb.trial import try_phone
+from coldlap.pools.android.faults import NotReadyError
+from coldlap.pools.base import DeviceState, Driver
+from coldlap.store import leases, units
+
+_NOT_THE_PHONES_FAULT = (StoreError, LeaseLostError, NotReadyError, ServerError)
+
+
+class PoolDriver(Driver[Settings]):
+    @cached_property
+    def _server(self) -> Server:
+        return Server(self.pool.server, self.pool.call_timeout_s)
+
+    @cached_property
+    def _surveyor(self) -> Surveyor:
+        return Surveyor(self.pool, self._server, self.home.db)
+
+    @contextmanager
+    def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedPhone]:
+        search = _Search(self.pool, self._surveyor, only)
+        with (
+            hold(self.home, claim, search, self.pool.wait_timeout_s) as lease,
+            self._minding_health(lease.device),
+            closing(self._take(lease, search.seen[lease.device])) as reserved,
+        ):
+            yield reserved
+
+    def devices(self) -> list[DeviceState]:
+        seen, held = self._surveyor.survey(), leases.active(self.home.db)
+        states = [DeviceState(**dict(each)) for each in seen]
+        return [
+            each.but(state="leased", holder=held[each.id].holder, ready_in_s=None)
+            if each.id in held
+            else each
+            for each in states
+        ]
+
+    def lacks(self) -> list[str]:
+        try:
+            return [] if self._surveyor.survey(hurry=True) else [_empty(self.pool)]
+        except ServerError as error:
+            return [str(error)]
+
+    def capacity(self) -> int:
+        try:
+            return max(len(_usable(self._surveyor.survey(hurry=True))), 1)
+        except ServerError:
+            return 1
+
+    def checkup(self) -> Iterator[Finding]:
+        try:
+            seen = self._surveyor.survey()
+        except ServerError as error:
+            yield Finding(subject="adb", status="problem", detail=str(error))
+            return
+        yield Finding(
+            subject="adb", status="ok", detail=f"A server answers at {self._server.name}."
+        )
+        if not seen:
+            yield Finding(subject="phones", status="problem", detail=_empty(self.pool))
+        held = leases.active(self.home.db)
+        for each in seen:
+            phone = Phone(self._server, each.address)
+            yield from check_phone(self.pool, self.home, phone, each, held.get(each.id))
+
+    def trial(self, workload: Workload) -> Iterator[Finding]:
+        for each in [] if self.lacks() else self.devices():
+            if each.state == "ready":
+                reservation = self.reserve(Claim(holder="coldlap doctor"), only=each.id)
+                yield from try_phone(reservation, each.id, workload, self.home)
+
+    def _take(self, lease: Lease, sighting: Sighting) -> ReservedPhone:
+        phone = Phone(self._server, sighting.address)
+        device = (become_root(phone) if self.pool.root else identify(phone)).device
+        if device.id != lease.device:
+            raise NotReadyError(f"{sighting.address} is now another phone, {device.id}.")
+        return ReservedPhone(self.pool, self.home.db, phone, device, lease, sighting)
+
+    @contextmanager
+    def _minding_health(self, device: str) -> Iterator[None]:
+        try:
+            yield
+        except DeviceError as error:
+            if not isinstance(error, _NOT_THE_PHONES_FAULT):
+                self._record(device, str(error))
+            raise
+        self._record(device, None)
+
+    def _record(self, device: str, failure: str | None) -> None:
+        with self.home.db.write() as connection:
+            unit, rules = units.unit(connection, device), self.pool.health
+            health = rules.after_failure(unit.health, failure, time.time()) if failure else Health()
+            units.save_unit(connection, unit.but(health=health))
+
+
+class _Search:
+    """The survey of one claim. It gives up early when waiting could not help."""
+
+    def __init__(self, pool: Settings, surveyor: Surveyor, only: str | None) -> None:
+        self._pool, self._surveyor, self._only = pool, surveyor, only
+        self._hopeful_at = time.monotonic()
+        self.seen: dict[str, Sighting] = {}
+
+    def __call__(self) -> list[Candidate]:
+        try:
+            found = self._surveyor.survey(hurry=True)
+            self.seen = {each.id: each for each in found if self._only in (None, each.id)}
+            reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
+        except ServerError as error:
+            self.seen, reason = {}, str(error)
+        if usable := _usable(list(self.seen.values())):
+            self._hopeful_at = time.monotonic()
+        elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
+            raise WaitExpiredError(f"No phone can be used. {reason or _empty(self._pool)}")
+        return [
+            Candidate(each.id, each.state == "ready", each.reason, each.ready_in_s)
+            for each in sorted(usable, key=_preference)
+        ]
+
+
+def _usable(seen: Sequence[Sighting]) -> list[Sighting]:
+    return [each for each in seen if each.state != "unavailable"]
+
+
+def _preference(sighting: Sighting) -> tuple[bool, float, float]:
+    """The coolest of those that are ready, and then the one that will be ready first."""
+    gauge, ready_in_s = gauge_of(sighting.conditions), sighting.ready_in_s
+    soon = math.inf if ready_in_s is None else ready_in_s
+    return sighting.state == "set_aside", soon, gauge.celsius if gauge else math.inf
+
+
+def _empty(pool: Settings) -> str:
+    chosen = pool.select.model_dump(exclude_defaults=True)
+    which = f"that matches {chosen}" if chosen else "at all"
+    return f"adb lists no phone {which}. Plug one in and switch on USB debugging."

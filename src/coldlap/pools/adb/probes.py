@@ -1,0 +1,90 @@
+"""Asks every phone how it is, all at once, so that a hung one holds up no other."""
+
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
+
+from coldlap.core.errors import DeviceError
+from coldlap.core.lap import Conditions
+from coldlap.pools.adb.listing import Listed
+from coldlap.pools.adb.phone import Phone
+from coldlap.pools.adb.root import identify, may_root
+from coldlap.pools.adb.server import Server
+from coldlap.pools.adb.settings import Settings
+from coldlap.pools.android.faults import NO_ROOT
+from coldlap.pools.android.identity import Identity
+from coldlap.pools.android.script import LOOK
+from coldlap.pools.android.snapshot import read_snapshot
+from coldlap.pools.android.tags import Tags
+from coldlap.system.clock import pause
+
+_GRACE_S = 2
+
+
+class Probe(NamedTuple):
+    address: str
+    identity: Identity | None = None
+    conditions: Conditions = Conditions()
+    problem: str | None = None
+    selected: bool = True
+    at: float = 0
+
+
+class Prober:
+    def __init__(self, pool: Settings, server: Server) -> None:
+        self._pool, self._server = pool, server
+        self._pending: dict[str, tuple[float, Future[Probe]]] = {}
+        self._identities: dict[tuple[str, str | None], Identity] = {}
+        self._lock = threading.Lock()
+
+    def probe(self, phones: Sequence[Listed], *, hurry: bool) -> list[Probe]:
+        """In a hurry, a slow phone is left behind if another could serve. It is not asked twice."""
+        with self._lock:
+            asked = {each.address: self._ask(each) for each in phones}
+        while late := [since for since, future in asked.values() if not future.done()]:
+            answers = (future.result() for _, future in asked.values() if future.done())
+            if hurry and time.monotonic() > max(late) + _GRACE_S and any(map(_usable, answers)):
+                break
+            pause(0.01)
+        return [
+            future.result() if future.done() else Probe(address, problem="it is slow to answer")
+            for address, (_, future) in asked.items()
+        ]
+
+    def _ask(self, listed: Listed) -> tuple[float, Future[Probe]]:
+        if listed.address not in self._pending or self._pending[listed.address][1].done():
+            future: Future[Probe] = Future()
+            self._pending[listed.address] = (time.monotonic(), future)
+            # Not an executor, whose threads would keep the process from ending.
+            threading.Thread(target=self._fulfil, args=(listed, future), daemon=True).start()
+        return self._pending[listed.address]
+
+    def _fulfil(self, listed: Listed, future: Future[Probe]) -> None:
+        try:
+            future.set_result(self._look(listed))
+        except DeviceError as error:
+            reason = str(error).rstrip(".")
+            future.set_result(Probe(listed.address, problem=reason[0].lower() + reason[1:]))
+        except BaseException as error:
+            future.set_exception(error)
+
+    def _look(self, listed: Listed) -> Probe:
+        if listed.problem:
+            return Probe(listed.address, problem=listed.problem)
+        pool, phone = self._pool, Phone(self._server, listed.address)
+        key = (listed.address, listed.details.get("transport_id"))
+        identity = self._identities[key] = self._identities.get(key) or identify(phone)
+        named = pool.select.names(listed.address, identity.device.id)
+        if not (named and pool.select.describes(identity.properties)):
+            return Probe(listed.address, identity, selected=False)
+        if pool.root and not may_root(identity):
+            identity = self._identities[key] = identify(phone, try_su=True)
+        problem = NO_ROOT if pool.root and not may_root(identity) else None
+        conditions = read_snapshot(Tags(phone.run(LOOK)), "now").conditions
+        return Probe(listed.address, identity, conditions, problem, at=time.time())
+
+
+def _usable(probe: Probe) -> bool:
+    return probe.selected and not probe.problem

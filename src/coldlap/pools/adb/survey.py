@@ -1,0 +1,104 @@
+"""Finds the phones of a pool and the state of each, and writes both to the store."""
+
+import time
+
+from sqlalchemy import Connection
+
+from coldlap.core.unit import Reading, Sighting
+from coldlap.leases.learning import Learnt, observe
+from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
+from coldlap.pools.adb.listing import ABSENT
+from coldlap.pools.adb.probes import Probe, Prober
+from coldlap.pools.adb.server import Server
+from coldlap.pools.adb.settings import Settings
+from coldlap.store import leases, units
+from coldlap.store.database import Database, now
+
+
+class Surveyor:
+    def __init__(self, pool: Settings, server: Server, db: Database) -> None:
+        self._pool, self._server, self._db = pool, server, db
+        self._prober = Prober(pool, server)
+
+    def survey(self, *, hurry: bool = False) -> list[Sighting]:
+        """A leased phone is left in peace, and stands as it was last seen."""
+        listed, held = self._server.phones(), leases.active(self._db)
+        everywhere = units.sightings(self._db)
+        known = {each.id: each for each in everywhere if each.pool == self._pool.name}
+        busy = {each.id: each for each in known.values() if each.id in held and self._named(each)}
+        resting = [
+            each for each in listed if each.address not in {b.address for b in busy.values()}
+        ]
+        probes = self._prober.probe(resting, hurry=hurry)
+        ids = {each.address: each.id for each in everywhere if each.product}
+        by_id: dict[str, Probe] = {}
+        # Of two names for one phone, one that works wins.
+        for probe in sorted(probes, key=lambda each: each.problem is not None):
+            name = probe.identity.device.id if probe.identity else ids.get(probe.address)
+            by_id.setdefault(name or probe.address, probe)
+        with self._db.write() as connection:
+            seen = {
+                name: self._sight(connection, name, probe, known.get(name), name in held)
+                for name, probe in by_id.items()
+                if probe.selected and self._pool.select.names(name, probe.address)
+                if name not in busy
+            }
+            seen |= self._absent(known, by_id.keys() | busy.keys(), [p.address for p in probes])
+            stale = known.keys() - seen.keys() - busy.keys()
+            units.save_sightings(connection, self._pool.name, list(seen.values()), stale)
+        return sorted((seen | busy).values(), key=lambda each: each.id)
+
+    def _named(self, sighting: Sighting) -> bool:
+        return self._pool.select.names(sighting.id, sighting.address)
+
+    def _sight(
+        self, connection: Connection, name: str, probe: Probe, last: Sighting | None, held: bool
+    ) -> Sighting:
+        cooldown, at = self._pool.cooldown, probe.at or time.time()
+        ended = leases.last_end(connection, name)
+        rested_s = None if ended is None else now(connection) - ended
+        learnt = Learnt(units.unit(connection, name))
+        if (gauge := gauge_of(probe.conditions)) and not held:
+            used_at = 0 if rested_s is None else time.time() - rested_s
+            reading = Reading(at, gauge.celsius)
+            learnt = observe(connection, name, reading, cooldown.settle_s, used_at)
+        obstacle = (
+            Obstacle("unavailable", probe.problem)
+            if probe.problem
+            else obstacle_to_lease(probe.conditions, cooldown, *learnt, rested_s, at)
+        )
+        about = probe.identity.device if probe.identity else last
+        return Sighting(
+            id=name,
+            pool=self._pool.name,
+            at=at,
+            address=probe.address,
+            product=about.product if about else None,
+            simulated=bool(about and about.simulated),
+            limit_c=cooldown.limit_c(learnt.unit.idle_c),
+            conditions=probe.conditions,
+            **(obstacle._asdict() if obstacle else {"state": "ready", "ready_in_s": 0}),
+        )
+
+    def _absent(
+        self, known: dict[str, Sighting], present: set[str], addresses: list[str]
+    ) -> dict[str, Sighting]:
+        """Phones that the pool names, or had within the week, and that adb no longer lists."""
+        at, pool = time.time(), self._pool
+        gone = {
+            name: last.but(state="unavailable", reason=ABSENT, ready_in_s=None)
+            for name, last in known.items()
+            if name not in present and last.product and self._named(last)
+            if at - last.at < units.KEPT_S
+        }
+        accounted = {
+            *present,
+            *addresses,
+            *gone,
+            *(each.address for each in known.values() if each.product),
+        }
+        for name in set(pool.select.serials or ()) - accounted:
+            gone[name] = Sighting(
+                id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
+            )
+        return gone
