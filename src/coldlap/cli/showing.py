@@ -63,7 +63,7 @@ def show_reasons(console: Console, results: Sequence[Result]) -> None:
 def show_deliveries(console: Console, deliveries: Sequence[Delivery]) -> None:
     sent = [each.location for each in deliveries if not each.error]
     if sent:
-        where = sent[0] if len(sent) == 1 else os.path.commonprefix(sent).rpartition("/")[0] + "/"
+        where = sent[0] if len(sent) == 1 else os.path.commonpath(sent).replace(":/", "://", 1)
         console.print(f"v3 records ({counted(len(sent), 'file')}): {where}", soft_wrap=True)
     if waiting := [each for each in deliveries if each.error]:
         console.print(

@@ -4,7 +4,7 @@ import re
 
 from coldlap.core.job import Export
 from coldlap.core.pool import Pool
-from coldlap.export.child.download import ways_on
+from coldlap.export.access import ways_on
 from coldlap.export.configs import CONFIGS
 from coldlap.system.memory import total_gb
 
@@ -16,7 +16,7 @@ def obstacle(export: Export, pool: Pool | None) -> str | None:
         return f"{model.name} has no config {name}; it has {', '.join(model.configs)}."
     config = None if model.source.pte else CONFIGS[name]
     if pool and config and pool.platform not in config.platforms:
-        return f"{name} runs only on {', '.join(config.platforms)}, and {pool.name} is {pool.platform}."
+        return _only_on(name, config.platforms, pool)
     if config and not export.python and (lack := config.lacks()):
         return f"{name} cannot be exported: {lack}."
     return _unmet(export, pool) if pool else None
@@ -37,9 +37,7 @@ def missing_weights(export: Export) -> str | None:
 def _unmet(export: Export, pool: Pool) -> str | None:
     name, needs = export.model.name, export.model.needs
     if needs.platforms and pool.platform not in needs.platforms:
-        return (
-            f"{name} runs only on {', '.join(needs.platforms)}, and {pool.name} is {pool.platform}."
-        )
+        return _only_on(name, needs.platforms, pool)
     memory_gb = pool.memory_gb or (total_gb() if pool.platform == "host" else None)
     if needs.memory_gb and memory_gb and memory_gb < needs.memory_gb:
         return (
@@ -49,6 +47,10 @@ def _unmet(export: Export, pool: Pool) -> str | None:
     if least and pool.os_version and _version(pool.os_version) < _version(least):
         return f"{name} needs OS version {least}, and {pool.name} has {pool.os_version}."
     return None
+
+
+def _only_on(name: str, platforms: tuple[str, ...], pool: Pool) -> str:
+    return f"{name} runs only on {', '.join(platforms)} pools, and {pool.name} is not one."
 
 
 def _version(text: str) -> list[int]:

@@ -86,7 +86,8 @@ def require_answer(api: str) -> None:
         ) from None
     except httpx.HTTPError as error:
         raise DeviceError(
-            f"The Prefect server {shown} does not answer ({error}). Start it, or unset PREFECT_API_URL."
+            f"The Prefect server {shown} does not answer ({error}). "
+            "Start it, or unset PREFECT_API_URL."
         ) from None
 
 

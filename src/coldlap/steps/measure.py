@@ -34,6 +34,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     driver = driver_for(job.pool, home)
     claim = Claim(holder=job.title, job=job.id, run=job.run, scheduled=job.scheduled)
     earlier = set_aside(laps_so_far(home, job.id), "an earlier try")
+    causes: list[str] = []
     for tries_left in reversed(range(driver.attempts)):
         attempt = _Attempt(home, job, program)
         try:
@@ -44,10 +45,15 @@ def measure(home: Home, job: Job, program: Program) -> Result:
             final = isinstance(error, WaitExpiredError | StoreError)
             if tries_left and isinstance(error, DeviceError) and not final:
                 log.warning("%s is tried again: %s", job.title, error)
+                causes.append(str(error))
                 earlier += set_aside(attempt.laps, f"a try on {result.device} that failed")
                 claim = claim.but(avoid=claim.avoid | ({result.device} if result.device else set()))
                 continue
         break
+    if result.status == "failed":
+        result = result.but(reasons=tuple(dict.fromkeys([*causes, *result.reasons])))
+    else:
+        result = result.but(notes=(*result.notes, *(f"An earlier try failed: {c}" for c in causes)))
     # A paid run that is attached to again yields its earlier laps a second time.
     again = {lap.samples_ms for lap in attempt.laps if not driver.extendable}
     laps = (*(lap for lap in earlier if lap.samples_ms not in again), *attempt.laps)

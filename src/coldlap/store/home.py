@@ -59,6 +59,11 @@ class Home:
                 self._db = db
             return self._db
 
+    def close(self) -> None:
+        """Lets go of the database's connections. It opens them again if it is used again."""
+        if self._db:
+            self._db.close()
+
 
 @cache
 def _shared(path: Path, *urls: str | None) -> Home:

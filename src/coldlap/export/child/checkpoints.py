@@ -41,7 +41,7 @@ def adopt(folder: Path, params: dict[str, Any], checkpoint: Path) -> Adopted:
         return _from_transformers(folder, params, checkpoint)
     raise RefusalError(
         f"{folder} has no consolidated.00.pth. Put it there with params.json and tokenizer.model; "
-        "a config that is not pre-quantized also takes *.safetensors, config.json and tokenizer.json."
+        "a config that is not pre-quantized also takes a Transformers folder."
     )
 
 

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from coldlap.export.access import ways_on
 from coldlap.system.serving import Progress, RefusalError
 
 _META_FILES = ["*consolidated.00.pth", "*params.json", "*tokenizer.model"]
@@ -25,15 +26,3 @@ def weights_folder(order: dict[str, Any], progress: Progress) -> Path:
     except Exception as error:
         cause = f"Cannot download {repository} ({type(error).__name__})."
         raise RefusalError(f"{cause} {ways_on(repository, language['gated'])}") from None
-
-
-def ways_on(repository: str | None, gated: bool) -> str:
-    first = (
-        f"It is gated: ask for access to {repository} on Hugging Face and set HF_TOKEN"
-        if gated
-        else "Check its name and the network, and set HF_TOKEN if it is private"
-    )
-    return (
-        f"{first}; or set source.language.folder in the model's file to a folder with its files; "
-        "or measure with --weights seeded."
-    )

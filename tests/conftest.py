@@ -1,0 +1,136 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from coldlap.core.job import Request
+from coldlap.export import cache
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import exports_of
+from coldlap.orchestrate.server import Server, listen
+from coldlap.steps.export import export
+from coldlap.store.home import Home
+from coldlap.system.clock import stopping
+from tests.support.labs import make_lab
+from tests.support.loopback import keep_to_loopback
+from tests.support.servers import S3, Postgres
+
+pytest_plugins = ["tests.sim.phone.plugin"]
+
+keep_to_loopback()
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _own_home(tmp_path, monkeypatch, tmp_path_factory):
+    """No test sees the user's state, or another test's."""
+    monkeypatch.setenv("COLDLAP_HOME", str(tmp_path / "home"))
+    os.environ.setdefault("PREFECT_HOME", str(tmp_path_factory.getbasetemp() / "prefect"))
+    yield
+    stopping.clear()
+
+
+@pytest.fixture
+def home():
+    opened = Home.open()
+    yield opened
+    opened.close()
+
+
+@pytest.fixture
+def shared():
+    """Real outputs with their right values, which lie beside the checkout and not in it."""
+    folder = Path(os.environ.get("SHARED_DIR") or Path(__file__).parents[2] / "shared")
+    if not (folder / "samples").is_dir():
+        pytest.skip(f"{folder} is absent")
+    return folder
+
+
+@pytest.fixture
+def lab(tmp_path, monkeypatch):
+    """The folder of a lab with `tiny` and small Llamas, which commands then use."""
+    monkeypatch.setenv("COLDLAP_LAB", str(make_lab(tmp_path / "lab")))
+    return tmp_path / "lab"
+
+
+@pytest.fixture(scope="session")
+def _exporting_home(tmp_path_factory, worker_id):
+    """One for all test processes. TEST_PROGRAMS names a folder that keeps it between runs."""
+    base = tmp_path_factory.getbasetemp()
+    common = base if worker_id == "master" else base.parent
+    return Home(Path(os.environ.get("TEST_PROGRAMS") or common / "programs"))
+
+
+@pytest.fixture
+def exported(lab, home, _exporting_home):
+    """`exported("tiny")` puts that program in this test's cache. Each is exported once."""
+
+    def fetch(model, config=None, **params):
+        sweep = {key: [value] for key, value in params.items()}
+        request = Request(models=[model], configs=config and [config], params=sweep)
+        (order,) = exports_of(Lab(lab), request)
+        program = export(_exporting_home, order)
+        shutil.copytree(program.path.parent, cache.folder_of(home, program.key), dirs_exist_ok=True)
+        return cache.find(home, program.key)
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def _prefect_server(tmp_path_factory):
+    with listen("127.0.0.1", 0) as listener:
+        server = Server(Home(tmp_path_factory.mktemp("server")), listener, passing=True)
+    try:
+        server.wait_until_ready()
+        yield server
+    finally:
+        server.close()
+
+
+@pytest.fixture
+def prefect_server(_prefect_server, monkeypatch):
+    """A running server, which spares each command the start of its own."""
+    monkeypatch.setenv("PREFECT_API_URL", _prefect_server.api)
+    return _prefect_server.api
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    return postgres.new_database()
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def any_home(request, monkeypatch):
+    """The test's home, once on each database."""
+    if request.param == "postgresql":
+        monkeypatch.setenv("COLDLAP_DATABASE_URL", request.getfixturevalue("postgres_url"))
+    return request.getfixturevalue("home")
+
+
+@pytest.fixture(scope="session")
+def _s3(tmp_path_factory):
+    server = S3(tmp_path_factory.mktemp("s3"))
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def s3(_s3, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL_S3", _s3.endpoint)
+    return _s3

@@ -1,0 +1,1 @@
+"""What many tests share: the command line, labs, and real servers on loopback."""

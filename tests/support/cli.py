@@ -1,0 +1,44 @@
+"""Runs coldlap as a user does, in a process of its own."""
+
+import json
+import subprocess
+import sys
+import time
+from typing import NamedTuple
+
+COMMAND = [sys.executable, "-m", "coldlap"]
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def json(self):
+        assert self.out, self.err
+        return json.loads(self.out)
+
+
+def coldlap(*arguments, timeout=900, **options):
+    """No command may ever show a traceback."""
+    argv = [*COMMAND, *map(str, arguments)]
+    done = subprocess.run(argv, capture_output=True, text=True, timeout=timeout, **options)
+    assert "Traceback" not in done.stderr, done.stderr
+    return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def start(*arguments, log, **options):
+    """A command in the background, with all of its output in the file `log`."""
+    with log.open("w") as file:
+        argv = [*COMMAND, *map(str, arguments)]
+        return subprocess.Popen(argv, stdout=file, stderr=subprocess.STDOUT, **options)
+
+
+def eventually(condition, timeout=180, explain=lambda: ""):
+    """The first true value of `condition()`."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"It never happened. {explain()}"
+        time.sleep(0.2)
+    return value

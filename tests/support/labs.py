@@ -1,0 +1,53 @@
+"""A copy of the built-in lab, with models small enough to export in tests."""
+
+from coldlap.lab.copy import copy_lab
+
+TINY = """
+from torch import nn
+
+def build(layers):
+    block = lambda: [nn.Conv2d(8, 8, 3, padding=1), nn.BatchNorm2d(8), nn.ReLU()]
+    return nn.Sequential(*(part for _ in range(layers) for part in block()))
+"""
+
+TINY_FILE = """
+source: {function: models/tiny.py:build}
+weights: seeded
+params: {layers: 2}
+inputs: [{shape: [1, 8, 48, 48]}]
+configs: [xnnpack_fp32, xnnpack_q8]
+"""
+
+QUICK_HOST = """
+kind: host
+warmup_s: 0.005
+lap_s: 0.01
+sampling: {min_laps: 6, max_laps: 8, budget_s: 1}
+"""
+
+_SMALL_LLAMA = {
+    "weights: pretrained": "weights: seeded",
+    " dim: 2048": " dim: 64",
+    "hidden_dim: 8192": "hidden_dim: 128",
+    "n_layers: 16": "n_layers: 1",
+    "n_heads: 32": "n_heads: 2",
+    "n_kv_heads: 8": "n_kv_heads: 1",
+    "memory_gb: 3, export_memory_gb: 9": "memory_gb: 1, export_memory_gb: 2",
+}
+
+
+def make_lab(root):
+    copy_lab(root)
+    (root / "models/tiny.py").write_text(TINY)
+    (root / "models/tiny.yaml").write_text(TINY_FILE)
+    (root / "devices/host.yaml").write_text(QUICK_HOST)
+    edit(root / "models/llama3_2.yaml", _SMALL_LLAMA)
+    return root
+
+
+def edit(file, replacements):
+    text = file.read_text()
+    for old, new in replacements.items():
+        assert old in text, f"{file} lacks {old!r}"
+        text = text.replace(old, new)
+    file.write_text(text)
