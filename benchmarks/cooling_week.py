@@ -139,7 +139,7 @@ class Coldlap:
             blocked = obstacle_to_lap(conditions, cooldown, limit_c, None)
             if blocked and not waited_s:
                 self.unit, rest = learn(self.unit, list(self.readings), cooldown.settle_s)
-                estimate_s = wait_s(self.unit.curve, rest, limit_c)
+                estimate_s = wait_s(self.unit.curve, rest, limit_c, cooldown.poll_s)
             if not blocked or waited_s >= cooldown.max_wait_s:
                 self.tally.waits += [(waited_s, estimate_s)] * bool(waited_s)
                 return not blocked
@@ -151,7 +151,7 @@ class Coldlap:
         before = rig.snapshot({})
         samples_ms, throttled = rig.lap(*job)
         after = rig.snapshot(rig.ticks)
-        self.read(after.conditions, after_work=True)
+        self.read(after.conditions, worked_s=sum(samples_ms) / 1000)
         rig.rest(LAP_OVERHEAD_S / 2)
         evidence = Evidence(before, after, samples_ms, {"big": rig.khz}, None, fixed=False)
         lap = Lap(
@@ -164,8 +164,8 @@ class Coldlap:
         )
         return lap, throttled
 
-    def read(self, conditions, after_work=False):
-        self.readings.append(Reading(self.rig.at, gauge_of(conditions).celsius, after_work))
+    def read(self, conditions, worked_s=0):
+        self.readings.append(Reading(self.rig.at, gauge_of(conditions).celsius, worked_s))
         return conditions
 
 

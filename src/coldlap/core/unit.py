@@ -11,8 +11,8 @@ class Reading(NamedTuple):
 
     at: float
     celsius: float
-    after_work: bool = False
-    """Whether the unit has worked since the reading before."""
+    worked_s: float = 0
+    """How long the unit has worked since the reading before."""
 
 
 class Curve(Record):
@@ -21,7 +21,8 @@ class Curve(Record):
     tau_s: float
     floor_c: float
     overshoot_c: float = 0
-    """The heat that has yet to reach the sensor when work ends."""
+    """The heat that has yet to reach the sensor when a long lap ends."""
+    noise_c: float = 0
 
 
 class Health(Record):

@@ -2,28 +2,30 @@
 
 import math
 from collections.abc import Sequence
-from statistics import median
+from statistics import fmean, median
 
 import numpy as np
 
 from coldlap.core.unit import Curve, Reading
 
-_TAUS_S = np.geomspace(1, 4000, 60)
+_TAUS_S = np.geomspace(0.5, 4000, 60)
+_STRETCHES = 20
 _LEAST_FALL_C = 0.5
-_STRETCHES = 8
+_DIE_WARMS_S = 12
+"""After this much work, as much heat is on its way to the sensor as there ever will be."""
 
 
 def stretches_of(readings: Sequence[Reading]) -> list[Sequence[Reading]]:
     """The spells of rest, each from the end of some work."""
-    starts = [at for at, reading in enumerate(readings) if reading.after_work or not at]
+    starts = [at for at, reading in enumerate(readings) if reading.worked_s or not at]
     return [readings[a:b] for a, b in zip(starts, [*starts[1:], len(readings)], strict=False)]
 
 
 def fit(readings: Sequence[Reading]) -> Curve | None:
-    """The curve that the latest spells of cooling share, if there are any."""
-    spells = [(each[0], _from_peak(each)) for each in stretches_of(readings)]
-    spells = [(start, fall) for start, fall in spells if _tells(fall)][-_STRETCHES:]
-    if not spells:
+    """The curve that the latest spells of cooling share, if they show enough of it."""
+    spells = [(each[0], _past_peak(each)) for each in stretches_of(readings)]
+    spells = [(start, fall) for start, fall in spells if len(fall) >= 3][-_STRETCHES:]
+    if sum(fall[0].celsius - fall[-1].celsius for _, fall in spells) < _LEAST_FALL_C:
         return None
     # For one tau, the shared floor and each spell's height follow by linear least squares.
     spell = np.concatenate([np.full(len(fall), at) for at, (_, fall) in enumerate(spells)])
@@ -35,28 +37,42 @@ def fit(readings: Sequence[Reading]) -> Curve | None:
     floors = (celsius.sum() - (sums * products / squares).sum(1)) / np.maximum(
         len(celsius) - (sums**2 / squares).sum(1), 1e-9
     )
-    floors = floors.clip(10, None)
+    # Short spells fix only the slope. A floor under all that was seen keeps the rest sensible.
+    floors = floors.clip(min(10, celsius.min()), min(each.celsius for each in readings))
     heights = (products - floors[:, None] * sums) / squares
-    errors = ((floors[:, None] + heights[:, spell] * decay - celsius) ** 2).sum(1)
+    errors = ((floors[:, None] + heights[:, spell] * decay - celsius) ** 2).mean(1)
     best = int(errors.argmin())
     tau_s, floor_c = float(_TAUS_S[best]), float(floors[best])
-    overshoots_c = [
+    extra_c = sum(
         floor_c + height * math.exp(min((fall[0].at - start.at) / tau_s, 1)) - start.celsius
         for (start, fall), height in zip(spells, heights[best], strict=True)
-        if start.after_work
-    ]
-    return Curve(tau_s=tau_s, floor_c=floor_c, overshoot_c=max(median(overshoots_c or [0]), 0))
+        if start.worked_s
+    )
+    warmth = sum(_warmth(start) for start, _ in spells)
+    return Curve(
+        tau_s=tau_s,
+        floor_c=floor_c,
+        overshoot_c=max(extra_c / warmth, 0) if warmth else 0,
+        noise_c=math.sqrt(errors[best]),
+    )
 
 
-def wait_s(curve: Curve | None, rest: Sequence[Reading], limit_c: float) -> float | None:
+def wait_s(
+    curve: Curve | None, rest: Sequence[Reading], limit_c: float, poll_s: float
+) -> float | None:
     """From the last reading of this spell of rest. None if the curve never gets there."""
     if curve is None or not rest or curve.floor_c >= limit_c:
         return None
-    gap_c = rest[-1].celsius - curve.floor_c
-    if rest[0].after_work and not _tells(_from_peak(rest)):
-        start_c = rest[0].celsius + curve.overshoot_c - curve.floor_c
-        gap_c = max(gap_c, start_c * math.exp((rest[0].at - rest[-1].at) / curve.tau_s))
-    return curve.tau_s * math.log(max(gap_c / (limit_c - curve.floor_c), 1))
+    fall = _past_peak(rest)
+    settled = len(fall) >= 3
+    pending_c = 0 if settled else curve.overshoot_c * _warmth(rest[0])
+    gap_c = fmean(
+        (each.celsius + pending_c - curve.floor_c) * math.exp((each.at - rest[-1].at) / curve.tau_s)
+        for each in (fall[-3:] if settled else rest[:2])
+    )
+    # The first low reading ends the wait, so noise ends it a little early.
+    room_c = limit_c - curve.floor_c + curve.noise_c / 2
+    return max(curve.tau_s * math.log(max(gap_c / room_c, 1)), poll_s)
 
 
 def idle_level(rest: Sequence[Reading], known_c: float | None, settle_s: float) -> float | None:
@@ -68,9 +84,10 @@ def idle_level(rest: Sequence[Reading], known_c: float | None, settle_s: float) 
     return known_c if known_c is None else min(known_c, level_c)
 
 
-def _from_peak(stretch: Sequence[Reading]) -> Sequence[Reading]:
-    return stretch[max(range(len(stretch)), key=lambda at: stretch[at].celsius) :]
+def _past_peak(stretch: Sequence[Reading]) -> Sequence[Reading]:
+    """The peak itself is left out: being the highest, it is more likely than not noise."""
+    return stretch[max(range(len(stretch)), key=lambda at: stretch[at].celsius) + 1 :]
 
 
-def _tells(fall: Sequence[Reading]) -> bool:
-    return len(fall) >= 4 and fall[0].celsius - fall[-1].celsius >= _LEAST_FALL_C
+def _warmth(reading: Reading) -> float:
+    return min(reading.worked_s / _DIE_WARMS_S, 1)

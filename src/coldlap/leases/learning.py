@@ -31,7 +31,7 @@ def observe(
     """Stores a reading. `used_at` is when the unit was last in others' hands, if ever."""
     earlier = units.readings(connection, device, limit=WINDOW)
     if earlier and earlier[-1].at < used_at:
-        reading = reading._replace(after_work=True)
+        reading = reading._replace(worked_s=used_at - earlier[-1].at)
     units.add_reading(connection, device, reading)
     learnt = learn(units.unit(connection, device), sorted([*earlier, reading]), settle_s)
     units.save_unit(connection, learnt.unit)

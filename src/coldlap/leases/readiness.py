@@ -60,7 +60,8 @@ def obstacle_to_lease(
 ) -> Obstacle | None:
     """Of all that stands in the way, what will last longest."""
     health, limit_c = unit.health, cooldown.limit_c(unit.idle_c)
-    found = [obstacle_to_lap(conditions, cooldown, limit_c, wait_s(unit.curve, rest, limit_c))]
+    cool_in_s = wait_s(unit.curve, rest, limit_c, cooldown.poll_s)
+    found = [obstacle_to_lap(conditions, cooldown, limit_c, cool_in_s)]
     if health.set_aside_until and health.set_aside_until > at:
         reason = f"it is set aside after {counted(health.failures, 'failure')} in a row"
         last = (health.last_failure or "").rstrip(".")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Sequence
 
 from sqlalchemy import (
-    Boolean,
     Column,
     Connection,
     Double,
@@ -44,7 +43,7 @@ unit_readings = Table(
     Column("device", Text, nullable=False),
     Column("at", Double, nullable=False),
     Column("celsius", Double, nullable=False),
-    Column("after_work", Boolean, nullable=False),
+    Column("worked_s", Double, nullable=False),
     Index("ix_unit_readings_device", "device", "at"),
 )
 
@@ -65,7 +64,7 @@ def readings(
     """The latest readings, oldest first."""
     columns = unit_readings.c
     query = (
-        select(columns.at, columns.celsius, columns.after_work)
+        select(columns.at, columns.celsius, columns.worked_s)
         .where(columns.device == device, columns.at >= since)
         .order_by(columns.at.desc())
         .limit(limit)

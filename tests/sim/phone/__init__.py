@@ -1,8 +1,8 @@
 """A simulated Android phone that the real adb server connects to. See docs/simulated-phones.md."""
 
-from tests.sim.phone.bench import Bench, eventually
+from tests.sim.phone.bench import Bench
 from tests.sim.phone.phone import Phone
 from tests.sim.phone.runners import make_program, make_runtime
 from tests.sim.phone.thermal import MODELS, ThermalModel
 
-__all__ = ["MODELS", "Bench", "Phone", "ThermalModel", "eventually", "make_program", "make_runtime"]
+__all__ = ["MODELS", "Bench", "Phone", "ThermalModel", "make_program", "make_runtime"]

@@ -3,22 +3,13 @@
 import os
 import socket
 import subprocess
-import time
 from pathlib import Path
 
 from coldlap.system.child import Child
 from tests.sim.phone.phone import Phone
+from tests.support.cli import eventually
 
 NEEDS = ("adb", "mksh", "toybox")
-
-
-def eventually(condition, timeout_s=60):
-    deadline = time.monotonic() + timeout_s
-    while not (outcome := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError(f"Still false after {timeout_s} s: {condition}")
-        time.sleep(0.05)
-    return outcome
 
 
 class Bench:
@@ -73,7 +64,7 @@ class Bench:
         command = ["adb", "-P", str(self.port), "nodaemon", "server"]
         # The server writes its key under HOME.
         self._server = Child(command, env=self.env | {"HOME": str(self.folder)})
-        eventually(self._listens)
+        eventually(self._listens, explain=self._server.output)
         for phone in self.phones:
             self.plug(phone)
 

@@ -33,7 +33,7 @@ class Watch:
                 unit, rest = observe(
                     connection, self._sighting.id, reading, self._cooldown.settle_s
                 )
-                ready_in_s = wait_s(unit.curve, rest, limit_c)
+                ready_in_s = wait_s(unit.curve, rest, limit_c, self._cooldown.poll_s)
                 conditions = conditions.but(**{f"{glance.gauge.sensor}_c": reading.celsius})
             reason = _reason(glance, limit_c)
             self._note(at, conditions, reason, ready_in_s)
@@ -48,7 +48,7 @@ class Watch:
         self._note(at, lap.after, None, None)
         with self._db.write() as connection:
             if gauge := gauge_of(lap.after):
-                reading = Reading(at, gauge.celsius, after_work=True)
+                reading = Reading(at, gauge.celsius, worked_s=max(lap.duration_s, 0.01))
                 observe(connection, self._sighting.id, reading, self._cooldown.settle_s)
             units.save_sightings(connection, self._sighting.pool, [self._sighting])
 

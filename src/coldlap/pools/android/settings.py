@@ -1,12 +1,14 @@
 """What the file of any Android pool may set."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from coldlap.core.base import Name, Spec
 from coldlap.core.pool import ClockMode, Pool
 from coldlap.leases.cooldown import Cooldown
+
+_LOCKED_LIMITS = {"max_c": 36.5, "hot_c": 38.5}
 
 
 class Clocks(Spec):
@@ -42,6 +44,20 @@ class AndroidPool(Pool):
     """With `iterations`, the executions in a lap of any program but a language model."""
     max_drift: float = Field(0.1, gt=0)
     """A lap is marked if its last iterations differ from its first by more than this share."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _warmer_when_locked(cls, data: Any) -> Any:
+        """A locked lap heats slowly, and its clock is proved, so it needs less of a margin."""
+        clocks, given = data.get("clocks"), data.get("cooldown", {})
+        mode = clocks.get("mode") if isinstance(clocks, dict) else clocks
+        if (
+            mode != "locked"
+            or not isinstance(given, dict)
+            or given.keys() & {"hot_c", "above_idle_c"}
+        ):
+            return data
+        return data | {"cooldown": _LOCKED_LIMITS | given}
 
     @model_validator(mode="after")
     def _root_to_lock(self) -> Self:

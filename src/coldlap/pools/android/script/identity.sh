@@ -2,7 +2,9 @@
 # Each misreads the other's and may then wait for input, or for a tap on the screen.
 find_su() {
   for su in "su 0 sh -c" "su -c"; do
-    case $(timeout -s KILL 5 $su id </dev/null 2>/dev/null) in uid=0\(*) return 0 ;; esac
+    # Through sh, or a toybox that has a su of its own would run that one.
+    answer=$(timeout -s KILL 5 sh -c "exec $su id" </dev/null 2>/dev/null)
+    case $answer in "uid=0("*) return 0 ;; esac
   done
   su=
   return 1

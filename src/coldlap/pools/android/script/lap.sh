@@ -25,8 +25,8 @@ lap() {
 run_runner() {
   libraries=$1
   shift
-  [ -z "$mask" ] || set -- taskset "$mask" "$@"
   [ -z "$libraries" ] || set -- env "LD_LIBRARY_PATH=$libraries" "$@"
+  [ -z "$mask" ] || set -- taskset "$mask" "$@"
   rm -f "$home"/lap/*
   since=$(date +%s).000
   tick

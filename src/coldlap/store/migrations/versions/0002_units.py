@@ -25,6 +25,6 @@ def upgrade() -> None:
         sa.Column("device", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("celsius", sa.Double(), nullable=False),
-        sa.Column("after_work", sa.Boolean(), nullable=False),
+        sa.Column("worked_s", sa.Double(), nullable=False),
     )
     op.create_index("ix_unit_readings_device", "unit_readings", ["device", "at"])
