@@ -3,6 +3,7 @@
 from prefect import flow
 
 from coldlap.core.result import Run
+from coldlap.lab.request import request_of
 from coldlap.orchestrate import parameters as p
 from coldlap.orchestrate import tasks
 
@@ -23,7 +24,7 @@ def benchmark(
     resume: p.Resume = None,
 ) -> Run:
     """Export models, reserve a cool device, measure, store, publish and judge."""
-    request = p.request_of(**locals())
+    request = request_of(**locals())
     with tasks.running(request, resume) as (plan, here):
         programs = tasks.export_all(here)
         tasks.measure_all(here, programs)

@@ -17,7 +17,7 @@ from tests.support.labs import make_lab
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import S3, Postgres
 
-pytest_plugins = ["tests.sim.phone.plugin"]
+pytest_plugins = ["tests.sim.phone.plugin", "tests.support.browser"]
 
 keep_to_loopback()
 settings.register_profile(

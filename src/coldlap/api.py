@@ -10,16 +10,22 @@ from typing import Literal
 
 from coldlap.core.base import Value
 from coldlap.core.errors import InputError
+from coldlap.core.finding import Finding
 from coldlap.core.job import Export, Plan, Request
+from coldlap.core.preview import Preview
 from coldlap.core.program import Program
 from coldlap.core.result import Result, Run
 from coldlap.lab import plan as planning
+from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 from coldlap.lab.needs import obstacle
-from coldlap.orchestrate.parameters import parameters_of, request_of
+from coldlap.lab.request import parameters_of, request_of
 from coldlap.orchestrate.session import session
 from coldlap.steps import export as exporting
+from coldlap.steps import preview as previewing
+from coldlap.steps.catalog import Listed, catalog
+from coldlap.steps.checkup import checkup
 from coldlap.steps.prepare import prepare
 from coldlap.store import runs
 from coldlap.store.home import Home
@@ -57,6 +63,11 @@ def plan(wanted: Request | Names, *, lab: LabPath = None) -> Plan:
     return planning.plan(Lab.open(lab), Home.open(), _as_request(wanted), resolve=False)
 
 
+def preview(wanted: Request | Names, *, lab: LabPath = None) -> Preview:
+    """The plan, with what is cached, what is not set up and what it would cost."""
+    return previewing.preview(Lab.open(lab), Home.open(), plan(wanted, lab=lab))
+
+
 def run(wanted: Request | Names, *, lab: LabPath = None) -> Run:
     """Runs the lab's benchmark flow."""
     return _run(_as_request(wanted), Lab.open(lab), None)
@@ -87,6 +98,20 @@ def results(
         names += [aliases[name] for name in names if name in aliases]
     db = Home.open().db
     return list(iter_results(db, models=names, pools=_listed(pools), since=since, limit=limit))
+
+
+def models(*, lab: LabPath = None) -> list[Listed]:
+    """The catalog."""
+    return catalog(Lab.open(lab), Home.open())
+
+
+def doctor(*, pools: Names | None = None, lab: LabPath = None) -> list[Finding]:
+    return list(checkup(Lab.open(lab), Home.open(), _listed(pools)))
+
+
+def init(folder: str | Path) -> list[Path]:
+    """Copies the built-in lab, and gives the files written. None is overwritten."""
+    return copy_lab(Path(folder))[0]
 
 
 def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:

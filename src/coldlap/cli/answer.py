@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout, suppress
 from types import FrameType
 
 from pydantic_core import to_json
@@ -25,11 +25,17 @@ def answer(execute: Callable[[argparse.Namespace], Reply], args: argparse.Namesp
         # Whatever a library prints must not end up inside the JSON.
         with redirect_stdout(sys.stderr if args.json else sys.stdout):
             reply = execute(args)
-        if args.json:
-            print(to_json(reply.json, inf_nan_mode="null").decode())
-        else:
-            reply.render(console())
-        sys.stdout.flush()
+        stack, serve = reply.serving or (ExitStack(), None)
+        with stack:
+            if args.json:
+                print(to_json(reply.json, inf_nan_mode="null").decode())
+            else:
+                reply.render(console())
+            sys.stdout.flush()
+            if serve:
+                with suppress(KeyboardInterrupt, Interrupted):
+                    serve()
+                print("Stopping.", file=sys.stderr)
     except Interrupted:
         raise KeyboardInterrupt from None
     except BrokenPipeError:

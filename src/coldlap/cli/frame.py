@@ -2,6 +2,7 @@
 
 import argparse
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from typing import Any, NamedTuple
 
 from rich.console import Console
@@ -18,6 +19,8 @@ class Reply(NamedTuple):
     render: Callable[[Console], None]
     """The console has markup off, so users' text stays text."""
     status: int = DONE
+    serving: tuple[ExitStack, Callable[[], None] | None] | None = None
+    """For a server: what to close in the end, and what to do until it is interrupted."""
 
 
 class Names(argparse.Action):

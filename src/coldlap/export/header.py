@@ -4,6 +4,7 @@ import struct
 from pathlib import Path
 
 from coldlap.core.errors import InputError
+from coldlap.runners.layout import backends_of
 
 _EXTENDED = struct.Struct("<4sIQQQ")
 
@@ -15,7 +16,7 @@ def require_program(path: Path) -> None:
         size = path.stat().st_size
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    if cause := _fault(head, size):
+    if cause := _fault(head, size) or _damage(path):
         raise InputError(f"{path} {cause}. Export or copy it again.")
 
 
@@ -33,4 +34,12 @@ def _fault(head: bytes, size: int) -> str | None:
     whole = max(program_bytes, segments_at + (segment_bytes if length >= _EXTENDED.size else 0))
     if magic == b"eh00" and size < whole:
         return f"is truncated: it has {size} of {whole} bytes"
+    return None
+
+
+def _damage(path: Path) -> str | None:
+    try:
+        backends_of(path)
+    except ValueError:
+        return "is truncated or damaged"
     return None

@@ -7,6 +7,7 @@ from ruamel.yaml import YAML, YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from coldlap.core.errors import InputError
+from coldlap.system.text import read_text
 
 MAX_BYTES = 2**18
 MAX_DEPTH = 20
@@ -14,8 +15,6 @@ MAX_VALUES = 50_000
 """Counted after aliases are expanded."""
 
 Where = tuple[str | int, ...]
-
-_WIDE = {b"\xff\xfe": "utf-16", b"\xfe\xff": "utf-16"}
 
 
 class YamlFile:
@@ -34,13 +33,8 @@ class YamlFile:
 
     def _compose(self) -> Node | None:
         try:
-            with self.path.open("rb") as file:
-                raw = file.read(MAX_BYTES + 1)
-            if len(raw) > MAX_BYTES:
-                raise InputError(f"{self.path} is larger than {MAX_BYTES} bytes. Split it.")
-            root: Node | None = YAML(typ="safe", pure=True).compose(_decoded(raw))
-        except OSError as error:
-            raise InputError(f"Cannot read {self.path}: {error.strerror}.") from None
+            text = read_text(self.path, MAX_BYTES)
+            root: Node | None = YAML(typ="safe", pure=True).compose(text)
         except RecursionError:
             raise InputError(f"{self.path} nests more than {MAX_DEPTH} deep. Flatten it.") from None
         except YAMLError as error:
@@ -82,13 +76,6 @@ class YamlFile:
 
     def _error(self, node: Node, message: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}.")
-
-
-def _decoded(raw: bytes) -> str:
-    try:
-        return raw.decode(_WIDE.get(raw[:2], "utf-8-sig"))
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
 
 
 def _scalar(text: str, tag: str) -> object:

@@ -1,14 +1,10 @@
 """What a run's page shows."""
 
-import logging
-import os
-
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from coldlap.core.result import Run
+from coldlap.orchestrate.environment import dashboard_url
 from coldlap.publish.tables import escaped, rows_of
-
-log = logging.getLogger(__name__)
 
 RESULTS = "results"
 _SHOWN = 500
@@ -27,7 +23,7 @@ def show(run: Run) -> None:
         + (f" (waiting: {escaped(each.error)})" if each.error else "")
         for each in run.published[:_SHOWN]
     ]
-    if dashboard := os.environ.get("COLDLAP_DASHBOARD_URL"):
+    if dashboard := dashboard_url():
         lines += [f"- [{escaped(each.title)}]({dashboard}/results/{each.id})" for each in results]
     if lines:
         create_markdown_artifact(

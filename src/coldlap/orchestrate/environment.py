@@ -1,6 +1,8 @@
 """Prefect's settings, and which server to talk to. This does not import Prefect."""
 
 import os
+import re
+from pathlib import Path
 
 from coldlap.core.base import Record
 from coldlap.store.home import Home
@@ -10,6 +12,8 @@ from coldlap.system.origins import credentials
 
 WORK_POOL = "coldlap"
 MAIN_QUEUE = "default"
+SERVED = "COLDLAP_POOLS"
+"""A worker tells its flow runs which pools it serves in this variable."""
 
 
 class Addresses(Record):
@@ -18,6 +22,8 @@ class Addresses(Record):
     api: str
     dashboard: str | None
     process: str
+    lab: Path
+    pools: tuple[str, ...]
 
     @property
     def ui(self) -> str:
@@ -25,7 +31,25 @@ class Addresses(Record):
 
 
 def ui_of(api: str) -> str:
-    return api.rstrip("/").removesuffix("/api")
+    """Without any credentials that the address holds."""
+    return re.sub(r"//[^/]*@", "//", api).rstrip("/").removesuffix("/api")
+
+
+def run_page(api: str, flow_run: object) -> str:
+    return f"{ui_of(api)}/runs/flow-run/{flow_run}"
+
+
+def queue_of(pool: str) -> str:
+    return "pool-" + "".join("_" if sign in "/%&<>?#" else sign for sign in pool)
+
+
+def joined_api() -> str | None:
+    """The user's own server."""
+    return os.environ.get("PREFECT_API_URL") or None
+
+
+def dashboard_url() -> str | None:
+    return os.environ.get("COLDLAP_DASHBOARD_URL") or None
 
 
 def prefect_settings(home: Home) -> dict[str, str]:
@@ -63,4 +87,4 @@ def running_up(home: Home) -> Addresses | None:
 def lasting_api(home: Home) -> str | None:
     """The user's own server, or else that of `coldlap up`."""
     up = running_up(home)
-    return os.environ.get("PREFECT_API_URL") or (up.api if up else None)
+    return joined_api() or (up.api if up else None)

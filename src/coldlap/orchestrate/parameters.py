@@ -3,15 +3,11 @@
 `choices` names what the form offers for each, and is filled in from the lab.
 """
 
-from collections.abc import Mapping
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from coldlap.core.base import Value
-from coldlap.core.errors import InputError
-from coldlap.core.job import Labels, Request
-from coldlap.lab.entries import explain
 
 
 def _help(text: str, choices: str | None = None) -> Any:
@@ -37,20 +33,3 @@ WeightsChoice = Annotated[
 Label = Annotated[str | None, _help("A label for the results and their v3 records.")]
 Tokenizer = Annotated[str | None, _help("The tokenizer of a .pte file.", "nothing")]
 Resume = Annotated[str | None, _help("The id of a run. Only what it lacks is measured.")]
-
-
-def request_of(**given: Any) -> Request:
-    """The request that the benchmark flow's parameters stand for. None means the default."""
-    fields = {key: value for key, value in given.items() if value is not None and key != "resume"}
-    labels = {key: fields.pop(key) for key in Labels.model_fields if key in fields}
-    try:
-        return Request.model_validate(fields | {"labels": labels})
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        raise InputError(f"{'.'.join(map(str, error['loc']))}: {explain(error, Request)}") from None
-
-
-def parameters_of(request: Request) -> Mapping[str, Any]:
-    fields = request.model_dump(mode="json", exclude_none=True)
-    labels = fields.pop("labels")
-    return {key: value for key, value in (fields | labels).items() if value}

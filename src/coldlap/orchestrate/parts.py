@@ -13,8 +13,8 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Cancelling
 
 from coldlap.core.job import Plan
-from coldlap.orchestrate.environment import WORK_POOL
-from coldlap.orchestrate.parameters import parameters_of
+from coldlap.lab.request import parameters_of
+from coldlap.orchestrate.environment import SERVED, WORK_POOL, queue_of
 from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
@@ -26,14 +26,8 @@ PART = "pool-part"
 """The deployment of child runs, and their tag."""
 SCHEDULED = "scheduled"
 """The tag of a child run whose parent is scheduled."""
-SERVED = "COLDLAP_POOLS"
-"""A worker tells its flow runs which pools it serves in this variable."""
 
 _ALIVE = timedelta(seconds=60)
-
-
-def queue_of(pool: str) -> str:
-    return "pool-" + "".join("_" if sign in "/%&<>?#" else sign for sign in pool)
 
 
 def has_worker(client: SyncPrefectClient, pool: str) -> bool:

@@ -15,7 +15,7 @@ from coldlap.core.job import Plan, Request
 from coldlap.core.result import Run
 from coldlap.lab.plan import plan, resolved
 from coldlap.orchestrate import parts
-from coldlap.orchestrate.environment import lasting_api, ui_of
+from coldlap.orchestrate.environment import lasting_api, run_page
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.turns import await_turn
 from coldlap.steps.record import begin, close_abandoned, give_up
@@ -81,7 +81,7 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
     whole = plan(lab, home, request, run, scheduled=is_scheduled(), resolve=False)
     if parts.PART not in flow_run.tags:
         api = lasting_api(home)
-        save_run(home.db, run, request, api and f"{ui_of(api)}/runs/flow-run/{flow_run.id}")
+        save_run(home.db, run, request, api and run_page(api, flow_run.id))
     missing, was_stopping = begin(home, whole), stopping.is_set()
     try:
         with parts.handed_over(flow_run, missing) as here:

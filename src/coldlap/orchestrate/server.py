@@ -40,13 +40,23 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
+def await_health(what: str, url: str, child: Child) -> None:
+    deadline = time.monotonic() + _START_S
+    with httpx.Client(trust_env=False, timeout=2) as client:
+        while child.process.poll() is None and time.monotonic() < deadline:
+            with suppress(httpx.TransportError):
+                if client.get(url).is_success:
+                    return
+            pause(0.1)
+    raise DeviceError(f"{what} did not start. It said:\n{child.last_output()}")
+
+
 class Server:
     """A passing server has no UI and no scheduler. It serves one command."""
 
     def __init__(self, home: Home, listener: socket.socket, *, passing: bool) -> None:
         self.api = f"{url_of(listener)}/api"
         (folder := home.path / "prefect").mkdir(exist_ok=True)
-        (home.path / "logs").mkdir(exist_ok=True)
         self._lock = FileLock(folder / "start.lock", thread_local=False)
         self._migrated = folder / "migrated"
         # Two servers that create the tables at once trip over each other.
@@ -66,21 +76,14 @@ class Server:
             | prefect_settings(home)
             | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui")},
             pass_fds=[listener.fileno()],
-            log=None if passing else home.path / "logs" / "server.log",
+            log=None if passing else home.log("server"),
         )
 
     def wait_until_ready(self) -> None:
-        deadline = time.monotonic() + _START_S
-        with httpx.Client(trust_env=False, verify=False, timeout=2) as client:
-            while self.child.process.poll() is None and time.monotonic() < deadline:
-                with suppress(httpx.TransportError):
-                    if client.get(f"{self.api}/health").is_success:
-                        self._migrated.touch()
-                        self._lock.release()
-                        self._keep_off_the_last_core()
-                        return
-                pause(0.1)
-        raise DeviceError(f"The Prefect server did not start. It said:\n{self.child.last_output()}")
+        await_health("The Prefect server", f"{self.api}/health", self.child)
+        self._migrated.touch()
+        self._lock.release()
+        self._keep_off_the_last_core()
 
     def close(self, grace_s: float = 0) -> None:
         self.child.close(grace_s)

@@ -10,7 +10,7 @@ import httpx
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.environment import lasting_api, prefect_settings
+from coldlap.orchestrate.environment import lasting_api, prefect_settings, ui_of
 from coldlap.orchestrate.server import Server, listen
 from coldlap.store.home import Home
 
@@ -55,7 +55,8 @@ def session(home: Home, lab: Lab, *, lasting: bool = False) -> Iterator[str]:
 
 
 @contextmanager
-def connected(home: Home, api: str) -> Iterator[None]:
+def connected(home: Home, api: str | None) -> Iterator[None]:
+    """Imports Prefect with coldlap's settings, and points it at a server."""
     os.environ.update(prefect_settings(home))
     import prefect.main  # noqa: F401 (it sets up the logging that is changed below)
     from prefect.settings import temporary_settings
@@ -65,7 +66,7 @@ def connected(home: Home, api: str) -> Iterator[None]:
         for handler in logging.getLogger(name).handlers:
             if handler.name in ("console", "debug"):
                 handler.setLevel(logging.CRITICAL + 1)
-    updates = {"PREFECT_API_URL": api}
+    updates = {"PREFECT_API_URL": api} if api else {}
     if secret := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates["PREFECT_API_AUTH_STRING"] = secret
     with temporary_settings(updates):  # type: ignore[arg-type]
@@ -75,7 +76,7 @@ def connected(home: Home, api: str) -> Iterator[None]:
 def require_answer(api: str) -> None:
     from prefect.client.orchestration import get_client
 
-    shown = httpx.URL(api).copy_with(userinfo=b"")
+    shown = ui_of(api)
     try:
         with get_client(sync_client=True) as client:
             client.api_version()

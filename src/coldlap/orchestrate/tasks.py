@@ -16,10 +16,10 @@ from coldlap.core.result import Result, Run
 from coldlap.orchestrate.artifacts import show
 from coldlap.orchestrate.running import RunFailedError, is_scheduled, running
 from coldlap.orchestrate.session import current_lab
-from coldlap.pools.kinds import driver_for
 from coldlap.publish import deliver
 from coldlap.steps import export as exporting
 from coldlap.steps import measure as measuring
+from coldlap.steps.fit import capacity_of
 from coldlap.steps.record import fail
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -76,7 +76,7 @@ def measure_all(plan: Plan, programs: Mapping[str, Program]) -> None:
     jobs = [(job, programs[key]) for job in plan.jobs if (key := job.export.id) in programs]
     with ExitStack() as stack:
         lanes = {
-            name: stack.enter_context(ThreadPoolExecutor(_capacity(job)))
+            name: stack.enter_context(ThreadPoolExecutor(capacity_of(job.pool, Home.open())))
             for name, job in {job.pool.name: job for job, _ in jobs}.items()
         }
         try:
@@ -126,10 +126,3 @@ def _measure_one(job: Job, program: Program) -> None:
         measure(job, program)
     except _JobFailedError:
         log.info("%s failed", job.title)
-
-
-def _capacity(job: Job) -> int:
-    try:
-        return max(driver_for(job.pool, Home.open()).capacity(), 1)
-    except ColdlapError:
-        return 1  # Each job will meet the same error, and record it.

@@ -59,6 +59,14 @@ class Home:
                 self._db = db
             return self._db
 
+    def log(self, name: str) -> Path:
+        """An empty place for a service's log. The log of its last start is kept beside it."""
+        path = self.path / "logs" / f"{name}.log"
+        path.parent.mkdir(exist_ok=True)
+        if path.exists():
+            path.replace(path.with_suffix(".previous.log"))
+        return path
+
     def close(self) -> None:
         """Lets go of the database's connections. It opens them again if it is used again."""
         if self._db:

@@ -39,6 +39,15 @@ def points_of(
         return [Point(**row) for row in rows.mappings()][::-1]
 
 
+def latest_trusted_programs(db: Database) -> set[str]:
+    """The hashes that a later comparison would need as its old side."""
+    query = select(results.c.program_sha256).join(
+        series, series.c.last_trusted_result == results.c.id
+    )
+    with db.read() as connection:
+        return set(filter(None, connection.scalars(query)))
+
+
 def advance_series(connection: Connection, added: Sequence[Result]) -> None:
     """Records the newest result of each series. Imported history may arrive in any order."""
     grouped: dict[str, list[Result]] = defaultdict(list)

@@ -7,6 +7,7 @@ from typing import Any
 import executorch
 import torch
 
+from coldlap.runners.layout import traced_value
 from coldlap.system.serving import RefusalError
 
 try:
@@ -68,9 +69,11 @@ class Loaded:
         try:
             info = self.meta.input_tensor_meta(index)
         except RuntimeError:
-            from coldlap.runners.child.layout import traced_value
-
-            return traced_value(self.path, self.name, index)
+            if (value := traced_value(Path(self.path), self.name, index)) is not None:
+                return value
+            raise RefusalError(
+                f"Input {index} is neither a tensor nor a number. Export the model without it."
+            ) from None
         return torch.ones(info.sizes(), dtype=_DTYPES[info.dtype()])
 
 

@@ -1,0 +1,67 @@
+"""`coldlap trigger`: an on-demand run of a deployment."""
+
+import argparse
+import json
+import logging
+
+from rich.console import Console
+
+from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
+from coldlap.cli.requests import add_run_arguments, options
+from coldlap.cli.showing import show_reasons, show_results, show_rows
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.trigger import follow, start
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+
+log = logging.getLogger(__name__)
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("deployment", metavar="DEPLOYMENT", help="what is left out below keeps its default")
+    add("--model", dest="models", action=Names, metavar="NAME")
+    add_run_arguments(parser)
+    add(
+        "--param",
+        action="append",
+        type=parameter,
+        default=[],
+        metavar="KEY=VALUE",
+        help="any other parameter of the flow; the value is JSON or plain text",
+    )
+    add("--wait", action="store_true", help="follow the run, and exit 1 if it does not complete")
+
+
+def parameter(text: str) -> tuple[str, object]:
+    key, found, value = text.partition("=")
+    if not (key and found):
+        raise argparse.ArgumentTypeError(f"write {text!r} as KEY=VALUE")
+    try:
+        return key, json.loads(value)
+    except ValueError:
+        return key, value
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    home, lab = Home.open(), Lab.open(args.lab)
+    given = options(args) | ({"models": args.models} if args.models else {}) | dict(args.param)
+    started = start(home, lab, args.deployment, given)
+    answer = {"run": started.id, "url": started.url}
+    if not args.wait:
+        return Reply(answer, lambda console: console.out(f"Started {started.url}"))
+    log.info("Started %s", started.url)
+    ended = follow(home, lab, started.id)
+    results = list(iter_results(home.db, run=started.id))
+
+    def render(console: Console) -> None:
+        if results:
+            show_results(console, results)
+            show_reasons(console, results)
+        else:
+            show_rows(console, ended.table)
+        told = results or ended.succeeded or not ended.message
+        console.out(f"{ended.state}." if told else f"{ended.state}: {ended.message}")
+
+    answer_in_full = answer | ended.model_dump() | {"results": results}
+    return Reply(answer_in_full, render, DONE if ended.succeeded else JOB_FAILED)

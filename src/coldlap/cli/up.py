@@ -1,0 +1,50 @@
+"""`coldlap up`: serves the lab."""
+
+import argparse
+from contextlib import ExitStack
+
+from rich.console import Console
+
+from coldlap.cli.frame import Names, Reply
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.up import up
+from coldlap.store.home import Home
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--port", type=int, default=4200, help="the Prefect server's (default: 4200)")
+    add("--dashboard-port", type=int, metavar="PORT", help="default: the next one")
+    add("--host", default="127.0.0.1", help="any but loopback needs credentials")
+    add(
+        "--pool",
+        action=Names,
+        metavar="NAME",
+        help="the pools of this machine (default: all set up)",
+    )
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    home, lab, stack = Home.open(), Lab.open(args.lab), ExitStack()
+    addresses, deployments, serve = stack.enter_context(
+        up(lab, home, args.host, args.port, args.dashboard_port, args.pool)
+    )
+
+    def render(console: Console) -> None:
+        for each in deployments:
+            console.out(f"{each.name}: {each.schedule or 'on demand'}{', paused' * each.paused}")
+            for lack in each.lacks:
+                console.out(f"  {lack}", style="dim")
+        console.out(f"\nPrefect UI   {addresses.ui}\nPrefect API  {addresses.api}")
+        console.out(
+            f"Dashboard    {addresses.dashboard}\nPools here   {', '.join(addresses.pools)}"
+        )
+        console.out(f"Logs         {home.path / 'logs'}")
+        console.out("Serving. Ctrl-C stops it." if serve else "Updated the `coldlap up` that runs.")
+
+    answer = {
+        "ui": addresses.ui,
+        **addresses.model_dump(exclude={"process"}),
+        "deployments": deployments,
+    }
+    return Reply(answer, render, serving=(stack, serve))

@@ -1,0 +1,54 @@
+"""The schema of a flow's parameters, with the lab's names as the choices of the run form."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from coldlap.lab.lab import Lab
+
+Schema = dict[str, Any]
+
+
+def choices_in(lab: Lab) -> dict[str, list[str]]:
+    configs = (config for model in lab.models.values() for config in model.configs)
+    return {
+        "models": list(lab.models),
+        "configs": list(dict.fromkeys(configs)),
+        "pools": list(lab.pools),
+        "runtimes": list(lab.runtimes),
+    }
+
+
+def form_of(schema: Schema, choices: Mapping[str, Sequence[str]]) -> Schema:
+    """The server holds each run to this schema, so a parameter can only name what the lab has."""
+    fields = {
+        name: _field(field, choices)
+        for name, field in schema["properties"].items()
+        if field.get("choices") in (None, *choices)
+    }
+    return schema | {"properties": fields, "additionalProperties": False}
+
+
+def with_full_names(lab: Lab, schema: Schema, parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """The form offers each model once, so aliases give way to names."""
+    names = {alias: model.name for model in lab.models.values() for alias in model.aliases}
+
+    def spelt_out(value: Any) -> Any:
+        return (
+            list(map(spelt_out, value)) if isinstance(value, list) else names.get(str(value), value)
+        )
+
+    models = {
+        key for key, field in schema["properties"].items() if field.get("choices") == "models"
+    }
+    return {key: spelt_out(value) if key in models else value for key, value in parameters.items()}
+
+
+def _field(field: Schema, choices: Mapping[str, Sequence[str]]) -> Schema:
+    # The form would draw "X or null" as two tabs. Leaving a field empty says the same.
+    arms = [arm for arm in field.get("anyOf", ()) if arm != {"type": "null"}]
+    if len(arms) == 1 and field.get("default", "") is None:
+        field = {key: field[key] for key in field.keys() - {"anyOf", "default"}} | arms[0]
+    if not (offered := choices.get(field.get("choices", ""))):
+        return field
+    one_of = {"type": "string", "enum": list(offered)}
+    return field | ({"items": one_of} if field.get("type") == "array" else one_of)

@@ -1,0 +1,110 @@
+"""Makes a Prefect server's deployments equal to the lab's."""
+
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+
+from prefect.client.orchestration import SyncPrefectClient, get_client
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.filters import DeploymentFilter
+from prefect.client.schemas.responses import DeploymentResponse
+from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
+from prefect.exceptions import ObjectAlreadyExists
+from prefect.workers.process import ProcessWorker
+
+from coldlap.core.base import Record
+from coldlap.core.words import seconds_in
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate import labflows
+from coldlap.orchestrate.deployments import Checked
+from coldlap.orchestrate.environment import MAIN_QUEUE, WORK_POOL
+from coldlap.orchestrate.parts import PART, has_worker
+from coldlap.steps.fit import series_of
+from coldlap.store.home import Home
+from coldlap.store.watches import Watch, replace_watches
+
+_TAG = "coldlap"
+# Fixed, so that registering again does not move a schedule.
+_ANCHOR = datetime(2026, 1, 1, tzinfo=UTC)
+# Each worker says where its own Python is.
+_COMMAND = """/bin/sh -c 'exec "$COLDLAP_PYTHON" -P -m prefect.engine'"""
+
+
+class Registered(Record):
+    name: str
+    schedule: str | None
+    paused: bool
+    lacks: tuple[str, ...]
+
+
+def register(
+    lab: Lab, home: Home, checked: Sequence[Checked], served: Collection[str]
+) -> list[Registered]:
+    """A deployment that lacks something is paused. `served` are the pools of this machine."""
+    ensure_work_pool()
+    with get_client(sync_client=True) as client:
+        elsewhere = [pool for pool in lab.pools if pool not in served and has_worker(client, pool)]
+        done = [_register(client, each, each.lacks(lab, home, elsewhere)) for each in checked]
+        wanted = {
+            (client.create_flow_from_name(each.flow_name), each.spec.name) for each in checked
+        }
+        for found in our_deployments(client):
+            if (found.flow_id, found.name) not in wanted:
+                client.delete_deployment(found.id)
+    watches = [
+        Watch(series_of(job), job.title, each.spec.name, each.rhythm.longest_s)
+        for each, outcome in zip(checked, done, strict=True)
+        if each.plan and each.rhythm and not outcome.paused
+        for job in each.plan.jobs
+        if not job.skip
+    ]
+    replace_watches(home.db, watches)
+    return [each for each in done if each.name != PART]
+
+
+def our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
+    """Others' deployments on a joined server are never touched."""
+    ours = DeploymentFilter.model_validate({"tags": {"all_": [_TAG]}})
+    found: list[DeploymentResponse] = []
+    while page := client.read_deployments(deployment_filter=ours, offset=len(found)):
+        found += page
+    return [each for each in found if each.work_pool_name == WORK_POOL]
+
+
+def ensure_work_pool() -> None:
+    template = ProcessWorker.get_default_base_job_template()
+    template["variables"]["properties"]["command"]["default"] = _COMMAND
+    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
+        client.create_work_pool(
+            WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
+        )
+
+
+def _register(client: SyncPrefectClient, each: Checked, lacks: list[str]) -> Registered:
+    spec, schedule = each.spec, each.spec.schedule
+    paused = spec.paused or bool(lacks)
+    rule: IntervalSchedule | CronSchedule | None = None
+    if schedule and schedule.every:
+        interval = timedelta(seconds=seconds_in(schedule.every))
+        rule = IntervalSchedule(interval=interval, anchor_date=_ANCHOR, timezone="UTC")
+    elif schedule and schedule.cron:
+        rule = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
+    why = "\n\nPaused. Mend this, then run `coldlap up` again:\n\n" + "".join(
+        f"- {x}\n" for x in lacks
+    )
+    client.create_deployment(
+        client.create_flow_from_name(each.flow_name),
+        spec.name,
+        description=spec.description + (why if lacks else ""),
+        schedules=[DeploymentScheduleCreate(schedule=rule, slug="schedule")] if rule else [],
+        paused=paused,
+        parameters=each.parameters,
+        parameter_openapi_schema=each.schema,
+        enforce_parameter_schema=True,
+        entrypoint=f"{labflows.__name__}.{spec.flow}",
+        work_pool_name=WORK_POOL,
+        work_queue_name=MAIN_QUEUE,
+        tags=[_TAG],
+    )
+    in_words = schedule and (f"every {schedule.every}" if schedule.every else schedule.cron)
+    return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=tuple(lacks))

@@ -1,0 +1,164 @@
+"""`up` and `worker`: the processes that serve a lab until they are stopped."""
+
+import socket
+import sys
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import TYPE_CHECKING, NamedTuple
+
+from filelock import FileLock, Timeout
+
+from coldlap.core.errors import InputError
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate import environment
+from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
+from coldlap.orchestrate.server import Server, await_health, listen, url_of
+from coldlap.orchestrate.session import connected, require_answer
+from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
+from coldlap.store.home import Home
+from coldlap.system.child import Child
+from coldlap.system.clock import pause
+from coldlap.system.identity import this_process
+from coldlap.system.origins import require_safe_address
+from coldlap.system.services import Service
+
+if TYPE_CHECKING:
+    from coldlap.orchestrate.register import Registered
+
+_TEND_S = 10
+
+
+class Up(NamedTuple):
+    addresses: Addresses
+    deployments: "list[Registered]"
+    serve: Callable[[], None] | None
+    """Serves until interrupted. None if this home was up already, and was only updated."""
+
+
+@contextmanager
+def up(
+    lab: Lab,
+    home: Home,
+    host: str = "127.0.0.1",
+    port: int = 4200,
+    dashboard_port: int | None = None,
+    pools: Sequence[str] | None = None,
+) -> Iterator[Up]:
+    require_safe_address(host)
+    with ExitStack() as stack:
+        stack.enter_context(connected(home, None))
+        from coldlap.orchestrate.deployments import check_deployments
+        from coldlap.orchestrate.housekeeping import Housekeeper
+        from coldlap.orchestrate.register import register
+
+        checked = check_deployments(lab, home)
+        if running := _already_up(stack, lab, home):
+            stack.enter_context(connected(home, running.api))
+            yield Up(running, register(lab, home, checked, running.pools), None)
+            return
+        served, services = pools_served(lab, home, pools), []
+
+        def serving(name: str, start: Callable[[], Child], stop_s: float) -> Service:
+            services.append(service := Service(name, start, stop_s))
+            stack.callback(service.close)
+            return service
+
+        dashboard_port = (port and port + 1) if dashboard_port is None else dashboard_port
+        with listen(host, dashboard_port) as trial:
+            dashboard, dashboard_port = url_of(trial), trial.getsockname()[1]
+        if not (api := environment.joined_api()):
+            listener = stack.enter_context(listen(host, port))
+            api = f"{url_of(listener)}/api"
+            serving("Prefect server", partial(_ready_server, home, listener), 5)
+        stack.enter_context(connected(home, api))
+        require_answer(api)
+        board = serving(
+            "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
+        )
+        registered, housekeeper = register(lab, home, checked, served), Housekeeper(home, api)
+        # Before the worker starts, or it would take every run that was missed.
+        housekeeper.tend()
+        link = environment.dashboard_url() or dashboard
+        serving("worker", partial(start_worker, lab, home, api, served, [MAIN_QUEUE], link), STOP_S)
+        await_health("The dashboard", f"{dashboard}/health", board.child)
+        addresses = Addresses(
+            api=api, dashboard=dashboard, process=this_process(), lab=lab.root, pools=tuple(served)
+        )
+        environment.announce(home, addresses)
+        stack.callback(environment.announce, home, None)
+        yield Up(addresses, registered, partial(_serve, services, housekeeper.tend))
+
+
+@contextmanager
+def worker(
+    lab: Lab, home: Home, pools: Sequence[str] | None = None
+) -> Iterator[tuple[list[str], Callable[[], None]]]:
+    """Yields the pools that it serves, and the function that serves until interrupted."""
+    if not (api := environment.joined_api()):
+        raise InputError("Set PREFECT_API_URL to the API address that `coldlap up` printed.")
+    if home.db.is_sqlite and not environment.running_up(home):
+        raise InputError(
+            "A worker stores its results where `coldlap up` does. "
+            "Set COLDLAP_DATABASE_URL to the same PostgreSQL database on both machines."
+        )
+    if not (served := pools_served(lab, home, pools)):
+        raise InputError("No pool is set up on this machine. See `coldlap doctor`, or give --pool.")
+    with connected(home, api), ExitStack() as stack:
+        from coldlap.orchestrate.register import ensure_work_pool
+        from coldlap.steps.record import close_abandoned
+
+        require_answer(api)
+        ensure_work_pool()
+        close_abandoned(home)
+        start = partial(start_worker, lab, home, api, served, [], environment.dashboard_url())
+        service = Service("worker", start, STOP_S)
+        stack.callback(service.close)
+        yield served, partial(_serve, [service], lambda: None)
+
+
+def _already_up(stack: ExitStack, lab: Lab, home: Home) -> Addresses | None:
+    try:
+        stack.enter_context(FileLock(home.path / "up.lock", timeout=0))
+    except Timeout:
+        if not (running := environment.running_up(home)):
+            raise InputError(f"`coldlap up` is starting in {home.path}. Wait for it.") from None
+        if running.lab.resolve() != lab.root.resolve():
+            raise InputError(
+                f"`coldlap up` already serves the lab {running.lab} from this home. "
+                "Stop it, or set another COLDLAP_HOME and --port."
+            ) from None
+        return running
+    return None
+
+
+def _ready_server(home: Home, listener: socket.socket) -> Child:
+    server = Server(home, listener, passing=False)
+    try:
+        server.wait_until_ready()
+    except BaseException:
+        server.close()
+        raise
+    return server.child
+
+
+def _start_dashboard(lab: Lab, home: Home, api: str, host: str, port: int) -> Child:
+    argv = [sys.executable, "-P", "-m", "coldlap", "dashboard", "--host", host, "--port", str(port)]
+    settings = {
+        "PREFECT_API_URL": api,
+        "COLDLAP_LAB": str(lab.root),
+        "COLDLAP_HOME": str(home.path),
+    }
+    return Child(argv, env=settings, log=home.log("dashboard"))
+
+
+def _serve(services: Sequence[Service], tend: Callable[[], None]) -> None:
+    tended_at = time.monotonic()
+    while True:
+        pause(1)
+        for service in services:
+            service.revive()
+        if time.monotonic() - tended_at > _TEND_S:
+            tend()
+            tended_at = time.monotonic()

@@ -1,0 +1,117 @@
+"""What `doctor` checks."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+
+from coldlap.core.errors import ColdlapError
+from coldlap.core.finding import Finding
+from coldlap.core.job import Request, Workload
+from coldlap.core.pool import Pool
+from coldlap.core.runtime import INSTALLED
+from coldlap.core.words import counted, span
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import exports_of, resolve_runtime
+from coldlap.lab.schedules import plan_of, rhythm_of
+from coldlap.pools.base import Driver
+from coldlap.pools.kinds import driver_for
+from coldlap.runtimes.python import environment_of
+from coldlap.steps.export import export
+from coldlap.steps.fit import schedule_fit
+from coldlap.steps.preview import lacks
+from coldlap.store import outbox, watches
+from coldlap.store.buckets import bucket_at
+from coldlap.store.home import Home
+
+_LOW_DISK_GB = 5
+
+
+def checkup(lab: Lab, home: Home, pools: Sequence[str] | None = None) -> Iterator[Finding]:
+    """With pools named, those in depth. Otherwise the whole set-up, and the host."""
+    for pool in [lab.pool(name) for name in pools or ()]:
+        yield from _guarded(pool.name, _pool, lab, home, pool)
+    if pools:
+        yield from _guarded("schedules", schedule_fit, lab, home, pools)
+        return
+    yield from _guarded("lab", _lab, lab)
+    yield from _guarded("ExecuTorch", _executorch)
+    yield from _guarded("store", _store, home)
+    yield from _guarded("publishing", _publishing, home)
+    yield from _guarded("deployments", _deployments, lab, home)
+
+
+def _guarded(
+    subject: str, check: Callable[..., Iterator[Finding]], *arguments: object
+) -> Iterator[Finding]:
+    try:
+        yield from check(*arguments)
+    except ColdlapError as error:
+        yield Finding(subject=subject, status="problem", detail=str(error))
+
+
+def _ok(subject: str, detail: str) -> Finding:
+    return Finding(subject=subject, status="ok", detail=detail)
+
+
+def _warning(subject: str, detail: str) -> Finding:
+    return Finding(subject=subject, status="warning", detail=detail)
+
+
+def _lab(lab: Lab) -> Iterator[Finding]:
+    things = {"model": lab.models, "pool": lab.pools, "runtime": lab.runtimes}
+    yield _ok("lab", f"{lab.root}: {', '.join(counted(len(v), k) for k, v in things.items())}")
+
+
+def _executorch() -> Iterator[Finding]:
+    versions = environment_of(None).versions
+    listed = ", ".join(f"{name} {version}" for name, version in versions.items())
+    yield _ok(f"runtime {INSTALLED}", listed)
+
+
+def _store(home: Home) -> Iterator[Finding]:
+    yield _ok("store", home.db.name)
+    if (free_gb := shutil.disk_usage(home.path).free / 2**30) < _LOW_DISK_GB:
+        yield _warning("disk", f"{free_gb:.1f} GB free in {home.path}. Try `coldlap cache prune`.")
+    for each in watches.silent(home.db):
+        detail = f"No trusted result for {span(each.silent_s)}. See the runs of {each.deployment}."
+        yield _warning(each.title, detail)
+
+
+def _publishing(home: Home) -> Iterator[Finding]:
+    for subject, url in (("publishing", home.publish_url), ("shared programs", home.programs_url)):
+        if url:
+            bucket_at(url).has("v3")
+            yield _ok(subject, url)
+    waiting, error = outbox.backlog(home.db)
+    if waiting:
+        detail = f"{counted(waiting, 'file')} to send. {error or ''} The next run tries again."
+        yield _warning("outbox", detail)
+
+
+def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
+    for deployment in lab.deployments.values():
+        rhythm_of(lab, deployment)
+        planned, subject = plan_of(lab, home, deployment), f"deployment {deployment.name}"
+        missing = lacks(lab, home, planned) if planned else []
+        yield _warning(subject, " ".join(missing)) if missing else _ok(subject, "ready")
+    for pool in lab.pools.values():
+        if pool.platform == "host":
+            yield from driver_for(pool, home).checkup()
+    yield from schedule_fit(lab, home)
+
+
+def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
+    driver, findings = driver_for(pool, home), []
+    for finding in driver.checkup():
+        findings.append(finding)
+        yield finding
+    build = resolve_runtime(lab.runtime(pool.runtime), home)
+    yield _ok(
+        f"runtime {build.name}", f"build {build.sha256[:12]}, commit {build.commit or 'unknown'}"
+    )
+    usable = not findings or any(each.status == "ok" for each in findings)
+    if usable and type(driver).trial is not Driver.trial:
+        (order,) = exports_of(lab, Request(models=("mv3",), weights="seeded"))
+        workload = Workload(
+            program=export(home, order), build=build, params={"threads": pool.threads}
+        )
+        yield from driver.trial(workload)

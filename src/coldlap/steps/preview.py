@@ -1,0 +1,65 @@
+"""What a plan would do, and what it lacks, without doing any of it."""
+
+from collections.abc import Collection
+
+from coldlap.core.errors import ColdlapError
+from coldlap.core.job import Export, Plan
+from coldlap.core.pool import Pool
+from coldlap.core.preview import PlannedJob, Preview
+from coldlap.export import cache
+from coldlap.export.key import key_of
+from coldlap.lab.lab import Lab
+from coldlap.lab.needs import missing_weights
+from coldlap.pools.kinds import driver_for
+from coldlap.runtimes import builds
+from coldlap.steps.fit import expected_s, schedule_fit
+from coldlap.store.home import Home
+
+
+def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
+    cached = {order.id for order in plan.exports if is_cached(home, order)}
+    jobs = tuple(
+        PlannedJob(
+            model=job.export.model.name,
+            config=job.export.config,
+            weights=job.export.weights,
+            pool=job.pool.name,
+            runtime=job.runtime,
+            params=job.params,
+            cached=job.export.id in cached,
+            skip=job.skip,
+            expected_s=expected_s(home, job),
+        )
+        for job in plan.jobs
+    )
+    notes = lacks(lab, home, plan)
+    pools = {job.pool.name: job.pool for job in plan.jobs}
+    for name, pool in pools.items():
+        wanted = [job for job in plan.jobs if job.pool.name == name and not job.skip]
+        notes += driver_for(pool, home).forecast(wanted) if wanted else []
+    notes += [f"The {each.subject}: {each.detail}" for each in schedule_fit(lab, home, pools)]
+    return Preview(jobs=jobs, notes=tuple(notes))
+
+
+def is_cached(home: Home, order: Export) -> bool:
+    return cache.read_entry(cache.folder_of(home, key_of(home, order))) is not None
+
+
+def lacks(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> list[str]:
+    """The pools, runtimes and weights that are not set up. Other machines' pools are let be."""
+    jobs = [job for job in plan.jobs if not job.skip and job.pool.name not in elsewhere]
+    found: list[str | None] = []
+    for pool in {job.pool.name: job.pool for job in jobs}.values():
+        found += pool_lacks(pool, home)
+    found += [builds.lacks(lab.runtime(name)) for name in sorted({job.runtime for job in jobs})]
+    for order in plan.but(jobs=tuple(jobs)).exports:
+        if (missing := missing_weights(order)) and not is_cached(home, order):
+            found.append(missing)
+    return list(dict.fromkeys(filter(None, found)))
+
+
+def pool_lacks(pool: Pool, home: Home) -> list[str]:
+    try:
+        return driver_for(pool, home).lacks()
+    except ColdlapError as error:
+        return [str(error)]
