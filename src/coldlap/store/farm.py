@@ -80,10 +80,13 @@ class Booking(Record):
     booked_at: float = 0
     watched_at: float = 0
 
+    def watched(self, at: float) -> bool:
+        alive = not has_died(self.process) and at - self.watched_at < _SILENCE_S
+        return self.process is not None and alive
+
     def abandoned(self, at: float) -> bool:
         """Whether a crash, within the last day, left it with nobody to read its laps."""
-        dead = has_died(self.process) or at - self.watched_at > _SILENCE_S
-        return self.process is not None and dead and at - self.booked_at < _DAY_S
+        return self.process is not None and not self.watched(at) and at - self.booked_at < _DAY_S
 
 
 class Spent(NamedTuple):
@@ -117,10 +120,10 @@ def settle(db: Database, booking: Booking, minutes: float, metered_minutes: floa
 
 
 def touch(db: Database, booking: Booking) -> None:
-    """Shows other machines that the booking's watcher lives."""
+    """Shows others that this process waits for the booking's run."""
     with db.write() as connection:
         this = update(bookings).where(_C.name == booking.name)
-        connection.execute(this.values(watched_at=now(connection)))
+        connection.execute(this.values(process=this_process(), watched_at=now(connection)))
 
 
 def named(db: Database, name: str) -> Booking:
@@ -149,9 +152,11 @@ def of_job(db: Database, job: str) -> list[Booking]:
         return _where(connection, _C.job == job)
 
 
-def unsettled(db: Database, pool: str) -> list[Booking]:
+def neglected(db: Database, pool: str) -> list[Booking]:
+    """Those that are not settled, and that no live process waits for."""
     with db.read() as connection:
-        return _where(connection, _C.pool == pool, _C.metered_minutes.is_(None))
+        unsettled = _where(connection, _C.pool == pool, _C.metered_minutes.is_(None))
+        return [booking for booking in unsettled if not booking.watched(now(connection))]
 
 
 def abandoned(db: Database, pool: str) -> list[Booking]:

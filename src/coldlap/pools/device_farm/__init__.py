@@ -1,0 +1,1 @@
+"""Phones in AWS Device Farm, public or private, Android or iOS."""

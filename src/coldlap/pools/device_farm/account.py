@@ -1,0 +1,158 @@
+"""What an AWS account has, and which of its phones a pool's file means."""
+
+import json
+import re
+from functools import cached_property
+from typing import Any, NamedTuple, TypeVar
+
+from coldlap.core.errors import InputError, suggest
+from coldlap.pools.device_farm.answers import Answer, DevicePool, Phone, Rule, Unit
+from coldlap.pools.device_farm.client import Client
+from coldlap.pools.device_farm.settings import PROJECT_VARIABLE, Settings
+
+A = TypeVar("A", bound=Answer)
+
+UNKNOWN_UNIT = "unknown"
+
+
+class Target(NamedTuple):
+    """Where a run can go: one private unit, or any public unit of a kind."""
+
+    phone: Phone
+    unit: Unit | None = None
+
+    @property
+    def arn(self) -> str:
+        return (self.unit or self.phone).arn
+
+    @property
+    def in_service(self) -> bool:
+        status = self.unit.status if self.unit else self.phone.availability
+        return not status.endswith("NOT_AVAILABLE")
+
+    @property
+    def id(self) -> str:
+        return (self.unit.udid or self.arn.rpartition(":")[2]) if self.unit else UNKNOWN_UNIT
+
+
+class Account:
+    def __init__(self, client: Client, pool: Settings) -> None:
+        self.client, self.pool = client, pool
+
+    @cached_property
+    def limits(self) -> dict[str, Any]:
+        return dict(self.client.call("get_account_settings").get("accountSettings", {}))
+
+    @cached_property
+    def projects(self) -> list[Answer]:
+        return list(self.client.every(Answer, "list_projects", "projects"))
+
+    @cached_property
+    def project(self) -> str:
+        if not (wanted := self.pool.project_name):
+            raise InputError(
+                f"The pool {self.pool.name} has no Device Farm project. "
+                f"Set {PROJECT_VARIABLE}, or project in its file, to a project's name or ARN."
+            )
+        return _named("project", wanted, self.projects).arn
+
+    @cached_property
+    def device_pools(self) -> list[DevicePool]:
+        pools = self.client.every(DevicePool, "list_device_pools", "devicePools", arn=self.project)
+        return list(pools)
+
+    @cached_property
+    def phones(self) -> list[Phone]:
+        """The physical ones, of the pool's platform."""
+        found = self.client.every(Phone, "list_devices", "devices", arn=self.project)
+        platform = self.pool.platform.upper()
+        return [each for each in found if each.platform == platform and each.type != "VIRTUAL"]
+
+    def fleet(self) -> list[Target]:
+        """All that the pool's platform and fleet hold, with each private unit's present status."""
+        phones = {p.arn: p for p in self.phones if p.fleet_type == self.pool.fleet.upper()}
+        if not self.pool.private:
+            return list(map(Target, phones.values()))
+        units = self.client.every(Unit, "list_device_instances", "deviceInstances")
+        return [
+            Target(phones[unit.device_arn], unit) for unit in units if unit.device_arn in phones
+        ]
+
+    def targets(self) -> list[Target]:
+        """The selected private units, or the one kind of public phone with the newest OS."""
+        fleet = self.fleet()
+        found = [target for target in fleet if self._selects(target)]
+        if not found:
+            raise InputError(self._none_among(fleet))
+        if len(products := sorted({target.phone.product for target in found})) > 1:
+            raise InputError(
+                f"The pool {self.pool.name} selects unlike phones: {', '.join(products)}. "
+                "Add select.model to its file."
+            )
+        if self.pool.private:
+            return found
+        return [max(found, key=lambda target: (_version(target.phone.os), target.arn))]
+
+    def _selects(self, target: Target) -> bool:
+        select, (phone, unit) = self.pool.select, target
+        names = {name.lower() for name in (phone.name, phone.model, phone.product)}
+        return (
+            (not select.model or select.model.lower() in names)
+            and (not select.os or f"{phone.os}.".startswith(f"{select.os}."))
+            and (not select.instance or select.instance == target.arn)
+            and (not select.label or (unit is not None and select.label in unit.labels))
+            and (not select.pool or self._in_device_pool(target))
+        )
+
+    def _in_device_pool(self, target: Target) -> bool:
+        members, rules = self._device_pool
+        unit = target.unit
+        return target.phone.arn in members and (not unit or all(_admits(r, unit) for r in rules))
+
+    @cached_property
+    def _device_pool(self) -> tuple[set[str], tuple[Rule, ...]]:
+        # A run on the device pool itself would be paid for on every phone in it.
+        pool = _named("device pool", self.pool.select.pool or "", self.device_pools)
+        answer = self.client.call(
+            "get_device_pool_compatibility", devicePoolArn=pool.arn, testType=self.pool.test
+        )
+        return {each["device"]["arn"] for each in answer.get("compatibleDevices", ())}, pool.rules
+
+    def _none_among(self, fleet: list[Target]) -> str:
+        pool, products = self.pool, {target.phone.product for target in fleet}
+        wanted = ", ".join(f"{key} {value!r}" for key, value in pool.select if value)
+        hint = ""
+        if products and pool.select.model and pool.select.model not in products:
+            hint = f"{suggest(pool.select.model, products)} "
+        return (
+            f"The account has no {pool.fleet} {pool.platform} phone with {wanted}. {hint}"
+            f"`coldlap devices --pool {pool.name}` lists what it has."
+        )
+
+
+def _named(what: str, wanted: str, items: list[A]) -> A:
+    found = [item for item in items if wanted in (item.name, item.arn)]
+    if not found:
+        hint = suggest(wanted, [item.name for item in items])
+        raise InputError(f"The AWS account has no Device Farm {what} {wanted!r}. {hint}")
+    if len(found) > 1:
+        arns = ", ".join(item.arn for item in found)
+        raise InputError(f"More than one {what} is named {wanted!r}. Give one of its ARNs: {arns}")
+    return found[0]
+
+
+def _admits(rule: Rule, unit: Unit) -> bool:
+    """Device Farm applies a pool's rules to kinds of phone. This applies those about units."""
+    if rule.attribute not in ("INSTANCE_ARN", "INSTANCE_LABELS"):
+        return True
+    try:
+        value = json.loads(rule.value)
+    except ValueError:
+        value = rule.value
+    values = value if isinstance(value, list) else [value]
+    held = [unit.arn] if rule.attribute == "INSTANCE_ARN" else unit.labels
+    return any(each in held for each in values) != (rule.operator == "NOT_IN")
+
+
+def _version(os: str) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", os)]

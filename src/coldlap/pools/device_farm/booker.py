@@ -1,0 +1,71 @@
+"""Books the next run of a batch within the pool's caps, and has it scheduled."""
+
+import logging
+import uuid
+
+from sqlalchemy import Connection
+
+from coldlap.pools.device_farm.account import Account
+from coldlap.pools.device_farm.batch import Batch
+from coldlap.pools.device_farm.budget import SETUP_MINUTES, split
+from coldlap.pools.device_farm.cargo import Cargo, spec_text
+from coldlap.pools.device_farm.request import request_for, upload_cargo
+from coldlap.pools.device_farm.runs import Runs
+from coldlap.store import farm as ledger
+from coldlap.store.farm import Booking
+
+log = logging.getLogger(__name__)
+
+
+class Booker:
+    def __init__(self, account: Account, runs: Runs, cargo: Cargo, batch: Batch) -> None:
+        self._account, self._runs, self._cargo, self._batch = account, runs, cargo, batch
+        self._pool = account.pool
+        self._lap_minutes = self._pool.budget.minutes_a_lap(language=batch.language)
+        self._uploads: dict[str, str] = {}
+
+    def book(self, run: str, job: str, target: str) -> Booking:
+        """Raises `OverBudgetError` unless all the laps that are owed fit the caps."""
+        pool, account, db, owed = self._pool, self._account, self._runs.db, list(self._batch.owed)
+        apps = [self._cargo.steps[slot].app_key for slot in owed]
+        parts = split(apps, self._lap_minutes, self._batch.round_laps)
+
+        def timeout_minutes(connection: Connection) -> int:
+            spent = ledger.spent(connection, pool.name, run)
+            return pool.budget.timeout_minutes(parts, self._lap_minutes, *spent)
+
+        # Asked before the uploads so that none is in vain, and again under the store's lock.
+        with db.read() as connection:
+            timeout_minutes(connection)
+        self._uploads = upload_cargo(account.client, account.project, pool, self._cargo, owed[0])
+        with db.write() as connection:
+            booking = Booking(
+                name=f"coldlap-{run[:8]}-{uuid.uuid4().hex[:12]}",
+                pool=pool.name,
+                private=pool.private,
+                run=run,
+                job=job,
+                batch=self._batch.key,
+                slots=tuple(owed[: parts[0]]),
+                project=account.project,
+                target=target,
+                timeout_minutes=(timeout := timeout_minutes(connection)),
+                minutes=timeout + SETUP_MINUTES,
+            )
+            return ledger.add(connection, booking)
+
+    def schedule(self, booking: Booking) -> Booking:
+        tries = {slot: self._batch.owed[slot] for slot in booking.slots}
+        spec = spec_text(self._cargo, tries, booking.timeout_minutes, self._lap_minutes)
+        try:
+            request = request_for(self._account.client, self._pool, booking, self._uploads, spec)
+        except BaseException:
+            ledger.settle(self._runs.db, booking, 0, 0)
+            raise
+        log.info(
+            "Scheduling %s: %d laps in at most %d device minutes",
+            booking.name,
+            len(tries),
+            booking.minutes,
+        )
+        return self._runs.schedule(booking, request)

@@ -1,0 +1,95 @@
+"""What `doctor` says about a Device Farm account. It only reads."""
+
+from collections.abc import Callable, Iterator
+from typing import Literal
+
+from coldlap.core.errors import ColdlapError
+from coldlap.core.finding import Finding
+from coldlap.core.words import counted
+from coldlap.pools.device_farm.account import Account
+from coldlap.pools.device_farm.budget import MOST_TIMEOUT_MINUTES, needed_minutes, split
+from coldlap.pools.device_farm.settings import PROJECT_VARIABLE
+from coldlap.store import farm as ledger
+from coldlap.store.database import Database
+
+Said = tuple[Literal["ok", "warning", "problem"], str]
+
+
+def checkup(account: Account, db: Database) -> Iterator[Finding]:
+    """Stops at missing credentials or a missing project, which all later checks need."""
+    checks: dict[str, Callable[[], Said]] = {
+        "credentials": lambda: _credentials(account),
+        "project": lambda: _project(account),
+        "pool": lambda: _pool(account),
+        "quota": lambda: _quota(account),
+        "budget": lambda: _budget(account, db),
+        "runs": lambda: _runs(account, db),
+    }
+    for topic, check in checks.items():
+        subject = f"{account.pool.name} {topic}"
+        try:
+            status, detail = check()
+        except ColdlapError as error:
+            status, detail = "problem", str(error)
+        yield Finding(subject=subject, status=status, detail=detail)
+        if status == "problem" and topic in ("credentials", "project"):
+            return
+
+
+def _credentials(account: Account) -> Said:
+    number = account.limits.get("awsAccountNumber", "(not named)")
+    return "ok", f"AWS account {number}{' (simulated)' if account.client.simulated else ''}."
+
+
+def _project(account: Account) -> Said:
+    if account.pool.project_name:
+        return "ok", account.project
+    names = ", ".join(project.name for project in account.projects)
+    choice = f"one of: {names}" if names else "a project that you create in the AWS console"
+    return "problem", f"None is chosen. Set {PROJECT_VARIABLE} to {choice}."
+
+
+def _pool(account: Account) -> Said:
+    targets = account.targets()
+    phone = targets[0].phone
+    units = counted(len(targets), "private unit") if account.pool.private else "Public units"
+    found = f"{units} of {phone.product}, {phone.system}."
+    if any(target.in_service for target in targets):
+        return "ok", found
+    return "warning", f"{found} None is in service; try later."
+
+
+def _quota(account: Account) -> Said:
+    limits, pool = account.limits, account.pool
+    most = limits.get("maxJobTimeoutMinutes", MOST_TIMEOUT_MINUTES)
+    slots = limits.get("unmeteredDevices", {}).get(pool.platform.upper(), 0)
+    trial = limits.get("trialMinutes", {}).get("remaining", 0)
+    detail = f"{most} minutes a run, {counted(slots, 'unmetered slot')}, {trial:g} trial minutes."
+    if pool.unmetered and not slots and not pool.private:
+        return "problem", f"{detail} Buy a slot, or remove unmetered from the pool's file."
+    if slots and not pool.unmetered and not pool.private:
+        return "warning", f"{detail} Runs are metered until the pool's file has 'unmetered: true'."
+    if most < MOST_TIMEOUT_MINUTES:
+        return "warning", f"{detail} A longer one is refused; keep budget.minutes_per_run below it."
+    return "ok", detail
+
+
+def _budget(account: Account, db: Database) -> Said:
+    pool, budget = account.pool, account.pool.budget
+    with db.read() as connection:
+        today = ledger.spent(connection, pool.name, None).day_minutes
+    detail = (
+        f"{today:.0f} of today's {budget.minutes_per_day:g} device minutes are used or booked; "
+        f"a run may take {budget.minutes_per_run:g}."
+    )
+    parts = split([""] * pool.sampling.min_laps, budget.lap_minutes)
+    if needed_minutes(parts, budget.lap_minutes) > budget.left_minutes(today):
+        return "warning", f"{detail} No job fits now; raise budget in the pool's file."
+    return "ok", detail
+
+
+def _runs(account: Account, db: Database) -> Said:
+    if runs := sorted({each.run for each in ledger.abandoned(db, account.pool.name)}):
+        commands = "; ".join(f"coldlap run --resume {run}" for run in runs)
+        return "warning", f"A crash left paid laps unread. Collect them with: {commands}"
+    return "ok", "No crash has left a run behind."

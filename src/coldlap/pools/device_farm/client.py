@@ -1,0 +1,123 @@
+"""Calls to Device Farm, with retries that can be interrupted and errors that are sorted."""
+
+import ipaddress
+import logging
+import random
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any, TypeVar
+from urllib.parse import urlsplit
+
+import boto3
+from botocore import exceptions
+from botocore.config import Config
+
+from coldlap.core.errors import ColdlapError, DeviceError, InputError
+from coldlap.pools.device_farm.answers import Answer
+from coldlap.system.clock import pause
+
+log = logging.getLogger(__name__)
+A = TypeVar("A", bound=Answer)
+T = TypeVar("T")
+
+REGION = "us-west-2"  # The service exists nowhere else.
+TRIES = 7
+
+# botocore's own retries are off: they would send a ScheduleRun twice, and Ctrl-C cannot end them.
+_CONFIG = Config(retries={"total_max_attempts": 1}, connect_timeout=15, read_timeout=60)
+_THROTTLED = {"ThrottlingException", "LimitExceededException", "TooManyRequestsException"}
+_EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
+_UNKNOWN_KEY = {"UnrecognizedClientException", "InvalidSignatureException"}
+_SIGN_IN = "Sign in as for the AWS CLI, for example with AWS_PROFILE or `aws sso login`."
+
+
+class TransientError(DeviceError):
+    """The request had no effect, and may succeed if it is sent again."""
+
+
+class AnswerLostError(TransientError):
+    """No answer came, so the request may or may not have had its effect."""
+
+
+class Client:
+    def __init__(self, profile: str | None, poll_s: float, wait: Callable[[float], None] = pause):
+        self.profile, self.poll_s, self.wait = profile, poll_s, wait
+
+    @cached_property
+    def _aws(self) -> Any:
+        session = boto3.Session(profile_name=self.profile)
+        return session.client("devicefarm", region_name=REGION, config=_CONFIG)
+
+    @cached_property
+    def simulated(self) -> bool:
+        """Whether the service is on this machine, where AWS cannot be."""
+        host = urlsplit(self._aws.meta.endpoint_url).hostname or ""
+        try:
+            return ipaddress.ip_address(host).is_loopback
+        except ValueError:
+            return host == "localhost"
+
+    def call(self, operation: str, *, repeatable: bool = True, **request: Any) -> dict[str, Any]:
+        """Unless it is `repeatable`, a request whose answer was lost is not sent again."""
+        return self.retrying(lambda: self._send(operation, request), repeatable=repeatable)
+
+    def one(self, kind: type[A], operation: str, key: str, **request: Any) -> A:
+        return kind.model_validate(self.call(operation, **request)[key])
+
+    def every(self, kind: type[A], operation: str, key: str, **request: Any) -> Iterator[A]:
+        """The items of every page. A page that fails is asked for again, not the whole list."""
+        while True:
+            page = self.call(operation, **request)
+            yield from map(kind.model_validate, page.get(key, ()))
+            if not page.get("nextToken"):
+                return
+            request["nextToken"] = page["nextToken"]
+
+    def retrying(self, attempt: Callable[[], T], *, repeatable: bool = True) -> T:
+        for failures in range(TRIES - 1):
+            try:
+                return attempt()
+            except TransientError as error:
+                if isinstance(error, AnswerLostError) and not repeatable:
+                    raise
+                log.info("Trying again after: %s", error)
+                self.wait(min(2**failures / 15, 2) * self.poll_s * random.uniform(0.5, 1))
+        return attempt()
+
+    def _send(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
+        what = f"Device Farm's {operation.title().replace('_', '')}"
+        try:
+            answer: dict[str, Any] = getattr(self._aws, operation)(**request)
+        except exceptions.ClientError as error:
+            if error.response.get("Error", {}).get("Code") in _EXPIRED:
+                # A new session reads the credentials again, which something may have renewed.
+                self.__dict__.pop("_aws", None)
+            raise _refusal(what, error) from None
+        except (exceptions.EndpointConnectionError, exceptions.ConnectTimeoutError) as error:
+            raise TransientError(f"{what} could not be reached: {error}") from None
+        except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
+            raise AnswerLostError(f"{what} gave no answer: {error}") from None
+        except exceptions.ParamValidationError as error:
+            raise InputError(f"{what} cannot be asked so. Check the pool's file. {error}") from None
+        except (exceptions.BotoCoreError, ValueError) as error:
+            raise InputError(f"AWS access is not set up: {error}. {_SIGN_IN}") from None
+        return answer
+
+
+def _refusal(what: str, error: exceptions.ClientError) -> ColdlapError:
+    code = error.response.get("Error", {}).get("Code", "")
+    message = error.response.get("Error", {}).get("Message", "")
+    said = f"{what} answered {code}: {message.rstrip('. ')}."
+    if code in _THROTTLED:
+        return TransientError(said)
+    if code in _EXPIRED:
+        return TransientError(f"{said} Renew the AWS credentials.")
+    if code in _UNKNOWN_KEY:
+        return InputError(f"{said} {_SIGN_IN}")
+    if code == "AccessDeniedException":
+        return InputError(f"{said} Attach the IAM policy in docs/device-farm.md.")
+    status = error.response.get("ResponseMetadata", {}).get("HTTPStatusCode", 0)
+    # IdempotencyException says that a like request was taken, so its run may exist.
+    if status >= 500 or code == "IdempotencyException":
+        return AnswerLostError(said)
+    return DeviceError(said)

@@ -1,0 +1,94 @@
+"""What the file of a Device Farm pool may set."""
+
+import os
+from pathlib import Path
+from typing import Literal, Self
+
+from pydantic import Field, PositiveFloat, model_validator
+
+from coldlap.core.base import Spec
+from coldlap.leases.cooldown import Cooldown
+from coldlap.pools.android.settings import AndroidPool
+from coldlap.pools.device_farm.budget import Budget
+from coldlap.pools.iphone.settings import AbsoluteCooldown
+
+PROJECT_VARIABLE = "COLDLAP_FARM_PROJECT"
+_ANDROID_ONLY = ("root", "clocks", "iterations", "warmup", "max_drift", "threads", "apk")
+
+
+class Select(Spec):
+    """Which phones of the fleet. All that is given has to hold."""
+
+    pool: str | None = None
+    """A Device Farm device pool, by name or ARN."""
+    model: str | None = None
+    os: str | None = None
+    """Such as "17", which takes 17.4.1 too."""
+    instance: str | None = Field(None, pattern=r"^arn:aws:devicefarm:.*:deviceinstance:")
+    label: str | None = None
+
+    @model_validator(mode="after")
+    def _names_phones(self) -> Self:
+        if not (self.pool or self.model or self.instance or self.label):
+            raise ValueError("give a pool, a model, an instance or a label")
+        return self
+
+
+class Settings(AndroidPool):
+    """An iOS pool leaves Android's own settings out."""
+
+    platform: Literal["android", "ios"]  # type: ignore[assignment]
+    fleet: Literal["public", "private"]
+    select: Select
+    project: str | None = None
+    profile: str | None = None
+    """An AWS profile, in place of the usual search for credentials."""
+    budget: Budget = Budget()
+    unmetered: bool = False
+    """Whether to use slots that the account has bought."""
+    parallel: int = Field(1, ge=1, le=5)
+    cooldown: AbsoluteCooldown = Cooldown()
+    apk: Path | None = None
+    test_type: str | None = Field(None, pattern=r"^APPIUM_(WEB_)?(NODE|PYTHON|RUBY|JAVA_\w+)$")
+    package_files: Path | None = None
+    """A folder whose files join the test package, for a test type that requires some."""
+    test_host: str | None = Field(None, pattern=r"^\w+$")
+    poll_s: PositiveFloat = 15
+
+    @model_validator(mode="before")
+    @classmethod
+    def _runtime_of_platform(cls, value: object) -> object:
+        is_ios = isinstance(value, dict) and value.get("platform") == "ios"
+        return {"runtime": "ios", **value} if isinstance(value, dict) and is_ios else value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.private and (self.select.instance or self.select.label or self.root):
+            raise ValueError("root, select.instance and select.label need 'fleet: private'")
+        for name in _ANDROID_ONLY if self.platform == "ios" else ():
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"{name} has no meaning on an iPhone; remove it")
+        if ("WEB" in self.test) == self._has_app:
+            raise ValueError("test_type must be an APPIUM_WEB_ one exactly when there is no app")
+        return self
+
+    @property
+    def private(self) -> bool:
+        return self.fleet == "private"
+
+    @property
+    def project_name(self) -> str | None:
+        return self.project or os.environ.get(PROJECT_VARIABLE, "").strip() or None
+
+    @property
+    def test(self) -> str:
+        # Device Farm checks a Python package for pytest's wheels, and takes any zip as Node's.
+        return self.test_type or ("APPIUM_NODE" if self._has_app else "APPIUM_WEB_NODE")
+
+    @property
+    def takes_lap_params(self) -> bool:
+        return self.platform == "android"
+
+    @property
+    def _has_app(self) -> bool:
+        return self.platform != "android" or self.apk is not None

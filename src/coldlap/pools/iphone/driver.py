@@ -1,0 +1,104 @@
+"""Leases the iPhones that are attached to this Mac."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from coldlap.core.errors import ColdlapError, InputError
+from coldlap.core.finding import Finding
+from coldlap.core.lease import Claim
+from coldlap.core.words import span
+from coldlap.leases.hold import hold
+from coldlap.leases.queue import Candidate
+from coldlap.pools.base import DeviceState, Driver
+from coldlap.pools.iphone.battery import TOOL, battery_of
+from coldlap.pools.iphone.devicectl import IPhone, known_iphones
+from coldlap.pools.iphone.reserved import ReservedIPhone
+from coldlap.pools.iphone.settings import Settings
+from coldlap.pools.resting import unit_state
+
+
+class PoolDriver(Driver[Settings]):
+    @contextmanager
+    def reserve(self, claim: Claim) -> Iterator[ReservedIPhone]:
+        phones = {phone.udid: phone for phone in self._usable()}
+
+        def survey() -> list[Candidate]:
+            return [
+                Candidate(each.id, each.state == "ready", each.reason, each.ready_in_s)
+                for each in self.devices()
+                if each.id in phones
+            ]
+
+        with (
+            hold(self.home, claim, survey, self.pool.wait_timeout_s) as lease,
+            TemporaryDirectory(prefix="coldlap-") as scratch,
+        ):
+            yield ReservedIPhone(self.pool, phones[lease.device].device, lease, Path(scratch))
+
+    def devices(self) -> list[DeviceState]:
+        return [self._state(phone) for phone in self._phones()] if _has_xcode() else []
+
+    def lacks(self) -> list[str]:
+        try:
+            self._usable()
+        except ColdlapError as error:
+            return [str(error)]
+        return []
+
+    def capacity(self) -> int:
+        return 1 if self.lacks() else len(self._usable())
+
+    def checkup(self) -> Iterator[Finding]:
+        if missing := self.lacks():
+            yield Finding(subject=self.pool.name, status="problem", detail=missing[0])
+            return
+        for each in self.devices():
+            subject = f"{each.product} {each.id}"
+            if each.state == "unavailable":
+                yield Finding(subject=subject, status="warning", detail=f"Unusable: {each.reason}.")
+            elif (battery_c := each.conditions.battery_c) is not None:
+                yield Finding(subject=subject, status="ok", detail=f"Battery at {battery_c} °C.")
+            else:
+                rest = span(self.pool.cooldown.blind_rest_s)
+                detail = f"No temperature, so each lap rests {rest}. Put {TOOL} on PATH to read it."
+                yield Finding(subject=subject, status="warning", detail=detail)
+
+    def _phones(self) -> list[IPhone]:
+        pool = self.pool
+        alike = [p for p in known_iphones() if p.marketing_name.lower() == pool.model.lower()]
+        return [phone for phone in alike if pool.udids is None or phone.udid in pool.udids]
+
+    def _usable(self) -> list[IPhone]:
+        name = self.pool.name
+        if not _has_xcode():
+            raise InputError(f"The pool {name} needs a Mac with Xcode, and there is no xcodebuild.")
+        if usable := [phone for phone in self._phones() if not phone.trouble]:
+            return usable
+        known = "; ".join(
+            f"{p.marketing_name} {p.udid}" + (f" ({p.trouble})" if p.trouble else "")
+            for p in known_iphones()
+        )
+        raise InputError(
+            f"The pool {name} has no usable {self.pool.model}. This Mac knows: {known or 'none'}. "
+            "Attach one, or change model or udids in the pool's file."
+        )
+
+    def _state(self, phone: IPhone) -> DeviceState:
+        device = phone.device
+        row = DeviceState(
+            id=device.id,
+            pool=self.pool.name,
+            product=device.product,
+            simulated=device.simulated,
+            state="ready",
+        )
+        if phone.trouble:
+            return row.but(state="unavailable", reason=phone.trouble)
+        return unit_state(row, self.pool.cooldown, self.home.db, lambda: battery_of(device.id))
+
+
+def _has_xcode() -> bool:
+    return bool(shutil.which("xcodebuild") and shutil.which("xcrun"))

@@ -1,0 +1,34 @@
+"""What the file of a pool of iPhones on a Mac may set."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field
+
+from coldlap.core.base import Name
+from coldlap.core.pool import Pool
+from coldlap.leases.cooldown import Cooldown
+
+
+def _absolute(cooldown: Cooldown) -> Cooldown:
+    if cooldown.above_idle_c is not None:
+        raise ValueError("this kind of pool learns no idle level; use max_c, not above_idle_c")
+    return cooldown
+
+
+AbsoluteCooldown = Annotated[Cooldown, AfterValidator(_absolute)]
+
+
+class Settings(Pool):
+    platform: Literal["ios"] = "ios"
+    runtime: Name = "ios"
+    model: str = Field(min_length=1)
+    """As Apple markets it, such as "iPhone 15"."""
+    udids: tuple[str, ...] | None = Field(None, min_length=1)
+    """Only these phones of that model."""
+    signing_identity: str = Field("Apple Development", min_length=1)
+    """Signs the app again once a program has been put into it."""
+    cooldown: AbsoluteCooldown = Cooldown()
+
+    @property
+    def takes_lap_params(self) -> bool:
+        return False
