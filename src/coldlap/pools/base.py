@@ -85,6 +85,10 @@ class Driver(ABC, Generic[P]):
         """What `doctor --pool` learns by running a small program on each ready device."""
         return iter(())
 
+    def stock(self, workloads: Sequence[Workload]) -> None:
+        """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""
+        return
+
     def lacks(self) -> list[str]:
         """What must be set up before the pool can run anything, each with the next step."""
         return []
