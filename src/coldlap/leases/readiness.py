@@ -10,6 +10,8 @@ from coldlap.core.words import counted, span
 from coldlap.leases.cooldown import Cooldown
 from coldlap.leases.curve import wait_s
 
+THROTTLED = "throttled"
+"""How the mark of a lap begins that heat has slowed."""
 _STEP_C = 1.5
 _NEAR_HOT_C = 2
 
@@ -78,7 +80,10 @@ def obstacle_to_lease(
 def next_wish_c(wish_c: float, lap: Lap, cooldown: Cooldown) -> float:
     """Where a job's later laps should start. From the same start, a warm lap would only recur."""
     before, after = gauge_of(lap.before), gauge_of(lap.after)
-    if not (lap.marks and before and after) or after.celsius < cooldown.hot_c - _NEAR_HOT_C:
+    if not (lap.marks and before and after):
+        return wish_c
+    throttled = any(mark.startswith(THROTTLED) for mark in lap.marks)
+    if not throttled and after.celsius < cooldown.hot_c - _NEAR_HOT_C:
         return wish_c
     return min(wish_c, before.celsius - _STEP_C - max(after.celsius - cooldown.hot_c, 0))
 

@@ -1,6 +1,5 @@
 """pytest fixtures for simulated phones."""
 
-
 import pytest
 
 from tests.sim.phone.bench import NEEDS, Bench

@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
 from coldlap.core.errors import DeviceError, LeaseLostError, StoreError, WaitExpiredError
@@ -20,12 +20,14 @@ from coldlap.pools.adb.reserved import ReservedPhone
 from coldlap.pools.adb.root import become_root, identify
 from coldlap.pools.adb.server import Server, ServerError
 from coldlap.pools.adb.settings import Settings
+from coldlap.pools.adb.stock import stock_phones
 from coldlap.pools.adb.survey import Surveyor
 from coldlap.pools.adb.trial import try_phone
 from coldlap.pools.android.faults import NotReadyError
 from coldlap.pools.base import DeviceState, Driver
 from coldlap.store import leases, units
 
+_IDLE = ("ready", "cooling")
 _NOT_THE_PHONES_FAULT = (StoreError, LeaseLostError, NotReadyError, ServerError)
 
 
@@ -91,6 +93,13 @@ class PoolDriver(Driver[Settings]):
             if each.state == "ready":
                 reservation = self.reserve(Claim(holder="coldlap doctor"), only=each.id)
                 yield from try_phone(reservation, each.id, workload, self.home)
+
+    def stock(self, workloads: Sequence[Workload]) -> None:
+        if self.pool.stock_all:
+            with suppress(ServerError):
+                seen, held = self._surveyor.survey(hurry=True), leases.active(self.home.db)
+                idle = [each for each in seen if each.state in _IDLE and each.id not in held]
+                stock_phones(self.pool, self.home, self._server, idle, workloads)
 
     def _take(self, lease: Lease, sighting: Sighting) -> ReservedPhone:
         phone = Phone(self._server, sighting.address)

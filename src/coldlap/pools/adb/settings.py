@@ -45,3 +45,5 @@ class Settings(AndroidPool):
     absent_timeout_s: NonNegativeFloat = 20
     """How long a job waits while the pool has no usable phone at all."""
     keep_free_mb: NonNegativeFloat = 500
+    stock_all: bool = True
+    """After a run, copy its files to each idle phone that has room for them."""

@@ -27,6 +27,10 @@ class Storage(NamedTuple):
     kept: list[Kept]
     free_bytes: int
 
+    def lacking(self, files: Iterable[PhoneFile]) -> list[PhoneFile]:
+        present = {(each.path, each.size) for each in self.kept}
+        return [file for file in files if (file.path, file.size) not in present]
+
 
 def storage_of(phone: Phone) -> Storage:
     text = phone.run(f"stat -c '%Y %s %n' {HOME}/files/*/*; df -k {HOME.rpartition('/')[0]}")
@@ -38,8 +42,7 @@ def storage_of(phone: Phone) -> Storage:
 
 def stage(phone: Phone, files: Sequence[PhoneFile], keep_free_bytes: float) -> None:
     storage = storage_of(phone)
-    present = {(each.path, each.size) for each in storage.kept}
-    missing = [file for file in files if (file.path, file.size) not in present]
+    missing = storage.lacking(files)
     if missing:
         spare = [each for each in storage.kept if each.path not in {file.path for file in files}]
         needed = sum(file.size for file in missing) + keep_free_bytes

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
-from coldlap.leases.readiness import gauge_of
+from coldlap.leases.readiness import THROTTLED, gauge_of
 from coldlap.pools.android.settings import AndroidPool
 from coldlap.pools.android.snapshot import Cluster, Snapshot
 
@@ -57,7 +57,7 @@ def _hot(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
         yield "the temperature could not be read after the lap"
     status = max(each.conditions.thermal_status or 0 for each in (evidence.before, evidence.after))
     if status > cooldown.max_thermal_status:
-        yield f"throttled: Android reported thermal status {status}"
+        yield f"{THROTTLED}: Android reported thermal status {status}"
 
 
 def _off_lock(evidence: Evidence) -> Iterator[str]:
@@ -81,11 +81,11 @@ def _capped(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
     if pool.clocks.mode == "fixed" and not evidence.fixed:
         yield "this phone has no fixed performance mode (Android 11 brought it); use 'clocks: free'"
     if limiters := sorted({*evidence.before.limiters, *evidence.after.limiters}):
-        yield f"throttled: {', '.join(limiters)} capped the CPU"
+        yield f"{THROTTLED}: {', '.join(limiters)} capped the CPU"
         return
     for name, before, after in evidence.used_clusters():
         if before.max_khz and after.max_khz and after.max_khz < before.max_khz:
-            yield f"throttled: the ceiling of {name} fell to {after.max_khz // 1000} MHz"
+            yield f"{THROTTLED}: the ceiling of {name} fell to {after.max_khz // 1000} MHz"
 
 
 def _drifting(samples_ms: Sequence[float], max_drift: float) -> Iterator[str]:

@@ -1,0 +1,130 @@
+import time
+
+import pytest
+
+from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
+from coldlap.pools.android.batch import run_command, settings_text
+from coldlap.pools.android.files import HOME
+from coldlap.store import leases, units
+from tests.support.cli import eventually
+from tests.support.phones import CLAIM, a_driver, run_laps
+
+
+def health_of(home, phone):
+    with home.db.read() as connection:
+        return units.unit(connection, phone.serial).health
+
+
+@pytest.mark.parametrize(
+    ("cue", "reason"),
+    [
+        ("abort", "crashed with SIGABRT: Missing operator"),
+        ("low_memory", "killed, as the low-memory killer was at work"),
+        ("hang", "did not end within 3 s"),
+    ],
+)
+def test_a_fault_of_the_program_is_not_held_against_the_phone(bench, home, workload, cue, reason):
+    phone = bench.add(cues={1: cue})
+    with pytest.raises(ProgramError, match=reason):
+        run_laps(a_driver(home, lap_timeout_s=3 if cue == "hang" else 60), workload, 2)
+    assert (phone.changes(), health_of(home, phone).failures, phone.started_runs) == ({}, 0, 1)
+    eventually(lambda: not phone.processes())
+
+
+def test_a_batch_that_is_left_unread_is_stopped_with_the_lease(bench, home, workload):
+    phone = bench.add(cues={2: "hang"})
+    with a_driver(home).reserve(CLAIM) as reserved:
+        laps = reserved.laps([workload] * 2)
+        next(laps)
+        assert phone.changes()
+    assert phone.changes() == {}
+    eventually(lambda: not phone.processes())
+
+
+def test_a_holder_whose_lease_has_ended_starts_no_lap(bench, home, workload):
+    phone = bench.add()
+    with a_driver(home).reserve(CLAIM) as reserved:
+        leases.release(home.db, reserved.lease)
+        with pytest.raises(LeaseLostError):
+            list(reserved.laps([workload]))
+    assert phone.started_runs == 0
+
+
+def start_by_hand(bench, phone, driver, workload, token, deadline_s=600):
+    """Runs the script as a host would that then froze: nobody reads it, and nobody hangs up."""
+    text = settings_text(driver.pool, [workload], token) + f"deadline_s={deadline_s}\n"
+    (phone.storage / HOME.lstrip("/") / "frozen").write_text(text)
+    phone.cues[number := phone.started_runs + 1] = "hang"
+    command = run_command(f"{HOME}/frozen").removeprefix("exec ")
+    bench.adb("shell", f"setsid sh -c '{command} >/dev/null 2>&1 &'")
+    eventually(lambda: phone.started_runs == number)
+
+
+def test_the_script_restores_the_phone_at_its_own_deadline(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home)
+    run_laps(driver, workload)
+    start_by_hand(bench, phone, driver, workload, token=1, deadline_s=8)
+    eventually(lambda: not phone.processes())
+    assert phone.runs[1].changes
+    assert phone.changes() == {}
+
+
+@pytest.mark.parametrize("orphan_lives", [True, False])
+def test_a_new_lease_ends_an_orphan_and_restores_what_it_changed(
+    bench, home, workload, orphan_lives
+):
+    phone, driver = bench.add(), a_driver(home)
+    run_laps(driver, workload)
+    start_by_hand(bench, phone, driver, workload, token=1)
+    eventually(lambda: phone.runs[1:])
+    orphans = phone.processes()
+    for act in () if orphan_lives else ("suspend", "kill"):
+        for process in orphans:
+            if process.is_running():
+                getattr(process, act)()
+    assert phone.changes()
+    run_laps(a_driver(home, root=False, clocks="free"), workload)
+    assert (phone.runs[-1].changes, phone.changes()) == ({}, {})
+    eventually(lambda: not phone.processes())
+
+
+def test_the_laps_of_a_later_lease_are_not_disturbed(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home)
+    run_laps(driver, workload)
+    start_by_hand(bench, phone, driver, workload, token=99)
+    with pytest.raises(DeviceError, match=r"a later lease \(99\)"):
+        run_laps(driver, workload)
+    assert phone.changes()
+
+
+def test_a_phone_that_hangs_in_a_lap_is_given_up(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home)
+    with driver.reserve(CLAIM) as reserved:
+        reserved.pool = driver.pool.but(lap_timeout_s=1, call_timeout_s=1)
+        phone.cues[1] = lambda: (phone.awake.clear(), setattr(driver._server, "timeout_s", 1))
+        with pytest.raises(DeviceError, match="gave no answer"):
+            list(reserved.laps([workload]))
+    eventually(lambda: not phone.changes())
+
+
+def test_a_hung_phone_holds_up_no_other(bench, home, workload):
+    hung, sound = bench.add(), bench.add()
+    hung.awake.clear()
+    run_laps(a_driver(home, call_timeout_s=3600), workload)
+    assert len(sound.runs) == 1
+
+
+def test_a_phone_that_keeps_failing_is_set_aside_and_tried_again_later(bench, home, workload):
+    phone = bench.add(damaged_pushes=4)
+    driver = a_driver(home, health={"max_failures": 2, "set_aside_s": 1000})
+    for state in ("ready", "set_aside"):
+        with pytest.raises(DeviceError, match="damaged on the phone, twice"):
+            run_laps(driver, workload)
+        assert driver.devices()[0].state == state
+    assert "after 2 failures in a row" in driver.devices()[0].reason
+    with home.db.write() as connection:
+        unit = units.unit(connection, phone.serial)
+        assert unit.health.set_aside_until == pytest.approx(time.time() + 1000, abs=100)
+        units.save_unit(connection, unit.but(health=unit.health.but(set_aside_until=time.time())))
+    run_laps(driver, workload)
+    assert health_of(home, phone).failures == 0

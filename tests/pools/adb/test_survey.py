@@ -1,0 +1,132 @@
+import socket
+from dataclasses import replace
+
+import pytest
+
+from coldlap.core.errors import WaitExpiredError
+from coldlap.pools.adb.listing import read_listing
+from coldlap.store import units
+from tests.sim.phone import MODELS
+from tests.support.cli import eventually
+from tests.support.phones import CLAIM, a_driver, run_laps
+
+
+def states(driver):
+    return {each.id: (each.state, each.reason) for each in driver.devices()}
+
+
+def test_phones_are_chosen_by_serial_or_by_properties(bench, home):
+    first, second = bench.add(), bench.add()
+    second.hardware.properties["ro.product.model"] = "Pixel 8"
+    for select, expected in [
+        ({}, {"SIM1", "SIM2"}),
+        ({"properties": {"ro.product.model": "Pixel 8", "ro.build.version.sdk": 31}}, {"SIM2"}),
+        ({"serials": [first.address]}, {"SIM1"}),
+        ({"serials": ["SIM2", "LOST"]}, {"SIM2", "LOST"}),
+    ]:
+        found = states(a_driver(home, select=select))
+        assert found.keys() == expected
+    assert found["LOST"] == ("unavailable", "it is not connected. Check its cable")
+
+
+def test_one_phone_under_two_names_is_one_unit(bench, home):
+    bench.add("TWIN")
+    bench.add("TWIN")
+    driver = a_driver(home)
+    assert (list(states(driver)), driver.capacity()) == (["TWIN"], 1)
+
+
+def test_a_pool_that_asks_for_root_refuses_a_phone_without_it(bench, home, workload):
+    phone = bench.add(root=None)
+    with pytest.raises(WaitExpiredError, match="SIM1: it grants no root"):
+        run_laps(a_driver(home), workload)
+    assert phone.pushes == []
+
+
+def test_the_coolest_ready_phone_is_taken_and_left_in_peace(bench, home):
+    _, cool, _ = (bench.add(room_c=room_c) for room_c in (25, 20, 40))
+    driver = a_driver(home)
+    with driver.reserve(CLAIM) as first:
+        asked = len(cool.commands)
+        with a_driver(home).reserve(CLAIM) as second:
+            found = states(a_driver(home))
+        assert len(cool.commands) == asked
+    assert (first.device.id, second.device.id) == ("SIM2", "SIM1")
+    assert [state for state, _ in found.values()] == ["leased", "leased", "cooling"]
+
+
+def test_a_unit_rests_between_leases(bench, home):
+    bench.add()
+    driver = a_driver(home, cooldown={"min_rest_s": 600})
+    with driver.reserve(CLAIM):
+        pass
+    [state] = driver.devices()
+    assert (state.state, state.reason) == ("cooling", "it rests 10 min after use")
+    assert 500 < state.ready_in_s <= 600
+
+
+def test_a_cooling_phone_shows_an_estimate_that_the_store_keeps(bench, home):
+    model = replace(MODELS["pixel3"], noise_c=0)
+    phone, driver = bench.add(model=model, speed=4), a_driver(home, cooldown={"max_c": 28})
+    phone.heat(45)
+    assert driver.devices()[0].ready_in_s is None
+    eventually(
+        lambda: driver.devices()[0].conditions.skin_c < 44 and driver.devices()[0].ready_in_s
+    )
+    [seen] = units.sightings(home.db)
+    assert (seen.state, seen.limit_c, seen.simulated) == ("cooling", 28, True)
+    assert seen.ready_in_s > 0
+    with home.db.read() as connection:
+        assert units.readings(connection, "SIM1")[-1].celsius == seen.conditions.skin_c
+        assert units.unit(connection, "SIM1").curve
+
+
+def test_a_limit_above_idle_waits_for_the_units_own_level(bench, home):
+    phone = bench.add(room_c=28, model=replace(MODELS["pixel3"], noise_c=0), speed=1)
+    driver = a_driver(home, cooldown={"above_idle_c": 2, "settle_s": 1})
+    assert states(driver)["SIM1"] == ("cooling", "its idle level is being learnt")
+    eventually(lambda: states(driver)["SIM1"][0] == "ready")
+    phone.heat(35)
+    assert "above 33.0 °C" in states(a_driver(home, cooldown={"above_idle_c": 2}))["SIM1"][1]
+
+
+def test_a_phone_that_was_unplugged_stays_listed(bench, home):
+    bench.add()
+    driver = a_driver(home)
+    driver.devices()
+    bench.clear()
+    assert states(driver) == {"SIM1": ("unavailable", "it is not connected. Check its cable")}
+
+
+def test_the_pool_names_its_own_server_and_starts_none(bench, home, monkeypatch):
+    bench.add()
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        port = closed.getsockname()[1]
+        monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(port))
+        monkeypatch.setenv("ADBUTILS_ADB_PATH", "/absent/adb")
+        assert f"No adb server answers at 127.0.0.1:{port}." in a_driver(home).lacks()[0]
+        assert a_driver(home, server={"host": "127.0.0.1", "port": bench.port}).lacks() == []
+
+
+def test_serials_and_states_may_hold_spaces():
+    listing = read_listing(
+        "List of devices attached\r\n"
+        "adb-1 (2)._adb-tls-connect._tcp device product:x model:My_device transport_id:3\r\n"
+        "8AAY0   no permissions (user in plugdev group); see [the guide] usb:1-2 transport_id:4\r\n"
+    )
+    assert [(each.address, each.state) for each in listing] == [
+        ("adb-1 (2)._adb-tls-connect._tcp", "device"),
+        ("8AAY0", "no permissions"),
+    ]
+    assert "udev" in listing[1].problem
+
+
+def test_a_real_listing_is_read(shared):
+    first, second = read_listing(
+        (shared / "samples/android/devices-l-one-phone-twice.txt").read_text()
+    )
+    assert first.address == "192.0.2.113:39243"
+    for each, transport in ((first, "82"), (second, "74")):
+        assert (each.state, each.details["model"]) == ("device", "A065")
+        assert each.details["transport_id"] == transport
