@@ -1,0 +1,155 @@
+"""A comparison: two sides measured in turn on one device, and the verdict on each metric."""
+
+import re
+from collections.abc import Collection
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field, computed_field, field_validator
+
+from coldlap.core.base import Record, Spec
+from coldlap.core.errors import suggest
+from coldlap.core.job import Labels, Workload
+from coldlap.core.metric import METRICS
+from coldlap.core.pool import Device
+from coldlap.core.words import counted, span
+
+Verdict = Literal["slower", "faster", "same", "unsure"]
+
+Purpose = Literal["asked", "confirm", "bisect"]
+
+MARGIN = 0.01
+FEWEST_PAIRS = 6
+
+
+class Terms(Spec):
+    """What a comparison must tell apart, and what it may spend."""
+
+    margin: float = Field(MARGIN, gt=0, lt=1)
+    budget_s: float | None = Field(None, gt=0)
+    """None leaves it to the kind of pool."""
+    pairs: int | None = Field(None, ge=FEWEST_PAIRS)
+    """A number of pairs fixed beforehand, in place of stopping early."""
+    metric: str | None = None
+    """The metric that decides, in place of the key metrics."""
+
+    @field_validator("metric")
+    @classmethod
+    def _is_measured(cls, metric: str | None) -> str | None:
+        if metric and metric not in METRICS:
+            raise ValueError(f"{metric!r} is no metric. {suggest(metric, METRICS)}")
+        return metric
+
+
+class Side(Record):
+    label: str
+    workload: Workload
+
+
+class Pair(Record):
+    """One lap of each side, taken together."""
+
+    a: dict[str, float]
+    b: dict[str, float]
+    """Each lap's figure for each metric."""
+    ratios: dict[str, float]
+    """B over A. Laps that took turns give it turn by turn, which is finer than `b / a`."""
+    marks: tuple[str, ...] = ()
+    """Why it cannot be believed. A marked pair is kept, and does not count."""
+
+
+class Ratio(Record):
+    """B over A in one metric: the median over pairs, with its 95 % interval."""
+
+    metric: str
+    ratio: float
+    low: float | None
+    high: float | None
+    verdict: Verdict
+    """`slower` means worse, so also fewer tokens a second or more memory."""
+    pairs: int
+    more_pairs: int | None = None
+    more_s: float | None = None
+    """What an unsure verdict would still need, if further pairs are like these."""
+
+    @property
+    def interval(self) -> str:
+        if self.low is None or self.high is None:
+            return "too few pairs for an interval"
+        return f"{percent(self.low)} to {percent(self.high)}"
+
+    @property
+    def in_words(self) -> str:
+        return f"{percent(self.ratio)} ({self.interval})"
+
+    @property
+    def still_needs(self) -> str | None:
+        if self.verdict != "unsure":
+            return None
+        if self.more_pairs is None or self.more_s is None:
+            return "It lies on the margin itself, where more pairs will not help. Change --margin."
+        return (
+            f"It needs about {span(max(self.more_s, 1))} more ({counted(self.more_pairs, 'pair')})."
+        )
+
+
+class Growth(Record):
+    """The time that one operator takes in an inference, on each side."""
+
+    operator: str
+    a_ms: float
+    b_ms: float
+
+
+class Comparison(Record):
+    id: str
+    purpose: Purpose = "asked"
+    a: Side
+    b: Side
+    pool: str
+    device: Device
+    margin: float
+    comparisons: tuple[Ratio, ...]
+    deciding: tuple[str, ...]
+    """The metrics that were waited for. The others come along."""
+    pairs: tuple[Pair, ...]
+    spent_s: float
+    ended_at: datetime
+    operators: tuple[Growth, ...] = ()
+    notes: tuple[str, ...] = ()
+    labels: Labels = Labels()
+
+    @property
+    def headline(self) -> Ratio:
+        """The deciding metric with the worst news."""
+        order = ("slower", "unsure", "faster", "same")
+        deciding = (each for each in self.comparisons if each.metric in self.deciding)
+        return min(deciding, key=lambda each: order.index(each.verdict))
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def verdict(self) -> Verdict:
+        return self.headline.verdict
+
+    @property
+    def remarks(self) -> list[str]:
+        grown = ", ".join(f"{g.operator} {g.b_ms - g.a_ms:+.3g} ms" for g in self.operators)
+        lines = (self.headline.still_needs, grown and f"Grew most: {grown}.", *self.notes)
+        return [line for line in lines if line]
+
+
+def percent(ratio: float) -> str:
+    return f"{(ratio - 1) * 100:+.1f} %"
+
+
+def key_metrics(metrics: Collection[str]) -> tuple[str, ...]:
+    """Those of these metrics that say whether a program got slower."""
+    rates = tuple(m for m in ("prefill_tokens_per_s", "decode_tokens_per_s") if m in metrics)
+    return rates or tuple(m for m in ("latency_ms",) if m in metrics)
+
+
+def higher_is_better(metric: str) -> bool:
+    """Imported metrics keep their own names, among which a rate is told by its unit."""
+    if metric in METRICS:
+        return METRICS[metric].higher_is_better
+    return bool(re.search(r"per_s|/s\b|throughput|(\b|_)[tf]ps\b", metric, re.IGNORECASE))
