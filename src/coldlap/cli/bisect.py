@@ -1,0 +1,45 @@
+"""`coldlap bisect`: finds the first slow runtime."""
+
+import argparse
+
+from rich.console import Console
+
+from coldlap.cli.frame import DONE, SLOWER, Names, Reply
+from coldlap.cli.showing import show_rows
+from coldlap.cli.terms import add_terms_arguments, setting_of
+from coldlap.lab.lab import Lab
+from coldlap.store.home import Home
+from coldlap.verdicts.bisect import Hunt, bisect
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", nargs="?", metavar="MODEL", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
+    add("--runtime", "--runtimes", action=Names, metavar="OLDEST,…,NEWEST", help="of the lab")
+    add("--commits", metavar="OLD..NEW", help="in the repository of the runtime")
+    add(
+        "--build", metavar="COMMAND", help="builds a commit into $COLDLAP_OUT (default: its file's)"
+    )
+    add("--change", metavar="ID", help="the stored programs and runtimes around a change")
+    add_terms_arguments(parser)
+    add("--fail-if-slower", action="store_true", help="exit with 3 if a slow one is found")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    where = {key: getattr(args, key) for key in ("model", "commits", "build", "change")}
+    hunt = Hunt(runtimes=args.runtime or (), **where, **setting_of(args))
+    found = bisect(Lab.open(args.lab), Home.open(), hunt)
+
+    def render(console: Console) -> None:
+        rows = [
+            {
+                "candidate": step.candidate,
+                "verdict": step.ratio.verdict if step.ratio else "skipped",
+                "against the oldest": step.ratio.in_words if step.ratio else "",
+            }
+            for step in found.steps
+        ]
+        show_rows(console, rows)
+        console.print(found.in_words, style="bold", soft_wrap=True)
+
+    return Reply(found, render, SLOWER if args.fail_if_slower and found.first_slow else DONE)

@@ -1,0 +1,76 @@
+"""`coldlap changes`: change points in the store, or in a file."""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+
+from coldlap.cli.frame import DONE, SLOWER, Names, Reply
+from coldlap.cli.import_ import skipped_in_words, spelling_arguments
+from coldlap.core.comparison import percent
+from coldlap.core.errors import InputError
+from coldlap.core.words import counted
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", action=Names, metavar="NAME")
+    add("--pool", action=Names, metavar="NAME")
+    add("--confirm", action="store_true", help="measure suspected changes again, old against new")
+    add("--all", action="store_true", help="also those that did not hold when measured again")
+    add("--fail-if-slower", action="store_true", help="exit with 3 if a regression is open")
+    add("--series", type=Path, metavar="FILE.csv", help="read a file's value column, not the store")
+    spelling_arguments(parser)
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    if not args.series:
+        return _in_store(args)
+    if args.model or args.pool or args.confirm or args.fail_if_slower:
+        raise InputError("--series reads one file. Leave out the arguments that concern the store.")
+    return _in_file(args)
+
+
+def _in_store(args: argparse.Namespace) -> Reply:
+    from coldlap.lab.lab import Lab
+    from coldlap.store.home import Home
+    from coldlap.verdicts.changes import find_changes
+
+    if args.confirm:
+        from coldlap.verdicts.confirm import confirm_changes
+
+        found = confirm_changes(Lab.open(args.lab), Home.open(), args.model, args.pool)
+    else:
+        found = find_changes(Home.open(), args.model, args.pool)
+    found = [change for change in found if args.all or change.status != "dismissed"]
+
+    def render(console: Console) -> None:
+        for change in found:
+            simulated = " (simulated)" * change.simulated
+            heading = f"{change.id}  {change.at:%Y-%m-%d %H:%M}  {change.title}{simulated}"
+            console.print(heading, style="bold", soft_wrap=True)
+            for line in (f"{change.size}: {change.standing}", *change.details):
+                console.print(f"  {line}", soft_wrap=True)
+        console.print(f"{counted(len(found), 'change')} in the trusted results.")
+
+    is_slower = args.fail_if_slower and any(change.is_open_regression for change in found)
+    return Reply({"changes": found}, render, SLOWER if is_slower else DONE)
+
+
+def _in_file(args: argparse.Namespace) -> Reply:
+    from coldlap.imports.series_file import changes_in_file
+    from coldlap.imports.source import Hints
+
+    found = changes_in_file(args.series, Hints(decimal=args.decimal, dates=args.dates))
+
+    def render(console: Console) -> None:
+        for line in skipped_in_words(found.skipped):
+            console.print(line, soft_wrap=True)
+        for change in found.changes:
+            size = f": {percent(change.ratio)}" if change.ratio else ""
+            console.print(f"From index {change.index} (line {change.line}){size}")
+        console.print(
+            f"{counted(len(found.changes), 'change')} in {counted(found.points, 'point')}."
+        )
+
+    return Reply(found, render)

@@ -1,0 +1,56 @@
+"""`coldlap compare`: is B slower than A?"""
+
+import argparse
+
+from rich.console import Console
+
+from coldlap.cli.frame import DONE, SLOWER, Reply
+from coldlap.cli.showing import show_rows
+from coldlap.cli.terms import add_terms_arguments, setting_of, single
+from coldlap.core.job import Labels
+from coldlap.core.words import span
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.comparing import question_of, run_compare
+from coldlap.publish.report import comparison_markdown, comparison_title, ratio_rows
+from coldlap.store.home import Home
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
+    add("b", metavar="B", help="the same; the ratio is B over A")
+    add_terms_arguments(parser)
+    for side in "ab":
+        add(
+            f"--set-{side}", action="append", default=[], metavar="KEY=VALUE", help="one side alone"
+        )
+    for label in Labels.model_fields:
+        add(f"--{label}", help="a label for the comparison")
+    add("--format", choices=("table", "markdown"), default="table")
+    add("--fail-if-slower", action="store_true", help="exit with 3 if the verdict is slower")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    setting = setting_of(args)
+    question = question_of(
+        **setting.pop("terms"),
+        **setting,
+        **{key: getattr(args, key) for key in ("a", "b", *Labels.model_fields)},
+        params_a=single(args.set_a),
+        params_b=single(args.set_b),
+    )
+    found = run_compare(Lab.open(args.lab), Home.open(), question)
+
+    def render(console: Console) -> None:
+        if args.format == "markdown":
+            console.file.write(comparison_markdown(found))
+            return
+        console.print(f"{comparison_title(found)}: {found.verdict}", style="bold", soft_wrap=True)
+        show_rows(console, ratio_rows(found))
+        console.print(f"The margin is {found.margin * 100:g} %. It took {span(found.spent_s)}.")
+        for remark in found.remarks:
+            console.print(remark, soft_wrap=True)
+
+    return Reply(
+        found, render, SLOWER if args.fail_if_slower and found.verdict == "slower" else DONE
+    )

@@ -1,0 +1,31 @@
+"""`coldlap report`: Markdown for a pull request or a job summary."""
+
+import argparse
+
+from rich.console import Console
+
+from coldlap.cli.frame import DONE, SLOWER, Reply, span_s
+from coldlap.publish.report import report_markdown
+from coldlap.store.home import Home
+from coldlap.verdicts.report import DAY_S, report
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    scope = parser.add_mutually_exclusive_group().add_argument
+    scope("--since", type=span_s, default=DAY_S, metavar="SPAN", help="such as 7d (default: 1d)")
+    scope("--run", dest="head", metavar="ID", help="one run")
+    scope("--commit", dest="head", metavar="HASH", help="all that has this commit")
+    add = parser.add_argument
+    add("--base", metavar="RUN|COMMIT", help="what to hold it against (default: what came before)")
+    add("--fail-if-slower", action="store_true", help="exit with 3 if anything is confirmed slower")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    found = report(Home.open(), args.head, args.base, args.since)
+    markdown = report_markdown(found)
+
+    def render(console: Console) -> None:
+        console.file.write(markdown)
+
+    json = {**dict(found), "slower": found.slower, "markdown": markdown}
+    return Reply(json, render, SLOWER if args.fail_if_slower and found.slower else DONE)

@@ -1,0 +1,47 @@
+"""The parameters of the compare flow, and the way to run it from a command."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, ValidationError
+
+from coldlap.core.base import Params
+from coldlap.core.comparison import Comparison, Terms
+from coldlap.core.errors import InputError
+from coldlap.core.job import Labels
+from coldlap.lab.entries import explain
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.session import session
+from coldlap.store.home import Home
+from coldlap.verdicts.compare import Question, plan_both
+
+Side = Annotated[str, Field(description="MODEL[:CONFIG][@RUNTIME]. The ratio is b over a.")]
+Shared = Annotated[Params | None, Field(description='For both sides, as in {"threads": 2}.')]
+Own = Annotated[Params | None, Field(description="For this side alone.")]
+Margin = Annotated[float, Field(description="The least change that matters: 0.01 is 1 %.")]
+Budget = Annotated[float | None, Field(description="Left out, 30 s on the host, else 1800 s.")]
+Pairs = Annotated[int | None, Field(description="A fixed number, in place of stopping early.")]
+Metric = Annotated[str | None, Field(description="Left out, latency or the token rates decide.")]
+
+
+def question_of(**given: Any) -> Question:
+    """The question that the flow's parameters stand for. None means the default."""
+    fields = {key: value for key, value in given.items() if value is not None}
+    for group, kind in (("labels", Labels), ("terms", Terms)):
+        fields[group] = {key: fields.pop(key) for key in kind.model_fields if key in fields}
+    try:
+        return Question.model_validate(fields)
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        raise InputError(f"{error['loc'][-1]}: {explain(error, Question)}") from None
+
+
+def run_compare(lab: Lab, home: Home, question: Question) -> Comparison:
+    """Runs the lab's compare flow."""
+    plan_both(lab, home, question, resolve=False)
+    fields = question.model_dump(mode="json", exclude_defaults=True)
+    fields |= fields.pop("labels", {}) | fields.pop("terms", {})
+    with session(home, lab):
+        from coldlap.orchestrate.labflows import load_flow
+
+        comparison: Comparison = load_flow(lab, "compare")(**fields)
+    return comparison

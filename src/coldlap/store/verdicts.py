@@ -1,0 +1,103 @@
+"""Comparisons, and the changes that were judged."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+from sqlalchemy import Column, Double, Table, Text, delete, func, insert, select, update
+
+from coldlap.core.change import Change
+from coldlap.core.comparison import Comparison, Purpose
+from coldlap.store.database import Database
+from coldlap.store.schema import metadata, results
+
+comparisons = Table(
+    "comparisons",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("purpose", Text, nullable=False),
+    Column("ended_at", Double, nullable=False, index=True),
+    Column("document", Text, nullable=False),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("series", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("document", Text, nullable=False),
+)
+
+
+def save_comparison(db: Database, comparison: Comparison) -> None:
+    row = {
+        "id": comparison.id,
+        "purpose": comparison.purpose,
+        "ended_at": comparison.ended_at.timestamp(),
+        "document": comparison.model_dump_json(exclude_defaults=True),
+    }
+    with db.write() as connection:
+        connection.execute(delete(comparisons).where(comparisons.c.id == comparison.id))
+        connection.execute(insert(comparisons), row)
+
+
+def find_comparison(db: Database, comparison_id: str) -> Comparison | None:
+    query = select(comparisons.c.document).where(comparisons.c.id == comparison_id)
+    with db.read() as connection:
+        document = connection.scalar(query)
+    return Comparison.model_validate_json(document) if document else None
+
+
+def list_comparisons(
+    db: Database, *, purpose: Purpose = "asked", since: datetime | None = None, limit: int = 200
+) -> list[Comparison]:
+    """Newest first."""
+    query = select(comparisons.c.document).where(comparisons.c.purpose == purpose)
+    if since:
+        query = query.where(comparisons.c.ended_at >= since.timestamp())
+    with db.read() as connection:
+        documents = connection.scalars(query.order_by(comparisons.c.ended_at.desc()).limit(limit))
+        return [Comparison.model_validate_json(document) for document in documents]
+
+
+def list_changes(db: Database, *, series_id: str | None = None) -> list[Change]:
+    """Oldest first."""
+    query = select(changes.c.document).order_by(changes.c.at, changes.c.id)
+    if series_id:
+        query = query.where(changes.c.series == series_id)
+    with db.read() as connection:
+        return [Change.model_validate_json(document) for document in connection.scalars(query)]
+
+
+def trusted_before(db: Database, series_id: str, at: float) -> int:
+    earlier = (results.c.series == series_id, results.c.trusted, results.c.ended_at < at)
+    with db.read() as connection:
+        return connection.scalar(select(func.count()).where(*earlier)) or 0
+
+
+def commits_like(db: Database, prefix: str) -> list[str]:
+    query = select(results.c.commit).where(results.c.commit.startswith(prefix, autoescape=True))
+    with db.read() as connection:
+        return list(connection.scalars(query.distinct()))
+
+
+def amend_change(
+    db: Database, change: Change, amend: Callable[[Change], Change | None]
+) -> Change | None:
+    """Applies `amend` to the stored change, or to this one if it is new, in one transaction.
+
+    So of two processes that race, the second sees what the first did. None leaves it as it is.
+    """
+    this = changes.c.id == change.id
+    with db.write() as connection:
+        stored = connection.scalar(select(changes.c.document).where(this))
+        amended = amend(Change.model_validate_json(stored) if stored else change)
+        if amended:
+            row = {
+                "id": change.id,
+                "series": amended.series,
+                "at": amended.at.timestamp(),
+                "document": amended.model_dump_json(exclude_defaults=True),
+            }
+            connection.execute(update(changes).where(this) if stored else insert(changes), row)
+    return amended

@@ -1,0 +1,1 @@
+"""Compares, finds changes, confirms them, bisects and reproduces."""

@@ -1,0 +1,130 @@
+"""Finds the first of an ordered list of candidates that differs from the oldest."""
+
+import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from coldlap.core.base import Record
+from coldlap.core.comparison import Comparison, Ratio, Side, Terms, Verdict
+from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.pool import Pool
+from coldlap.stats.search import Answer, narrow
+from coldlap.store.home import Home
+from coldlap.verdicts.paired import Occasion, compare_sides, default_budget_s
+
+log = logging.getLogger(__name__)
+
+HARDER = 3
+
+
+class Candidate(NamedTuple):
+    name: str
+    side: Callable[[], Side]
+    """Builds it, which is put off until it is needed."""
+
+
+class Step(Record):
+    candidate: str
+    ratio: Ratio | None = None
+    """Against the oldest candidate."""
+    comparison: str | None = None
+    skipped: str | None = None
+    """Why it could not be built or run."""
+
+
+class Bisection(Record):
+    verdict: Verdict
+    """Of the newest candidate against the oldest."""
+    last_good: str | None = None
+    first_slow: str | None = None
+    """The first that is known to have the change."""
+    undecided: tuple[str, ...] = ()
+    """Those between the two that gave no answer. The change may have come with any of them."""
+    steps: tuple[Step, ...]
+
+    @property
+    def in_words(self) -> str:
+        if not self.first_slow:
+            finding = "the same" if self.verdict == "same" else self.verdict
+            advice = " Raise --budget or --margin." if self.verdict == "unsure" else ""
+            return f"Nothing to bisect: the verdict on the two ends is {finding}.{advice}"
+        others = f", or one of {', '.join(self.undecided)} before it" if self.undecided else ""
+        return f"The first {self.verdict} one is {self.first_slow}{others}."
+
+
+class Bisector:
+    def __init__(self, home: Home, pool: Pool, terms: Terms, *, scheduled: bool = False) -> None:
+        self._home, self._pool, self._terms = home, pool, terms
+        self._occasion = Occasion(purpose="bisect", scheduled=scheduled)
+        self._steps: list[Step] = []
+
+    def first_slow(self, candidates: Sequence[Candidate]) -> Bisection:
+        """Measures the two ends first. An end that does not build gives way to its neighbour."""
+        left, whole = list(candidates), None
+        while left and not self._runs(left[0]):
+            del left[0]
+        while len(left) > 1 and not (whole := self._against(left[0], left[-1], self._terms)):
+            del left[-1]
+        if not whole:
+            causes = "".join(f" {s.candidate}: {s.skipped}" for s in self._steps)
+            raise ProgramError(f"Fewer than two of the candidates build and run.{causes}")
+        if whole.verdict == "unsure":
+            whole = self._against(left[0], left[-1], self._harder(self._terms)) or whole
+        if whole.verdict != "slower":
+            return Bisection(verdict=whole.verdict, steps=tuple(self._steps))
+        return self.within(left, whole.headline)
+
+    def within(self, candidates: Sequence[Candidate], whole: Ratio) -> Bisection:
+        """Given how the two ends differ."""
+        # A step need only tell none of the change from a good part of it, which takes few pairs.
+        margin = max(self._terms.margin, min(abs(whole.ratio - 1) / 3, 0.5))
+        terms = self._terms.but(margin=margin, metric=whole.metric)
+
+        def ask(at: int, harder: bool) -> Answer:
+            found = self._against(
+                candidates[0], candidates[at], self._harder(terms) if harder else terms
+            )
+            if not found or found.verdict == "unsure":
+                return "unsure" if found else "skipped"
+            return "changed" if found.verdict == whole.verdict else "unchanged"
+
+        low, high = narrow(len(candidates), ask)
+        names = [candidate.name for candidate in candidates]
+        return Bisection(
+            verdict=whole.verdict,
+            last_good=names[low],
+            first_slow=names[high],
+            undecided=tuple(names[low + 1 : high]),
+            steps=tuple(self._steps),
+        )
+
+    def _harder(self, terms: Terms) -> Terms:
+        if terms.pairs:
+            return terms.but(pairs=HARDER * terms.pairs)
+        return terms.but(budget_s=HARDER * (terms.budget_s or default_budget_s(self._pool)))
+
+    def _runs(self, candidate: Candidate) -> bool:
+        try:
+            candidate.side()
+        except (ProgramError, InputError) as error:
+            self._skip(candidate, error)
+            return False
+        return True
+
+    def _against(self, oldest: Candidate, other: Candidate, terms: Terms) -> Comparison | None:
+        if not self._runs(other):
+            return None
+        try:
+            found = compare_sides(
+                self._home, self._pool, oldest.side(), other.side(), terms, self._occasion
+            )
+        except ProgramError as error:
+            self._skip(other, error)
+            return None
+        log.info("%s: %s, %s", other.name, found.verdict, found.headline.in_words)
+        self._steps.append(Step(candidate=other.name, ratio=found.headline, comparison=found.id))
+        return found
+
+    def _skip(self, candidate: Candidate, error: Exception) -> None:
+        log.warning("Skipping %s: %s", candidate.name, error)
+        self._steps.append(Step(candidate=candidate.name, skipped=str(error)))

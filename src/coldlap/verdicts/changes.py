@@ -1,0 +1,152 @@
+"""Finds the changes in the stored series, and joins them with those already judged."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from getpass import getuser
+from typing import Any
+
+from coldlap.core.base import digest
+from coldlap.core.change import Change, Standing
+from coldlap.core.errors import InputError, unknown
+from coldlap.core.series import Point
+from coldlap.stats.discoveries import largest_believable
+from coldlap.store.database import Database
+from coldlap.store.home import Home
+from coldlap.store.results import get_result
+from coldlap.store.series import list_series, points_of
+from coldlap.store.verdicts import amend_change, list_changes, trusted_before
+from coldlap.system.clock import now, pause
+from coldlap.verdicts.blame import unit_to_blame
+from coldlap.verdicts.differences import differences
+from coldlap.verdicts.history import History, Sighting, newcomer_in, searches, span_of, steps_in
+
+SEARCHED_POINTS = 1000
+
+
+def find_changes(
+    home: Home, models: Sequence[str] | None = None, pools: Sequence[str] | None = None
+) -> list[Change]:
+    """Oldest first. It measures nothing and stores nothing."""
+    every = list_series(home.db)
+    for what, names in (("model", models), ("pool", pools)):
+        known = {getattr(series, what) for series in every}
+        for name in set(names or ()) - known:
+            raise unknown(f"{what} in the store", name, known)
+    # All of a pool's models are read, since only together can they show a unit to be at fault.
+    histories = [
+        History(series, points)
+        for series in every
+        if series.pool in (pools or [series.pool])
+        and (points := points_of(home.db, series.id, trusted_only=True, limit=SEARCHED_POINTS))
+    ]
+    sightings = _believable(histories)
+    found: list[Change] = []
+    for history in histories:
+        if history.series.model in (models or [history.series.model]):
+            own = [each for each in sightings if each.history is history]
+            found += _of_series(home.db, history, own, histories)
+    return sorted(found, key=lambda change: (change.at, change.title))
+
+
+def get_change(home: Home, change_id: str) -> Change:
+    stored = [change for change in list_changes(home.db) if change.id == change_id]
+    for change in stored or find_changes(home):
+        if change.id == change_id:
+            return change
+    raise InputError(f"No change has the id {change_id!r}. `coldlap changes` lists the ids.")
+
+
+def acknowledge(home: Home, change_id: str, by: str | None = None) -> Change:
+    """Marks a change as seen. It then fails no gate, and is not measured or alerted again."""
+    change = get_change(home, change_id)
+    seen = {"acknowledged_at": now(), "acknowledged_by": by or getuser()}
+    amended = amend_change(home.db, change, lambda c: c if c.acknowledged_at else c.but(**seen))
+    return amended or change
+
+
+def location(db: Database, series: str, old: Point, first: Point, new: Point) -> dict[str, Any]:
+    """The fields of a change that say where it lies, and what else differs there."""
+    return {
+        "index": trusted_before(db, series, first.ended_at),
+        "result": first.id,
+        "at": datetime.fromtimestamp(first.ended_at, UTC),
+        "commit": first.commit,
+        "span": span_of(old, new),
+        "differences": differences(get_result(db, old.id), get_result(db, new.id)),
+    }
+
+
+def _believable(histories: Sequence[History]) -> list[Sighting]:
+    found = []
+    for history in histories:
+        pause()
+        found += [list(steps_in(history, *search)) for search in searches(history)]
+    cut = largest_believable((min(s.p or 0 for s in each) for each in found if each), len(found))
+    return [sighting for each in found for sighting in each if (sighting.p or 0) <= cut]
+
+
+def _of_series(
+    db: Database, history: History, sightings: Sequence[Sighting], histories: Sequence[History]
+) -> Iterator[Change]:
+    judged = list_changes(db, series_id=history.series.id)
+    blamed = [(sighting, unit_to_blame(sighting, histories)) for sighting in sightings]
+    # A unit's own points give the truer size of its step. Otherwise the order of metrics stands.
+    blamed.sort(key=lambda each: not (each[1] and each[0].unit))
+    fresh: list[Change] = []
+    for sighting, unit in blamed:
+        change = _change(db, sighting, unit)
+        if any(_accounts_for(earlier, change) for earlier in judged):
+            continue
+        twin = next((i for i, c in enumerate(fresh) if c.span.overlaps(change.span)), None)
+        if twin is None or _are_opposite(fresh[twin], change):
+            fresh.append(change)
+        elif change.metric != fresh[twin].metric:
+            fresh[twin] = fresh[twin].but(also=fresh[twin].also | {change.metric: change.ratio})
+    yield from judged + fresh
+
+    lasting = [c for c in judged + fresh if c.p is not None or c.status != "dismissed"]
+    since = max((change.span.new_at for change in lasting), default=0)
+    if newcomer := newcomer_in(history, since):
+        change = _change(db, newcomer, None)
+        if not any(_same_software(earlier, change) for earlier in judged):
+            yield change
+
+
+def _accounts_for(earlier: Change, change: Change) -> bool:
+    """Whether a change that was judged is this one, seen when the series was shorter."""
+    was_a_spike = earlier.p is None and earlier.status == "dismissed"
+    return earlier.id == change.id or (
+        earlier.span.overlaps(change.span)
+        and not was_a_spike
+        and not _are_opposite(earlier, change)
+    )
+
+
+def _are_opposite(one: Change, other: Change) -> bool:
+    return one.metric == other.metric and one.worse != other.worse
+
+
+def _same_software(one: Change, other: Change) -> bool:
+    this, that = (
+        [each for each in change.differences if each.what in ("runtime", "program")]
+        for change in (one, other)
+    )
+    return one.id == other.id or (this == that and one.span.overlaps(other.span))
+
+
+def _change(db: Database, sighting: Sighting, unit: str | None) -> Change:
+    series = sighting.history.series
+    status: Standing = "unit" if unit else "surroundings" if sighting.same_software else "suspected"
+    return Change(
+        id=digest(sighting.first.id, sighting.metric, sighting.p is None)[:12],
+        series=series.id,
+        title=series.title,
+        pool=series.pool,
+        metric=sighting.metric,
+        ratio=sighting.ratio,
+        p=sighting.p,
+        status=status,
+        device=unit,
+        simulated=series.simulated,
+        **location(db, series.id, sighting.old, sighting.first, sighting.new),
+    )

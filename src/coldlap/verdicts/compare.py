@@ -1,0 +1,45 @@
+"""`compare A B`: two programs, configs or runtimes of a lab."""
+
+from coldlap.core.base import Params, describe
+from coldlap.core.comparison import Comparison, Terms
+from coldlap.core.errors import InputError
+from coldlap.core.job import Job
+from coldlap.lab.lab import Lab
+from coldlap.store.home import Home
+from coldlap.verdicts.paired import Occasion, compare_sides
+from coldlap.verdicts.sides import Setting, plan_side, side_of
+
+
+class Question(Setting):
+    """Is B slower than A? A side is `MODEL[:CONFIG][@RUNTIME]` or a `.pte` file."""
+
+    a: str
+    b: str
+    params_a: Params = {}
+    params_b: Params = {}
+    """Parameters of one side alone."""
+    terms: Terms = Terms()
+
+
+def compare(lab: Lab, home: Home, question: Question, run: str | None = None) -> Comparison:
+    first, second = plan_both(lab, home, question)
+    a = side_of(home, first, f"{question.a} {describe(question.params_a)}".strip())
+    b = side_of(home, second, f"{question.b} {describe(question.params_b)}".strip())
+    occasion = Occasion(labels=question.labels, id=run)
+    return compare_sides(home, first.pool, a, b, question.terms, occasion)
+
+
+def plan_both(lab: Lab, home: Home, question: Question, *, resolve: bool = True) -> tuple[Job, Job]:
+    """All that is wrong with a question is found here, before anything is exported."""
+    a, b = (
+        plan_side(lab, home, side, question.but(params=question.params | own), resolve=resolve)
+        for side, own in ((question.a, question.params_a), (question.b, question.params_b))
+    )
+    if a.export.model.is_language != b.export.model.is_language:
+        raise InputError(
+            f"Only one of {question.a} and {question.b} is a language model, so their times mean "
+            "different things. If a .pte file is one too, add --tokenizer."
+        )
+    if question.tokenizer and not (a.export.model.tokenizer or b.export.model.tokenizer):
+        raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
+    return a, b

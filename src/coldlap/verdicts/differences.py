@@ -1,0 +1,75 @@
+"""Lists the ways in which two results were not taken alike."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from coldlap.core.change import Difference
+from coldlap.core.lap import Lap
+from coldlap.core.result import Result
+from coldlap.core.runtime import Build
+
+UNKNOWN = "unknown"
+# Readings never repeat exactly. These are the least gaps that count.
+_NOTABLE = {
+    "skin_c": 2,
+    "battery_c": 2,
+    "cpu_c": 5,
+    "thermal_status": 0.5,
+    "battery_percent": 20,
+    "load_average": 0.5,
+    "other_cores": 0.3,
+}
+_NOTABLE_CLOCK = 0.05
+
+
+def differences(before: Result, after: Result) -> tuple[Difference, ...]:
+    old, new = dict(_facts(before)), dict(_facts(after))
+    found = [
+        Difference(what=what, before=old.get(what, UNKNOWN), after=new.get(what, UNKNOWN))
+        for what in old | new
+        if old.get(what) != new.get(what)
+    ]
+    was, now = _readings(before), _readings(after)
+    found += [
+        Difference(what=what, before=f"{was[what]:.4g}", after=f"{now[what]:.4g}")
+        for what in was
+        if what in now
+        and abs(was[what] - now[what]) > _NOTABLE.get(what, _NOTABLE_CLOCK * was[what])
+    ]
+    return tuple(found)
+
+
+def build_in_words(build: Build) -> str:
+    known = (build.name, build.version, build.commit and f"at {build.commit[:12]}")
+    return f"{' '.join(filter(None, known))} ({build.sha256[:8]})"
+
+
+def _facts(result: Result) -> Iterator[tuple[str, str]]:
+    if result.build:
+        yield "runtime", build_in_words(result.build)
+    if result.program:
+        yield "program", result.program.sha256[:12]
+        yield from ((f"exported with {k}", v) for k, v in result.program.versions.items())
+    if result.labels.commit:
+        yield "commit", result.labels.commit[:12]
+    yield "pool", result.pool
+    yield "clocks", result.clocks
+    yield from ((name, str(value)) for name, value in result.params.items())
+    if unit := result.unit:
+        yield from {"device": unit.id, "product": unit.product, "OS": unit.os}.items()
+        yield from unit.fingerprint.items()
+    for state in ("charging", "screen_on") if result.laps else ():
+        if (value := getattr(result.laps[0].before, state)) is not None:
+            yield state, "yes" if value else "no"
+
+
+def _readings(result: Result) -> dict[str, float]:
+    laps = [dict(_lap_readings(lap)) for lap in result.laps if not lap.marks]
+    names = dict.fromkeys(name for lap in laps for name in lap)
+    return {name: median(lap[name] for lap in laps if name in lap) for name in names}
+
+
+def _lap_readings(lap: Lap) -> Iterator[tuple[str, float]]:
+    values = lap.before.model_dump() | {"other_cores": lap.other_cores}
+    yield from ((name, value) for name in _NOTABLE if (value := values[name]) is not None)
+    yield from ((f"{name} MHz", khz / 1000) for name, khz in lap.before.clocks_khz.items())

@@ -1,0 +1,81 @@
+"""Takes pairs of laps on a device that is held, as finely interleaved as it allows."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from random import Random
+from statistics import median
+
+import psutil
+
+from coldlap.core.comparison import Pair
+from coldlap.core.errors import DeviceError
+from coldlap.core.job import Workload
+from coldlap.core.lap import Lap
+from coldlap.pools.base import Reserved
+from coldlap.pools.host.driver import ReservedHost
+from coldlap.pools.host.lap import LiveLap
+
+Sides = tuple[Workload, Workload]
+
+PAIR_S = 0.2
+"""For how long two live laps take turns."""
+SHORT_TURN_MS = 2
+LONG_ITERATION_MS = 100
+# A loaded program also holds a packed copy of its weights, and working memory.
+MEMORY_PER_BYTE = 3
+
+
+def fit_together(sides: Sides) -> bool:
+    needed = MEMORY_PER_BYTE * sum(side.program.bytes for side in sides)
+    return bool(needed < psutil.virtual_memory().available)
+
+
+def taking_turns(host: ReservedHost, sides: Sides, chance: Random) -> Pair:
+    """Two fresh processes on the same cores, which run in turn for a few iterations each."""
+    with ExitStack() as stack:
+        opened = {side: stack.enter_context(host.open_lap(sides[side])) for side in _order(chance)}
+        live = opened[0], opened[1]
+        ratio = median(_turns(live, chance, all(side.params["threads"] == 1 for side in sides)))
+        # A crowded machine marks a lap, but it crowds both sides alike, so the pair counts.
+        pair = _paired(*(each.finish().but(marks=()) for each in live))
+    return pair.but(ratios=pair.ratios | {"latency_ms": ratio})
+
+
+def in_succession(reserved: Reserved, sides: Sides, count: int, chance: Random) -> list[Pair]:
+    """Whole laps, all asked for at once. A lap that is run again replaces its first try."""
+    slots = [(pair, side) for pair in range(count) for side in _order(chance)]
+    laps = {slots[lap.slot]: lap for lap in reserved.laps([sides[side] for _, side in slots])}
+    if len(laps) < len(slots):
+        raise DeviceError(f"The pool gave {len(laps)} of {len(slots)} laps. Compare again.")
+    return [_paired(laps[pair, 0], laps[pair, 1]) for pair in range(count)]
+
+
+def _turns(live: Sequence[LiveLap], chance: Random, one_thread: bool) -> Iterator[float]:
+    """B over A in each turn, by its best time, since the first meets the other side's caches.
+
+    With one thread, the time for which others had the core is known exactly, and is left out.
+    """
+    end = time.monotonic() + PAIR_S
+    iterations = 1
+    while True:
+        timed = {side: live[side].turn(iterations) for side in _order(chance)}
+        best = {side: min(own if one_thread else ms for ms, own in timed[side]) for side in timed}
+        longer_ms = max(best.values())
+        if iterations > 1 or longer_ms > LONG_ITERATION_MS:
+            yield best[1] / best[0]
+            if time.monotonic() >= end:
+                return
+        else:
+            iterations = max(2, math.ceil(SHORT_TURN_MS / max(longer_ms, 0.01)))
+
+
+def _order(chance: Random) -> list[int]:
+    return chance.sample([0, 1], 2)
+
+
+def _paired(first: Lap, second: Lap) -> Pair:
+    a, b = first.figures, second.figures
+    ratios = {name: b[name] / a[name] for name in a if min(a[name], b.get(name, 0)) > 0}
+    return Pair(a=a, b=b, ratios=ratios, marks=(*first.marks, *second.marks))

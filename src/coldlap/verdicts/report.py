@@ -1,0 +1,102 @@
+"""Gathers a report on a run, a commit or a stretch of time."""
+
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from coldlap.core.comparison import Comparison
+from coldlap.core.errors import InputError
+from coldlap.core.report import Report
+from coldlap.core.result import Result
+from coldlap.core.words import span
+from coldlap.store.database import Database
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+from coldlap.store.verdicts import commits_like, list_comparisons
+from coldlap.system.clock import now
+from coldlap.verdicts.changes import find_changes
+
+DAY_S = 86_400
+LOOK_BACK = timedelta(days=7)
+
+
+class _Selection(NamedTuple):
+    name: str
+    results: list[Result]
+    comparisons: list[Comparison]
+
+
+def report(
+    home: Home, head: str | None = None, base: str | None = None, since_s: float = DAY_S
+) -> Report:
+    """`head` and `base` are each a run's id or a commit.
+
+    Without `head` the report covers the last `since_s`. Without `base`, that is held against the
+    week before it, and a run or commit against the one before it on each of its pools.
+    """
+    db, since = home.db, now() - timedelta(seconds=since_s)
+    if head:
+        new = _named(db, head)
+        old = _named(db, base) if base else _previous(db, new.results)
+    else:
+        recent = list(iter_results(db, since=since, laps=False))
+        new = _Selection(f"the last {span(since_s)}", recent, list_comparisons(db, since=since))
+        old = _named(db, base) if base else _week_before(db, since)
+    before, after = _latest(old.results), _latest(new.results)
+    ids = {result.id for result in new.results}
+    pools = sorted({result.pool for result in new.results})
+    changes = [
+        change
+        for change in (find_changes(home, pools=pools) if pools else ())
+        if change.result in ids
+        # A change may be found long after the result that brought it.
+        or (not head and change.judged_at and change.judged_at >= since)
+    ]
+    # Newest first, so a comparison that was made again counts by its last verdict.
+    compared = {(c.a.label, c.b.label, c.pool): c for c in reversed(new.comparisons)}
+    return Report(
+        scope=new.name,
+        base=old.name if old.results else None,
+        results=len(new.results),
+        confirmed=tuple(change for change in changes if change.status == "confirmed"),
+        unconfirmed=tuple(c for c in changes if c.status not in ("confirmed", "dismissed")),
+        comparisons=tuple(each.but(pairs=()) for each in compared.values()),
+        no_longer_run=tuple(sorted(before[key].title for key in before.keys() - after.keys())),
+        newly_added=tuple(sorted(after[key].title for key in after.keys() - before.keys())),
+        failures=tuple(result for result in new.results if result.status == "failed"),
+        untrusted=tuple(r for r in after.values() if r.status == "measured" and not r.trusted),
+    )
+
+
+def _latest(results: Iterable[Result]) -> dict[str, Result]:
+    """A job that was skipped was not run."""
+    return {result.series: result for result in results if result.status != "skipped"}
+
+
+def _named(db: Database, name: str) -> _Selection:
+    if results := list(iter_results(db, run=name, laps=False)):
+        return _Selection(f"run {name}", results, [])
+    results = [r for c in commits_like(db, name) for r in iter_results(db, commit=c, laps=False)]
+    compared = [c for c in list_comparisons(db) if (c.labels.commit or "").startswith(name)]
+    if not results and not compared:
+        raise InputError(
+            f"Nothing in the store has the run or commit {name!r}. `coldlap results --json` "
+            "shows both."
+        )
+    return _Selection(f"commit {name[:12]}", results, compared)
+
+
+def _previous(db: Database, results: list[Result]) -> _Selection:
+    if not results:
+        return _Selection("", [], [])
+    start, pools = results[0].ended_at, sorted({result.pool for result in results})
+    week = iter_results(db, pools=pools, since=start - LOOK_BACK, laps=False)
+    runs = {result.run for result in results}
+    earlier = [result for result in week if result.ended_at < start and result.run not in runs]
+    last_runs = {result.pool: result.run for result in earlier}
+    return _Selection("the run before", [r for r in earlier if r.run == last_runs[r.pool]], [])
+
+
+def _week_before(db: Database, end: datetime) -> _Selection:
+    week = iter_results(db, since=end - LOOK_BACK, laps=False)
+    return _Selection("the week before", [result for result in week if result.ended_at < end], [])
