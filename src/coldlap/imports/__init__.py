@@ -1,0 +1,1 @@
+"""Reads a team's history and logs, as people really save them."""
