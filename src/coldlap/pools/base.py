@@ -28,6 +28,8 @@ class DeviceState(Record):
     conditions: Conditions = Conditions()
     ready_in_s: float | None = None
     simulated: bool = False
+    leasable: bool = True
+    """False for a row that stands for any of a cloud's public units."""
 
 
 class Offer(Record):
