@@ -80,6 +80,12 @@ class Booking(Record):
     booked_at: float = 0
     watched_at: float = 0
 
+    @property
+    def way_on(self) -> str:
+        """What a user does to go on with it. A comparison is a run of its own, with no resume."""
+        own = self.run == self.job
+        return "repeat the command" if own else f"run `coldlap run --resume {self.run}`"
+
     def watched(self, at: float) -> bool:
         alive = not has_died(self.process) and at - self.watched_at < _SILENCE_S
         return self.process is not None and alive

@@ -64,6 +64,12 @@ def test_a_lap_that_only_the_reader_marks_is_run_again_in_another_run(farm, rack
     assert "more than one unit" in laps[-1].notes[-1]
 
 
+def test_half_of_a_pair_is_not_run_again_on_another_public_unit(farm, racks, measure, workload):
+    racks.android("PUBLIC", root=None, cues={1: "drift"})
+    laps = measure([workload, workload.but(params={"threads": 2})], **PUBLIC | {"iterations": 20})
+    assert ([bool(lap.marks) for lap in laps], len(farm.runs)) == ([True, False], 1)
+
+
 def test_marked_laps_stand_when_the_cap_allows_no_other_run(farm, racks, measure):
     racks.android("PUBLIC", root=None, cues={1: "drift"})
     [lap] = measure(1, **PUBLIC | {"iterations": 20}, budget={"minutes_per_run": 8})

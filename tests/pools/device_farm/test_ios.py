@@ -21,7 +21,9 @@ def test_two_programs_share_a_run_and_each_launch_holds_only_its_own(
     llama = workload_of(home, workload.build.path, size=20_000, language=True)
     laps = measure([workload, llama, llama, workload])
     assert ["tokens_per_s" in lap.values for lap in laps] == [False, True, True, False]
-    assert racks.mac.state["launched"][1:] == [["llm.pte", "tokenizer.json"]] * 2 + [["model.pte"]]
+    assert racks.mac.state["launched"][1:] == [["llm_llama.pte", "tokenizer.json"]] * 2 + [
+        ["model.pte"]
+    ]
     assert len(farm.runs) == 1
 
 

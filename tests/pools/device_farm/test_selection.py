@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from coldlap.core.errors import InputError, WaitExpiredError
+from coldlap.core.errors import DeviceError, InputError, WaitExpiredError
 from coldlap.core.lease import Claim
 from coldlap.store import leases
 from tests.sim.farm.catalog import arn
@@ -132,3 +132,13 @@ def test_the_inventory_shows_what_a_pools_file_can_name(driver_of):
     assert {("project", arn("project")), ("device pool", arn("devicepool", "labelled"))} < set(
         offers
     )
+
+
+def test_laps_from_another_phone_than_was_asked_for_are_refused(farm, measure):
+    def swap_the_phone(files):
+        farm.runs[0].jobs[0]["device"] = farm.phones[0]
+        return files
+
+    farm.edit_artifacts = swap_the_phone
+    with pytest.raises(DeviceError, match=r"on \S+S24, not \S+IPHONE15"):
+        measure(1)

@@ -129,6 +129,15 @@ def test_an_identity_that_the_keychain_lacks_is_named(measure):
         measure(signing_identity="A $(name)")
 
 
+def test_doctors_trial_launches_the_app(driver_of, home, tmp_path):
+    workload = workload_of(home, benchmark_build(tmp_path / "ios"))
+    drivers = [driver_of(), driver_of(signing_identity="Nobody")]
+    assert [each.status for driver in drivers for each in driver.trial(workload)] == [
+        "ok",
+        "problem",
+    ]
+
+
 def test_a_runtime_must_hold_one_app_and_one_test_plan(measure, tmp_path):
     build = benchmark_build(tmp_path / "build")
     shutil.copy(build / "Benchmark.ipa", build / "Old.ipa")

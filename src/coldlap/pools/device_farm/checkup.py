@@ -89,7 +89,6 @@ def _budget(account: Account, db: Database) -> Said:
 
 
 def _runs(account: Account, db: Database) -> Said:
-    if runs := sorted({each.run for each in ledger.abandoned(db, account.pool.name)}):
-        commands = "; ".join(f"coldlap run --resume {run}" for run in runs)
-        return "warning", f"A crash left paid laps unread. Collect them with: {commands}"
+    if ways := sorted({each.way_on for each in ledger.abandoned(db, account.pool.name)}):
+        return "warning", f"A crash left paid laps unread. To read them, {'; '.join(ways)}."
     return "ok", "No crash has left a run behind."

@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 import boto3
 from botocore import exceptions
 from botocore.config import Config
+from botocore.loaders import create_loader
+from botocore.session import Session
 
 from coldlap.core.errors import ColdlapError, DeviceError, InputError
 from coldlap.pools.device_farm.answers import Answer
@@ -25,6 +27,8 @@ TRIES = 7
 
 # botocore's own retries are off: they would send a ScheduleRun twice, and Ctrl-C cannot end them.
 _CONFIG = Config(retries={"total_max_attempts": 1}, connect_timeout=15, read_timeout=60)
+_MODELS = create_loader()
+"""Shared, since reading botocore's data takes most of a new session's time."""
 _THROTTLED = {"ThrottlingException", "LimitExceededException", "TooManyRequestsException"}
 _EXPIRED = {"ExpiredToken", "ExpiredTokenException", "RequestExpired"}
 _UNKNOWN_KEY = {"UnrecognizedClientException", "InvalidSignatureException"}
@@ -45,7 +49,9 @@ class Client:
 
     @cached_property
     def _aws(self) -> Any:
-        session = boto3.Session(profile_name=self.profile)
+        core = Session(profile=self.profile)
+        core.register_component("data_loader", _MODELS)
+        session = boto3.Session(botocore_session=core)
         return session.client("devicefarm", region_name=REGION, config=_CONFIG)
 
     @cached_property
@@ -99,7 +105,9 @@ class Client:
             raise AnswerLostError(f"{what} gave no answer: {error}") from None
         except exceptions.ParamValidationError as error:
             raise InputError(f"{what} cannot be asked so. Check the pool's file. {error}") from None
-        except (exceptions.BotoCoreError, ValueError) as error:
+        # botocore raises RuntimeError when credentials are still expired after a refresh.
+        except (exceptions.BotoCoreError, ValueError, RuntimeError) as error:
+            self.__dict__.pop("_aws", None)
             raise InputError(f"AWS access is not set up: {error}. {_SIGN_IN}") from None
         return answer
 

@@ -14,7 +14,8 @@ def state_of(pool: Settings, db: Database, target: Target) -> DeviceState:
     row = DeviceState(id=target.id, pool=pool.name, product=product, state="ready")
     if unit is None:
         reason = f"any public unit; {_words(phone.availability)}"
-        return row.but(state="ready" if target.in_service else "unavailable", reason=reason)
+        state = "ready" if target.in_service else "unavailable"
+        return row.but(state=state, reason=reason, leasable=False)
     if unit.status != "AVAILABLE":
         row = row.but(state="unavailable", reason=f"Device Farm says {_words(unit.status)}")
     return unit_state(row, pool.cooldown, db)

@@ -56,7 +56,9 @@ class ReservedInFarm:
         try:
             for booking in earlier:
                 yield from self._carry_out(booker, booking, owing, attached=True)
-            while owing.owed:
+            # Run again on another public unit, one lap of a pair would compare two phones.
+            in_pairs = owing.round_laps > 1 and not self._pool.private
+            while owing.owed and not (in_pairs and owing.answered):
                 booking = booker.book(self._run, self._job, self._target.arn)
                 yield from self._carry_out(booker, booking, owing, attached=False)
         except DeviceError as error:
@@ -100,7 +102,7 @@ class ReservedInFarm:
         job = jobs[0]
         served = job.instance_arn if booking.private else job.device and job.device.arn
         outputs = fetch_outputs(self._client, job.arn, booking.slots)
-        if outputs.laps and served != booking.target:
+        if served and served != booking.target:
             raise DeviceError(f"Device Farm ran {booking.name} on {served}, not {booking.target}.")
         return job, outputs
 

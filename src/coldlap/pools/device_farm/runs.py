@@ -47,7 +47,7 @@ class Runs:
                 return found
             raise DeviceError(
                 f"{error} No run named {booking.name} has appeared. It was not asked for again, "
-                f"which could be paid twice. Go on with: coldlap run --resume {booking.run}"
+                f"which could be paid twice. To go on, {booking.way_on}."
             ) from None
         except ColdlapError:
             ledger.settle(self.db, booking, 0, 0)

@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.finding import Finding
+from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
 from coldlap.core.words import span
 from coldlap.leases.hold import hold
@@ -65,6 +66,17 @@ class PoolDriver(Driver[Settings]):
                 rest = span(self.pool.cooldown.blind_rest_s)
                 detail = f"No temperature, so each lap rests {rest}. Put {TOOL} on PATH to read it."
                 yield Finding(subject=subject, status="warning", detail=detail)
+
+    def trial(self, workload: Workload) -> Iterator[Finding]:
+        """One launch proves what nothing else can: the signing, the install and the tests."""
+        try:
+            with self.reserve(Claim(holder="coldlap doctor")) as reserved:
+                [lap] = reserved.laps([workload])
+        except ColdlapError as error:
+            yield Finding(subject="launch", status="problem", detail=str(error))
+        else:
+            detail = f"{reserved.device.id} gave {len(lap.samples_ms)} timings."
+            yield Finding(subject="launch", status="ok", detail=detail)
 
     def _phones(self) -> list[IPhone]:
         pool = self.pool

@@ -37,8 +37,8 @@ def variables(workload: Workload, cooldown: Cooldown, timeout_s: float) -> dict[
         "METHOD": _method(program),
         "PROGRAM": program.path,
         "PROGRAM_SHA256": program.sha256,
-        # The app generates only with a file that has "llm" in its name.
-        "PROGRAM_NAME": "llm.pte" if tokenizer else "model.pte",
+        # The app generates only from a file with "llm" in its name, and older ones want "llama".
+        "PROGRAM_NAME": "llm_llama.pte" if tokenizer else "model.pte",
         "TOKENIZER": tokenizer or "",
         "MAX_CENTI_C": round(cooldown.limit_c() * 100),
         "MAX_WAIT_S": math.ceil(cooldown.max_wait_s),
