@@ -54,7 +54,7 @@ results = Table(
     Column("status", Text, nullable=False),
     Column("trusted", Boolean, nullable=False),
     Column("device", Text),
-    Column("commit", Text, index=True),
+    Column("commit", Text),
     Column("program_sha256", Text),
     Column("build_sha256", Text),
     Column("metrics", JSON, nullable=False),
@@ -62,6 +62,7 @@ results = Table(
     Column("laps", Text, nullable=False),
     Index("ix_results_series", "series", "ended_at"),
     Index("ix_results_status", "status", "ended_at"),
+    Index("ix_results_commit", "commit", "series", "ended_at"),
 )
 
 series = Table(
