@@ -20,8 +20,8 @@ def forecast(pool: Settings, jobs: Sequence[Job], today_minutes: float) -> list[
         price = "paid for by subscription"
     left = budget.left_minutes(today_minutes)
     lines = [
-        f"About {minutes:.0f} device minutes in {counted(runs, 'Device Farm run')}, {price}. "
-        f"The caps leave {left:.0f} minutes."
+        f"{pool.name}: about {minutes:.0f} device minutes in {counted(runs, 'Device Farm run')}, "
+        f"{price}. The caps leave {left:.0f} minutes."
     ]
     if needed > left:
         lines.append(
