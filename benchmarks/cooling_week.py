@@ -6,6 +6,7 @@ other two cannot tell a bad lap, so they trust every one.
 """
 
 import argparse
+import copy
 import itertools
 import math
 import random
@@ -39,7 +40,7 @@ class Rig:
     """A phone in a room that swings by 3 °C each day and wanders by about 1 °C more."""
 
     def __init__(self, model, clocks):
-        self.rng, self.weather = random.Random(1), random.Random(2)
+        self.rng, self.weather, self.foresight = map(random.Random, (1, 2, 3))
         self.body = Body(model, 23, self.rng)
         self.share = CLOCKS[clocks]
         self.at = self.wander_c = self.minute = 0
@@ -74,6 +75,20 @@ class Rig:
             thermal_status=body.status,
         )
 
+    def foreseen_s(self, limit_c, poll_s):
+        """The best possible estimate of a wait: it knows all but the noise that is to come."""
+        waits_s = []
+        for _ in range(7):
+            twin, waited_s = copy.copy(self), poll_s
+            twin.body = copy.copy(self.body)
+            twin.body.rng = self.foresight
+            twin.body.advance(poll_s)
+            while gauge_of(twin.conditions()).celsius > limit_c and waited_s < 900:
+                twin.body.advance(poll_s)
+                waited_s += poll_s
+            waits_s.append(waited_s)
+        return median(waits_s)
+
     def snapshot(self, ticks):
         ceiling = self.body.ceiling if self.body.model.visible else 1
         khz = min(self.khz, round(ceiling * 1e6))
@@ -89,6 +104,8 @@ class Tally:
     trusted_jobs: int = 0
     waits: list[tuple[float, float | None]] = field(default_factory=list)
     """How long each took, and what was estimated at its start."""
+    foreseen_s: dict[int, float] = field(default_factory=dict)
+    """For every twentieth wait, the best possible estimate."""
 
 
 def blind(rig, until_s, sleep_s):
@@ -140,6 +157,8 @@ class Coldlap:
             if blocked and not waited_s:
                 self.unit, rest = learn(self.unit, list(self.readings), cooldown.settle_s)
                 estimate_s = wait_s(self.unit.curve, rest, limit_c, cooldown.poll_s)
+                if (number := len(self.tally.waits)) % 20 == 0:
+                    self.tally.foreseen_s[number] = rig.foreseen_s(limit_c, cooldown.poll_s)
             if not blocked or waited_s >= cooldown.max_wait_s:
                 self.tally.waits += [(waited_s, estimate_s)] * bool(waited_s)
                 return not blocked
@@ -172,7 +191,7 @@ class Coldlap:
 def median_error(waits):
     """A wait that had no estimate counts as infinitely wrong."""
     errors = [math.inf if guess is None else abs(guess / took - 1) for took, guess in waits]
-    return f"{median(errors):.0%}" if errors else "no waits"
+    return f"{median(errors):.0%}" if errors else "–"
 
 
 def row(name, clocks, days):
@@ -181,13 +200,15 @@ def row(name, clocks, days):
     tallies.append(ours := Coldlap(Rig(model, clocks), clocks).run(until_s))
     rates = [len(each.trusted) / days / 24 for each in tallies]
     shares = [sum(each.trusted) / max(len(each.trusted), 1) for each in tallies]
-    return [
+    return ours.waits, [
         name,
         clocks,
         *(f"{rate:.0f}, {share:.1%}" for rate, share in zip(rates, shares, strict=True)),
         f"{rates[2] / rates[1]:.2f}" if shares[1] < 0.01 else "not enough",
         f"{ours.trusted_jobs / ours.jobs:.1%}",
+        str(len(ours.waits)),
         median_error(ours.waits),
+        median_error([(ours.waits[number][0], best) for number, best in ours.foreseen_s.items()]),
         median_error([wait for wait in ours.waits if wait[0] >= LONG_WAIT_S]),
     ]
 
@@ -199,10 +220,22 @@ def main():
     args = parser.parse_args()
     print("Simulated. Each policy: trusted laps per phone-hour, and the share of them throttled.\n")
     heads = ["Model", "Clocks", "No wait", f"{SLEEP_S} s a job", "coldlap", f"Against {SLEEP_S} s"]
-    heads += ["Jobs trusted", "Estimate off by", f"For waits ≥ {LONG_WAIT_S} s"]
+    heads += [
+        "Jobs trusted",
+        "Waits",
+        "Estimate off by",
+        "Best possible",
+        f"Waits ≥ {LONG_WAIT_S} s",
+    ]
     print("|", " | ".join(heads), "|\n" + "|---" * len(heads) + "|")
+    waits = []
     for name, clocks in itertools.product(args.model or MODELS, CLOCKS):
-        print("|", " | ".join(row(name, clocks, args.days)), "|", flush=True)
+        its_waits, cells = row(name, clocks, args.days)
+        waits += its_waits
+        print("|", " | ".join(cells), "|", flush=True)
+    print(
+        f"\nOver all {len(waits)} waits the estimate is off by {median_error(waits)} in the median."
+    )
 
 
 if __name__ == "__main__":

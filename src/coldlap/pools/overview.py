@@ -52,7 +52,7 @@ def reserve_by_hand(
     driver: Driver[Any], device: str | None, holder: str, duration_s: float, timeout_s: float
 ) -> Lease:
     """Queues like a job, but takes a warm or ailing device too: a person may want to mend it."""
-    found = {each.id: each for each in driver.devices()}
+    found = {each.id: each for each in driver.devices() if each.leasable}
     if not found:
         why = " ".join(driver.lacks()) or "Its service shares out the units itself."
         raise InputError(f"The pool {driver.pool.name} has no device to lease. {why}")

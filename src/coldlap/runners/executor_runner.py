@@ -23,8 +23,14 @@ _SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX?
 
 
 def arguments(program: str, threads: int, executions: int) -> list[str]:
-    """Only flags that every release since 0.6 has, since an unknown one is fatal."""
-    return [f"--model_path={program}", f"--cpu_threads={threads}", f"--num_executions={executions}"]
+    return [
+        f"--model_path={program}",
+        f"--cpu_threads={threads}",
+        f"--num_executions={executions}",
+        # Or it would time whichever method comes first. Releases before 1.3 can do no other.
+        "--method_name=forward",
+        "--undefok=method_name",
+    ]
 
 
 def recognises(log: str) -> bool:

@@ -45,3 +45,13 @@ def test_a_runtime_that_cannot_measure_is_a_problem(bench, home, tmp_path):
     found = by_subject(a_driver(home).trial(a_workload(tmp_path, logs_to="nowhere")))
     assert found["SIM1 lap"][0] == "problem"
     assert "EXECUTORCH_ENABLE_LOGGING" in found["SIM1 lap"][1]
+
+
+def test_a_sound_lap_brings_back_a_phone_that_was_set_aside(bench, home, workload):
+    phone = bench.add(capacity_bytes=1000)
+    driver = a_driver(home, root=False, clocks="free", health={"max_failures": 1})
+    assert "phone is full" in by_subject(driver.trial(workload))["SIM1 lap"][1]
+    assert "set aside" in by_subject(driver.checkup())["SIM1"][1]
+    phone.capacity_bytes = 10**9
+    assert by_subject(driver.trial(workload))["SIM1 lap"][0] == "ok"
+    assert driver.devices()[0].state == "ready"

@@ -99,9 +99,14 @@ def test_the_laps_of_a_later_lease_are_not_disturbed(bench, home, workload):
 
 def test_a_phone_that_hangs_in_a_lap_is_given_up(bench, home, workload):
     phone, driver = bench.add(), a_driver(home)
+
+    def hang():
+        phone.awake.clear()
+        driver._server.timeout_s = 1  # Only now, or a loaded machine would run into it earlier.
+
+    phone.cues[1] = hang
     with driver.reserve(CLAIM) as reserved:
         reserved.pool = driver.pool.but(lap_timeout_s=1, call_timeout_s=1)
-        phone.cues[1] = lambda: (phone.awake.clear(), setattr(driver._server, "timeout_s", 1))
         with pytest.raises(DeviceError, match="gave no answer"):
             list(reserved.laps([workload]))
     eventually(lambda: not phone.changes())

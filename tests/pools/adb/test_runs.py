@@ -8,7 +8,6 @@ import pytest
 from coldlap.store.results import iter_results
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap, eventually, start
-from tests.support.labs import edit
 from tests.support.phones import add_pool
 
 pytestmark = pytest.mark.usefixtures("prefect_server")
@@ -26,7 +25,6 @@ def test_two_pixels_share_mv3_and_both_llamas_and_a_second_run_pushes_nothing(be
     make_runtime(lab / "runtimes/android")
     models = ["mv3", "llama-spinquant", "llama-qlora"]
     command = ["run", *models, "--pool", "google_pixel_3_private_rooted"]
-    edit(lab / "models/mv3.yaml", {"weights: pretrained": "weights: seeded"})
     for model in models:
         exported(model)
     first = coldlap(*command, "--json")
@@ -98,7 +96,7 @@ def test_a_phone_that_cannot_be_used_ends_with_its_reason(bench, pool, phone, re
 
 def test_a_job_outlives_a_restart_of_the_adb_server(bench, pool):
     phone = bench.add()
-    phone.cues[2] = lambda: (bench.stop_server(), bench.start_server(), None)[2]
+    phone.cues[2] = bench.restart_server
     pool(absent_timeout_s=60)
     done = coldlap(*TINY)
     [result] = done.json["results"]

@@ -64,15 +64,19 @@ class Bench:
         command = ["adb", "-P", str(self.port), "nodaemon", "server"]
         # The server writes its key under HOME.
         self._server = Child(command, env=self.env | {"HOME": str(self.folder)})
-        eventually(self._listens, explain=self._server.output)
+        eventually(self.listens, explain=self._server.output)
         for phone in self.phones:
             self.plug(phone)
 
     def stop_server(self):
         self._server.close()
 
+    def restart_server(self):
+        self.stop_server()
+        self.start_server()
+
     def adb(self, *arguments):
-        if not self._listens():  # The client would start a server of its own.
+        if not self.listens():  # The client would start a server of its own.
             return subprocess.CompletedProcess(arguments, 1, "", "no server")
         return subprocess.run(
             ["adb", *arguments],
@@ -83,6 +87,6 @@ class Bench:
             timeout=120,
         )
 
-    def _listens(self):
+    def listens(self):
         with socket.socket() as probe:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0

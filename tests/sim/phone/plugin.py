@@ -21,3 +21,5 @@ def bench(_adb_server, monkeypatch):
         monkeypatch.setenv(name, value)
     yield _adb_server
     _adb_server.clear()
+    if not _adb_server.listens():
+        _adb_server.start_server()

@@ -18,6 +18,9 @@ from coldlap.pools.android.script import LOOK
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
 
+TRIED = ("ready", "set_aside")
+"""The states in which the doctor runs laps. A phone that passes them is back in service."""
+
 
 def check_phone(
     pool: Settings, home: Home, phone: Phone, seen: Sighting, lease: Lease | None
@@ -49,8 +52,12 @@ def _check_usable(pool: Settings, home: Home, phone: Phone, seen: Sighting) -> I
     if seen.state == "ready":
         yield Finding(subject=seen.id, status="ok", detail=about)
     else:
-        later = f"{about} No lap is tried, as {seen.reason}. Check again when it is ready."
-        yield Finding(subject=seen.id, status="warning", detail=later)
+        step = (
+            "A sound lap will clear that" if seen.state in TRIED else "Check again when it is ready"
+        )
+        yield Finding(
+            subject=seen.id, status="warning", detail=f"{about} But {seen.reason}. {step}."
+        )
     if identity.root:
         yield Finding(subject=f"{seen.id} root", status="ok", detail=f"By `{identity.root}`.")
     elif pool.root:

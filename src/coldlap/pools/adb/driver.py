@@ -14,7 +14,7 @@ from coldlap.core.unit import Health, Sighting
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.adb.checkup import check_phone
+from coldlap.pools.adb.checkup import TRIED, check_phone
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.reserved import ReservedPhone
 from coldlap.pools.adb.root import become_root, identify
@@ -42,6 +42,7 @@ class PoolDriver(Driver[Settings]):
 
     @contextmanager
     def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedPhone]:
+        """`only` names the one unit that the doctor wants, even if it is set aside."""
         search = _Search(self.pool, self._surveyor, only)
         with (
             hold(self.home, claim, search, self.pool.wait_timeout_s) as lease,
@@ -52,13 +53,7 @@ class PoolDriver(Driver[Settings]):
 
     def devices(self) -> list[DeviceState]:
         seen, held = self._surveyor.survey(), leases.active(self.home.db)
-        states = [DeviceState(**dict(each)) for each in seen]
-        return [
-            each.but(state="leased", holder=held[each.id].holder, ready_in_s=None)
-            if each.id in held
-            else each
-            for each in states
-        ]
+        return [_state(each, held.get(each.id)) for each in seen]
 
     def lacks(self) -> list[str]:
         try:
@@ -90,7 +85,7 @@ class PoolDriver(Driver[Settings]):
 
     def trial(self, workload: Workload) -> Iterator[Finding]:
         for each in [] if self.lacks() else self.devices():
-            if each.state == "ready":
+            if each.state in TRIED:
                 reservation = self.reserve(Claim(holder="coldlap doctor"), only=each.id)
                 yield from try_phone(reservation, each.id, workload, self.home)
 
@@ -144,10 +139,20 @@ class _Search:
             self._hopeful_at = time.monotonic()
         elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
             raise WaitExpiredError(f"No phone can be used. {reason or _empty(self._pool)}")
+        ready = TRIED if self._only else ("ready",)
         return [
-            Candidate(each.id, each.state == "ready", each.reason, each.ready_in_s)
+            Candidate(each.id, each.state in ready, each.reason, each.ready_in_s)
             for each in sorted(usable, key=_preference)
         ]
+
+
+def _state(sighting: Sighting, lease: Lease | None) -> DeviceState:
+    state = DeviceState(**dict(sighting))
+    if lease is None:
+        return state
+    # A job's lease is renewed for as long as it needs, so its expiry tells nothing.
+    ends_in_s = lease.expires_at - time.time() if lease.by_hand else None
+    return state.but(state="leased", holder=lease.holder, ready_in_s=ends_in_s)
 
 
 def _usable(seen: Sequence[Sighting]) -> list[Sighting]:

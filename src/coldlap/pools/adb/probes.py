@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple
 
@@ -39,10 +39,10 @@ class Prober:
         self._identities: dict[tuple[str, str | None], Identity] = {}
         self._lock = threading.Lock()
 
-    def probe(self, phones: Sequence[Listed], *, hurry: bool) -> list[Probe]:
+    def probe(self, phones: Sequence[Listed], held: Container[str], *, hurry: bool) -> list[Probe]:
         """In a hurry, a slow phone is left behind if another could serve. It is not asked twice."""
         with self._lock:
-            asked = {each.address: self._ask(each) for each in phones}
+            asked = {each.address: self._ask(each, held) for each in phones}
         while late := [since for since, future in asked.values() if not future.done()]:
             answers = (future.result() for _, future in asked.values() if future.done())
             if hurry and time.monotonic() > max(late) + _GRACE_S and any(map(_usable, answers)):
@@ -53,24 +53,24 @@ class Prober:
             for address, (_, future) in asked.items()
         ]
 
-    def _ask(self, listed: Listed) -> tuple[float, Future[Probe]]:
+    def _ask(self, listed: Listed, held: Container[str]) -> tuple[float, Future[Probe]]:
         if listed.address not in self._pending or self._pending[listed.address][1].done():
             future: Future[Probe] = Future()
             self._pending[listed.address] = (time.monotonic(), future)
             # Not an executor, whose threads would keep the process from ending.
-            threading.Thread(target=self._fulfil, args=(listed, future), daemon=True).start()
+            threading.Thread(target=self._fulfil, args=(listed, held, future), daemon=True).start()
         return self._pending[listed.address]
 
-    def _fulfil(self, listed: Listed, future: Future[Probe]) -> None:
+    def _fulfil(self, listed: Listed, held: Container[str], future: Future[Probe]) -> None:
         try:
-            future.set_result(self._look(listed))
+            future.set_result(self._look(listed, held))
         except DeviceError as error:
             reason = str(error).rstrip(".")
             future.set_result(Probe(listed.address, problem=reason[0].lower() + reason[1:]))
         except BaseException as error:
             future.set_exception(error)
 
-    def _look(self, listed: Listed) -> Probe:
+    def _look(self, listed: Listed, held: Container[str]) -> Probe:
         if listed.problem:
             return Probe(listed.address, problem=listed.problem)
         pool, phone = self._pool, Phone(self._server, listed.address)
@@ -79,6 +79,8 @@ class Prober:
         named = pool.select.names(listed.address, identity.device.id)
         if not (named and pool.select.describes(identity.properties)):
             return Probe(listed.address, identity, selected=False)
+        if identity.device.id in held:  # Reading its sensors would disturb a lap.
+            return Probe(listed.address, identity)
         if pool.root and not may_root(identity):
             identity = self._identities[key] = identify(phone, try_su=True)
         problem = NO_ROOT if pool.root and not may_root(identity) else None

@@ -74,7 +74,7 @@ def remove_damaged(phone: Phone, files: Iterable[PhoneFile]) -> list[PhoneFile]:
 
 
 def _push(phone: Phone, file: PhoneFile) -> None:
-    log.info("Pushing %s (%s) to %s", file.name, mebibytes(file.size), phone.address)
+    log.info("Pushing %s to %s", file.name, phone.address)
     part = f"{file.path}.part"
     phone.run(f"umask 0; mkdir -p {file.folder}")  # Or root would keep the shell's user out.
     for _ in range(2):

@@ -29,7 +29,7 @@ class Surveyor:
         resting = [
             each for each in listed if each.address not in {b.address for b in busy.values()}
         ]
-        probes = self._prober.probe(resting, hurry=hurry)
+        probes = self._prober.probe(resting, held, hurry=hurry)
         ids = {each.address: each.id for each in everywhere if each.product}
         by_id: dict[str, Probe] = {}
         # Of two names for one phone, one that works wins.
@@ -38,7 +38,7 @@ class Surveyor:
             by_id.setdefault(name or probe.address, probe)
         with self._db.write() as connection:
             seen = {
-                name: self._sight(connection, name, probe, known.get(name), name in held)
+                name: self._sight(connection, name, probe, known.get(name))
                 for name, probe in by_id.items()
                 if probe.selected and self._pool.select.names(name, probe.address)
                 if name not in busy
@@ -52,13 +52,13 @@ class Surveyor:
         return self._pool.select.names(sighting.id, sighting.address)
 
     def _sight(
-        self, connection: Connection, name: str, probe: Probe, last: Sighting | None, held: bool
+        self, connection: Connection, name: str, probe: Probe, last: Sighting | None
     ) -> Sighting:
         cooldown, at = self._pool.cooldown, probe.at or time.time()
         ended = leases.last_end(connection, name)
         rested_s = None if ended is None else now(connection) - ended
         learnt = Learnt(units.unit(connection, name))
-        if (gauge := gauge_of(probe.conditions)) and not held:
+        if gauge := gauge_of(probe.conditions):
             used_at = 0 if rested_s is None else time.time() - rested_s
             reading = Reading(at, gauge.celsius)
             learnt = observe(connection, name, reading, cooldown.settle_s, used_at)

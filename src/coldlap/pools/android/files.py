@@ -59,8 +59,9 @@ def files_for(workload: Workload) -> list[PhoneFile]:
 def kit_for(workload: Workload) -> Kit:
     program, tokenizer = workload.program, None
     if source := program.tokenizer:
-        # The runner tells a tokenizer's format by its content.
-        tokenizer = _file("tokenizer", source, program.tokenizer_sha256)
+        # The runner tells every format but this one by its content.
+        name = "tekken.json" if source.name.endswith("tekken.json") else "tokenizer"
+        tokenizer = _file(name, source, program.tokenizer_sha256)
     runner, libraries = _built(workload.build, (llama_main if source else executor_runner).NAME)
     model = PhoneFile("model.pte", program.sha256, program.bytes, program.path)
     return Kit(runner, libraries, model, tokenizer)
