@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint
+.PHONY: run test lint demo
 
 run: .venv/installed
 	@$(BIN)/coldlap run mv3
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest -n 2 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+
+demo: .venv/installed-for-tests
+	@$(BIN)/python -m tests.sim.demo $(ARGS)
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

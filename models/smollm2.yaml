@@ -17,4 +17,4 @@ source:
       rope_theta: 100000
 configs: [xnnpack_8da4w]
 needs: { memory_gb: 1, export_memory_gb: 4 }
-export_timeout_s: 3600
+export_timeout_s: 5400

@@ -6,6 +6,8 @@ import sys
 import time
 from typing import NamedTuple
 
+import psutil
+
 COMMAND = [sys.executable, "-m", "coldlap"]
 
 
@@ -42,3 +44,10 @@ def eventually(condition, timeout=180, explain=lambda: ""):
         assert time.monotonic() < deadline, f"It never happened. {explain()}"
         time.sleep(0.2)
     return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -31,10 +31,13 @@ def execute(args: argparse.Namespace) -> Reply:
     )
 
     def render(console: Console) -> None:
+        lacks = list(dict.fromkeys(lack for each in deployments for lack in each.lacks))
+        for number, lack in enumerate(lacks, 1):
+            console.out(f"[{number}] {lack}", style="dim")
         for each in deployments:
-            console.out(f"{each.name}: {each.schedule or 'on demand'}{', paused' * each.paused}")
-            for lack in each.lacks:
-                console.out(f"  {lack}", style="dim")
+            why = "".join(f" [{lacks.index(lack) + 1}]" for lack in each.lacks)
+            state = f"{each.schedule or 'on demand'}{', paused' * each.paused}{why}"
+            console.out(f"{each.name}: {state}")
         console.out(f"\nPrefect UI   {addresses.ui}\nPrefect API  {addresses.api}")
         console.out(
             f"Dashboard    {addresses.dashboard}\nPools here   {', '.join(addresses.pools)}"

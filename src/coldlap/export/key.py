@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from coldlap.core.base import digest
 from coldlap.core.job import Export
@@ -15,7 +16,7 @@ RECIPES = 1
 """Raised whenever a change to `export.child` changes the programs that it makes."""
 
 _DEFINITION = {"source", "inputs", "min_sqnr_db"}
-_PLACES = {"function": True, "pte": True, "language": {"folder", "gated"}}
+_PLACES: dict[str, Any] = {"function": True, "pte": True, "language": {"folder", "gated"}}
 
 
 def key_of(home: Home, export: Export) -> str:

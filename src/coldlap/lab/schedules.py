@@ -42,8 +42,8 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
 
 
 def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
-    """What a run with no parameters measures. None for a deployment of another flow."""
-    if deployment.flow != BENCHMARK:
+    """What a run with no parameters measures. None for another flow, or with no default models."""
+    if deployment.flow != BENCHMARK or "models" not in deployment.parameters:
         return None
     entry = lab.entries["deployments", deployment.name]
     # A lab's own copy of the flow may take more parameters than these.

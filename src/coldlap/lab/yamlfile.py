@@ -3,7 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.composer import MaxDepthExceededError
+from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, Node, SequenceNode
 
 from coldlap.core.errors import InputError
@@ -34,8 +36,10 @@ class YamlFile:
     def _compose(self) -> Node | None:
         try:
             text = read_text(self.path, MAX_BYTES)
-            root: Node | None = YAML(typ="safe", pure=True).compose(text)
-        except RecursionError:
+            parser = YAML(typ="safe", pure=True)
+            parser.max_depth = MAX_DEPTH
+            root: Node | None = parser.compose(text)
+        except MaxDepthExceededError:
             raise InputError(f"{self.path} nests more than {MAX_DEPTH} deep. Flatten it.") from None
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)

@@ -78,5 +78,6 @@ def _check(lab: Lab, home: Home, spec: Deployment, choices: dict[str, list[str]]
         raise entry.error(("parameters", fault[0]), fault[1])
     if spec.schedule and (unset := set(schema.get("required", ())) - parameters.keys()):
         raise entry.error(("parameters",), f"a schedule needs a value for {min(unset)!r}. Add one.")
-    planned = plan_of(lab, home, spec) if "models" in parameters else None
-    return Checked(spec, flow.name, schema, parameters, rhythm_of(lab, spec), planned)
+    return Checked(
+        spec, flow.name, schema, parameters, rhythm_of(lab, spec), plan_of(lab, home, spec)
+    )

@@ -17,7 +17,7 @@ from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
-from coldlap.orchestrate.environment import MAIN_QUEUE, WORK_POOL
+from coldlap.orchestrate.environment import MAIN_QUEUE, WORK_POOL, queue_of
 from coldlap.orchestrate.parts import PART, has_worker
 from coldlap.steps.fit import series_of
 from coldlap.store.home import Home
@@ -41,7 +41,7 @@ def register(
     lab: Lab, home: Home, checked: Sequence[Checked], served: Collection[str]
 ) -> list[Registered]:
     """A deployment that lacks something is paused. `served` are the pools of this machine."""
-    ensure_work_pool()
+    ensure_work_pool(served)
     with get_client(sync_client=True) as client:
         elsewhere = [pool for pool in lab.pools if pool not in served and has_worker(client, pool)]
         done = [_register(client, each, each.lacks(lab, home, elsewhere)) for each in checked]
@@ -71,13 +71,17 @@ def our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
     return [each for each in found if each.work_pool_name == WORK_POOL]
 
 
-def ensure_work_pool() -> None:
+def ensure_work_pool(pools: Collection[str]) -> None:
+    """With a queue for each pool, since a worker that names an absent queue gets no runs at all."""
     template = ProcessWorker.get_default_base_job_template()
     template["variables"]["properties"]["command"]["default"] = _COMMAND
-    with get_client(sync_client=True) as client, suppress(ObjectAlreadyExists):
-        client.create_work_pool(
-            WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
-        )
+    work_pool = WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
+    with get_client(sync_client=True) as client:
+        with suppress(ObjectAlreadyExists):
+            client.create_work_pool(work_pool)
+        for pool in pools:
+            with suppress(ObjectAlreadyExists):
+                client.create_work_queue(queue_of(pool), work_pool_name=WORK_POOL)
 
 
 def _register(client: SyncPrefectClient, each: Checked, lacks: list[str]) -> Registered:

@@ -9,17 +9,19 @@ from contextvars import copy_context
 from prefect import task
 from prefect.cache_policies import NO_CACHE
 
-from coldlap.core.errors import ColdlapError, ProgramError
+from coldlap.core.errors import ColdlapError
 from coldlap.core.job import Export, Job, Plan
 from coldlap.core.program import Program
 from coldlap.core.result import Result, Run
 from coldlap.orchestrate.artifacts import show
 from coldlap.orchestrate.running import RunFailedError, is_scheduled, running
 from coldlap.orchestrate.session import current_lab
+from coldlap.pools.kinds import driver_for
 from coldlap.publish import deliver
 from coldlap.steps import export as exporting
 from coldlap.steps import measure as measuring
 from coldlap.steps.fit import capacity_of
+from coldlap.steps.measure import workload_of
 from coldlap.steps.record import fail
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -64,10 +66,9 @@ def export_all(plan: Plan) -> dict[str, Program]:
         try:
             programs[order.id] = export(order)
         except (ColdlapError, OSError) as error:
-            fault = "program" if isinstance(error, ProgramError) else "lab"
             for job in plan.jobs:
                 if job.export == order:
-                    fail(Home.open(), job, str(error), fault)
+                    fail(Home.open(), job, error)
     return programs
 
 
@@ -91,6 +92,9 @@ def measure_all(plan: Plan, programs: Mapping[str, Program]) -> None:
             for lane in lanes.values():
                 lane.shutdown(wait=False, cancel_futures=True)
             raise
+    for pool in {job.pool.name: job.pool for job, _ in jobs}.values():
+        workloads = [workload_of(job, program) for job, program in jobs if job.pool == pool]
+        driver_for(pool, Home.open()).stock(workloads)
 
 
 @task(task_run_name="publish", cache_policy=NO_CACHE, persist_result=False)

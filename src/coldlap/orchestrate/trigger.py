@@ -83,7 +83,7 @@ def follow(home: Home, lab: Lab, run: str) -> Ended:
             tables = sorted(
                 client.read_artifacts(artifact_filter=wanted), key=lambda a: str(a.created)
             )
-    rows = json.loads(tables[-1].data) if tables else []
+    rows = json.loads(str(tables[-1].data)) if tables else []
     return Ended(
         state=state.name or "",
         succeeded=state.is_completed(),

@@ -66,5 +66,5 @@ def _time(flow_run: FlowRun) -> datetime:
 
 
 def _skip(client: SyncPrefectClient, flow_run: FlowRun) -> None:
-    state = Cancelled(name="Skipped", message="A later run of this schedule takes its place.")
-    client.set_flow_run_state(flow_run.id, state, force=True)
+    why = "A later run of this schedule takes its place."
+    client.set_flow_run_state(flow_run.id, Cancelled(name="Skipped", message=why), force=True)

@@ -1,5 +1,6 @@
 """`up` and `worker`: the processes that serve a lab until they are stopped."""
 
+import logging
 import socket
 import sys
 import time
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from filelock import FileLock, Timeout
 
-from coldlap.core.errors import InputError
+from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate import environment
 from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
@@ -26,6 +27,8 @@ from coldlap.system.services import Service
 
 if TYPE_CHECKING:
     from coldlap.orchestrate.register import Registered
+
+log = logging.getLogger(__name__)
 
 _TEND_S = 10
 
@@ -82,7 +85,10 @@ def up(
         housekeeper.tend()
         link = environment.dashboard_url() or dashboard
         serving("worker", partial(start_worker, lab, home, api, served, [MAIN_QUEUE], link), STOP_S)
-        await_health("The dashboard", f"{dashboard}/health", board.child)
+        try:
+            await_health("The dashboard", f"{dashboard}/health", board.child)
+        except DeviceError as error:
+            log.warning("%s\nRuns do not need it, so they are served meanwhile.", error)
         addresses = Addresses(
             api=api, dashboard=dashboard, process=this_process(), lab=lab.root, pools=tuple(served)
         )
@@ -110,7 +116,7 @@ def worker(
         from coldlap.steps.record import close_abandoned
 
         require_answer(api)
-        ensure_work_pool()
+        ensure_work_pool(served)
         close_abandoned(home)
         start = partial(start_worker, lab, home, api, served, [], environment.dashboard_url())
         service = Service("worker", start, STOP_S)

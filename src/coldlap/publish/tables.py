@@ -98,6 +98,7 @@ def as_csv(results: Iterable[Result]) -> str:
             " ".join(each.reasons),
         ]
         common = [*map(inert, words), each.ended_at.isoformat(), each.trusted, each.simulated]
+        figures: list[tuple[object, ...]]
         figures = [(inert(name), e.median, e.low, e.high) for name, e in each.metrics.items()]
         writer.writerows([*common, *line] for line in figures or [("", None, None, None)])
     return text.getvalue()

@@ -1,6 +1,7 @@
 """What `doctor` checks."""
 
 import shutil
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 
 from coldlap.core.errors import ColdlapError
@@ -57,8 +58,8 @@ def _warning(subject: str, detail: str) -> Finding:
 
 
 def _lab(lab: Lab) -> Iterator[Finding]:
-    things = {"model": lab.models, "pool": lab.pools, "runtime": lab.runtimes}
-    yield _ok("lab", f"{lab.root}: {', '.join(counted(len(v), k) for k, v in things.items())}")
+    things = {"model": len(lab.models), "pool": len(lab.pools), "runtime": len(lab.runtimes)}
+    yield _ok("lab", f"{lab.root}: {', '.join(counted(v, k) for k, v in things.items())}")
 
 
 def _executorch() -> Iterator[Finding]:
@@ -88,11 +89,17 @@ def _publishing(home: Home) -> Iterator[Finding]:
 
 
 def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
+    held_up: dict[str, list[str]] = defaultdict(list)
     for deployment in lab.deployments.values():
         rhythm_of(lab, deployment)
-        planned, subject = plan_of(lab, home, deployment), f"deployment {deployment.name}"
+        planned = plan_of(lab, home, deployment)
         missing = lacks(lab, home, planned) if planned else []
-        yield _warning(subject, " ".join(missing)) if missing else _ok(subject, "ready")
+        for lack in missing:
+            held_up[lack].append(deployment.name)
+        if not missing:
+            yield _ok(f"deployment {deployment.name}", "ready")
+    for lack, names in held_up.items():
+        yield _warning("not set up", f"{lack} Until then, paused: {', '.join(names)}.")
     for pool in lab.pools.values():
         if pool.platform == "host":
             yield from driver_for(pool, home).checkup()

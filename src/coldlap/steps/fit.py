@@ -63,7 +63,7 @@ def _judged(pool: str, jobs: list[tuple[str, float, float | None]], devices: int
     shares = [seconds / every_s for every_s, seconds in known]
     share = max([sum(shares) / devices, *shares])
     needs = (
-        f"{names}: {span(sum(seconds for _, seconds in known))} of laps and cooling take "
+        f"In {names}, {span(sum(seconds for _, seconds in known))} of laps and cooling take "
         f"{share:.0%} of the time of {counted(devices, 'device')}"
     )
     if share > _TIGHT:
@@ -71,6 +71,8 @@ def _judged(pool: str, jobs: list[tuple[str, float, float | None]], devices: int
         detail = f"{needs}. {verdict}: run them less often, measure less, or add a device."
         return Finding(subject=subject, status="problem" if share > 1 else "warning", detail=detail)
     if unknown := len(jobs) - len(known):
-        detail = f"{names}: {unknown} of {counted(len(jobs), 'job')} never ran, so the fit is unknown. Run each once."
-        return Finding(subject=subject, status="warning", detail=detail)
+        detail = f"In {names}, {unknown} of {counted(len(jobs), 'job')} never ran."
+        return Finding(
+            subject=subject, status="warning", detail=f"{detail} Run each to learn the fit."
+        )
     return Finding(subject=subject, status="ok", detail=f"{needs}. They fit.")

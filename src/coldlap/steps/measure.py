@@ -9,7 +9,6 @@ from typing import Any
 from coldlap.core.errors import (
     ColdlapError,
     DeviceError,
-    ProgramError,
     StoreError,
     WaitExpiredError,
 )
@@ -40,8 +39,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         try:
             result = attempt.run(driver, claim)
         except (ColdlapError, OSError) as error:
-            fault = "program" if isinstance(error, ProgramError) else "lab"
-            result = failure(attempt.outline, str(error), fault)
+            result = failure(attempt.outline, error)
             final = isinstance(error, WaitExpiredError | StoreError)
             if tries_left and isinstance(error, DeviceError) and not final:
                 log.warning("%s is tried again: %s", job.title, error)
@@ -61,13 +59,17 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     return record(home, result.but(laps=laps, ended_at=now(), device_minutes=minutes))
 
 
+def workload_of(job: Job, program: Program) -> Workload:
+    assert job.build, "only a resolved plan can be measured"
+    return Workload(program=program, build=job.build, params=job.params)
+
+
 class _Attempt:
     """One reservation and its laps. `outline` is all that is known so far."""
 
     def __init__(self, home: Home, job: Job, program: Program) -> None:
-        assert job.build, "only a resolved plan can be measured"
         self._home, self._job = home, job
-        self._workload = Workload(program=program, build=job.build, params=job.params)
+        self._workload = workload_of(job, program)
         self.outline = Result.of(job, "failed", now()).but(program=program)
         self.laps: list[Lap] = []
 

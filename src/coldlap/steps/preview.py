@@ -37,7 +37,7 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
     for name, pool in pools.items():
         wanted = [job for job in plan.jobs if job.pool.name == name and not job.skip]
         notes += driver_for(pool, home).forecast(wanted) if wanted else []
-    notes += [f"The {each.subject}: {each.detail}" for each in schedule_fit(lab, home, pools)]
+    notes += [f"The {each.subject}. {each.detail}" for each in schedule_fit(lab, home, pools)]
     return Preview(jobs=jobs, notes=tuple(notes))
 
 

@@ -1,8 +1,8 @@
 """Gives jobs their results: measured ones, and those that never got so far."""
 
 from collections.abc import Iterable
-from typing import Literal
 
+from coldlap.core.errors import ProgramError
 from coldlap.core.job import Job, Plan
 from coldlap.core.lap import Lap
 from coldlap.core.result import Result
@@ -12,20 +12,20 @@ from coldlap.store.home import Home
 from coldlap.store.results import find_result, iter_results
 from coldlap.system.clock import now
 
-Fault = Literal["program", "lab"]
-
 
 def record(home: Home, result: Result) -> Result:
     jobs.close(home.db, result, files_for(result))
     return result
 
 
-def failure(outline: Result, reason: str, fault: Fault) -> Result:
-    return outline.but(status="failed", reasons=(reason,), fault=fault, ended_at=now())
+def failure(outline: Result, cause: Exception | str) -> Result:
+    """Only a `ProgramError` is the program's fault. All else is the lab's."""
+    fault = "program" if isinstance(cause, ProgramError) else "lab"
+    return outline.but(status="failed", reasons=(str(cause),), fault=fault, ended_at=now())
 
 
-def fail(home: Home, job: Job, reason: str, fault: Fault) -> Result:
-    return record(home, failure(Result.of(job, "failed", now()), reason, fault))
+def fail(home: Home, job: Job, cause: Exception) -> Result:
+    return record(home, failure(Result.of(job, "failed", now()), cause))
 
 
 def begin(home: Home, plan: Plan) -> Plan:
@@ -48,7 +48,7 @@ def give_up(home: Home, outlines: Iterable[Result], why: str, *, cancelled: bool
     """Ends open jobs with the laps that they have. A cancelled job is skipped, not failed."""
     for outline in outlines:
         reason = f"{why} `coldlap run --resume {outline.run}` measures what is missing."
-        result = failure(outline, reason, "lab").but(laps=laps_so_far(home, outline.id))
+        result = failure(outline, reason).but(laps=laps_so_far(home, outline.id))
         record(home, result.but(status="skipped", fault=None) if cancelled else result)
 
 

@@ -39,6 +39,14 @@ class LiveLap:
         self._samples_ms += samples_ms
         return samples_ms
 
+    def turn(self, iterations: int) -> list[tuple[float, float]]:
+        """Each iteration's time: as it was, and less its wait for a core."""
+        timed = self._process.call(
+            "The runner", self._pool.lap_timeout_s, "turn", iterations=iterations
+        )
+        self._samples_ms += [round(sample_ms, 6) for sample_ms, _ in timed]
+        return [(sample_ms, own_ms) for sample_ms, own_ms in timed]
+
     def finish(self) -> Lap:
         found = self._process.call("The runner", self._pool.lap_timeout_s, "finish")
         duration_s = time.monotonic() - self._start

@@ -8,6 +8,7 @@ import torch
 
 from coldlap.runners.child.decoder import Decoder
 from coldlap.runners.child.engine import Loaded, native
+from coldlap.system.queueing import less_queueing
 from coldlap.system.serving import Served, peak_mb
 
 
@@ -40,6 +41,9 @@ class LapRunner(Served):
                 self._generate(self._decoder, warmup) if self._decoder else self._infer()
             )
         return samples
+
+    def turn(self, iterations: int) -> list[tuple[float, float]]:
+        return [less_queueing(lambda: self.run(1)[0]) for _ in range(iterations)]
 
     def finish(self) -> dict[str, object]:
         # A forked lap starts with its parent's memory, so only the growth is the program's.

@@ -1,0 +1,96 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from coldlap import api
+from coldlap.core.errors import ProgramError
+from coldlap.core.program import Check
+from coldlap.export.configs import CONFIGS
+from coldlap.export.make import fault_in
+from coldlap.steps.export import export
+from coldlap.store import leases
+from coldlap.store.home import Home
+from tests.support.labs import edit
+
+MODULE = (
+    "import os, time, torch\nclass Net(torch.nn.Module):\n    def forward(self, x):\n        {}\n"
+)
+
+
+def failure_of(lab, home, source):
+    (lab / "models/tiny.py").write_text(source)
+    with pytest.raises(ProgramError) as caught:
+        api.export("tiny")
+    assert [*home.path.glob("programs/*"), *home.path.glob("scratch/*/*")] == []
+    assert leases.active(home.db) == {}
+    return str(caught.value)
+
+
+def test_a_quantized_program_is_checked_against_the_eager_model(exported):
+    exact, quantized = exported("tiny"), exported("tiny", "xnnpack_q8")
+    assert 20 < quantized.check.sqnr_db < 60 < exact.check.sqnr_db
+    assert quantized.check.loads
+    assert 0.5 < quantized.check.delegated_share <= 1
+
+
+def test_two_runs_that_want_one_program_export_it_once(lab, home):
+    with ThreadPoolExecutor() as threads:
+        both = [program for (program,) in threads.map(api.export, ["tiny", "tiny"])]
+    assert sorted(program.cached for program in both) == [False, True]
+    assert both[0].sha256 == both[1].sha256
+    assert sorted(path.name for path in both[0].path.parent.iterdir()) == [
+        "model.pte",
+        "program.json",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("forward", "expected"),
+    [
+        ("return x * 1e-9", "The eager model is dead"),
+        ("return x.cumsum(1)", "XnnpackBackend took none of its operators"),
+        (
+            "print('last words', flush=True); os.abort()",
+            "killed by SIGABRT. Its last output:\nlast words",
+        ),
+        ("return x.no_such_thing", "(tiny.py:4)"),
+    ],
+    ids=["dead", "undelegated", "crash", "bug"],
+)
+def test_a_bad_model_fails_with_its_cause_and_leaves_nothing(lab, home, forward, expected):
+    assert expected in failure_of(
+        lab, home, MODULE.format(forward) + "build = lambda layers: Net()"
+    )
+
+
+def test_an_export_is_ended_at_its_deadline(lab, home):
+    edit(lab / "models/tiny.yaml", {"weights:": "export_timeout_s: 1\nweights:"})
+    assert "did not finish within 1 s" in failure_of(lab, home, "import time; time.sleep(999)")
+
+
+def test_an_export_that_cannot_fit_is_refused_before_it_starts(lab, home):
+    edit(lab / "models/tiny.yaml", {"weights:": "needs: {export_memory_gb: 99999}\nweights:"})
+    assert "needs 99999 GB" in failure_of(lab, home, "raise SystemExit")
+
+
+def test_a_program_that_disagrees_or_talks_nonsense_fails_its_check():
+    (order,) = api.exports("smollm2")
+    sound, config = Check(delegated_share=0.5, sqnr_db=30, text=" Paris."), CONFIGS[order.config]
+    assert fault_in(sound, order, config) is None
+    assert "min_sqnr_db" in fault_in(sound.but(sqnr_db=1), order, config)
+    assert "lacks 'Paris'" in fault_in(sound.but(text="ris ris"), order, config)
+
+
+def test_another_machine_reuses_a_shared_program_and_mends_a_damaged_copy(
+    exported, home, s3, tmp_path
+):
+    made, url = exported("tiny"), f"s3://{s3.new_bucket()}/programs"
+    (order,) = api.exports("tiny")
+    export(Home(home.path, programs_url=url), order)
+    other = Home(tmp_path / "other", programs_url=url)
+    for _ in range(2):
+        fetched = export(other, order)
+        assert fetched.cached
+        assert fetched.path.is_relative_to(other.path)
+        assert fetched.path.read_bytes() == made.path.read_bytes()
+        fetched.path.write_bytes(bytes(made.bytes))

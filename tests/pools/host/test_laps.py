@@ -1,0 +1,51 @@
+import os
+import sys
+
+import pytest
+
+from coldlap import api
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import plan
+from coldlap.steps.measure import measure
+from tests.support.labs import edit
+
+
+def measured(lab, home, program, model, **options):
+    (job,) = plan(Lab(lab), home, api.request(model, **{"laps": 2} | options)).jobs
+    return measure(home, job, program)
+
+
+@pytest.mark.parametrize("model", ["llama-spinquant", "llama-qlora"])
+def test_a_language_lap_counts_tokens_as_executorch_does(lab, home, exported, model):
+    result = measured(
+        lab, home, exported(model), model, params={"prompt_tokens": [8], "new_tokens": [5]}
+    )
+    assert result.trusted, result.reasons
+    for lap in result.laps:
+        first_ms, (all_ms, *more) = lap.values["first_token_ms"], lap.samples_ms
+        if not more:
+            assert lap.values["decode_tokens_per_s"] == pytest.approx(4000 / (all_ms - first_ms))
+        assert lap.values["prefill_tokens_per_s"] == pytest.approx(8000 / first_ms)
+    assert {"load_ms", "peak_memory_mb", "decode_tokens_per_s"} <= result.metrics.keys()
+
+
+def test_more_tokens_than_the_context_holds_is_a_failed_result(lab, home, exported):
+    program = exported("llama-spinquant")
+    result = measured(lab, home, program, "llama-spinquant", params={"new_tokens": [5000]})
+    assert (result.status, result.fault) == ("failed", "program")
+    assert "context of 2048" in result.reasons[0]
+
+
+def test_laps_run_without_fork_in_a_named_environment(lab, home, exported):
+    edit(lab / "devices/host.yaml", {"kind: host": "kind: host\nforks: false"})
+    (lab / "runtimes/other.yaml").write_text(f"python: {sys.prefix}\ncommit: abc")
+    result = measured(lab, home, exported("tiny"), "tiny", runtime="other", laps=1)
+    assert (result.trusted, result.runtime, result.commit) == (True, "other", "abc")
+    assert result.metrics["latency_ms"].low is None
+
+
+def test_threads_and_cores_are_set_and_recorded(lab, home, exported):
+    result = measured(lab, home, exported("tiny"), "tiny", params={"threads": [2]})
+    last_two = ",".join(map(str, sorted(os.sched_getaffinity(0))[-2:]))
+    assert {"threads": "2", "affinity": last_two}.items() <= result.unit.fingerprint.items()
+    assert {"cpu", "os", "executorch", "torch"} <= result.unit.fingerprint.keys()
