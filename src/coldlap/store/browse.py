@@ -1,0 +1,135 @@
+"""Bounded reads of results, which take no longer in a large store. Read-only."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from sqlalchemy import bindparam, or_, select
+
+from coldlap.core.result import Result
+from coldlap.core.series import Point
+from coldlap.store.database import Database
+from coldlap.store.schema import results, series
+
+_R = results.c
+_FIELDS = tuple(Point.model_fields)
+_POINT = select(*(_R[name] for name in _FIELDS))
+_NEWEST = 5000
+
+
+class Selection(NamedTuple):
+    """Which results are wanted. None asks nothing. Times are Unix seconds."""
+
+    series: str | None = None
+    model: str | None = None
+    pool: str | None = None
+    run: str | None = None
+    commit: str | None = None
+    status: str | None = None
+    since: float | None = None
+    until: float | None = None
+
+
+def newest_results(
+    db: Database, wanted: Selection, limit: int, after: str | None = None
+) -> list[Result]:
+    """Newest first and without their laps. `after` is the last id of the page before."""
+    given = {name: value for name, value in wanted._asdict().items() if value is not None}
+    query = select(_R.id).where(
+        *(_R[name] == given[name] for name in ("series", "run", "commit") if name in given)
+    )
+    if of_series := [series.c[name] == given[name] for name in ("model", "pool") if name in given]:
+        query = query.where(_R.series.in_(select(series.c.id).where(*of_series)))
+    if wanted.status:
+        # Nearly all are measured, so that status must not draw SQLite to its index.
+        common = wanted.status == "measured"
+        query = query.where((_R.status + "" if common else _R.status) == wanted.status)
+    if wanted.since is not None:
+        query = query.where(_R.ended_at >= wanted.since)
+    if wanted.until is not None:
+        query = query.where(_R.ended_at < wanted.until)
+    if after:
+        last_at = select(_R.ended_at).where(_R.id == after).correlate(None).scalar_subquery()
+        query = query.where(_R.ended_at <= last_at, or_(_R.ended_at < last_at, _R.id < after))
+    newest = (_R.ended_at.desc(), _R.id.desc())
+    with db.read() as connection:
+        ids = connection.scalars(query.order_by(*newest).limit(limit)).all()
+        documents = connection.scalars(select(_R.document).where(_R.id.in_(ids)).order_by(*newest))
+        return [Result.model_validate_json(document) for document in documents]
+
+
+def newest_points(
+    db: Database,
+    series_ids: Iterable[str],
+    limit: int,
+    *,
+    commit: str | None = None,
+    since: float | None = None,
+    until: float | None = None,
+) -> dict[str, list[Point]]:
+    """The last points of each series, oldest first."""
+    query = _POINT.where(_R.series == bindparam("series"))
+    if commit:
+        query = query.where(_R.commit == commit)
+    if since is not None:
+        query = query.where(_R.ended_at >= since)
+    if until is not None:
+        query = query.where(_R.ended_at < until)
+    query = query.order_by(_R.ended_at.desc()).limit(limit)
+    with db.read() as connection:
+        return {s: _points(connection.execute(query, {"series": s}))[::-1] for s in series_ids}
+
+
+def oldest_points(db: Database, series_id: str, limit: int, since: float) -> list[Point]:
+    query = _POINT.where(_R.series == series_id, _R.ended_at >= since).order_by(_R.ended_at)
+    with db.read() as connection:
+        return _points(connection.execute(query.limit(limit)))
+
+
+def points_by_id(db: Database, ids: Iterable[str | None]) -> dict[str, Point]:
+    with db.read() as connection:
+        rows = connection.execute(_POINT.where(_R.id.in_(list(filter(None, ids)))))
+        return {point.id: point for point in _points(rows)}
+
+
+def last_trusted_points(db: Database) -> dict[str, Point]:
+    """One for each series that has any, by its result's id."""
+    with db.read() as connection:
+        rows = connection.execute(_POINT.where(_R.id.in_(select(series.c.last_trusted_result))))
+        return {point.id: point for point in _points(rows)}
+
+
+def open_failures(db: Database, since: float, mended_since: float, limit: int) -> list[Result]:
+    """Newest first: failures that are their series' last word, and recent ones that are not."""
+    is_last = select(series.c.id).where(series.c.id == _R.series, series.c.last_result == _R.id)
+    query = select(_R.document).where(
+        _R.status == "failed",
+        _R.ended_at >= since,
+        or_(_R.ended_at >= mended_since, is_last.exists()),
+    )
+    with db.read() as connection:
+        documents = connection.scalars(query.order_by(_R.ended_at.desc()).limit(limit))
+        return [Result.model_validate_json(document) for document in documents]
+
+
+def recent_commits(db: Database, limit: int) -> list[str]:
+    """Newest first."""
+    query = select(_R.commit).order_by(_R.ended_at.desc()).limit(_NEWEST)
+    with db.read() as connection:
+        return list(dict.fromkeys(filter(None, connection.scalars(query))))[:limit]
+
+
+def commits_starting(db: Database, prefix: str) -> list[str]:
+    """At most two, which is enough to tell whether a prefix names one. LIKE would read them all."""
+    found: list[str] = []
+    with db.read() as connection:
+        while len(found) < 2:
+            later = _R.commit > found[-1] if found else _R.commit >= prefix
+            commit = connection.scalar(select(_R.commit).where(later).order_by(_R.commit).limit(1))
+            if not commit or not commit.startswith(prefix):
+                break
+            found.append(commit)
+    return found
+
+
+def _points(rows: Iterable[Sequence[object]]) -> list[Point]:
+    return [Point.model_validate(dict(zip(_FIELDS, row, strict=True))) for row in rows]

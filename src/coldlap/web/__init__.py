@@ -1,0 +1,1 @@
+"""The dashboard: pages, their JSON API, and the actions that start deployments."""

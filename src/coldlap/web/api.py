@@ -1,0 +1,141 @@
+"""The read-only JSON API, and CSV. A function's docstring is its entry on the API's page."""
+
+from collections.abc import Iterator
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from fastapi.responses import StreamingResponse
+
+from coldlap.core.base import Record
+from coldlap.core.change import Change
+from coldlap.core.comparison import Comparison
+from coldlap.core.errors import InputError
+from coldlap.core.result import Result
+from coldlap.core.series import Point, Series
+from coldlap.publish.tables import as_csv
+from coldlap.store import catalog
+from coldlap.store.browse import newest_points, newest_results
+from coldlap.store.verdicts import list_changes
+from coldlap.web import asked
+from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected
+from coldlap.web.site import Here
+from coldlap.web.views.attention import Attention, attention
+from coldlap.web.views.farm import Farm, farm_now
+from coldlap.web.views.sides import SideBySide, Sides, side_by_side
+
+_MOST = 1000
+Limit = Annotated[int, Query(ge=1, le=_MOST, description=f"At most {_MOST}.")]
+After = Annotated[str, Query(description="The `next` of the page before.")]
+
+
+class Problem(Record):
+    error: str
+
+
+class Results(Record):
+    results: list[Result]
+    next: str | None
+
+
+class SeriesList(Record):
+    series: list[Series]
+    total: int
+
+
+class Points(Record):
+    series: Series
+    points: list[Point]
+
+
+class Changes(Record):
+    changes: list[Change]
+
+
+router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
+
+
+@router.get("/attention")
+def get_attention(site: Here) -> Attention:
+    """What the overview shows first: confirmed changes, failures, silent series and sick units."""
+    return attention(site.db)
+
+
+@router.get("/series")
+def get_all_series(
+    site: Here, q: Search = "", pool: PoolName = "", page: PageNumber = 1
+) -> SeriesList:
+    """The series, by pool, model and config."""
+    wanted = catalog.matching(q, pool=pool)
+    listed = catalog.series_where(site.db, wanted, asked.offset_of(page), PAGE_SIZE)
+    return SeriesList(series=listed, total=catalog.count_series(site.db, wanted))
+
+
+@router.get("/series/{series_id}")
+def get_series(
+    site: Here, series_id: str, since: Moment = "", until: Moment = "", limit: Limit = _MOST
+) -> Points:
+    """The last points of a series, oldest first. Their times are Unix seconds."""
+    start, end = asked.moment(since, "since"), asked.moment(until, "until")
+    points = newest_points(site.db, [series_id], limit, since=start, until=end)[series_id]
+    return Points(series=site.series(series_id), points=points)
+
+
+@router.get("/results", response_model_exclude={"results": {"__all__": {"laps"}}})
+def get_results(
+    site: Here, wanted: Selected, limit: Limit = PAGE_SIZE, after: After = ""
+) -> Results:
+    """Results without their laps, newest first."""
+    listed = newest_results(site.db, wanted, limit + 1, after)
+    return Results(results=listed[:limit], next=listed[limit - 1].id if listed[limit:] else None)
+
+
+@router.get(
+    "/results.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
+)
+def get_results_csv(site: Here, wanted: Selected) -> StreamingResponse:
+    """Every matching result, newest first, with a line for each of its metrics."""
+
+    def lines() -> Iterator[str]:
+        header, after = as_csv([]), None
+        yield header
+        while batch := newest_results(site.db, wanted, _MOST, after):
+            yield as_csv(batch).removeprefix(header)
+            after = batch[-1].id
+
+    download = {"Content-Disposition": 'attachment; filename="coldlap-results.csv"'}
+    return StreamingResponse(lines(), headers=download, media_type="text/csv")
+
+
+@router.get("/results/{result_id}")
+def get_result(site: Here, result_id: str) -> Result:
+    """One result with every lap and sample."""
+    return site.result(result_id)
+
+
+@router.get("/changes")
+def get_changes(
+    site: Here, series: Annotated[str, Query(description="A series' id.")] = ""
+) -> Changes:
+    """The changes that were judged, oldest first."""
+    return Changes(changes=list_changes(site.db, series_id=series))
+
+
+@router.get("/compare")
+def get_side_by_side(site: Here, sides: Sides) -> SideBySide:
+    """The stored results of two commits, runtimes or configs, with verdicts."""
+    if not (sides.a and sides.b):
+        raise InputError("Give both a and b.")
+    return side_by_side(site.db, sides)
+
+
+@router.get("/comparisons/{comparison_id}")
+def get_comparison(site: Here, comparison_id: str) -> Comparison:
+    """A comparison that was measured in pairs."""
+    return site.comparison(comparison_id)
+
+
+@router.get("/farm")
+def get_farm(site: Here) -> Farm:
+    """Each unit as it was last seen, the queue, and Device Farm minutes."""
+    site.lookout.nudge(site.lab)
+    return farm_now(site)

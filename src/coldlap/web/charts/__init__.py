@@ -1,0 +1,1 @@
+"""Figures, as the JSON that plotly.js draws. Pure."""

@@ -1,0 +1,1 @@
+"""One module a page. Each reads its address, asks a view and fills a template."""

@@ -1,0 +1,49 @@
+"""All that the dashboard can do besides reading. Each is a POST, from a form of its own."""
+
+from collections.abc import Mapping
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Response
+from fastapi.responses import RedirectResponse
+
+from coldlap.orchestrate.trigger import start
+from coldlap.system.origins import credentials
+from coldlap.verdicts.changes import acknowledge
+from coldlap.verdicts.sides import Setting, plan_side
+from coldlap.web.site import Here, Site
+from coldlap.web.views.again import COMPARE, ON_DEMAND, again, in_pairs
+from coldlap.web.wording import address
+
+router = APIRouter(prefix="/actions")
+
+Field = Annotated[str, Form()]
+
+
+@router.post("/measure")
+def measure_again(site: Here, series: Field) -> Response:
+    return _start(site, ON_DEMAND, again(site.lab, site.series(series)))
+
+
+@router.post("/compare")
+def compare(site: Here, a: Field, b: Field, pool: Field) -> Response:
+    # A misspelt side is told at once, and not by a run that fails.
+    for side in (a, b):
+        plan_side(site.lab, site.home, side, Setting(pool=pool), resolve=False)
+    return _start(site, COMPARE, {"a": a.strip(), "b": b.strip(), "pool": pool})
+
+
+@router.post("/compare-series")
+def compare_series(site: Here, a: Field, b: Field) -> Response:
+    return _start(site, COMPARE, in_pairs(site.lab, site.series(a), site.series(b)))
+
+
+@router.post("/acknowledge")
+def acknowledge_change(site: Here, change: Field, by: Field = "") -> Response:
+    name = by.strip()[:100] or (credentials() or "").partition(":")[0]
+    acknowledge(site.home, site.change(change).id, name or None)
+    return RedirectResponse(address("changes", change), 303)
+
+
+def _start(site: Site, deployment: str, parameters: Mapping[str, object]) -> Response:
+    started = start(site.home, site.lab, deployment, parameters)
+    return RedirectResponse(address("runs", started.id), 303)

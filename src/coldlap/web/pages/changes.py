@@ -1,0 +1,42 @@
+"""Changes: a list of them, and one with its evidence."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from coldlap.store.browse import newest_points, oldest_points, points_by_id
+from coldlap.store.verdicts import list_changes
+from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
+from coldlap.web.charts.trend import trend
+from coldlap.web.render import render
+from coldlap.web.site import Here
+from coldlap.web.views.trend import mark_of
+
+router = APIRouter()
+
+_AROUND = 60
+
+
+@router.get("/changes")
+def changes(
+    request: Request, site: Here, show: Literal["", "all"] = "", page: PageNumber = 1
+) -> Response:
+    listed = [
+        change
+        for change in reversed(list_changes(site.db))
+        if show or not (change.acknowledged_at or change.status == "dismissed")
+    ][offset_of(page) :]
+    paging = Paging(page, len(listed) > PAGE_SIZE)
+    return render(request, "changes.html", changes=listed[:PAGE_SIZE], paging=paging)
+
+
+@router.get("/changes/{change_id}")
+def change_page(request: Request, site: Here, change_id: str) -> Response:
+    change = site.change(change_id)
+    at, mark = change.at.timestamp(), mark_of(change, change.metric)
+    before = newest_points(site.db, [change.series], _AROUND, until=at)[change.series]
+    points = [*before, *oldest_points(site.db, change.series, _AROUND, since=at)]
+    chart = trend(points, change.metric, [mark] if mark else [])
+    ends = points_by_id(site.db, (change.span.old, change.span.new))
+    commits = [ends[each].commit for each in (change.span.old, change.span.new)]
+    return render(request, "change.html", change=change, chart=chart, commits=commits)

@@ -1,0 +1,34 @@
+"""The farm, live."""
+
+import time
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Request, Response
+
+from coldlap.web.charts.farm import temperature_figure, timeline_figure
+from coldlap.web.charts.sparkline import heat_curve
+from coldlap.web.render import render
+from coldlap.web.site import Here
+from coldlap.web.views.farm import days_of, farm_now
+
+router = APIRouter()
+
+
+@router.get("/farm")
+def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)] = 24) -> Response:
+    end = time.time()
+    start, now = end - hours * 3600, farm_now(site)
+    days = days_of(site.db, now.units, start, end)
+    page = render(
+        request,
+        "farm.html",
+        farm=now,
+        days={day.id: day for day in days},
+        curves={day.id: heat_curve(day.readings, day.limit_c, start, end) for day in days},
+        hours=hours,
+        now=end,
+        timeline=timeline_figure(days, start, end),
+        temperatures=temperature_figure(days, start, end),
+    )
+    site.lookout.nudge(site.lab)
+    return page

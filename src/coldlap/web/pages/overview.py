@@ -1,0 +1,29 @@
+"""The page to open each morning."""
+
+from fastapi import APIRouter, Request, Response
+
+from coldlap.store import catalog
+from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
+from coldlap.web.render import render
+from coldlap.web.site import Here
+from coldlap.web.views.attention import attention
+from coldlap.web.views.latest import latest
+
+router = APIRouter()
+
+
+@router.get("/")
+def overview(
+    request: Request, site: Here, q: str = "", pool: str = "", page: PageNumber = 1
+) -> Response:
+    wanted = catalog.matching(q, pool=pool)
+    total = catalog.count_series(site.db, wanted)
+    return render(
+        request,
+        "overview.html",
+        attention=attention(site.db),
+        rows=latest(site.db, catalog.series_where(site.db, wanted, offset_of(page), PAGE_SIZE)),
+        pools=catalog.names_of(site.db, "pool"),
+        total=total,
+        paging=Paging(page, total > page * PAGE_SIZE),
+    )

@@ -1,0 +1,42 @@
+"""A series."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Request, Response
+
+from coldlap.web.asked import moment
+from coldlap.web.charts.trend import trend
+from coldlap.web.render import render
+from coldlap.web.site import Here
+from coldlap.web.views.again import obstacle
+from coldlap.web.views.sweep import relatives, varying_in
+from coldlap.web.views.trend import trend_of
+from coldlap.web.wording import utc
+
+router = APIRouter()
+
+
+@router.get("/series/{series_id}")
+def series_page(
+    request: Request,
+    site: Here,
+    series_id: str,
+    metric: str = "",
+    unit: str = "",
+    since: str = "",
+    until: str = "",
+    untrusted: Literal["", "hide"] = "",
+) -> Response:
+    series = site.series(series_id)
+    window = moment(since, "since"), moment(until, "until")
+    shown = trend_of(site.db, series, metric, unit, *window, hide_untrusted=bool(untrusted))
+    return render(
+        request,
+        "series.html",
+        series=series,
+        trend=shown,
+        chart=shown.points and trend(shown.points, shown.metric, shown.marks),
+        older=shown.older_than and utc(shown.older_than).isoformat(),
+        swept=varying_in(relatives(site.db, series)),
+        obstacle=obstacle(site.lab, series),
+    )

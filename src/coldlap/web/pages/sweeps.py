@@ -1,0 +1,28 @@
+"""Sweeps: a list of them, and one as a plot over its parameter."""
+
+from fastapi import APIRouter, Request, Response
+
+from coldlap.store.catalog import families
+from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
+from coldlap.web.charts.sweep import sweep_figure
+from coldlap.web.render import render
+from coldlap.web.site import Here
+from coldlap.web.views.sweep import sweep_of
+
+router = APIRouter()
+
+
+@router.get("/sweeps")
+def sweeps(request: Request, site: Here, page: PageNumber = 1) -> Response:
+    listed = families(site.db, offset_of(page), PAGE_SIZE + 1)
+    paging = Paging(page, len(listed) > PAGE_SIZE)
+    return render(request, "sweeps.html", families=listed[:PAGE_SIZE], paging=paging)
+
+
+@router.get("/sweeps/{series_id}")
+def sweep_page(
+    request: Request, site: Here, series_id: str, over: str = "", lines: str = "", metric: str = ""
+) -> Response:
+    series = site.series(series_id)
+    sweep = sweep_of(site.db, series, over, lines, metric)
+    return render(request, "sweep.html", series=series, sweep=sweep, chart=sweep_figure(sweep))

@@ -1,0 +1,55 @@
+"""What every page works from: the store, the lab as its files stand now, and the farm."""
+
+from typing import Annotated
+
+from fastapi import Depends, Request
+
+from coldlap.core.change import Change
+from coldlap.core.comparison import Comparison
+from coldlap.core.result import Result
+from coldlap.core.series import Series
+from coldlap.lab.lab import FOLDERS, Lab
+from coldlap.store.catalog import find_series
+from coldlap.store.home import Home
+from coldlap.store.results import find_result
+from coldlap.store.verdicts import find_comparison, list_changes
+from coldlap.web.asked import found
+from coldlap.web.lookout import Lookout
+
+
+class Site:
+    def __init__(self, home: Home, lab: Lab) -> None:
+        self.home, self.db, self.lookout = home, home.db, Lookout(home)
+        self._lab, self._read_as = lab, _state_of(lab)
+
+    @property
+    def lab(self) -> Lab:
+        if (state := _state_of(self._lab)) != self._read_as:
+            self._lab, self._read_as = Lab(self._lab.root), state
+        return self._lab
+
+    def series(self, series_id: str) -> Series:
+        return found(find_series(self.db, [series_id]).get(series_id), "series", series_id)
+
+    def result(self, result_id: str) -> Result:
+        return found(find_result(self.db, result_id), "result", result_id)
+
+    def change(self, change_id: str) -> Change:
+        stored = (change for change in list_changes(self.db) if change.id == change_id)
+        return found(next(stored, None), "change", change_id)
+
+    def comparison(self, comparison_id: str) -> Comparison:
+        return found(find_comparison(self.db, comparison_id), "comparison", comparison_id)
+
+
+def _state_of(lab: Lab) -> dict[str, int]:
+    files = (file for folder in FOLDERS for file in lab.folder(folder).glob("*.y*ml"))
+    return {str(file): file.lstat().st_mtime_ns for file in files}
+
+
+def site_of(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+Here = Annotated[Site, Depends(site_of)]

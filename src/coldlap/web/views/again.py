@@ -1,0 +1,48 @@
+"""What the buttons ask of the deployments."""
+
+from typing import Any
+
+from coldlap.core.errors import ColdlapError, InputError
+from coldlap.core.result import Result
+from coldlap.core.series import Series
+from coldlap.lab.lab import Lab
+
+ON_DEMAND, COMPARE = "on_demand", "compare"
+
+
+def again(lab: Lab, what: Result | Series) -> dict[str, Any]:
+    """The parameters that add one more result to this series."""
+    model = lab.models.get(what.model)
+    if not model or what.config not in model.configs or what.runtime not in lab.runtimes:
+        raise InputError(
+            "The lab lacks this model, config or runtime, as it does for an imported result or a "
+            ".pte file. Add it to the lab to measure it from here."
+        )
+    return {
+        "models": [what.model],
+        "configs": [what.config],
+        "pools": [lab.pool(what.pool).name],
+        "runtime": what.runtime,
+        "params": {name: [value] for name, value in what.params.items()},
+    } | _weights(what)
+
+
+def in_pairs(lab: Lab, a: Series, b: Series) -> dict[str, Any]:
+    """The parameters that measure two series of one pool against each other."""
+    for series in (a, b):
+        again(lab, series)
+    sides = {key: f"{s.model}:{s.config}@{s.runtime}" for key, s in {"a": a, "b": b}.items()}
+    return sides | {"pool": a.pool, "params": a.params} | _weights(a)
+
+
+def obstacle(lab: Lab, what: Result | Series) -> str | None:
+    """Why it cannot be measured again from here."""
+    try:
+        again(lab, what)
+    except ColdlapError as error:
+        return str(error)
+    return None
+
+
+def _weights(what: Result | Series) -> dict[str, str]:
+    return {} if what.weights == "unknown" else {"weights": what.weights}

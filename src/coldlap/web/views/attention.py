@@ -1,0 +1,67 @@
+"""What someone should look at first."""
+
+import time
+from collections import Counter
+from typing import NamedTuple
+
+from coldlap.core.base import Record
+from coldlap.core.change import Change
+from coldlap.core.result import Result
+from coldlap.core.series import Silence
+from coldlap.core.unit import Sighting
+from coldlap.store import units, watches
+from coldlap.store.browse import open_failures
+from coldlap.store.catalog import find_series
+from coldlap.store.database import Database
+from coldlap.store.verdicts import list_changes
+
+DAY_S = 86_400
+_MOST_FAILURES = 300
+
+
+class Failure(NamedTuple):
+    result: Result
+    """The last one in its series."""
+    times: int
+    has_run_since: bool
+
+
+class Attention(Record):
+    changes: list[Change]
+    """Confirmed and not acknowledged, regressions first."""
+    failures: list[Failure]
+    silent: list[Silence]
+    sick: list[Sighting]
+    drifted: list[Change]
+    """Changes that one unit alone shows."""
+    unconfirmed: int
+
+    @property
+    def count(self) -> int:
+        return len([*self.changes, *self.failures, *self.silent, *self.sick, *self.drifted])
+
+
+def attention(db: Database) -> Attention:
+    unseen = [change for change in reversed(list_changes(db)) if not change.acknowledged_at]
+    confirmed = [change for change in unseen if change.status == "confirmed"]
+    sick = {s.id: s for s in units.sightings(db) if s.state in ("set_aside", "unavailable")}
+    return Attention(
+        changes=sorted(confirmed, key=lambda change: not change.worse),
+        failures=_failures(db),
+        silent=watches.silent(db),
+        sick=list(sick.values()),
+        drifted=[change for change in unseen if change.status == "unit"],
+        unconfirmed=sum(change.status in ("suspected", "surroundings") for change in unseen),
+    )
+
+
+def _failures(db: Database) -> list[Failure]:
+    """A series that still fails stays for a week, and one that has run since for a day."""
+    now = time.time()
+    failed = [
+        (r.series, r) for r in open_failures(db, now - 7 * DAY_S, now - DAY_S, _MOST_FAILURES)
+    ]
+    times, last = Counter(series for series, _ in failed), dict(reversed(failed))
+    series = find_series(db, times)
+    found = [Failure(last[s], times[s], series[s].last_result != last[s].id) for s in times]
+    return sorted(found, key=lambda failure: failure.has_run_since)

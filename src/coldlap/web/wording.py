@@ -1,0 +1,67 @@
+"""Times, metrics and addresses, as pages write them."""
+
+import re
+import time
+from collections.abc import Collection
+from datetime import UTC, datetime
+from urllib.parse import quote, urlencode
+
+from markupsafe import Markup, escape
+
+from coldlap.core.comparison import key_metrics
+from coldlap.core.errors import unknown
+from coldlap.core.metric import METRICS, Metric
+from coldlap.core.words import span
+
+
+def utc(at: float | datetime) -> datetime:
+    return at.astimezone(UTC) if isinstance(at, datetime) else datetime.fromtimestamp(at, UTC)
+
+
+def stamp(at: float | datetime) -> str:
+    return f"{utc(at):%Y-%m-%d %H:%M} UTC"
+
+
+def ago(at: float | datetime) -> Markup:
+    passed_s = max(time.time() - utc(at).timestamp(), 0)
+    tag = Markup('<time datetime="{}" title="{}">{} ago</time>')
+    return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), span(passed_s))
+
+
+def metric_of(name: str) -> Metric:
+    """An imported metric keeps its own name."""
+    return METRICS.get(name) or Metric(name, "")
+
+
+def in_order(metrics: Collection[str]) -> list[str]:
+    """Those that say whether a program got slower come first, and decoding before prefill."""
+    known = (name for name in METRICS if name in metrics)
+    return list(dict.fromkeys((*reversed(key_metrics(metrics)), *known, *metrics)))
+
+
+def chosen_metric(asked: str, metrics: Collection[str]) -> str:
+    if asked and metrics and asked not in metrics:
+        raise unknown("metric", asked, metrics)
+    return asked or next(iter(in_order(metrics)), "latency_ms")
+
+
+def address(*parts: str, **query: object) -> str:
+    path = "".join(f"/{quote(part, safe='')}" for part in parts) or "/"
+    asked = urlencode({key: value for key, value in query.items() if value not in (None, "")})
+    return f"{path}?{asked}" if asked else path
+
+
+def prose(text: str) -> Markup:
+    """A message, with what it puts in backticks set as code."""
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
+
+
+def sentence(clause: str, stop: bool = True) -> str:
+    """A clause such as "it is cooling", made to stand alone."""
+    text = clause if clause.startswith("adb") else clause[:1].upper() + clause[1:]
+    return f"{text.rstrip('.')}." if text and stop else text
+
+
+def natural(text: str) -> list[tuple[str, int]]:
+    """A key that sorts threads=2 before threads=10."""
+    return [(word, int(digits or -1)) for word, digits in re.findall(r"(\D*)(\d{0,18})", text)]
