@@ -1,0 +1,61 @@
+"""What the scheduled runs would have made of the history. Only the pairs are invented."""
+
+import time
+from datetime import timedelta
+
+from sqlalchemy import update
+
+from coldlap.core.comparison import Comparison, Pair, Terms
+from coldlap.store.results import get_result
+from coldlap.store.schema import watches
+from coldlap.store.series import list_series
+from coldlap.store.verdicts import amend_change, save_comparison
+from coldlap.store.watches import Watch, replace_watches
+from coldlap.verdicts.changes import find_changes
+from coldlap.verdicts.sides import stored_side
+from coldlap.verdicts.weighing import weigh_all
+from tests.sim.demo import commits, stage
+from tests.sim.demo.patterns import rng
+
+
+def judge(home, lab):
+    for change in find_changes(home):
+        judged = _confirmed(home, lab, change) if change.status == "suspected" else change
+        amend_change(home.db, judged, lambda new: new)
+    # `coldlap up` keeps the clock of a series that was watched before.
+    (stopped,) = (series for series in list_series(home.db) if series.model == "resnet50")
+    replace_watches(home.db, [Watch(stopped.id, stopped.title, stage.NIGHTLY, 86_400)])
+    with home.db.write() as connection:
+        connection.execute(update(watches).values(since=time.time() - commits.DAYS * 86_400))
+
+
+def _confirmed(home, lab, change):
+    old, new = (get_result(home.db, each) for each in (change.span.old, change.span.new))
+    metric, judged_at = change.metric, change.at + timedelta(minutes=20)
+    before = old.metrics[metric].median
+    ratios = [change.ratio * rng.gauss(1, 0.005) for _ in range(10)]
+    pairs = [Pair(a={metric: before}, b={metric: before * r}, ratios={metric: r}) for r in ratios]
+    comparison = Comparison(
+        id=change.id,
+        purpose="confirm",
+        a=stored_side(lab, home, old),
+        b=stored_side(lab, home, new),
+        pool=change.pool,
+        device=new.unit,
+        margin=Terms().margin,
+        comparisons=weigh_all(pairs, Terms(), 600),
+        deciding=(metric,),
+        pairs=pairs,
+        spent_s=600,
+        ended_at=judged_at,
+    )
+    save_comparison(home.db, comparison)
+    seen = {"acknowledged_at": judged_at + timedelta(hours=9), "acknowledged_by": "the demo"}
+    return change.but(
+        status="confirmed" if comparison.verdict in ("slower", "faster") else "dismissed",
+        confirmation=comparison.headline,
+        comparison=comparison.id,
+        judged_at=judged_at,
+        alerted_at=judged_at,
+        **({} if change.worse else seen),
+    )
