@@ -114,6 +114,15 @@ def test_a_run_that_could_not_be_stopped_is_stopped_by_the_next_job(farm, measur
     assert farm.runs[0].stopped
 
 
+def test_a_run_that_was_deleted_unread_is_not_asked_for_forever(farm, measure, home):
+    measure(1)
+    [old] = ledger.of_job(home.db, "job")
+    ledger.amend(home.db, old, metered_minutes=None, booked_at=old.booked_at - 3 * 86_400)
+    farm.runs.clear()
+    measure(1, job="next")
+    assert ledger.neglected(home.db, "cloud") == []
+
+
 def test_renewed_credentials_are_picked_up_while_the_run_goes_on(farm, measure, monkeypatch):
     def expire():
         monkeypatch.setenv("AWS_ACCESS_KEY_ID", "simulated2")

@@ -20,6 +20,7 @@ _LOOKS = 8
 _FAILED_POLLS = 10
 _TEARDOWN_S = 900
 _NEVER_STARTED_S = 3600
+_SURELY_OVER_S = 2 * 86_400
 
 
 class Runs:
@@ -80,6 +81,10 @@ class Runs:
         for booking in ledger.neglected(self.db, pool):
             if booking.name not in spare:
                 self.wind_up(booking)
+                unknown = ledger.named(self.db, booking.name).metered_minutes is None
+                if unknown and time.time() - booking.booked_at > _SURELY_OVER_S:
+                    # It was deleted, or AWS never gave its minutes, so its most has to stand.
+                    ledger.settle(self.db, booking, booking.minutes, booking.minutes)
 
     def wind_up(self, booking: Booking) -> None:
         """Settles a booking whose run has ended, and stops a run that nobody will read."""
