@@ -6,6 +6,7 @@ source:
   language:
     architecture: qwen3
     repository: Qwen/Qwen3-0.6B
+    prompt: "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n<think>\n\n</think>\n\n"
     expect: Paris
     shape:
       dim: 1024

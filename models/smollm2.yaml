@@ -6,6 +6,7 @@ source:
   language:
     architecture: smollm2
     repository: HuggingFaceTB/SmolLM2-135M-Instruct
+    prompt: "<|im_start|>user\nWhat is the capital of France?<|im_end|>\n<|im_start|>assistant\n"
     expect: Paris
     shape:
       dim: 576

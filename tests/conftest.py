@@ -1,19 +1,14 @@
 import os
-import shutil
+from functools import partial
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coldlap.core.job import Request
-from coldlap.export import cache
-from coldlap.lab.lab import Lab
-from coldlap.lab.plan import exports_of
 from coldlap.orchestrate.server import Server, listen
-from coldlap.steps.export import export
 from coldlap.store.home import Home
 from coldlap.system.clock import stopping
-from tests.support.labs import make_lab
+from tests.support.labs import make_lab, stock
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import S3, Postgres
 
@@ -73,16 +68,7 @@ def _exporting_home(tmp_path_factory, worker_id):
 @pytest.fixture
 def exported(lab, home, _exporting_home):
     """`exported("tiny")` puts that program in this test's cache. Each is exported once."""
-
-    def fetch(model, config=None, **params):
-        sweep = {key: [value] for key, value in params.items()}
-        request = Request(models=[model], configs=config and [config], params=sweep)
-        (order,) = exports_of(Lab(lab), request)
-        program = export(_exporting_home, order)
-        shutil.copytree(program.path.parent, cache.folder_of(home, program.key), dirs_exist_ok=True)
-        return cache.find(home, program.key)
-
-    return fetch
+    return partial(stock, _exporting_home, home, lab)
 
 
 @pytest.fixture(scope="session")

@@ -5,8 +5,7 @@ import pytest
 from coldlap import api
 from coldlap.core.errors import ProgramError
 from coldlap.core.program import Check
-from coldlap.export.configs import CONFIGS
-from coldlap.export.make import fault_in
+from coldlap.export.judge import fault_in
 from coldlap.steps.export import export
 from coldlap.store import leases
 from coldlap.store.home import Home
@@ -48,19 +47,27 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
     ("forward", "expected"),
     [
         ("return x * 1e-9", "The eager model is dead"),
-        ("return x.cumsum(1)", "XnnpackBackend took none of its operators"),
         (
             "print('last words', flush=True); os.abort()",
             "killed by SIGABRT. Its last output:\nlast words",
         ),
         ("return x.no_such_thing", "(tiny.py:4)"),
     ],
-    ids=["dead", "undelegated", "crash", "bug"],
+    ids=["dead", "crash", "bug"],
 )
 def test_a_bad_model_fails_with_its_cause_and_leaves_nothing(lab, home, forward, expected):
     assert expected in failure_of(
         lab, home, MODULE.format(forward) + "build = lambda layers: Net()"
     )
+
+
+def test_a_backend_that_took_nothing_fails_the_config_at_every_use(lab, home):
+    (lab / "models/tiny.py").write_text(
+        MODULE.format("return x.cumsum(1)") + "build = lambda layers: Net()"
+    )
+    for _ in range(2):
+        with pytest.raises(ProgramError, match="XnnpackBackend took none of its operators"):
+            api.export("tiny")
 
 
 def test_an_export_is_ended_at_its_deadline(lab, home):
@@ -75,10 +82,10 @@ def test_an_export_that_cannot_fit_is_refused_before_it_starts(lab, home):
 
 def test_a_program_that_disagrees_or_talks_nonsense_fails_its_check():
     (order,) = api.exports("smollm2")
-    sound, config = Check(delegated_share=0.5, sqnr_db=30, text=" Paris."), CONFIGS[order.config]
-    assert fault_in(sound, order, config) is None
-    assert "min_sqnr_db" in fault_in(sound.but(sqnr_db=1), order, config)
-    assert "lacks 'Paris'" in fault_in(sound.but(text="ris ris"), order, config)
+    sound = Check(delegated_share=0.5, sqnr_db=30, text=" Paris.")
+    assert fault_in(sound, order) is None
+    assert "min_sqnr_db" in fault_in(sound.but(sqnr_db=1), order)
+    assert "lacks 'Paris'" in fault_in(sound.but(text="ris ris"), order)
 
 
 def test_another_machine_reuses_a_shared_program_and_mends_a_damaged_copy(

@@ -94,5 +94,5 @@ def test_gated_weights_without_access_name_the_three_ways_on(lab, monkeypatch, t
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
     edit(lab / "models/llama3_2.yaml", {"\nweights: seeded": "\nweights: pretrained"})
-    with pytest.raises(ProgramError, match="gated.*HF_TOKEN.*folder.*--weights seeded"):
+    with pytest.raises(ProgramError, match=r"gated.*HF_TOKEN.*folder.*--weights seeded"):
         api.export("llama-qlora")

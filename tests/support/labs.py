@@ -1,6 +1,13 @@
 """A copy of the built-in lab, with models small enough to export in tests."""
 
+import shutil
+
+from coldlap.core.job import Request
+from coldlap.export import cache
 from coldlap.lab.copy import copy_lab
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import exports_of
+from coldlap.steps.export import export
 
 TINY = """
 from torch import nn
@@ -43,6 +50,16 @@ def make_lab(root):
     (root / "devices/host.yaml").write_text(QUICK_HOST)
     edit(root / "models/llama3_2.yaml", _SMALL_LLAMA)
     return root
+
+
+def stock(exporting_home, home, lab, model, config=None, **params):
+    """Puts a program in the cache of `home`, from a home that many tests share."""
+    sweep = {key: [value] for key, value in params.items()}
+    request = Request(models=[model], configs=config and [config], params=sweep)
+    (order,) = exports_of(Lab(lab), request)
+    program = export(exporting_home, order)
+    shutil.copytree(program.path.parent, cache.folder_of(home, program.key), dirs_exist_ok=True)
+    return cache.find(home, program.key)
 
 
 def edit(file, replacements):

@@ -15,14 +15,21 @@ from coldlap.store.home import Home
 RECIPES = 1
 """Raised whenever a change to `export.child` changes the programs that it makes."""
 
-_DEFINITION = {"source", "inputs", "min_sqnr_db"}
-_PLACES: dict[str, Any] = {"function": True, "pte": True, "language": {"folder", "gated"}}
+_DEFINITION = {"source", "inputs"}
+_NOT_OF_THE_PROGRAM: dict[str, Any] = {
+    "function": True,
+    "pte": True,
+    "language": {"folder", "gated", "expect"},
+}
 
 
 def key_of(home: Home, export: Export) -> str:
     model, source = export.model, export.model.source
     definition = model.model_dump(
-        mode="json", include=_DEFINITION, exclude={"source": _PLACES}, exclude_defaults=True
+        mode="json",
+        include=_DEFINITION,
+        exclude={"source": _NOT_OF_THE_PROGRAM},
+        exclude_defaults=True,
     )
     function = source.function.rpartition(":")[2] if source.function else None
     config = None if source.pte else CONFIGS[export.config]

@@ -1,4 +1,4 @@
-"""Makes one program in a child process, and judges what its check found."""
+"""Makes one program in a child process, which also checks it."""
 
 import shutil
 import time
@@ -8,7 +8,7 @@ from coldlap.core.errors import ProgramError
 from coldlap.core.job import Export
 from coldlap.core.program import Check, Program
 from coldlap.export.cache import PTE
-from coldlap.export.configs import CONFIGS, Config
+from coldlap.export.configs import CONFIGS
 from coldlap.export.key import versions_for
 from coldlap.runtimes.python import interpreter_at
 from coldlap.system.files import sha256_of
@@ -45,9 +45,6 @@ def make(export: Export, key: str, folder: Path) -> Program:
             folder=str(folder),
             order=export.model_dump(mode="json") | {"config": config and config.model_dump()},
         )
-    check = Check.model_validate(found["check"])
-    if config and (fault := fault_in(check, export, config)):
-        raise ProgramError(f"{export.title} failed its check: {fault}")
     tokenizer = next(folder.glob("tokenizer*"), None)
     return Program(
         path=folder / PTE,
@@ -59,31 +56,11 @@ def make(export: Export, key: str, folder: Path) -> Program:
         config=export.config,
         tokenizer=tokenizer,
         tokenizer_sha256=tokenizer and sha256_of(tokenizer),
-        check=check,
+        check=Check.model_validate(found["check"]),
         versions=versions_for(export) if config else {},
         export_s=round(time.monotonic() - started, 1),
         export_peak_mb=found["peak_mb"],
     )
-
-
-def fault_in(check: Check, export: Export, config: Config) -> str | None:
-    if config.backend and not check.delegated_share:
-        return (
-            f"{config.backend} took none of its operators, so the number would not be that "
-            "backend's. Choose another config, or change the model."
-        )
-    own_floor = export.model.min_sqnr_db
-    floor = config.min_sqnr_db if own_floor is None else own_floor
-    if check.sqnr_db is not None and check.sqnr_db < floor:
-        return (
-            f"its output agrees with the eager model's to {check.sqnr_db:.1f} dB, under "
-            f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
-        )
-    language = export.model.source.language
-    expected = language.expect if language and export.weights == "pretrained" else None
-    if expected and check.text is not None and expected not in check.text:
-        return f"it wrote {check.text!r}, which lacks {expected!r}. Check the weights and shape."
-    return None
 
 
 def _require_room(export: Export) -> None:

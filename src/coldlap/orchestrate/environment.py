@@ -36,7 +36,7 @@ def ui_of(api: str) -> str:
 
 
 def run_page(api: str, flow_run: object) -> str:
-    return f"{ui_of(api)}/runs/flow-run/{flow_run}"
+    return f"{ui_of(api)}/v2/runs/flow-run/{flow_run}"
 
 
 def queue_of(pool: str) -> str:

@@ -8,6 +8,7 @@ from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.words import mebibytes, span
 from coldlap.export import cache, sharing
+from coldlap.export.judge import fault_in
 from coldlap.export.key import key_of
 from coldlap.export.make import make
 from coldlap.pools.host.driver import hold_host
@@ -27,6 +28,8 @@ def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
             # Whoever held the host before may have been exporting this very program.
             program = cache.find(home, key) or _fetch(home, key) or _make(home, order, key)
     sharing.share(home, program)
+    if fault := fault_in(program.check, order):
+        raise ProgramError(f"{order.title} failed its check: {fault}")
     return program
 
 
@@ -61,6 +64,6 @@ def _make(home: Home, order: Export, key: str) -> Program:
             raise ProgramError(f"The files of {order.title} changed during its export. Run again.")
         program = cache.add(home, program, folder)
     log.info(
-        "%s is ready: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
+        "%s is cached: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
     )
     return program

@@ -1,5 +1,6 @@
 """Exports and checks one program. This package runs in a child process, on plain JSON values."""
 
+import gc
 import importlib
 import os
 from typing import Any
@@ -11,6 +12,8 @@ class Exporter(Served):
     def export(self, folder: str, order: dict[str, Any]) -> dict[str, Any]:
         """`order` is an `Export`, with the config's settings in place of its name."""
         os.chdir(folder)
+        # Tracing makes millions of small objects, which the collector would scan over and over.
+        gc.set_threshold(100_000)
         recipe = order["config"]["recipe"] if order["config"] else "given"
         try:
             module = importlib.import_module(f"coldlap.export.child.{recipe}")

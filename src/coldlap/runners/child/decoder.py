@@ -51,5 +51,5 @@ class Decoder:
             yield token
 
     def continue_text(self, prompt: Sequence[int], tokenizer: Any) -> str:
-        count = min(12, (self.context or 2048) - len(prompt))
+        count = min(16, (self.context or 2048) - len(prompt))
         return str(tokenizer.decode(list(self.generate(prompt, count))))

@@ -1,0 +1,32 @@
+"""Judges what a program's check found.
+
+This is done at each use. So a program that fails stays cached, and neither the next run nor a
+change of the floor has to wait for its export again.
+"""
+
+from coldlap.core.job import Export
+from coldlap.core.program import Check
+from coldlap.export.configs import CONFIGS
+
+
+def fault_in(check: Check, export: Export) -> str | None:
+    if export.model.source.pte:
+        return None
+    config = CONFIGS[export.config]
+    if config.backend and not check.delegated_share:
+        return (
+            f"{config.backend} took none of its operators, so the number would not be that "
+            "backend's. Choose another config, or change the model."
+        )
+    own_floor = export.model.min_sqnr_db
+    floor = config.min_sqnr_db if own_floor is None else own_floor
+    if check.sqnr_db is not None and check.sqnr_db < floor:
+        return (
+            f"its output agrees with the eager model's to {check.sqnr_db:.1f} dB, under "
+            f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
+        )
+    language = export.model.source.language
+    expected = language.expect if language and export.weights == "pretrained" else None
+    if expected and check.text is not None and expected not in check.text:
+        return f"it wrote {check.text!r}, which lacks {expected!r}. Check the weights, the shape and source.language.expect."
+    return None

@@ -1,0 +1,100 @@
+"""`coldlap up` and `coldlap worker` in the background, and a webhook that listens to them."""
+
+import json
+import os
+import signal
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import httpx
+import psutil
+
+from tests.support.cli import coldlap, eventually, is_gone, start
+
+
+class Machine:
+    """One machine's environment, and the server command that runs there."""
+
+    def __init__(self, folder, env):
+        self.env = os.environ | env | {"COLDLAP_HOME": str(folder / "home")}
+        self.log = folder / "serving.log"
+        folder.mkdir(exist_ok=True)
+
+    def coldlap(self, *arguments):
+        return coldlap(*arguments, env=self.env)
+
+    @contextmanager
+    def serving(self, *arguments):
+        with start(*arguments, "--json", log=self.log, env=self.env) as self.process:
+            try:
+                self.announced = json.loads(eventually(self._announcement, 400, self.log.read_text))
+                yield self
+            finally:
+                if self.process.poll() is None:
+                    self.end(signal.SIGTERM)
+
+    def end(self, number):
+        children = psutil.Process(self.process.pid).children(recursive=True)
+        self.process.send_signal(number)
+        status = self.process.wait(120)
+        eventually(lambda: all(is_gone(child.pid) for child in children))
+        return status
+
+    def _announcement(self):
+        assert self.process.poll() is None, self.log.read_text()
+        return next((line for line in self.log.read_text().splitlines() if line[:1] == "{"), None)
+
+
+class Api:
+    """Prefect's REST API."""
+
+    def __init__(self, url, auth=None):
+        self.http = httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=120)
+
+    def post(self, path, **body):
+        return self.http.post(path, json=body).raise_for_status().json()
+
+    def deployments(self):
+        return {each["name"]: each for each in self.post("/deployments/filter")}
+
+    def runs(self, deployment):
+        chosen = {"deployments": {"name": {"any_": [deployment]}}}
+        return self.post("/flow_runs/filter", **chosen, sort="EXPECTED_START_TIME_ASC")
+
+    def state(self, run):
+        return self.http.get(f"/flow_runs/{run}").raise_for_status().json()["state"]
+
+    def ending(self, run):
+        """The type of the state in which the run ends."""
+        ends = {"COMPLETED", "FAILED", "CRASHED", "CANCELLED"}
+        return eventually(
+            lambda: {self.state(run)["type"]} & ends, 400, lambda: self.logs(run)
+        ).pop()
+
+    def set_state(self, run, kind, **more):
+        self.post(f"/flow_runs/{run}/set_state", state={"type": kind, **more})
+
+    def logs(self, run):
+        lines = self.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
+        return "\n".join(line["message"] for line in lines)
+
+
+@contextmanager
+def webhook():
+    """Yields its address, whose path is a secret, and the list of what was posted to it."""
+    heard = []
+
+    class Hook(BaseHTTPRequestHandler):
+        def do_POST(self):
+            heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Hook) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/hook-secret", heard
+        server.shutdown()

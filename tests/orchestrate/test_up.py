@@ -1,0 +1,216 @@
+"""One `coldlap up` with one simulated phone, which these tests use in turn."""
+
+import json
+import os
+import signal
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from pathlib import Path
+
+import pytest
+
+from coldlap.store import jobs, leases
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+from tests.orchestrate.serving import Api, Machine, webhook
+from tests.sim.phone import make_runtime
+from tests.sim.phone.bench import Bench
+from tests.support.cli import eventually
+from tests.support.labs import edit, make_lab, stock
+from tests.support.phones import add_pool
+
+DOCS = Path(__file__).parents[2] / "docs"
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory, _exporting_home, _adb_server):
+    folder = tmp_path_factory.mktemp("up")
+    lab, home = make_lab(folder / "lab"), Home(folder / "home")
+    add_pool(lab)
+    stock(_exporting_home, home, lab, "tiny")
+    # No shipped schedule may fall due in the middle of a test.
+    edit(lab / "deployments/host.yaml", {"flow:": "paused: true\nflow:"})
+    with Bench(folder / "bench") as bench, webhook() as (url, heard):
+        phone = bench.add(speed=500)
+        machine = Machine(folder, bench.env | {"COLDLAP_LAB": str(lab), "COLDLAP_WEBHOOK_URL": url})
+        with machine.serving("up", "--port", "0", "--pool", "host,phones"):
+            machine.api = Api(machine.announced["api"])
+            machine.lab, machine.db, machine.phone, machine.heard = lab, home.db, phone, heard
+            yield machine
+
+
+def deploy(up, name, **settings):
+    """Writes or, with no settings, removes a deployment, and runs `up` again."""
+    file = up.lab / f"deployments/{name}.yaml"
+    file.write_text(json.dumps(settings)) if settings else file.unlink()
+    answer = up.coldlap("up")
+    assert answer.status == 0, answer.err
+
+
+def trigger(up, *arguments):
+    return up.coldlap("trigger", "on_demand", "--model", "tiny", *arguments, "--json").json
+
+
+def under_way(up, run):
+    eventually(
+        lambda: any(jobs.laps_of(up.db, job.id) for job in jobs.unfinished(up.db, run=run)), 400
+    )
+
+
+def test_a_deployment_that_lacks_something_is_paused_and_says_what(up):
+    pixel = up.api.deployments()["pixel_3"]
+    (up.lab / "runtimes/android").rename(up.lab / "away")
+    try:
+        assert up.coldlap("up").status == 0
+    finally:
+        (up.lab / "away").rename(up.lab / "runtimes/android")
+    lacking = up.api.deployments()["pixel_3"]
+    assert lacking["id"] == pixel["id"]
+    assert lacking["paused"]
+    assert "The runtime android has no files" in lacking["description"]
+    assert [each["schedule"]["interval"] for each in lacking["schedules"]] == [7200]
+
+
+def test_a_bad_lab_file_changes_nothing(up):
+    before = up.api.deployments()
+    (up.lab / "deployments/a_good.yaml").write_text("description: New")
+    (up.lab / "deployments/z_bad.yaml").write_text("parameters: {models: [tinny]}")
+    answer = up.coldlap("up")
+    for name in ("a_good", "z_bad"):
+        (up.lab / f"deployments/{name}.yaml").unlink()
+    assert answer.status == 2
+    assert "z_bad.yaml:1: parameters.models" in answer.err
+    assert up.api.deployments().keys() == before.keys()
+
+
+def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up, page):
+    page.goto(
+        f"{up.announced['ui']}/v2/deployments/deployment/{up.api.deployments()['on_demand']['id']}/run"
+    )
+    page.get_by_text("The models to measure.").wait_for()
+    raise NotImplementedError
+
+
+def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up):
+    parameters = {"models": ["tiny"], "pools": ["phones"], "laps": 1, "params": {"threads": [2]}}
+    make_runtime(up.lab / "runtimes/android", commit="first")
+    deploy(up, "often", schedule={"every": "10s"}, parameters=parameters)
+
+    def scheduled(commit):
+        done = [run for run in up.api.runs("often") if run["state_type"] == "COMPLETED"]
+        found = [result for run in done for result in iter_results(up.db, run=run["id"])]
+        return next((result for result in found if result.commit == commit), None)
+
+    first = eventually(lambda: scheduled("first"), 400)
+    make_runtime(up.lab / "runtimes/android", commit="second", slowdown=1.1)
+    assert eventually(lambda: scheduled("second"), 400).build.sha256 != first.build.sha256
+    deploy(up, "often", schedule={"every": "2h"}, parameters=parameters)
+    (manual,) = up.coldlap("trigger", "often", "--wait", "--json").json["results"]
+    assert next(iter_results(up.db, run=manual["run"])).series == first.series
+
+    held = [each for each in leases.history(up.db, 0) if each.run and each.run != manual["run"]]
+    assert all(a.ended_at <= b.started_at for a, b in pairwise(held))
+    soon = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
+    ahead = eventually(
+        lambda: [r for r in up.api.runs("often") if r["expected_start_time"] > soon][:3]
+    )
+    times = [datetime.fromisoformat(run["expected_start_time"]) for run in ahead]
+    assert {later - earlier for earlier, later in pairwise(times)} == {timedelta(hours=2)}
+    deploy(up, "often")
+    assert "often" not in up.api.deployments()
+
+
+def test_an_on_demand_run_gets_the_next_free_phone_and_a_cancel_restores_it(up):
+    sweep = {"threads": list(range(1, 100))}
+    long = {"models": ["tiny"], "pools": ["phones"], "laps": 3, "params": sweep}
+    deploy(up, "long", schedule={"every": "5s"}, parameters=long)
+    run = eventually(
+        lambda: [r["id"] for r in up.api.runs("long") if jobs.unfinished(up.db, run=r["id"])], 400
+    )[0]
+    under_way(up, run)
+
+    answer = trigger(up, "--pool", "phones", "--laps", "1", "--wait")
+    assert (answer["state"], up.api.state(run)["type"]) == ("Completed", "RUNNING")
+    assert "is held by tiny" in up.api.logs(answer["run"])
+    others = [each for each in up.api.runs("long") if each["id"] != run]
+    assert "Skipped" in {each["state_name"] for each in others}
+    assert not [result for each in others for result in iter_results(up.db, run=each["id"])]
+
+    deploy(up, "long", parameters=long)
+    for each in up.api.runs("long"):
+        if each["state_type"] in ("RUNNING", "PENDING"):
+            up.api.set_state(each["id"], "CANCELLING")
+    assert up.api.ending(run) == "CANCELLED"
+    eventually(lambda: not leases.active(up.db) and not jobs.unfinished(up.db))
+    assert up.phone.changes() == {}
+    statuses = [result.status for result in iter_results(up.db, run=run)]
+    assert (len(statuses), set(statuses)) == (99, {"measured", "skipped"})
+
+
+def test_a_run_whose_process_is_killed_crashes_is_reported_and_its_retry_measures_the_rest(up):
+    run = trigger(up, "--pool", "phones", "--set", "threads=1,2", "--laps", "8")["run"]
+    eventually(lambda: list(iter_results(up.db, run=run)), 400)
+    under_way(up, run)
+    labels = up.api.http.get(f"/flow_runs/{run}").json()["labels"]
+    os.kill(int(labels["coldlap.process"].partition("@")[0]), signal.SIGKILL)
+    assert up.api.ending(run) == "CRASHED"
+    eventually(lambda: not jobs.unfinished(up.db))
+    done, lost = iter_results(up.db, run=run)
+    assert (done.status, lost.status, lost.fault) == ("measured", "failed", "lab")
+    assert lost.laps
+    eventually(lambda: [each for each in up.heard if run in each["body"]])
+
+    up.api.set_state(run, "SCHEDULED", name="AwaitingRetry")
+    assert up.api.ending(run) == "COMPLETED"
+    assert [each == done for each in iter_results(up.db, run=run, status="measured")] == [
+        True,
+        False,
+    ]
+    assert len([each for each in up.heard if run in each["body"]]) == 1
+    assert "hook-secret" not in up.log.read_text() + up.api.logs(run)
+
+
+def test_a_hostile_string_stays_text_or_is_refused(up):
+    hostile = f"$(touch {up.lab}/x) `touch {up.lab}/x` '\"; <b>{{{{ 1+1 }}}}"[:200]
+    answer = trigger(up, "--pool", "phones", "--laps", "1", "--branch", hostile, "--wait")
+    assert answer["results"][0]["labels"]["branch"] == hostile
+    on_demand = up.api.deployments()["on_demand"]["id"]
+    for key in ("models", "configs", "pools", "runtime", "tokenizer"):
+        parameters = {key: [hostile] if key.endswith("s") else hostile}
+        sent = up.api.http.post(
+            f"/deployments/{on_demand}/create_flow_run", json={"parameters": parameters}
+        )
+        assert sent.status_code == 409
+    failed = trigger(up, "--set", f"threads={hostile}", "--wait")
+    assert "threads must be a whole number" in failed["message"]
+    assert not (up.lab / "x").exists()
+
+
+def test_a_page_from_another_origin_cannot_call_the_api(up, page):
+    call = """([url, name]) => fetch(url + "/variables/", {
+        method: "POST", mode: "no-cors", body: new Blob([JSON.stringify({name, value: 1})])
+    }).catch(() => null)"""
+    page.goto(f"{up.announced['dashboard']}/health")
+    with page.expect_response(lambda response: "/variables/" in response.url) as answered:
+        page.evaluate(call, [up.announced["api"], "foreign"])
+    assert answered.value.status == 403
+    assert up.api.post("/variables/filter") == []
+    assert up.api.http.get("/version", headers={"Host": "rebound.test"}).status_code == 403
+
+
+def test_the_flow_in_the_docs_deploys_like_the_rest(up):
+    blocks = (
+        (DOCS / "deployments.md").read_text().partition("## A flow of your own")[2].split("```")
+    )
+    (up.lab / "flows/threads.py").write_text(blocks[1].removeprefix("python"))
+    deploy(up, "threads", flow="threads", parameters={"model": "tiny", "most": 2})
+    answer = up.coldlap("trigger", "threads", "--wait", "--json").json
+    assert sorted(each["params"]["threads"] for each in answer["results"]) == [1, 2]
+
+
+def test_stopping_restores_the_phone_and_leaves_no_process(up):
+    run = trigger(up, "--pool", "phones", "--laps", "500")["run"]
+    under_way(up, run)
+    assert up.end(signal.SIGINT) == 0
+    assert "Traceback" not in up.log.read_text()
+    assert (leases.active(up.db), jobs.unfinished(up.db), up.phone.changes()) == ({}, [], {})

@@ -1,0 +1,126 @@
+"""A server and two workers, with a home and a phone each, that share PostgreSQL and S3."""
+
+import json
+import signal
+from contextlib import ExitStack
+from types import SimpleNamespace
+
+import httpx
+import pytest
+
+from coldlap.store import jobs, leases, outbox
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+from tests.orchestrate.serving import Api, Machine
+from tests.sim.phone import make_runtime
+from tests.sim.phone.bench import Bench
+from tests.support.cli import eventually
+from tests.support.labs import make_lab
+from tests.support.phones import quick
+from tests.support.servers import KEYS, S3
+
+
+@pytest.fixture(scope="module")
+def farm(tmp_path_factory, postgres, _adb_server):
+    folder, url = tmp_path_factory.mktemp("machines"), postgres.new_database()
+    lab = make_lab(folder / "lab")
+    make_runtime(lab / "runtimes/android")
+    (lab / "deployments/host.yaml").unlink()
+    (lab / "deployments/pixel_3.yaml").unlink()
+    with ExitStack() as stack:
+        s3 = S3(folder)
+        stack.callback(s3.stop)
+        bucket = s3.new_bucket()
+        env = {
+            "COLDLAP_LAB": str(lab),
+            "COLDLAP_DATABASE_URL": url,
+            "COLDLAP_PROGRAMS_URL": f"s3://{bucket}/programs",
+            "COLDLAP_PUBLISH_URL": f"s3://{bucket}",
+            "AWS_ENDPOINT_URL_S3": s3.endpoint,
+            "PREFECT_SERVER_API_AUTH_STRING": "lab:open-sesame",
+        }
+        for name in "ab":
+            (lab / f"devices/{name}.yaml").write_text(json.dumps(quick(select={"serials": [name]})))
+        up = stack.enter_context(
+            Machine(folder / "up", env).serving("up", "--port", "0", "--pool", "host")
+        )
+        workers, phones = {}, {}
+        for name in "ab":
+            bench = stack.enter_context(Bench(folder / f"bench-{name}"))
+            phones[name] = bench.add(name, speed=500)
+            machine = Machine(
+                folder / name, env | bench.env | {"PREFECT_API_URL": up.announced["api"]}
+            )
+            workers[name] = stack.enter_context(machine.serving("worker", "--pool", name))
+        api = Api(up.announced["api"], ("lab", "open-sesame"))
+        eventually(
+            lambda: all(
+                queue["last_polled"] for queue in api.post("/work_pools/coldlap/queues/filter")
+            )
+        )
+        db = Home(folder / "test", url).db
+        yield SimpleNamespace(
+            up=up, workers=workers, phones=phones, api=api, db=db, s3=s3, bucket=bucket
+        )
+
+
+def trigger(farm, *arguments):
+    return farm.up.coldlap("trigger", "on_demand", "--model", "tiny", *arguments, "--json").json
+
+
+def test_the_server_wants_its_credentials(farm):
+    assert (
+        httpx.post(f"{farm.up.announced['api']}/deployments/filter", trust_env=False).status_code
+        == 401
+    )
+
+
+def test_each_pools_jobs_go_to_its_worker_and_one_export_serves_both(farm):
+    answer = trigger(farm, "--pool", "a,b", "--laps", "2", "--wait")
+    assert answer["state"] == "Completed", answer["message"]
+    results = answer["results"]
+    assert sorted((each["pool"], each["device"]) for each in results) == [("a", "a"), ("b", "b")]
+    assert sorted(each["program"]["cached"] for each in results) == [False, True]
+    for each in results:
+        assert each["program"]["path"].startswith(farm.workers[each["pool"]].env["COLDLAP_HOME"])
+    assert len(farm.s3.writes(farm.bucket, "v3")) == 2
+
+
+def test_with_s3_down_results_are_stored_and_then_uploaded_exactly_once(farm):
+    before = farm.s3.writes(farm.bucket, "v3")
+    farm.s3.stop()
+    try:
+        answer = trigger(farm, "--pool", "a", "--laps", "1", "--set", "threads=1,2", "--wait")
+        assert [each["trusted"] for each in answer["results"]] == [True, True]
+        assert outbox.backlog(farm.db)[0] == 2
+    finally:
+        farm.s3.start()
+    eventually(lambda: outbox.backlog(farm.db)[0] == 0)
+    after = farm.s3.writes(farm.bucket, "v3")
+    assert len(after) == len(set(after)) == len(before) + 2
+    said = farm.api.logs(answer["run"]) + farm.up.log.read_text() + json.dumps(answer)
+    assert not [secret for secret in (*KEYS.values(), "open-sesame") if secret in said]
+
+
+def test_a_worker_killed_mid_job_loses_and_doubles_nothing_and_frees_its_phone(farm):
+    run = trigger(farm, "--pool", "a,b", "--laps", "12")["run"]
+
+    def laps_on_b():
+        return [
+            lap
+            for job in jobs.unfinished(farm.db, run=run)
+            if job.pool == "b"
+            for lap in jobs.laps_of(farm.db, job.id)
+        ]
+
+    eventually(laps_on_b, 400)
+    stored = laps_on_b()
+    farm.workers["b"].end(signal.SIGKILL)
+    assert farm.api.ending(run) == "FAILED"
+    a, b = sorted(iter_results(farm.db, run=run), key=lambda result: result.pool)
+    assert (a.status, len(a.laps), b.status, b.fault) == ("measured", 12, "failed", "lab")
+    assert list(b.laps[: len(stored)]) == stored
+    assert len({lap.samples_ms for lap in b.laps}) == len(b.laps)
+    assert "CRASHED" in {each["state_type"] for each in farm.api.runs("pool-part")}
+    assert leases.active(farm.db) == {}
+    eventually(lambda: farm.phones["b"].changes() == {})
