@@ -1,5 +1,7 @@
 import time
+from contextlib import suppress
 
+import psutil
 import pytest
 
 from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
@@ -80,7 +82,7 @@ def test_a_new_lease_ends_an_orphan_and_restores_what_it_changed(
     orphans = phone.processes()
     for act in () if orphan_lives else ("suspend", "kill"):
         for process in orphans:
-            if process.is_running():
+            with suppress(psutil.NoSuchProcess):
                 getattr(process, act)()
     assert phone.changes()
     run_laps(a_driver(home, root=False, clocks="free"), workload)

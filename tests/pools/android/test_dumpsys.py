@@ -68,6 +68,12 @@ def test_stale_or_missing_output_gives_nothing(text):
     assert read_dumpsys(text) == Conditions()
 
 
+def test_the_latest_dump_counts_and_other_services_do_not():
+    earlier = THERMAL.replace("Status: 1", "Status: 3").replace("31.5", "44.0")
+    report = f"{earlier}{BATTERY}DUMP OF SERVICE usb:\n  present: false\n{THERMAL}"
+    assert read_dumpsys(report) == read_dumpsys(THERMAL + BATTERY)
+
+
 def test_a_forced_status_is_unknown():
     assert read_dumpsys(THERMAL.replace("Override: false", "Override: true")).thermal_status is None
 

@@ -39,6 +39,8 @@ class Hardware:
             **_AT_FIRST,
         }
         self.fixed_performance = False
+        self.just_worked = False
+        """Until the next look at its sensors it does not cool, however slow this machine is."""
         self._at = time.monotonic()
         self.files.show("proc/meminfo", "MemTotal:        3665452 kB")
         self.files.show("proc/loadavg", "0.42 0.40 0.38 1/1500 9000")
@@ -55,9 +57,10 @@ class Hardware:
         """Catches up with real time, and with what was written to sysfs."""
         idle_s = max(time.monotonic() - self._at, 0)
         self._at += idle_s
-        self.body.advance(idle_s * self.speed)
+        idle_s *= 0 if self.just_worked else self.speed
+        self.body.advance(idle_s)
         for policy in self.policies.values():
-            policy.seconds[policy.khz(self.ceiling, busy=False)] += idle_s * self.speed
+            policy.seconds[policy.khz(self.ceiling, busy=False)] += idle_s
             policy.read()
             policy.show(self.ceiling)
         self.files.show("sys/class/thermal/thermal_zone0/temp", round(self.body.die_c) * 1000)
@@ -70,6 +73,7 @@ class Hardware:
             policy.seconds[policy.khz(1.0, busy=True)] += took_s - throttled_s
             policy.seconds[policy.khz(self.ceiling, busy=True)] += throttled_s
         self._at += took_s / self.speed
+        self.just_worked = True
         return took_s, throttled_s
 
     def changes(self):

@@ -21,7 +21,7 @@ class Call(NamedTuple):
 
 def dumpsys(phone, call):
     dumps = {"thermalservice": _thermal, "battery": _battery, "power": _power}
-    service = call.arguments[0]
+    service, phone.hardware.just_worked = call.arguments[0], False
     if service not in dumps or service in phone.missing_services:
         return Answer(stderr=f"Can't find service: {service}\n")
     return Answer("\n".join([*dumps[service](phone), ""]))

@@ -1,23 +1,21 @@
 """Reserves the Android phones on an adb server."""
 
-import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property
 
-from coldlap.core.errors import DeviceError, LeaseLostError, StoreError, WaitExpiredError
+from coldlap.core.errors import DeviceError, LeaseLostError, StoreError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.unit import Health, Sighting
 from coldlap.leases.hold import hold
-from coldlap.leases.queue import Candidate
-from coldlap.leases.readiness import gauge_of
 from coldlap.pools.adb.checkup import TRIED, check_phone
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.reserved import ReservedPhone
 from coldlap.pools.adb.root import become_root, identify
+from coldlap.pools.adb.search import Search, no_phones, usable_of
 from coldlap.pools.adb.server import Server, ServerError
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.adb.stock import stock_phones
@@ -43,7 +41,7 @@ class PoolDriver(Driver[Settings]):
     @contextmanager
     def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedPhone]:
         """`only` names the one unit that the doctor wants, even if it is set aside."""
-        search = _Search(self.pool, self._surveyor, only)
+        search = Search(self.pool, self._surveyor, only)
         with (
             hold(self.home, claim, search, self.pool.wait_timeout_s) as lease,
             self._minding_health(lease.device),
@@ -57,13 +55,13 @@ class PoolDriver(Driver[Settings]):
 
     def lacks(self) -> list[str]:
         try:
-            return [] if self._surveyor.survey(hurry=True) else [_empty(self.pool)]
+            return [] if self._surveyor.survey(hurry=True) else [no_phones(self.pool)]
         except ServerError as error:
             return [str(error)]
 
     def capacity(self) -> int:
         try:
-            return max(len(_usable(self._surveyor.survey(hurry=True))), 1)
+            return max(len(usable_of(self._surveyor.survey(hurry=True))), 1)
         except ServerError:
             return 1
 
@@ -77,7 +75,7 @@ class PoolDriver(Driver[Settings]):
             subject="adb", status="ok", detail=f"A server answers at {self._server.name}."
         )
         if not seen:
-            yield Finding(subject="phones", status="problem", detail=_empty(self.pool))
+            yield Finding(subject="phones", status="problem", detail=no_phones(self.pool))
         held = leases.active(self.home.db)
         for each in seen:
             phone = Phone(self._server, each.address)
@@ -120,32 +118,6 @@ class PoolDriver(Driver[Settings]):
             units.save_unit(connection, unit.but(health=health))
 
 
-class _Search:
-    """The survey of one claim. It gives up early when waiting could not help."""
-
-    def __init__(self, pool: Settings, surveyor: Surveyor, only: str | None) -> None:
-        self._pool, self._surveyor, self._only = pool, surveyor, only
-        self._hopeful_at = time.monotonic()
-        self.seen: dict[str, Sighting] = {}
-
-    def __call__(self) -> list[Candidate]:
-        try:
-            found = self._surveyor.survey(hurry=True)
-            self.seen = {each.id: each for each in found if self._only in (None, each.id)}
-            reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
-        except ServerError as error:
-            self.seen, reason = {}, str(error)
-        if usable := _usable(list(self.seen.values())):
-            self._hopeful_at = time.monotonic()
-        elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
-            raise WaitExpiredError(f"No phone can be used. {reason or _empty(self._pool)}")
-        ready = TRIED if self._only else ("ready",)
-        return [
-            Candidate(each.id, each.state in ready, each.reason, each.ready_in_s)
-            for each in sorted(usable, key=_preference)
-        ]
-
-
 def _state(sighting: Sighting, lease: Lease | None) -> DeviceState:
     state = DeviceState(**dict(sighting))
     if lease is None:
@@ -153,20 +125,3 @@ def _state(sighting: Sighting, lease: Lease | None) -> DeviceState:
     # A job's lease is renewed for as long as it needs, so its expiry tells nothing.
     ends_in_s = lease.expires_at - time.time() if lease.by_hand else None
     return state.but(state="leased", holder=lease.holder, ready_in_s=ends_in_s)
-
-
-def _usable(seen: Sequence[Sighting]) -> list[Sighting]:
-    return [each for each in seen if each.state != "unavailable"]
-
-
-def _preference(sighting: Sighting) -> tuple[bool, float, float]:
-    """The coolest of those that are ready, and then the one that will be ready first."""
-    gauge, ready_in_s = gauge_of(sighting.conditions), sighting.ready_in_s
-    soon = math.inf if ready_in_s is None else ready_in_s
-    return sighting.state == "set_aside", soon, gauge.celsius if gauge else math.inf
-
-
-def _empty(pool: Settings) -> str:
-    chosen = pool.select.model_dump(exclude_defaults=True)
-    which = f"that matches {chosen}" if chosen else "at all"
-    return f"adb lists no phone {which}. Plug one in and switch on USB debugging."

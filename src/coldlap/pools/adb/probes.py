@@ -1,5 +1,6 @@
 """Asks every phone how it is, all at once, so that a hung one holds up no other."""
 
+import math
 import threading
 import time
 from collections.abc import Container, Sequence
@@ -43,9 +44,12 @@ class Prober:
         """In a hurry, a slow phone is left behind if another could serve. It is not asked twice."""
         with self._lock:
             asked = {each.address: self._ask(each, held) for each in phones}
+        started, first_s = time.monotonic(), math.inf
         while late := [since for since, future in asked.values() if not future.done()]:
-            answers = (future.result() for _, future in asked.values() if future.done())
-            if hurry and time.monotonic() > max(late) + _GRACE_S and any(map(_usable, answers)):
+            if any(future.done() and _usable(future.result()) for _, future in asked.values()):
+                first_s = min(first_s, time.monotonic() - started)
+            # On a busy machine all are slow, so the grace grows with the first answer's time.
+            if hurry and time.monotonic() > max(late) + _GRACE_S + 2 * first_s:
                 break
             pause(0.01)
         return [

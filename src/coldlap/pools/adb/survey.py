@@ -26,16 +26,10 @@ class Surveyor:
         everywhere = units.sightings(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
         busy = {each.id: each for each in known.values() if each.id in held and self._named(each)}
-        resting = [
-            each for each in listed if each.address not in {b.address for b in busy.values()}
-        ]
+        in_use = {each.address for each in busy.values()}
+        resting = [each for each in listed if each.address not in in_use]
         probes = self._prober.probe(resting, held, hurry=hurry)
-        ids = {each.address: each.id for each in everywhere if each.product}
-        by_id: dict[str, Probe] = {}
-        # Of two names for one phone, one that works wins.
-        for probe in sorted(probes, key=lambda each: each.problem is not None):
-            name = probe.identity.device.id if probe.identity else ids.get(probe.address)
-            by_id.setdefault(name or probe.address, probe)
+        by_id = _by_unit(probes, everywhere)
         with self._db.write() as connection:
             seen = {
                 name: self._sight(connection, name, probe, known.get(name))
@@ -43,7 +37,7 @@ class Surveyor:
                 if probe.selected and self._pool.select.names(name, probe.address)
                 if name not in busy
             }
-            seen |= self._absent(known, by_id.keys() | busy.keys(), [p.address for p in probes])
+            seen |= self._absent(known, {*by_id, *busy, *(each.address for each in listed)})
             stale = known.keys() - seen.keys() - busy.keys()
             units.save_sightings(connection, self._pool.name, list(seen.values()), stale)
         return sorted((seen | busy).values(), key=lambda each: each.id)
@@ -80,9 +74,7 @@ class Surveyor:
             **(obstacle._asdict() if obstacle else {"state": "ready", "ready_in_s": 0}),
         )
 
-    def _absent(
-        self, known: dict[str, Sighting], present: set[str], addresses: list[str]
-    ) -> dict[str, Sighting]:
+    def _absent(self, known: dict[str, Sighting], present: set[str]) -> dict[str, Sighting]:
         """Phones that the pool names, or had within the week, and that adb no longer lists."""
         at, pool = time.time(), self._pool
         gone = {
@@ -91,14 +83,20 @@ class Surveyor:
             if name not in present and last.product and self._named(last)
             if at - last.at < units.KEPT_S
         }
-        accounted = {
-            *present,
-            *addresses,
-            *gone,
-            *(each.address for each in known.values() if each.product),
-        }
+        accounted = {*present, *gone, *(each.address for each in gone.values())}
         for name in set(pool.select.serials or ()) - accounted:
             gone[name] = Sighting(
                 id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
             )
         return gone
+
+
+def _by_unit(probes: list[Probe], earlier: list[Sighting]) -> dict[str, Probe]:
+    """A phone that cannot say who it is keeps the id that it last had at that address."""
+    ids = {each.address: each.id for each in earlier if each.product}
+    found: dict[str, Probe] = {}
+    # Of two names for one phone, one that works wins.
+    for probe in sorted(probes, key=lambda each: each.problem is not None):
+        name = probe.identity.device.id if probe.identity else ids.get(probe.address)
+        found.setdefault(name or probe.address, probe)
+    return found

@@ -10,6 +10,7 @@ CPU, BATTERY, SKIN = 0, 2, 3
 BELIEVABLE_C = {CPU: (1, 130), BATTERY: (1, 80), SKIN: (1, 80)}
 """An absent sensor reads 0. `sensors.sh` holds the same bounds."""
 
+_THERMAL = "IsStatusOverride:"
 _LIVE = "Current temperatures from HAL:"
 _CPU_COOLING = 2
 _TEMPERATURE = re.compile(r"Temperature\{mValue=([^,]*), mType=(-?\d+), mName=(.*?), mStatus=")
@@ -37,9 +38,10 @@ def recognises(text: str) -> bool:
 
 def read_dumpsys(text: str) -> Conditions:
     sensors, battery = current_sensors(text), read_battery(text)
-    status = re.search(r"^\s*Thermal Status: ([0-6])\s*$", text, re.M)
+    thermal = _last(_THERMAL, text)
+    status = re.search(r"^\s*Thermal Status: ([0-6])\s*$", thermal, re.M)
     # A forced status says nothing about the phone, and without a HAL it is always 0.
-    status_is_live = not re.search(r"IsStatusOverride: true|HAL Ready: false", text)
+    status_is_live = not re.search(r"IsStatusOverride: true|HAL Ready: false", thermal)
     wakefulness = re.search(r"mWakefulness=(\w+)", text)
     return Conditions(
         skin_c=hottest(sensors, SKIN),
@@ -54,7 +56,7 @@ def read_dumpsys(text: str) -> Conditions:
 
 def current_sensors(text: str) -> list[Sensor]:
     """The live readings. The cached ones that come first can be hours old."""
-    rows = _TEMPERATURE.findall(text.rpartition("Cached temperatures:")[2].partition(_LIVE)[2])
+    rows = _TEMPERATURE.findall(_last(_THERMAL, text).partition(_LIVE)[2])
     return [Sensor(name, int(kind), _number(value)) for value, kind, name in rows]
 
 
@@ -71,7 +73,7 @@ def cpu_limiters(text: str) -> list[str]:
 
 
 def read_battery(text: str) -> Battery:
-    state = text.rpartition("Current Battery Service state:")[2]
+    state = _last("Current Battery Service state:", text)
     # After `dumpsys battery set` or `unplug`, every value is frozen until `reset`.
     if "UPDATES STOPPED" in state or re.search(r"^\s*present: false", state, re.M):
         return Battery()
@@ -91,6 +93,12 @@ def read_battery(text: str) -> Battery:
         status=whole("status"),
         voltage_mv=whole("voltage"),
     )
+
+
+def _last(heading: str, text: str) -> str:
+    """One service's latest dump, out of several or out of a whole bug report."""
+    start = text.rfind(heading)
+    return text if start < 0 else text[start:].partition("DUMP OF SERVICE")[0]
 
 
 def _number(text: str) -> float:

@@ -1,0 +1,57 @@
+"""Offers a waiting claim the phones that could serve it, best first."""
+
+import math
+import time
+from collections.abc import Sequence
+
+from coldlap.core.errors import WaitExpiredError
+from coldlap.core.unit import Sighting
+from coldlap.leases.queue import Candidate
+from coldlap.leases.readiness import gauge_of
+from coldlap.pools.adb.checkup import TRIED
+from coldlap.pools.adb.server import ServerError
+from coldlap.pools.adb.settings import Settings
+from coldlap.pools.adb.survey import Surveyor
+
+
+class Search:
+    """The survey of one claim. It gives up early when waiting could not help."""
+
+    def __init__(self, pool: Settings, surveyor: Surveyor, only: str | None) -> None:
+        self._pool, self._surveyor, self._only = pool, surveyor, only
+        self._hopeful_at = time.monotonic()
+        self.seen: dict[str, Sighting] = {}
+
+    def __call__(self) -> list[Candidate]:
+        try:
+            found = self._surveyor.survey(hurry=True)
+            self.seen = {each.id: each for each in found if self._only in (None, each.id)}
+            reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
+        except ServerError as error:
+            self.seen, reason = {}, str(error)
+        if usable := usable_of(list(self.seen.values())):
+            self._hopeful_at = time.monotonic()
+        elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
+            raise WaitExpiredError(f"No phone can be used. {reason or no_phones(self._pool)}")
+        ready = TRIED if self._only else ("ready",)
+        return [
+            Candidate(each.id, each.state in ready, each.reason, each.ready_in_s)
+            for each in sorted(usable, key=_preference)
+        ]
+
+
+def usable_of(seen: Sequence[Sighting]) -> list[Sighting]:
+    return [each for each in seen if each.state != "unavailable"]
+
+
+def _preference(sighting: Sighting) -> tuple[bool, float, float]:
+    """The coolest of those that are ready, and then the one that will be ready first."""
+    gauge, ready_in_s = gauge_of(sighting.conditions), sighting.ready_in_s
+    soon = math.inf if ready_in_s is None else ready_in_s
+    return sighting.state == "set_aside", soon, gauge.celsius if gauge else math.inf
+
+
+def no_phones(pool: Settings) -> str:
+    chosen = pool.select.model_dump(exclude_defaults=True)
+    which = f"that matches {chosen}" if chosen else "at all"
+    return f"adb lists no phone {which}. Plug one in and switch on USB debugging."
