@@ -28,10 +28,11 @@ def test_a_truncated_or_empty_program_is_wrong_input(exported, tmp_path, share, 
 def under_way(lab, home, exported, tmp_path):
     """Starts a run of many laps, and gives it once it has stored one."""
     exported("tiny")
+    edit(lab / "devices/host.yaml", {"lap_s: 0.01": "lap_s: 0.1\nlap_timeout_s: 60"})
     started = []
 
     def begin():
-        started.append(run := start("run", "tiny", "--laps", "150", log=tmp_path / "log"))
+        started.append(run := start("run", "tiny", "--laps", "60", log=tmp_path / "log"))
         eventually(lambda: any(jobs.laps_of(home.db, job.id) for job in jobs.unfinished(home.db)))
         return run, psutil.Process(run.pid).children(recursive=True)
 
@@ -76,7 +77,8 @@ def only_result(home, children):
 def test_a_runner_that_dies_or_hangs_is_a_failed_result(
     lab, home, under_way, tmp_path, number, expected
 ):
-    edit(lab / "devices/host.yaml", {"lap_s: 0.01": "lap_s: 0.3\nlap_timeout_s: 5"})
+    if number == signal.SIGSTOP:
+        edit(lab / "devices/host.yaml", {"lap_timeout_s: 60": "lap_timeout_s: 5"})
     run, children = under_way()
     signal_a_lap(run, number)
     assert run.returncode == 1
@@ -103,7 +105,7 @@ def test_a_killed_run_leaves_no_process_and_resumes(home, under_way):
     earlier = len(jobs.laps_of(home.db, job.id))
     assert coldlap("run", "--resume", job.run).status == 0
     result = only_result(home, children)
-    assert [bool(lap.marks) for lap in result.laps] == [True] * earlier + [False] * 150
+    assert [bool(lap.marks) for lap in result.laps] == [True] * earlier + [False] * 60
     assert coldlap("run", "--resume", job.run).status == 0
     assert only_result(home, children) == result
 

@@ -76,3 +76,13 @@ def test_a_users_own_language_model_runs_with_its_tokenizer(exported, tmp_path):
     answer = coldlap("run", own, "--tokenizer", program.tokenizer, "--laps", "2", "--json")
     (result,) = answer.json["results"]
     assert result["metrics"]["decode_tokens_per_s"]["median"] > 0
+
+
+def test_the_model_in_the_docs_takes_one_function_and_one_file(lab):
+    page = (Path(__file__).parents[2] / "docs/models.md").read_text()
+    for block in page.split("```")[1:4:2]:
+        _, heading, text = block.split("\n", 2)
+        (lab / heading.removeprefix("# ")).write_text(text)
+    (result,) = coldlap("run", "denoiser", "--set", "size=32", "--json").json["results"]
+    assert (result["config"], result["trusted"]) == ("xnnpack_q8", True), result["reasons"]
+    assert result["params"] == {"width": 16, "size": 32, "threads": 1}

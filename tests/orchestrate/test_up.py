@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
+from coldlap.publish.tables import cell
 from coldlap.store import jobs, leases
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
+from coldlap.store.runs import url_of
 from tests.orchestrate.serving import Api, Machine, webhook
 from tests.sim.phone import make_runtime
 from tests.sim.phone.bench import Bench
@@ -88,7 +90,23 @@ def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up,
         f"{up.announced['ui']}/v2/deployments/deployment/{up.api.deployments()['on_demand']['id']}/run"
     )
     page.get_by_text("The models to measure.").wait_for()
-    raise NotImplementedError
+    page.get_by_role("button", name="Remove mv3 tag").click()
+    page.get_by_role("button", name="Select models").click()
+    assert {"mv3", "dlrm", "tiny"} <= set(page.get_by_role("option").all_inner_texts())
+    page.get_by_role("option", name="tiny").click()
+    page.keyboard.press("Escape")
+    with page.expect_response(lambda response: "create_flow_run" in response.url) as answered:
+        page.get_by_role("button", name="Submit").click()
+    run = answered.value.json()["id"]
+    assert up.api.ending(run) == "COMPLETED", up.api.logs(run)
+
+    (result,) = iter_results(up.db, run=run)
+    page.goto(f"{url_of(up.db, run)}?tab=Artifacts")
+    page.get_by_text("results", exact=True).first.click()
+    page.get_by_text(cell(result, "latency_ms")).first.wait_for()
+    assert page.get_by_text("tiny", exact=True).first.is_visible()
+    if shot := os.environ.get("SCREENSHOT"):
+        page.screenshot(path=shot)
 
 
 def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up):

@@ -28,5 +28,8 @@ def fault_in(check: Check, export: Export) -> str | None:
     language = export.model.source.language
     expected = language.expect if language and export.weights == "pretrained" else None
     if expected and check.text is not None and expected not in check.text:
-        return f"it wrote {check.text!r}, which lacks {expected!r}. Check the weights, the shape and source.language.expect."
+        return (
+            f"it wrote {check.text!r}, which lacks {expected!r}. "
+            "Check the weights, the shape and source.language.expect."
+        )
     return None
