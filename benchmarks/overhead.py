@@ -26,8 +26,8 @@ def against(ours, theirs, pairs):
     ratio = estimate([math.log(a / b) for a, b in found])
     low, middle, high = (math.expm1(each) for each in (ratio.low, ratio.median, ratio.high))
     a, b = map(median, zip(*found, strict=True))
-    load = os.getloadavg()[0]
-    return f"{a:.3f} against {b:.3f}: {middle:+.1%} ({low:+.1%} to {high:+.1%}), {pairs} pairs, load {load:.1f}"
+    figures = f"{a:.3f} against {b:.3f}: {middle:+.1%} ({low:+.1%} to {high:+.1%})"
+    return f"{figures}, {pairs} pairs, load {os.getloadavg()[0]:.1f}"
 
 
 def compare_with(model, metric, theirs, pairs):

@@ -18,10 +18,8 @@ def report(what, target_s, count, *arguments):
         answers.append(coldlap(*arguments))
         times.append(time.perf_counter() - start)
     assert all(answer.status == 0 for answer in answers), answers
-    spread = f"{min(times):.2f} to {max(times):.2f}"
-    print(
-        f"{what}: {median(times):.2f} s ({spread}; target {target_s}), load {os.getloadavg()[0]:.1f}"
-    )
+    spread = f"{min(times):.2f} to {max(times):.2f}; target {target_s}"
+    print(f"{what}: {median(times):.2f} s ({spread}), load {os.getloadavg()[0]:.1f}")
     return answers
 
 

@@ -29,6 +29,7 @@ COMMANDS = {
     "trigger": "start a run of a deployment",
     "dashboard": "serve the dashboard alone",
     "cache": "list or prune cached programs",
+    "store": "back the store up, restore it, or prune old samples",
     "init": "copy the built-in lab into a folder",
     "doctor": "check the set-up",
 }

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, SerializeAsAny
+from pydantic import Field, PositiveInt, SerializeAsAny, StringConstraints
 
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
 from coldlap.core.model import Model
@@ -12,14 +12,15 @@ from coldlap.core.program import Program, Weights
 from coldlap.core.runtime import Build
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
+Label = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00]*$")]
 
 
 class Labels(Spec):
     """What a run is said to measure. They go into its v3 records."""
 
-    repo: str | None = Field(None, max_length=200)
-    branch: str | None = Field(None, max_length=200)
-    commit: str | None = Field(None, max_length=200)
+    repo: Label | None = None
+    branch: Label | None = None
+    commit: Label | None = None
 
 
 class Request(Spec):

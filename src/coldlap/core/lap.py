@@ -27,6 +27,8 @@ class Lap(Record):
     duration_s: float
     samples_ms: tuple[float, ...] = Field(min_length=1)
     """Each timed iteration. For a language model, each whole generation."""
+    pruned_samples: int | None = None
+    """How many there were, once they have been pruned to their median."""
     warmup_ms: tuple[float, ...] = ()
     values: dict[str, float] = {}
     """This lap's figure for each metric besides latency, such as `load_ms`."""

@@ -23,6 +23,7 @@ from coldlap.orchestrate.running import PROCESS_LABEL
 from coldlap.orchestrate.turns import skip_backlog
 from coldlap.publish.deliver import deliver
 from coldlap.steps.record import close_abandoned, give_up
+from coldlap.steps.retention import Retention
 from coldlap.store import jobs, watches
 from coldlap.store.home import Home
 from coldlap.system.clock import now
@@ -33,10 +34,14 @@ log = logging.getLogger(__name__)
 _WORKER_LABEL = "prefect.worker.name"
 _TOLD_LABEL = "coldlap.notified"
 _WORKER_DEAD_S = 120
+_PRUNE_EVERY_S = 86_400
+_RELABELLED = timedelta(seconds=10)
+"""By then, a run that is retried no longer has the labels of its dead process and worker."""
 
 
 class Housekeeper:
-    def __init__(self, home: Home, api: str) -> None:
+    def __init__(self, home: Home, api: str, retention: Retention) -> None:
+        self._retention, self._prune_at = retention, time.monotonic() + 60
         self._home, self._api = home, api
         self._listening_since = time.monotonic()
         self._trouble: dict[str, str] = {}
@@ -49,6 +54,7 @@ class Housekeeper:
             self._tell_failures,
             self._tell_silence,
             self._deliver,
+            self._prune,
         )
         with get_client(sync_client=True) as client:
             for chore in chores:
@@ -67,10 +73,11 @@ class Housekeeper:
     def _end_dead_runs(self, client: SyncPrefectClient) -> str | None:
         close_abandoned(self._home)
         for flow_run in list(_runs(client, ["PENDING", "RUNNING", "CANCELLING"])):
+            if flow_run.state and now() - flow_run.state.timestamp < _RELABELLED:
+                continue
             process, worker = (
                 str(flow_run.labels.get(key, "")) for key in (PROCESS_LABEL, _WORKER_LABEL)
             )
-            # A retried run carries the label of its earlier process until it is running again.
             started = flow_run.state_type != "PENDING"
             if (process and started and has_died(process)) or self._is_dead(
                 client, flow_run, worker
@@ -125,6 +132,12 @@ class Housekeeper:
             )
             if notify(f"coldlap: {len(new)} series went silent", "\n".join(lines)):
                 watches.mark_reported(self._home.db, (each.series for each in new))
+        return None
+
+    def _prune(self, client: SyncPrefectClient) -> str | None:
+        if time.monotonic() >= self._prune_at:
+            self._prune_at = time.monotonic() + _PRUNE_EVERY_S
+            self._retention.apply(self._home)
         return None
 
     def _deliver(self, client: SyncPrefectClient) -> str | None:

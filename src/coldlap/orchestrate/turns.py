@@ -26,12 +26,17 @@ def await_turn(flow_run: FlowRun) -> None:
             due = _due(
                 client, flow_run.deployment_id, ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]
             )
-            if any(_time(other) > _time(flow_run) for other in due):
-                _skip(client, flow_run)
-                raise Abort
-            earlier = [o for o in due if o.id != flow_run.id and o.state_type != "SCHEDULED"]
+            earlier = [
+                other
+                for other in due
+                if _time(other) < _time(flow_run) and other.state_type != "SCHEDULED"
+            ]
+            # The oldest never gives way, so some run is measured however short the period is.
             if not earlier:
                 return
+            if _time(due[0]) > _time(flow_run):
+                _skip(client, flow_run)
+                raise Abort
             if waited_for != earlier[0].id:
                 log.info("Waiting for the run before this one, %s", earlier[0].name)
                 waited_for = earlier[0].id

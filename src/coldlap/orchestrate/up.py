@@ -18,6 +18,8 @@ from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
 from coldlap.orchestrate.server import Server, await_health, listen, url_of
 from coldlap.orchestrate.session import connected, require_answer
 from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
+from coldlap.steps.record import close_abandoned
+from coldlap.steps.retention import Retention
 from coldlap.store.home import Home
 from coldlap.system.child import Child
 from coldlap.system.clock import pause
@@ -50,6 +52,8 @@ def up(
     pools: Sequence[str] | None = None,
 ) -> Iterator[Up]:
     require_safe_address(host)
+    retention = Retention.from_environment()
+    home.require_addresses()
     with ExitStack() as stack:
         stack.enter_context(connected(home, None))
         from coldlap.orchestrate.deployments import check_deployments
@@ -80,7 +84,10 @@ def up(
         board = serving(
             "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
         )
-        registered, housekeeper = register(lab, home, checked, served), Housekeeper(home, api)
+        registered, housekeeper = (
+            register(lab, home, checked, served),
+            Housekeeper(home, api, retention),
+        )
         # Before the worker starts, or it would take every run that was missed.
         housekeeper.tend()
         link = environment.dashboard_url() or dashboard
@@ -113,7 +120,6 @@ def worker(
         raise InputError("No pool is set up on this machine. See `coldlap doctor`, or give --pool.")
     with connected(home, api), ExitStack() as stack:
         from coldlap.orchestrate.register import ensure_work_pool
-        from coldlap.steps.record import close_abandoned
 
         require_answer(api)
         ensure_work_pool(served)

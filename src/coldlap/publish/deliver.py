@@ -5,6 +5,9 @@ from coldlap.core.result import Delivery
 from coldlap.store import outbox
 from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
+from coldlap.system.clock import pause
+
+_PATIENCE_S = 10
 
 
 def deliver(home: Home) -> str | None:
@@ -26,7 +29,12 @@ def deliver(home: Home) -> str | None:
 
 def publish(home: Home, run: str) -> tuple[Delivery, ...]:
     """Delivers all that waits, and says where this run's files are."""
-    error = deliver(home) or "Another process is sending it."
+    # `coldlap up` empties the outbox too, and may have one of them in hand.
+    for _ in range(_PATIENCE_S):
+        if (error := deliver(home)) or all(where for _, where in outbox.files_of(home.db, run)):
+            break
+        pause(1)
+    error = error or "Another process is sending it."
     return tuple(
         Delivery(location=location) if location else Delivery(location=key, error=error)
         for key, location in outbox.files_of(home.db, run)

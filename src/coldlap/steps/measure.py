@@ -7,7 +7,6 @@ from contextlib import ExitStack, closing
 from typing import Any
 
 from coldlap.core.errors import (
-    ColdlapError,
     DeviceError,
     StoreError,
     WaitExpiredError,
@@ -38,7 +37,8 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         attempt = _Attempt(home, job, program)
         try:
             result = attempt.run(driver, claim)
-        except (ColdlapError, OSError) as error:
+        except Exception as error:  # Not even a bug in a pool may stop the other jobs.
+            log.debug("%s failed", job.title, exc_info=True)
             result = failure(attempt.outline, error)
             final = isinstance(error, WaitExpiredError | StoreError)
             if tries_left and isinstance(error, DeviceError) and not final:
@@ -72,6 +72,7 @@ class _Attempt:
         self._workload = workload_of(job, program)
         self.outline = Result.of(job, "failed", now()).but(program=program)
         self.laps: list[Lap] = []
+        self._began_at = 0.0
 
     def run(self, driver: Driver[Any], claim: Claim) -> Result:
         sampling, asked_at = self._job.sampling, time.monotonic()
@@ -81,7 +82,7 @@ class _Attempt:
             try:
                 filled = self._fill(reserved, sampling.min_laps, RERUNS if driver.extendable else 0)
                 while filled and driver.extendable:
-                    more = wants_more(self.laps, sampling, time.monotonic() - held_at)
+                    more = wants_more(self.laps, sampling, time.monotonic() - self._began_at)
                     filled = more and self._fill(reserved, 1, RERUNS)
             finally:
                 self._learn(
@@ -108,6 +109,9 @@ class _Attempt:
     def _keep(self, reserved: Reserved, lap: Lap) -> None:
         self._learn(reserved)
         jobs.add_lap(self._home.db, self.outline, lap, reserved.lease)
+        if not self.laps:
+            # The budget is for laps, and not for importing the runtime or pushing files.
+            self._began_at = time.monotonic() - lap.duration_s
         self.laps.append(lap)
         if lap.marks:
             log.info("A lap of %s is marked: %s", self._job.title, "; ".join(lap.marks))

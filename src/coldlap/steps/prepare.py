@@ -8,14 +8,12 @@ from coldlap.pools.host import processes
 from coldlap.pools.host.settings import Settings as HostPool
 from coldlap.runtimes import builds
 from coldlap.runtimes.python import resolve_python
-from coldlap.store.buckets import require_address
 from coldlap.store.home import Home
 
 
 def prepare(lab: Lab, home: Home, request: Request) -> Plan:
     planned = plan(lab, home, request, resolve=False)
-    for url in filter(None, (home.publish_url, home.programs_url)):
-        require_address(url)
+    home.require_addresses()
     for job in {job.pool.name: job for job in planned.jobs if not job.skip}.values():
         runtime = lab.runtime(job.runtime)
         if lack := builds.lacks(runtime):

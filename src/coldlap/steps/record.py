@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import ColdlapError, ProgramError
 from coldlap.core.job import Job, Plan
 from coldlap.core.lap import Lap
 from coldlap.core.result import Result
@@ -21,7 +21,12 @@ def record(home: Home, result: Result) -> Result:
 def failure(outline: Result, cause: Exception | str) -> Result:
     """Only a `ProgramError` is the program's fault. All else is the lab's."""
     fault = "program" if isinstance(cause, ProgramError) else "lab"
-    return outline.but(status="failed", reasons=(str(cause),), fault=fault, ended_at=now())
+    reason = (
+        str(cause)
+        if isinstance(cause, str | ColdlapError | OSError)
+        else f"coldlap itself failed: {cause!r}"
+    )
+    return outline.but(status="failed", reasons=(reason,), fault=fault, ended_at=now())
 
 
 def fail(home: Home, job: Job, cause: Exception) -> Result:

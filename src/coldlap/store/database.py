@@ -36,6 +36,15 @@ class Database:
             raise self._failure(error) from error
 
     @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see the store as it was at the first of them."""
+        with self.read() as connection:
+            connection.exec_driver_sql(
+                "BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+            )
+            yield connection
+
+    @contextmanager
     def write(self) -> Iterator[Connection]:
         """One transaction, which sees every write before it."""
         with self.read() as connection:

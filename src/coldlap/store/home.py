@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from coldlap.core.errors import InputError
+from coldlap.store.buckets import require_address
 from coldlap.store.database import Database
 from coldlap.store.upgrade import upgrade
 
@@ -58,6 +59,11 @@ class Home:
                             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
                 self._db = db
             return self._db
+
+    def require_addresses(self) -> None:
+        """Before any work, which would otherwise end with nowhere to put its files."""
+        for url in filter(None, (self.publish_url, self.programs_url)):
+            require_address(url)
 
     def log(self, name: str) -> Path:
         """An empty place for a service's log. The log of its last start is kept beside it."""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sqlalchemy import Connection, inspect
+from sqlalchemy import inspect
 
 from coldlap.core.errors import InputError
 from coldlap.store.database import Database
@@ -15,8 +15,7 @@ VERSION_TABLE = "coldlap_version"
 def upgrade(db: Database) -> None:
     # Each migration's file begins with its revision, which spares most commands Alembic's import.
     known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    with db.read() as connection:
-        found = _revision(connection)
+    found = revision_of(db)
     if found == known[-1]:
         return
     if found and found not in known:
@@ -33,8 +32,9 @@ def upgrade(db: Database) -> None:
         command.upgrade(config, "head")
 
 
-def _revision(connection: Connection) -> str | None:
-    if not inspect(connection).has_table(VERSION_TABLE):
-        return None
-    found: str | None = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
+def revision_of(db: Database) -> str | None:
+    with db.read() as connection:
+        if not inspect(connection).has_table(VERSION_TABLE):
+            return None
+        found: str | None = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
     return found

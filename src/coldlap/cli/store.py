@@ -1,0 +1,43 @@
+"""`coldlap store`: backs the store up, restores it, or prunes it."""
+
+import argparse
+from pathlib import Path
+
+from coldlap.cli.frame import Reply
+from coldlap.core.errors import InputError
+from coldlap.core.words import counted
+from coldlap.steps.retention import Retention
+from coldlap.store.backup import back_up, restore
+from coldlap.store.home import Home
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("action", choices=("backup", "restore", "prune"))
+    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the backup")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    home = Home.open()
+    if (args.action == "prune") == bool(args.file):
+        raise InputError(
+            "Write `coldlap store backup FILE`, `store restore FILE` or `store prune`."
+        )
+    if args.action == "prune":
+        return _prune(home)
+    backing_up = args.action == "backup"
+    rows = (back_up if backing_up else restore)(home.db, args.file)
+    target = args.file if backing_up else home.db.name
+    text = f"Copied {counted(rows['results'], 'result')} to {target}."
+    return Reply({"rows": rows}, lambda console: console.out(text))
+
+
+def _prune(home: Home) -> Reply:
+    retention = Retention.from_environment()
+    if retention == (None, None):
+        raise InputError("Set COLDLAP_KEEP_SAMPLES or COLDLAP_KEEP_PROGRAMS to a span such as 90d.")
+    pruned = retention.apply(home)
+    text = (
+        f"Pruned the raw samples of {counted(pruned['results'], 'result')}, "
+        f"and {counted(pruned['programs'], 'program')}."
+    )
+    return Reply({"pruned": pruned}, lambda console: console.out(text))
