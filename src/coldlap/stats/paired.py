@@ -5,7 +5,6 @@ interval between two of the sorted ratios therefore needs no model of drift, out
 """
 
 import math
-from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
 
@@ -14,25 +13,32 @@ import numpy as np
 from coldlap.core.comparison import Ratio, Verdict, higher_is_better
 
 ALPHA = 0.05
-# The bets against the coin are mixed by Beta(PRIOR, PRIOR). A smaller value decides clear cases
-# sooner, and a larger one is tighter after many pairs. This one first decides at 9 pairs.
-PRIOR = 1.5
-MOST_PAIRS = 20_000
+# After n pairs, 1 - SPARED/n of ALPHA may have been used. Most goes on the first few dozen looks,
+# since a budget rarely allows more.
+SPARED = 7
+MOST_PAIRS = 4096
 
 
-@cache
 def rank_when_sequential(n: int) -> int:
     """The k for which the k-th least and greatest of n values hold the median at every n at once.
 
-    A gambler who bets on a biased coin multiplies a stake by 1/ALPHA with a chance of at most
-    ALPHA, however long the game (Ville's inequality; Robbins, 1970). 0 means no interval yet.
+    0 means no interval yet.
     """
+    return _ranks(1 << n.bit_length())[n]
 
-    def is_plausible(below: int) -> bool:
-        gain = _log_beta(PRIOR + below, PRIOR + n - below) - _log_beta(PRIOR, PRIOR)
-        return gain + n * math.log(2) < -math.log(ALPHA)
 
-    return bisect_left(range(n // 2 + 1), True, key=is_plausible)
+@cache
+def _ranks(looks: int) -> list[int]:
+    """Follows every path of the coin, and at each look cuts off as many as the error allows."""
+    ranks, paths, missed = [0], np.ones(1), 0.0
+    for n in range(1, looks):
+        paths = np.convolve(paths, [0.5, 0.5])
+        outside = 2 * np.cumsum(paths)
+        k = int(np.searchsorted(outside, ALPHA * (1 - SPARED / n) - missed, side="right"))
+        missed += outside[k - 1] if k else 0
+        paths[:k] = paths[n + 1 - k :] = 0
+        ranks.append(k)
+    return ranks
 
 
 @cache
@@ -41,10 +47,6 @@ def rank_when_fixed(n: int) -> int:
     below = np.arange(1, n // 2 + 1)
     log_ways = np.append(0, np.cumsum(np.log((n + 1 - below) / below)))
     return int(np.sum(np.cumsum(np.exp(log_ways - n * math.log(2))) <= ALPHA / 2))
-
-
-def _log_beta(a: float, b: float) -> float:
-    return math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
 
 
 def verdict_of(metric: str, ratio: float, low: float, high: float, margin: float) -> Verdict:
@@ -71,7 +73,7 @@ def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False)
     None when no sane number would, because the ratio sits on the margin itself.
     """
     n = len(ratios) + 1
-    while n <= MOST_PAIRS:
+    while n < MOST_PAIRS:
         if k := rank_when_fixed(n) if fixed else rank_when_sequential(n):
             low, ratio, high = np.quantile(ratios, [k / (n + 1), 0.5, 1 - k / (n + 1)])
             if verdict_of("", ratio, low, high, margin) != "unsure":
