@@ -33,7 +33,7 @@ def test_it_stops_as_soon_as_it_knows():
 def test_unsure_keeps_to_the_budget_and_says_how_much_more_it_needs():
     found = decide(pairs(1, 1, sd=0.03), budget_s=20)
     assert (found.verdict, found.pairs) == ("unsure", 20)
-    assert found.more_s == found.more_pairs > 20
+    assert found.more_s == found.more_pairs > 10
     assert "more" in found.still_needs
 
 

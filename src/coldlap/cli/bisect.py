@@ -33,7 +33,7 @@ def execute(args: argparse.Namespace) -> Reply:
     def render(console: Console) -> None:
         rows = [
             {
-                "candidate": step.candidate,
+                "candidate": step.candidate + " (simulated)" * step.simulated,
                 "verdict": step.ratio.verdict if step.ratio else "skipped",
                 "against the oldest": step.ratio.in_words if step.ratio else "",
             }

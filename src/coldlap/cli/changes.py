@@ -36,12 +36,15 @@ def _in_store(args: argparse.Namespace) -> Reply:
     from coldlap.store.home import Home
     from coldlap.verdicts.changes import find_changes
 
+    lab = Lab.open(args.lab)
+    names = {alias: model.name for model in lab.models.values() for alias in model.aliases}
+    models = args.model and [names.get(name, name) for name in args.model]
     if args.confirm:
         from coldlap.verdicts.confirm import confirm_changes
 
-        found = confirm_changes(Lab.open(args.lab), Home.open(), args.model, args.pool)
+        found = confirm_changes(lab, Home.open(), models, args.pool)
     else:
-        found = find_changes(Home.open(), args.model, args.pool)
+        found = find_changes(Home.open(), models, args.pool)
     found = [change for change in found if args.all or change.status != "dismissed"]
 
     def render(console: Console) -> None:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 from coldlap.core.base import Record
 from coldlap.core.comparison import Comparison, Ratio, Side, Terms, Verdict
 from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.lease import Claim
 from coldlap.core.pool import Pool
+from coldlap.pools.kinds import driver_for
 from coldlap.stats.search import Answer, narrow
 from coldlap.store.home import Home
 from coldlap.verdicts.paired import Occasion, compare_sides, default_budget_s
@@ -28,6 +30,7 @@ class Step(Record):
     ratio: Ratio | None = None
     """Against the oldest candidate."""
     comparison: str | None = None
+    simulated: bool = False
     skipped: str | None = None
     """Why it could not be built or run."""
 
@@ -61,7 +64,7 @@ class Bisector:
     def first_slow(self, candidates: Sequence[Candidate]) -> Bisection:
         """Measures the two ends first. An end that does not build gives way to its neighbour."""
         left, whole = list(candidates), None
-        while left and not self._runs(left[0]):
+        while left and not self._can(left[0], self._try_a_lap):
             del left[0]
         while len(left) > 1 and not (whole := self._against(left[0], left[-1], self._terms)):
             del left[-1]
@@ -103,16 +106,23 @@ class Bisector:
             return terms.but(pairs=HARDER * terms.pairs)
         return terms.but(budget_s=HARDER * (terms.budget_s or default_budget_s(self._pool)))
 
-    def _runs(self, candidate: Candidate) -> bool:
+    def _try_a_lap(self, side: Side) -> None:
+        """So that a failure in any later pair is the other side's. A cloud would charge for it."""
+        driver = driver_for(self._pool, self._home)
+        if driver.extendable:
+            with driver.reserve(Claim(holder=f"a trial of {side.label}")) as reserved:
+                list(reserved.laps([side.workload]))
+
+    def _can(self, candidate: Candidate, use: Callable[[Side], None] = lambda _: None) -> bool:
         try:
-            candidate.side()
+            use(candidate.side())
         except (ProgramError, InputError) as error:
             self._skip(candidate, error)
             return False
         return True
 
     def _against(self, oldest: Candidate, other: Candidate, terms: Terms) -> Comparison | None:
-        if not self._runs(other):
+        if not self._can(other):
             return None
         try:
             found = compare_sides(
@@ -122,7 +132,8 @@ class Bisector:
             self._skip(other, error)
             return None
         log.info("%s: %s, %s", other.name, found.verdict, found.headline.in_words)
-        self._steps.append(Step(candidate=other.name, ratio=found.headline, comparison=found.id))
+        step = Step(candidate=other.name, ratio=found.headline, comparison=found.id)
+        self._steps.append(step.but(simulated=found.device.simulated))
         return found
 
     def _skip(self, candidate: Candidate, error: Exception) -> None:

@@ -6,6 +6,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.job import Job
 from coldlap.lab.lab import Lab
 from coldlap.store.home import Home
+from coldlap.verdicts.operators import with_operators
 from coldlap.verdicts.paired import Occasion, compare_sides
 from coldlap.verdicts.sides import Setting, plan_side, side_of
 
@@ -26,7 +27,8 @@ def compare(lab: Lab, home: Home, question: Question, run: str | None = None) ->
     a = side_of(home, first, f"{question.a} {describe(question.params_a)}".strip())
     b = side_of(home, second, f"{question.b} {describe(question.params_b)}".strip())
     occasion = Occasion(labels=question.labels, id=run)
-    return compare_sides(home, first.pool, a, b, question.terms, occasion)
+    comparison = compare_sides(home, first.pool, a, b, question.terms, occasion)
+    return with_operators(home, first.pool, comparison)
 
 
 def plan_both(lab: Lab, home: Home, question: Question, *, resolve: bool = True) -> tuple[Job, Job]:

@@ -18,6 +18,7 @@ from coldlap.verdicts.bisect import arrivals, name_of, stored_candidates
 from coldlap.verdicts.bisection import Bisector
 from coldlap.verdicts.changes import find_changes, location
 from coldlap.verdicts.history import software
+from coldlap.verdicts.operators import with_operators
 from coldlap.verdicts.paired import Occasion, compare_sides
 from coldlap.verdicts.sides import stored_side
 
@@ -57,7 +58,9 @@ def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
         ends = (get_result(home.db, each) for each in (change.span.old, change.span.new))
         old, new = (stored_side(lab, home, result) for result in ends)
         pool, occasion = lab.pool(change.pool), Occasion(purpose="confirm", scheduled=scheduled)
-        comparison = compare_sides(home, pool, old, new, terms, occasion)
+        comparison = with_operators(
+            home, pool, compare_sides(home, pool, old, new, terms, occasion)
+        )
     except ColdlapError as error:
         log.warning("%s: %s could not be measured again: %s", change.title, change.size, error)
         return _update(home, change, note=f"It could not be measured again: {error}")
@@ -71,7 +74,7 @@ def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
     fields: dict[str, Any] = {"confirmation": ratio, "comparison": comparison.id, "note": None}
     fields["judged_at"] = comparison.ended_at
     if ratio.verdict == ("slower" if change.worse else "faster"):
-        return fields | {"status": "confirmed"}
+        return fields | {"status": "confirmed", "note": " ".join(comparison.remarks) or None}
     fields["note"] = f"New against old on one device gave {ratio.in_words}."
     if ratio.verdict == "unsure":
         return fields

@@ -19,6 +19,7 @@ from coldlap.pools.base import Driver, Reserved
 from coldlap.pools.host.driver import ReservedHost
 from coldlap.pools.kinds import driver_for
 from coldlap.store.home import Home
+from coldlap.store.leases import require_live
 from coldlap.store.verdicts import save_comparison
 from coldlap.system.clock import now, pause
 from coldlap.verdicts.pairs import Sides, fit_together, in_succession, taking_turns
@@ -61,6 +62,7 @@ def compare_sides(
         try:
             with driver.reserve(claim) as reserved:
                 comparison = _measured(driver, reserved, job, a, b, terms)
+                require_held(home, reserved)
             break
         except DeviceError as error:
             tries_left -= 1
@@ -74,6 +76,13 @@ def compare_sides(
     return comparison
 
 
+def require_held(home: Home, reserved: Reserved) -> None:
+    """After a lease is lost, someone else may have used the device."""
+    if reserved.lease:
+        with home.db.read() as connection:
+            require_live(connection, reserved.lease)
+
+
 def default_budget_s(pool: Pool) -> float:
     return HOST_BUDGET_S if pool.platform == "host" else PHONE_BUDGET_S
 
@@ -83,7 +92,8 @@ def _measured(
 ) -> Comparison:
     # Seeded by the id, so that a cloud run which is attached to again has the same order.
     sides, chance, notes = (a.workload, b.workload), Random(job), list[str]()
-    if driver.extendable:
+    # An iPhone installs the app for each batch, and a cloud is paid for each.
+    if driver.extendable and driver.pool.platform != "ios":
         take = _finest(reserved, sides, chance, notes)
         start = time.monotonic()
         pairs = until_known(take, terms, default_budget_s(driver.pool), time.monotonic)

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
+from itertools import count
 from random import Random
 from statistics import median
 
@@ -20,9 +21,10 @@ from coldlap.pools.host.lap import LiveLap
 Sides = tuple[Workload, Workload]
 
 PAIR_S = 0.2
-"""For how long two live laps take turns."""
+"""For how long two live laps take turns. Slow ones go on for a few turns, within reason."""
+FEWEST_TURNS = 3
+LONG_PAIR_S = 1
 SHORT_TURN_MS = 2
-LONG_ITERATION_MS = 100
 # A loaded program also holds a packed copy of its weights, and working memory.
 MEMORY_PER_BYTE = 3
 
@@ -37,38 +39,35 @@ def taking_turns(host: ReservedHost, sides: Sides, chance: Random) -> Pair:
     with ExitStack() as stack:
         opened = {side: stack.enter_context(host.open_lap(sides[side])) for side in _order(chance)}
         live = opened[0], opened[1]
-        ratio = median(_turns(live, chance, all(side.params["threads"] == 1 for side in sides)))
+        ratio = median(_turns(live, sides, chance))
         # A crowded machine marks a lap, but it crowds both sides alike, so the pair counts.
         pair = _paired(*(each.finish().but(marks=()) for each in live))
     return pair.but(ratios=pair.ratios | {"latency_ms": ratio})
 
 
-def in_succession(reserved: Reserved, sides: Sides, count: int, chance: Random) -> list[Pair]:
+def in_succession(reserved: Reserved, sides: Sides, pairs: int, chance: Random) -> list[Pair]:
     """Whole laps, all asked for at once. A lap that is run again replaces its first try."""
-    slots = [(pair, side) for pair in range(count) for side in _order(chance)]
+    slots = [(pair, side) for pair in range(pairs) for side in _order(chance)]
     laps = {slots[lap.slot]: lap for lap in reserved.laps([sides[side] for _, side in slots])}
     if len(laps) < len(slots):
         raise DeviceError(f"The pool gave {len(laps)} of {len(slots)} laps. Compare again.")
-    return [_paired(laps[pair, 0], laps[pair, 1]) for pair in range(count)]
+    return [_paired(laps[pair, 0], laps[pair, 1]) for pair in range(pairs)]
 
 
-def _turns(live: Sequence[LiveLap], chance: Random, one_thread: bool) -> Iterator[float]:
+def _turns(live: Sequence[LiveLap], sides: Sides, chance: Random) -> Iterator[float]:
     """B over A in each turn, by its best time, since the first meets the other side's caches.
 
     With one thread, the time for which others had the core is known exactly, and is left out.
     """
-    end = time.monotonic() + PAIR_S
-    iterations = 1
-    while True:
+    one_thread = all(side.params["threads"] == 1 for side in sides)
+    start, iterations = time.monotonic(), 1 if sides[0].program.tokenizer else 2
+    for turn in count(1):
         timed = {side: live[side].turn(iterations) for side in _order(chance)}
         best = {side: min(own if one_thread else ms for ms, own in timed[side]) for side in timed}
-        longer_ms = max(best.values())
-        if iterations > 1 or longer_ms > LONG_ITERATION_MS:
-            yield best[1] / best[0]
-            if time.monotonic() >= end:
-                return
-        else:
-            iterations = max(2, math.ceil(SHORT_TURN_MS / max(longer_ms, 0.01)))
+        yield best[1] / best[0]
+        if time.monotonic() - start > (PAIR_S if turn >= FEWEST_TURNS else LONG_PAIR_S):
+            return
+        iterations = max(iterations, math.ceil(SHORT_TURN_MS / max(*best.values(), 0.01)))
 
 
 def _order(chance: Random) -> list[int]:

@@ -44,10 +44,10 @@ def report(
         old = _named(db, base) if base else _week_before(db, since)
     before, after = _latest(old.results), _latest(new.results)
     ids = {result.id for result in new.results}
-    pools = sorted({result.pool for result in new.results})
+    pools = sorted({result.pool for result in new.results}) if head else None
     changes = [
         change
-        for change in (find_changes(home, pools=pools) if pools else ())
+        for change in find_changes(home, pools=pools)
         if change.result in ids
         # A change may be found long after the result that brought it.
         or (not head and change.judged_at and change.judged_at >= since)

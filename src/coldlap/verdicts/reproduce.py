@@ -18,6 +18,7 @@ from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.system.clock import now
 from coldlap.verdicts.differences import differences
+from coldlap.verdicts.paired import require_held
 from coldlap.verdicts.sides import stored_side
 
 
@@ -54,6 +55,7 @@ def reproduce(lab: Lab, home: Home, result_id: str, pool: str | None = None) -> 
         for _ in range(1 + RERUNS * driver.extendable):
             if missing := wanted - sum(not lap.marks for lap in laps):
                 laps += reserved.laps([workload] * missing)
+        require_held(home, reserved)
         unit = reserved.device
     outline = original.but(
         id=job,

@@ -1,0 +1,17 @@
+import pytest
+
+from coldlap.lab.lab import Lab
+from tests.support.phones import add_pool
+from tests.verdicts.schedule import Schedule
+
+
+@pytest.fixture
+def phone(bench, lab):
+    """One simulated phone, in the pool `phones`, whose laps are short."""
+    add_pool(lab, iterations=5, warmup=2)
+    return bench.add(speed=500)
+
+
+@pytest.fixture
+def schedule(lab, home):
+    return Schedule(Lab(lab), home)

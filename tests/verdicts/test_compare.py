@@ -1,0 +1,149 @@
+import argparse
+import sysconfig
+import venv
+from contextlib import closing
+from random import Random
+
+import pytest
+
+from coldlap.cli.terms import share
+from coldlap.core.comparison import Side, Terms
+from coldlap.core.errors import InputError, LeaseLostError, ProgramError
+from coldlap.lab.lab import Lab
+from coldlap.store import leases
+from coldlap.store.verdicts import list_comparisons
+from coldlap.verdicts import paired
+from coldlap.verdicts.compare import Question, compare
+from coldlap.verdicts.paired import Occasion, compare_sides
+from coldlap.verdicts.pairs import in_succession
+from tests.sim.farm.racks import Racks, fit_out
+from tests.sim.farm.service import Farm
+from tests.sim.xcode.mac import Mac
+from tests.support.cli import coldlap
+from tests.support.phones import a_workload
+from tests.support.results import a_lap
+
+
+def on_phones(lab, home, folder, slowdown, language=False, **terms):
+    a, b = (
+        Side(label=name, workload=a_workload(folder / name, language=language, slowdown=factor))
+        for name, factor in (("a", 1), ("b", slowdown))
+    )
+    return compare_sides(home, Lab(lab).pool("phones"), a, b, Terms(**terms), Occasion())
+
+
+def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported, prefect_server):
+    exported("tiny"), exported("tiny", layers=4)
+    done = coldlap("compare", "tiny", "tiny", "--set-b", "layers=4", "--fail-if-slower", "--json")
+    latency = done.json["comparisons"][0]
+    assert (done.status, latency["metric"], latency["verdict"]) == (3, "latency_ms", "slower")
+    assert 1 < latency["low"] <= latency["ratio"] <= latency["high"]
+    assert done.json["operators"][0]["operator"].startswith("Convolution")
+    report = coldlap("report", "--fail-if-slower")
+    assert (report.status, "tiny layers=4 against tiny on host" in report.out) == (3, True)
+
+
+def test_pairs_from_a_lease_that_was_taken_away_give_no_verdict(exported, lab, home, monkeypatch):
+    def take_away(_sides):
+        return [leases.release(home.db, each) for each in leases.active(home.db).values()]
+
+    exported("tiny")
+    monkeypatch.setattr(paired, "fit_together", take_away)
+    with pytest.raises(LeaseLostError):
+        compare(Lab(lab), home, Question(a="tiny", b="tiny", terms=Terms(budget_s=0.1)))
+
+
+def test_another_python_environment_is_a_runtime(exported, lab, home, tmp_path):
+    exported("tiny")
+    venv.create(other := tmp_path / "other", symlinks=True)
+    (packages,) = other.glob("lib/*/site-packages")
+    (packages / "shared.pth").write_text(sysconfig.get_path("purelib"))
+    (lab / "runtimes/other.yaml").write_text(f"python: {other}")
+    found = compare(Lab(lab), home, Question(a="tiny", b="tiny@other", terms=Terms(budget_s=0.1)))
+    assert found.b.workload.build.path == other / "bin/python"
+    assert (found.verdict, found.headline.low) == ("unsure", None)
+    assert "It needs about" in found.remarks[0]
+
+
+def test_programs_that_do_not_fit_together_take_whole_laps(exported, lab, home, monkeypatch):
+    exported("tiny")
+    monkeypatch.setattr(paired, "fit_together", lambda _: False)
+    found = compare(Lab(lab), home, Question(a="tiny", b="tiny@installed", terms=Terms(pairs=6)))
+    assert "do not fit in memory" in found.notes[0]
+    assert all(p.ratios["latency_ms"] == p.b["latency_ms"] / p.a["latency_ms"] for p in found.pairs)
+
+
+def test_a_language_model_on_a_phone_is_judged_by_its_rates(phone, lab, home, tmp_path):
+    found = on_phones(lab, home, tmp_path, 1.3, language=True, pairs=6)
+    assert found.deciding == ("prefill_tokens_per_s", "decode_tokens_per_s")
+    assert (found.verdict, found.headline.ratio) == ("slower", pytest.approx(1 / 1.3, rel=0.06))
+    assert list_comparisons(home.db) == [found]
+
+
+def test_a_phone_that_is_unplugged_gives_way_to_another(phone, bench, lab, home, tmp_path):
+    other = bench.add(speed=500)
+    for each in (phone, other):
+        each.cues[3] = lambda each=each: (
+            phone.started_runs + other.started_runs == 3 and each.unplug()
+        )
+    found = on_phones(lab, home, tmp_path, 0.8, pairs=6)
+    assert (found.verdict, max(len(phone.runs), len(other.runs))) == ("faster", 12)
+
+
+def test_a_side_that_crashes_gives_no_verdict(phone, lab, home, tmp_path):
+    phone.cues[2] = "abort"
+    with pytest.raises(ProgramError, match="Missing operator"):
+        on_phones(lab, home, tmp_path, 1)
+    assert list_comparisons(home.db) == []
+
+
+@pytest.mark.parametrize("pool", ["apple_iphone_15_public", "apple_iphone_15_desk"])
+def test_iphones_get_a_number_of_pairs_fixed_beforehand(
+    pool, lab, home, exported, tmp_path, monkeypatch
+):
+    exported("tiny")
+    fit_out(lab)
+    (mac := Mac(tmp_path / "desk")).plug("A")
+    with closing(Farm(tmp_path / "farm", Racks(tmp_path, None).attach)) as farm:
+        for name, value in (farm.environment | {"PATH": mac.path}).items():
+            monkeypatch.setenv(name, value)
+        terms = Terms(pairs=6, margin=0.5, budget_s=1)
+        found = compare(Lab(lab), home, Question(a="tiny", b="tiny", pool=pool, terms=terms))
+    assert (found.verdict, found.headline.pairs, found.device.simulated) == ("same", 6, True)
+    assert len(farm.runs) == pool.endswith("public")
+    assert "no budget" in found.notes[0]
+
+
+def test_order_is_random_within_each_pair_and_a_lap_run_again_replaces_its_first_try():
+    class Cloud:
+        def laps(self, batch):
+            self.batch = batch
+            yield a_lap(99, marks=("hot",), slot=0)
+            yield from reversed([a_lap(ms, slot=slot) for slot, ms in enumerate(batch)])
+
+    found = in_succession(cloud := Cloud(), (2, 3), 20, Random(0))
+    assert {(pair.ratios["latency_ms"], pair.marks) for pair in found} == {(1.5, ())}
+    assert set(zip(cloud.batch[::2], cloud.batch[1::2], strict=True)) == {(2, 3), (3, 2)}
+
+
+@pytest.mark.parametrize(
+    ("b", "words"),
+    [
+        ("tiny:xnnpack_q9", "Did you mean 'xnnpack_q8'"),
+        ("tiny@android", "needs a Python environment"),
+        ("tiny:", "is no side"),
+        ("llama-spinquant", "Only one of"),
+        ("gone@2.pte", "gone@2.pte"),
+    ],
+)
+def test_a_wrong_side_is_refused_before_any_export(lab, home, b, words):
+    with pytest.raises(InputError, match=words):
+        compare(Lab(lab), home, Question(a="tiny", b=b))
+    assert not (home.path / "programs").exists()
+
+
+def test_a_margin_may_be_a_share_or_a_percentage_but_not_either():
+    assert [share(text) for text in ("2%", "2", "0.02", "0.5%")] == [0.02, 0.02, 0.02, 0.005]
+    for text in ("0.5", "0", "nan", "200"):
+        with pytest.raises(argparse.ArgumentTypeError):
+            share(text)

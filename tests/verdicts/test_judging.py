@@ -1,0 +1,72 @@
+"""Suspected changes, measured again on a simulated phone."""
+
+import pytest
+
+from coldlap.publish.report import report_markdown
+from coldlap.store.verdicts import list_changes
+from coldlap.verdicts.changes import find_changes
+from coldlap.verdicts.report import report
+from tests.support.cli import coldlap
+
+
+def confirmed(home):
+    return [change for change in list_changes(home.db) if change.status == "confirmed"]
+
+
+def test_a_5_percent_regression_in_history_is_confirmed_bisected_and_alerted_once(
+    phone, schedule, home
+):
+    for at in range(70):
+        run = schedule.run(f"c{at // 2}", 1.05 if at >= 44 else 1, noise=0.02)
+    schedule.judge(run)
+    laps = len(phone.runs)
+    for _ in range(3):
+        schedule.judge(schedule.run("c34", 1.05))
+
+    (change,) = confirmed(home)
+    assert (change.index, change.commit) == (44, "c22")
+    assert change.confirmation.ratio == pytest.approx(1.05, abs=0.01)
+    (message,) = schedule.alerts
+    assert "It came with c22," in message
+    assert len(phone.runs) == laps
+
+    assert coldlap("changes", "--fail-if-slower").status == 3
+    assert "confirmed regression" in report_markdown(report(home))
+    assert coldlap("acknowledge", change.id).status == 0
+    assert report(home).slower == 0
+
+
+def test_a_10_percent_regression_is_alerted_at_once_and_not_again_as_a_change_point(
+    phone, schedule, home
+):
+    for _ in range(30):
+        schedule.run("old", noise=0.01)
+    assert len(schedule.judge(schedule.run("new", 1.1))) == 1
+    for _ in range(15):
+        run = schedule.run("new", 1.1, noise=0.01)
+    schedule.judge(run)
+    assert len(schedule.alerts) == len(find_changes(home)) == 1
+
+
+def test_a_hot_afternoon_alerts_nobody_even_when_a_new_runtime_comes_with_it(phone, schedule, home):
+    for _ in range(30):
+        schedule.run("old")
+    for _ in range(3):
+        schedule.judge(schedule.run("new", shown=1.15))
+    assert [change.status for change in list_changes(home.db)] == ["dismissed"]
+
+    for _ in range(9):
+        run = schedule.run("new", shown=1.15)
+    schedule.judge(run)
+    assert {change.status for change in list_changes(home.db)} == {"dismissed", "surroundings"}
+    assert schedule.alerts == []
+
+
+def test_reproduce_runs_the_stored_runtime_and_lists_what_differs(phone, schedule, home):
+    (fast,), (slow,) = (schedule.run(*each).results for each in (("a", 1), ("b", 2)))
+    again = [coldlap("reproduce", result.id, "--json").json for result in (fast, slow)]
+    fast_ms, slow_ms = (each["result"]["metrics"]["latency_ms"]["median"] for each in again)
+    assert slow_ms / fast_ms == pytest.approx(2, rel=0.05)
+    differing = {each["what"]: each for each in again[0]["differences"]}
+    assert (differing["OS"]["before"], "runtime" in differing) == ("12", False)
+    assert len(coldlap("results", "--json").json["results"]) == 2
