@@ -1,11 +1,11 @@
 """Bounded reads of results, which take no longer in a large store. Read-only."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, or_, select
 
-from coldlap.core.result import Result
+from coldlap.core.result import Result, Status
 from coldlap.core.series import Point
 from coldlap.store.database import Database
 from coldlap.store.schema import results, series
@@ -27,6 +27,12 @@ class Selection(NamedTuple):
     status: str | None = None
     since: float | None = None
     until: float | None = None
+
+
+class Dot(NamedTuple):
+    ended_at: float
+    status: Status
+    trusted_median: float | None
 
 
 def newest_results(
@@ -52,6 +58,11 @@ def newest_results(
         query = query.where(_R.ended_at <= last_at, or_(_R.ended_at < last_at, _R.id < after))
     newest = (_R.ended_at.desc(), _R.id.desc())
     with db.read() as connection:
+        # Ordered by time alone, each series' index is read only as far as it can matter.
+        times = query.with_only_columns(_R.ended_at).order_by(_R.ended_at.desc()).limit(limit)
+        if not (found_at := connection.scalars(times).all()):
+            return []
+        query = query.where(_R.ended_at >= found_at[-1])
         ids = connection.scalars(query.order_by(*newest).limit(limit)).all()
         documents = connection.scalars(select(_R.document).where(_R.id.in_(ids)).order_by(*newest))
         return [Result.model_validate_json(document) for document in documents]
@@ -77,6 +88,20 @@ def newest_points(
     query = query.order_by(_R.ended_at.desc()).limit(limit)
     with db.read() as connection:
         return {s: _points(connection.execute(query, {"series": s}))[::-1] for s in series_ids}
+
+
+def newest_values(db: Database, metrics: Mapping[str, str], limit: int) -> dict[str, list[Dot]]:
+    """Of each series, the metric that is given for it. Far cheaper than whole points."""
+    query = select(_R.ended_at, _R.status, _R.trusted, _R.metrics)
+    query = query.where(_R.series == bindparam("series")).order_by(_R.ended_at.desc()).limit(limit)
+    with db.read() as connection:
+        return {
+            each: [
+                Dot(at, status, found[metric]["median"] if trusted and metric in found else None)
+                for at, status, trusted, found in connection.execute(query, {"series": each}).all()
+            ][::-1]
+            for each, metric in metrics.items()
+        }
 
 
 def oldest_points(db: Database, series_id: str, limit: int, since: float) -> list[Point]:

@@ -55,6 +55,13 @@ def names_of(db: Database, column: str) -> list[str]:
         return sorted(connection.scalars(select(_S[column]).distinct()))
 
 
+def commonest(db: Database, column: str) -> list[str]:
+    """The same names, that with the most series first."""
+    query = select(_S[column]).group_by(_S[column]).order_by(func.count().desc(), _S[column])
+    with db.read() as connection:
+        return list(connection.scalars(query))
+
+
 def has_simulated(db: Database) -> bool:
     with db.read() as connection:
         return bool(connection.scalar(select(exists().where(_S.simulated))))

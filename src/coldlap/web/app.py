@@ -1,5 +1,6 @@
 """Puts the dashboard together, and serves it."""
 
+import gc
 import socket
 
 import uvicorn
@@ -51,5 +52,7 @@ def create_app(home: Home, lab: Lab) -> FastAPI:
 
 
 def serve(app: FastAPI, listener: socket.socket) -> None:
+    # Or each page that makes many objects would have the collector walk all that was imported.
+    gc.freeze()
     config = uvicorn.Config(app, log_level="warning", ws="none", timeout_graceful_shutdown=1)
     uvicorn.Server(config).run([listener])

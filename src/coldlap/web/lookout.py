@@ -7,7 +7,6 @@ import time
 from coldlap.core.errors import ColdlapError
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.environment import running_up
-from coldlap.orchestrate.worker import pools_served
 from coldlap.pools.base import DeviceState
 from coldlap.pools.kinds import driver_for
 from coldlap.pools.overview import overview
@@ -40,7 +39,7 @@ class Lookout:
             self._busy.release()
 
     def _pools_here(self, lab: Lab) -> list[str]:
-        """Asked about another machine's pool, adb would report each of its phones as gone."""
-        if up := running_up(self._home):
-            return list(up.pools)
-        return pools_served(lab, self._home, None) if self._home.db.is_sqlite else []
+        """In a shared store, adb would report the phones of another machine's pool as gone."""
+        if self._home.db.is_sqlite:
+            return list(lab.pools)
+        return list(up.pools) if (up := running_up(self._home)) else []

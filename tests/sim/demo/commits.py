@@ -8,7 +8,7 @@ from tests.sim.demo.stage import RUNTIME
 from tests.sim.phone import make_runtime
 
 DAYS = 28
-FASTER_DAYS_AGO, SLOWER_DAYS_AGO = 17, 3
+FASTER_DAYS_AGO, SLOWER_DAYS_AGO = 17, 2
 
 
 def slowdown(days_ago, *, language):

@@ -44,7 +44,8 @@ def invent(home, lab):
 def _result(pattern, hours_ago, builds, ended_at):
     job, days_ago = pattern.job, hours_ago // 24
     units = stage.POOLS[job.pool.name]
-    unit = units[0] if job.runtime == stage.CANDIDATE else rng.choice(units)
+    is_regular = job.runtime == stage.RUNTIME and job.params["threads"] == job.pool.threads
+    unit = rng.choice(units) if is_regular else units[0]
     outline = Result.of(job, "measured", ended_at).but(
         id=digest(job.title, job.runtime, hours_ago)[:16],
         run=f"simulated-{hours_ago}",
@@ -62,7 +63,7 @@ def _result(pattern, hours_ago, builds, ended_at):
     slowdown = stage.UNITS[unit] * commits.slowdown(days_ago, language=language)
     slowdown *= rng.gauss(1, 0.002 if job.pool.name == stage.ROOTED else 0.004)
     # The last two days are left clean, so that each series ends on a trusted result.
-    hot_laps = rng.choices([0, 1, 4], [90, 7, 3 * (days_ago > 1)])[0]
+    hot_laps = rng.choices([0, 1, 4], [90, 7, 3 * (days_ago > 1) * is_regular])[0]
     laps = _laps(pattern, slowdown, ended_at, hot_laps)
     return summed_up(outline.but(laps=laps), laps, job.sampling)
 

@@ -24,6 +24,7 @@ UNPLUGGED = "SIM6"
 
 SPINQUANT = "meta-llama/Llama-3.2-1B-Instruct-SpinQuant_INT4_EO8"
 QLORA = "meta-llama/Llama-3.2-1B-Instruct-QLORA_INT4_EO8"
+_STAND_IN = "all: it is a stand-in for the simulator, and its delegated share is invented"
 _MEGABYTES = {
     ("mv3", "xnnpack_q8"): 2.7,
     ("mv3", "xnnpack_fp32"): 10,
@@ -80,6 +81,12 @@ def plug_in(bench):
         bench.add(serial, root="aosp" if serial in POOLS[ROOTED] else None, speed=20)
 
 
+def overheat(phone):
+    """It then cools in real time, so that there is something to watch."""
+    phone.heat(50)
+    phone.hardware.speed = 1
+
+
 def stock_programs(home, lab):
     """A simulated runner takes its time from a file's size alone, so nothing need be exported."""
     for (model, config), megabytes in _MEGABYTES.items():
@@ -99,6 +106,6 @@ def stock_programs(home, lab):
                 config=config,
                 tokenizer=tokenizer,
                 tokenizer_sha256=tokenizer and sha256_of(tokenizer),
-                check=Check(unchecked=("all: it is a stand-in for the simulator",)),
+                check=Check(delegated_share=1, unchecked=(_STAND_IN,)),
             )
             cache.add(home, program, folder)

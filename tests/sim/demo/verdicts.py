@@ -20,8 +20,9 @@ from tests.sim.demo.patterns import rng
 
 def judge(home, lab):
     for change in find_changes(home):
-        judged = _confirmed(home, lab, change) if change.status == "suspected" else change
-        amend_change(home.db, judged, lambda new: new)
+        # The invented pairs bear out every step, so noise must not be taken for one.
+        if abs(change.ratio - 1) > 0.04:
+            amend_change(home.db, _confirmed(home, lab, change), lambda new: new)
     # `coldlap up` keeps the clock of a series that was watched before.
     (stopped,) = (series for series in list_series(home.db) if series.model == "resnet50")
     replace_watches(home.db, [Watch(stopped.id, stopped.title, stage.NIGHTLY, 86_400)])
@@ -52,7 +53,7 @@ def _confirmed(home, lab, change):
     save_comparison(home.db, comparison)
     seen = {"acknowledged_at": judged_at + timedelta(hours=9), "acknowledged_by": "the demo"}
     return change.but(
-        status="confirmed" if comparison.verdict in ("slower", "faster") else "dismissed",
+        status="confirmed",
         confirmation=comparison.headline,
         comparison=comparison.id,
         judged_at=judged_at,

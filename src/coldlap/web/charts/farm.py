@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from coldlap.core.words import span
 from coldlap.web.charts import figure as f
 from coldlap.web.views.farm import UnitDay
-from coldlap.web.views.timeline import Activity, unbroken
-from coldlap.web.wording import stamp
+from coldlap.web.views.timeline import Activity, joined, unbroken
 
+_PIXELS = 800
+_CUT = {"fillmode": "overlay", "fgcolor": "var(--surface)", "size": 5}
 _LOOKS: dict[Activity, f.Json] = {
-    "measuring": {"marker": {"color": f.colour(0)}, "width": 0.7},
-    "cooling": {"marker": {"color": f.colour(1), "pattern": {"shape": "/"}}, "width": 0.45},
-    "by hand": {"marker": {"color": f.colour(3), "pattern": {"shape": "x"}}, "width": 0.7},
     "idle": {"marker": {"color": "var(--border)"}, "width": 0.1},
+    "measuring": {"marker": {"color": f.colour(0)}, "width": 0.7},
+    "cooling": {"marker": {"color": f.colour(1), "pattern": _CUT | {"shape": "/"}}, "width": 0.45},
+    "by hand": {"marker": {"color": f.colour(3), "pattern": _CUT | {"shape": "x"}}, "width": 0.7},
 }
 
 
@@ -20,21 +21,18 @@ def timeline_figure(days: Sequence[UnitDay], start: float, end: float) -> f.Json
     traces = []
     for activity, look in _LOOKS.items():
         spells = [
-            (row, s) for row, day in enumerate(days) for s in day.spells if s.what == activity
+            (row, s)
+            for row, day in enumerate(days)
+            for s in joined(day.spells, activity, (end - start) / _PIXELS)
         ]
         bars = [
-            (
-                1000 * s.length_s,
-                row,
-                f"{activity} for {span(s.length_s)}, from {stamp(s.start)}",
-                None,
-            )
+            (round(1000 * s.length_s), row, f"{activity}, {span(s.length_s)}", None)
             for row, s in spells
         ]
-        starts = [f.date(spell.start) for _, spell in spells]
+        starts = [round(1000 * spell.start) for _, spell in spells]
         bar = f.trace(activity, bars, type="bar", orientation="h", base=starts, **look)
         traces.append(bar | {"marker": look["marker"] | {"line": {"width": 0}}})
-    rows = {"tickvals": list(range(len(days))), "ticktext": [f.text(day.id[:24]) for day in days]}
+    rows = {"tickvals": list(range(len(days))), "ticktext": [f.name(day.id) for day in days]}
     return f.figure_of(
         traces,
         110 + 34 * len(days),
@@ -53,7 +51,7 @@ def temperature_figure(days: Sequence[UnitDay], start: float, end: float) -> f.J
             xs += [round(1000 * reading.at) for reading in (*run, run[-1])]
             ys += [*(round(reading.celsius, 1) for reading in run), None]
         look = {"mode": "lines", "line": f.dashed(index), "hovertemplate": "%{y} °C at %{x|%H:%M}"}
-        traces.append({"type": "scatter", "name": f.text(day.id), "x": xs, "y": ys} | look)
+        traces.append({"type": "scatter", "name": f.name(day.id), "x": xs, "y": ys} | look)
     limits = sorted({round(day.limit_c, 1) for day in days if day.limit_c and day.readings})
     return f.figure_of(
         traces,
@@ -65,4 +63,4 @@ def temperature_figure(days: Sequence[UnitDay], start: float, end: float) -> f.J
 
 
 def _time_axis(start: float, end: float) -> f.Json:
-    return f.axis("UTC", type="date", range=[f.date(start), f.date(end)])
+    return f.axis("UTC", type="date", tickangle=0, range=[f.date(start), f.date(end)])

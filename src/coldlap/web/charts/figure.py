@@ -11,11 +11,17 @@ Json = dict[str, Any]
 _SYMBOLS = ("circle", "square", "diamond", "triangle-up", "star", "triangle-down", "pentagon")
 _DASHES = ("solid", "dash", "dot", "dashdot", "longdash")
 _COLOURS = 6
+_LONGEST = 26
 
 
 def text(*lines: object) -> str:
     """plotly.js reads tags in every text that it draws."""
     return "<br>".join(html.escape(str(line), quote=False) for line in lines if line)
+
+
+def name(words: str) -> str:
+    """A long one would leave a phone's screen no room for the plot."""
+    return text(words if len(words) <= _LONGEST else f"{words[: _LONGEST - 8]}…{words[-7:]}")
 
 
 def date(at: float) -> str:
@@ -50,13 +56,13 @@ def metric_axis(name: str, **more: Any) -> Json:
     return axis(f"{metric.label} ({metric.unit})" if metric.unit else metric.label, **more)
 
 
-def trace(name: str, points: Sequence[tuple[Any, Any, str, str | None]], **more: Any) -> Json:
+def trace(label: str, points: Sequence[tuple[Any, Any, str, str | None]], **more: Any) -> Json:
     """Each point is x, y, what hovering says, and where a click leads."""
     xs, ys, said, links = zip(*points, strict=True) if points else ((), (), (), ())
     return {
         "type": "scatter",
         "mode": "markers",
-        "name": text(name),
+        "name": name(label),
         "x": xs,
         "y": ys,
         "hovertext": said,

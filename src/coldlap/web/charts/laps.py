@@ -10,6 +10,8 @@ from coldlap.web.charts import figure as f
 
 MOST_SAMPLES = 12_000
 _PAUSE_SHARE = 0.15
+_GAP = 0.045
+_RULE = {"color": "var(--faint)", "width": 1}
 _SENSORS = {"skin": "skin_c", "battery": "battery_c", "CPU": "cpu_c"}
 _KINDS: dict[str, f.Json] = {
     "timed": f.marker(0, 4),
@@ -39,18 +41,19 @@ def lap_figure(laps: Sequence[Lap], *, by_clock: bool = False) -> f.Json:
     panels = [(list(_samples(laps, spans)), "each iteration (ms)"), (heat, "°C"), (clocks, "MHz")]
     panels = [panel for panel in panels if panel[0]]
     heights = [280, 130, 130][: len(panels)]
-    traces, axes, top = [], {}, 1.0
+    traces, rules, axes, top = [], [], {}, 1.0
     for number, ((drawn, title), height) in enumerate(zip(panels, heights, strict=True), 1):
         name, bottom = str(number) * (number > 1), max(top - height / sum(heights), 0)
         traces += [each | {"yaxis": f"y{name}"} for each in drawn]
-        axes[f"yaxis{name}"] = f.axis(title, domain=[bottom + 0.04, top])
+        axes[f"yaxis{name}"] = f.axis(title, domain=[bottom + _GAP, top])
+        rules.append(f.level(bottom + _GAP, "", yref="paper", line=_RULE))
         top = bottom
     title = "seconds since the first lap" if by_clock else "seconds, with pauses cut short"
     return f.figure_of(
         traces,
         sum(heights) + 80,
-        xaxis=f.axis(title, anchor=f"y{name}", showgrid=False),
-        shapes=[_stripe(number, span) for number, span in enumerate(spans, 1)],
+        xaxis=f.axis(title, anchor=f"y{name}", showgrid=False, range=[0, 1.01 * spans[-1][1]]),
+        shapes=[*rules, *(_stripe(number, span) for number, span in enumerate(spans, 1))],
         **axes,
     )
 
@@ -116,7 +119,7 @@ def _stripe(number: int, span: tuple[float, float]) -> f.Json:
         "yref": "paper",
         "x0": span[0],
         "x1": span[1],
-        "y0": 0.04,
+        "y0": _GAP,
         "y1": 1,
         "fillcolor": "var(--stripe)",
         "line": {"width": 0},

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from coldlap.core.series import Point
 from coldlap.core.unit import Reading
-from coldlap.web.charts.trend import stretches
+from coldlap.store.browse import Dot
+from coldlap.web.charts.gaps import stretches
 from coldlap.web.views.timeline import unbroken
 
 _LEFT, _RIGHT, _BOTTOM, _TOP = 4, 136, 26, 4
@@ -26,8 +26,9 @@ class HeatCurve(NamedTuple):
     limit: float | None
 
 
-def sparkline(points: Sequence[Point], metric: str) -> Sparkline:
-    lines = [[(p.ended_at, p.metrics[metric].median) for p in s] for s in stretches(points, metric)]
+def sparkline(points: Sequence[Dot]) -> Sparkline:
+    joined = stretches(points, lambda point: point.trusted_median is not None)
+    lines = [[(at, value) for at, _, value in run if value is not None] for run in joined]
     x = _across(points[0].ended_at, points[-1].ended_at)
     y = _upwards([value for line in lines for _, value in line])
     last = (x(lines[-1][-1][0]), y(lines[-1][-1][1])) if lines else None
@@ -39,6 +40,7 @@ def sparkline(points: Sequence[Point], metric: str) -> Sparkline:
 def heat_curve(
     readings: Sequence[Reading], limit_c: float | None, start: float, end: float
 ) -> HeatCurve:
+    readings = [reading for reading in readings if reading.at >= start]
     y = _upwards([*(reading.celsius for reading in readings), *([limit_c] if limit_c else [])])
     lines = ([(reading.at, reading.celsius) for reading in run] for run in unbroken(readings))
     return HeatCurve(_path(lines, _across(start, end), y), y(limit_c) if limit_c else None)

@@ -2,16 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
-from statistics import median
 from typing import NamedTuple
 
 from coldlap.core.series import Point
 from coldlap.core.words import with_interval
 from coldlap.web.charts import figure as f
+from coldlap.web.charts.gaps import stretches
 from coldlap.web.wording import address, metric_of, stamp
 
-GAP_PERIODS = 2.5
 _MOST_UNITS = 6
 _MOST_LABELS = 8
 
@@ -24,27 +22,16 @@ class Mark(NamedTuple):
     confirmed: bool
 
 
-def stretches(points: Sequence[Point], metric: str) -> list[list[Point]]:
-    """The trusted points that a line may join: none is missing or spoilt between them."""
-    pauses_s = [b.ended_at - a.ended_at for a, b in pairwise(points) if b.ended_at > a.ended_at]
-    gap_s = GAP_PERIODS * median(pauses_s or [0])
-    found: list[list[Point]] = [[]]
-    for point in points:
-        counts = point.trusted and metric in point.metrics
-        if not counts or (found[-1] and point.ended_at - found[-1][-1].ended_at > gap_s):
-            found.append([])
-        if counts:
-            found[-1].append(point)
-    return [stretch for stretch in found if stretch]
-
-
-def trend(points: Sequence[Point], metric: str, marks: Sequence[Mark]) -> f.Json:
-    joined = stretches(points, metric)
+def trend(
+    points: Sequence[Point], metric: str, marks: Sequence[Mark], units: Sequence[str] = ()
+) -> f.Json:
+    """With all of the series' `units`, each keeps its look when the others are filtered out."""
+    joined = stretches(points, lambda point: point.trusted and metric in point.metrics)
     untrusted = [p for p in points if metric in p.metrics and not p.trusted]
-    hollow = {"symbol": "circle-open", "color": "var(--warn)", "size": 9, "line": {"width": 1.5}}
+    hollow = {"symbol": "circle-open", "color": "var(--text)", "size": 9, "line": {"width": 1.5}}
     traces = [
         *_band(joined, metric),
-        *_units([point for stretch in joined for point in stretch], metric),
+        *_units([point for stretch in joined for point in stretch], metric, units),
         f.trace("untrusted", [_dot(point, metric) for point in untrusted], marker=hollow),
         _rug(points, "failed", {"symbol": "x", "color": "var(--bad)", "size": 9}),
         _rug(points, "skipped", {"symbol": "square-open", "color": "var(--muted)", "size": 7}),
@@ -53,7 +40,7 @@ def trend(points: Sequence[Point], metric: str, marks: Sequence[Mark]) -> f.Json
     return f.figure_of(
         traces,
         420,
-        xaxis=f.axis("UTC", type="date", anchor="y2"),
+        xaxis=f.axis("UTC", type="date", tickangle=0, anchor="free", position=0),
         yaxis=f.metric_axis(metric, domain=[0.08, 1]),
         # What has no value lies in a strip of its own, and never at 0.
         yaxis2={"domain": [0, 0.07], "visible": False, "fixedrange": True},
@@ -90,12 +77,13 @@ def _band(joined: Sequence[Sequence[Point]], metric: str) -> Iterator[f.Json]:
         yield quiet | style | {"x": [x for x, _ in pairs], "y": [y for _, y in pairs]}
 
 
-def _units(points: Sequence[Point], metric: str) -> Iterator[f.Json]:
+def _units(points: Sequence[Point], metric: str, units: Sequence[str]) -> Iterator[f.Json]:
     """A public fleet lends another phone each time, and those share one look."""
     seen = Counter(point.device for point in points)
     named = sorted((unit for unit, _ in seen.most_common(_MOST_UNITS)), key=str)
-    size = 7 if len(points) < 120 else 5
-    for index, unit in enumerate(named):
+    size = 7 if len(points) < 120 else 5.5
+    order = units if len(units) <= _MOST_UNITS and set(named) <= set(units) else named
+    for index, unit in enumerate(order):
         dots = [_dot(point, metric) for point in points if point.device == unit]
         yield f.trace(unit or "trusted", dots, marker=f.marker(index, size))
     others = [_dot(point, metric) for point in points if point.device not in named]

@@ -13,6 +13,8 @@ from coldlap.web.views.farm import days_of, farm_now
 
 router = APIRouter()
 
+_CURVE_S = 3600
+
 
 @router.get("/farm")
 def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)] = 24) -> Response:
@@ -24,7 +26,7 @@ def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)]
         "farm.html",
         farm=now,
         days={day.id: day for day in days},
-        curves={day.id: heat_curve(day.readings, day.limit_c, start, end) for day in days},
+        curves={day.id: heat_curve(day.readings, day.limit_c, end - _CURVE_S, end) for day in days},
         hours=hours,
         now=end,
         timeline=timeline_figure(days, start, end),

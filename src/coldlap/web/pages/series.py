@@ -35,7 +35,7 @@ def series_page(
         "series.html",
         series=series,
         trend=shown,
-        chart=shown.points and trend(shown.points, shown.metric, shown.marks),
+        chart=shown.points and trend(shown.points, shown.metric, shown.marks, shown.units),
         older=shown.older_than and utc(shown.older_than).isoformat(),
         swept=varying_in(relatives(site.db, series)),
         obstacle=obstacle(site.lab, series),

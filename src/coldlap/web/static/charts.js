@@ -1,7 +1,7 @@
 // Draws each figure that the server put into the page.
 {
   const settings = { responsive: true, displayModeBar: false, showTips: false };
-  const narrow = matchMedia("(max-width: 720px)");
+  const touch = matchMedia("(pointer: coarse)");
 
   const themed = (json) => {
     const style = getComputedStyle(document.documentElement);
@@ -17,7 +17,7 @@
     chart.parentElement.classList.toggle("blank", !data.length);
     if (!data.length) return Plotly.purge(chart);
     // On a phone, a finger on the chart should scroll the page.
-    if (narrow.matches) layout.dragmode = false;
+    if (touch.matches) layout.dragmode = false;
     await Plotly.react(chart, data, layout, settings);
     chart.removeAllListeners("plotly_click");
     chart.on("plotly_click", ({ points: [point] }) => {

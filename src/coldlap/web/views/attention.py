@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from typing import NamedTuple
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
@@ -19,7 +18,7 @@ DAY_S = 86_400
 _MOST_FAILURES = 300
 
 
-class Failure(NamedTuple):
+class Failure(Record):
     result: Result
     """The last one in its series."""
     times: int
@@ -63,5 +62,8 @@ def _failures(db: Database) -> list[Failure]:
     ]
     times, last = Counter(series for series, _ in failed), dict(reversed(failed))
     series = find_series(db, times)
-    found = [Failure(last[s], times[s], series[s].last_result != last[s].id) for s in times]
+    found = [
+        Failure(result=last[s], times=times[s], has_run_since=series[s].last_result != last[s].id)
+        for s in times
+    ]
     return sorted(found, key=lambda failure: failure.has_run_since)

@@ -1,7 +1,6 @@
 """The farm now, and its last hours."""
 
 import time
-from collections import defaultdict
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
@@ -14,15 +13,15 @@ from coldlap.leases.readiness import gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.device_farm.budget import Budget
 from coldlap.store import farm, leases, units, waiters
+from coldlap.store.activity import thinned_readings, times_held
 from coldlap.store.database import Database
-from coldlap.store.temperatures import thinned_readings
 from coldlap.web.site import Site
 from coldlap.web.views.attention import DAY_S
 from coldlap.web.views.timeline import Activity, Spell, spells_of
 from coldlap.web.wording import utc
 
 USAGE_DAYS = 14
-_STEPS = 480
+_STEPS = 360
 
 
 class UnitNow(DeviceState):
@@ -73,9 +72,7 @@ def farm_now(site: Site) -> Farm:
 
 
 def days_of(db: Database, now: list[UnitNow], start: float, end: float) -> list[UnitDay]:
-    held: dict[str, list[Lease]] = defaultdict(list)
-    for lease in leases.history(db, start):
-        held[lease.device].append(lease)
+    held = times_held(db, start)
     limits = dict.fromkeys(sorted(held)) | {unit.id: unit.limit_c for unit in now}
     readings = thinned_readings(db, limits, start, (end - start) / _STEPS)
     return [
@@ -83,7 +80,7 @@ def days_of(db: Database, now: list[UnitNow], start: float, end: float) -> list[
             unit,
             limit_c,
             readings[unit],
-            spells_of(held[unit], readings[unit], limit_c, start, end),
+            spells_of(held.get(unit, []), readings[unit], limit_c, start, end),
         )
         for unit, limit_c in sorted(limits.items())
     ]

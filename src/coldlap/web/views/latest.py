@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from coldlap.core.metric import Estimate
 from coldlap.core.series import Point, Series
-from coldlap.store.browse import newest_points, points_by_id
+from coldlap.store.browse import newest_values, points_by_id
 from coldlap.store.database import Database
 from coldlap.web.charts.sparkline import Sparkline, sparkline
 from coldlap.web.wording import chosen_metric, natural
 
-_SPARK_POINTS = 30
+_SPARK_POINTS = 40
 
 
 class Latest(NamedTuple):
@@ -23,14 +23,20 @@ class Latest(NamedTuple):
 
 
 def latest(db: Database, listed: Sequence[Series]) -> list[Latest]:
-    recent = newest_points(db, (series.id for series in listed), _SPARK_POINTS)
-    trusted = points_by_id(db, (series.last_trusted_result for series in listed))
-    rows = []
-    for series in sorted(listed, key=lambda each: (each.pool, natural(each.title))):
-        points, best = recent[series.id], trusted.get(series.last_trusted_result or "")
-        metrics = best.metrics if best else {}
-        metric = chosen_metric("", metrics)
-        rows.append(
-            Latest(series, metric, metrics.get(metric), points[-1], sparkline(points, metric))
+    points = points_by_id(db, (i for s in listed for i in (s.last_result, s.last_trusted_result)))
+    values = {
+        series.id: points[trusted].metrics if (trusted := series.last_trusted_result) else {}
+        for series in listed
+    }
+    metrics = {series: chosen_metric("", found) for series, found in values.items()}
+    recent = newest_values(db, metrics, _SPARK_POINTS)
+    return [
+        Latest(
+            series,
+            metrics[series.id],
+            values[series.id].get(metrics[series.id]),
+            points[series.last_result],
+            sparkline(recent[series.id]),
         )
-    return rows
+        for series in sorted(listed, key=lambda each: (each.pool, natural(each.title)))
+    ]

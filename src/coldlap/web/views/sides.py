@@ -7,7 +7,6 @@ from fastapi import Depends, Query
 from sqlalchemy import ColumnElement
 
 from coldlap.core.base import Record
-from coldlap.core.comparison import MARGIN
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.series import Point, Series
 from coldlap.store import catalog
@@ -19,7 +18,9 @@ from coldlap.web.wording import natural
 
 By = Literal["commit", "runtime", "config"]
 
-_POINTS = 16
+_MARGIN_PERCENT = 2
+"""The precision at which a pool stops taking laps. Within less, few results could be `same`."""
+_POINTS = 12
 _IDENTITY = ("model", "config", "weights", "pool", "clocks", "runtime")
 _NEWS = ("slower", "faster", "unsure", "same", None)
 
@@ -52,7 +53,7 @@ def _asked(
     by: Annotated[By, Query(description="commit, runtime or config.")] = "commit",
     a: Annotated[str, Query(description="The base. The start of a commit will do.")] = "",
     b: Annotated[str, Query(description="The ratio is b over a.")] = "",
-    margin: Annotated[float, Query(gt=0, lt=100, description="In percent.")] = 100 * MARGIN,
+    margin: Annotated[float, Query(gt=0, lt=100, description="In percent.")] = _MARGIN_PERCENT,
     metric: Annotated[str, Query(description="Left out, latency or the token rates.")] = "",
     q: Search = "",
     pool: PoolName = "",
@@ -66,7 +67,7 @@ Sides = Annotated[Asked, Depends(_asked)]
 
 
 def choices(db: Database, by: By) -> list[str]:
-    return recent_commits(db, 100) if by == "commit" else catalog.names_of(db, by)
+    return recent_commits(db, 100) if by == "commit" else catalog.commonest(db, by)
 
 
 def side_by_side(db: Database, asked: Asked) -> SideBySide:

@@ -1,18 +1,18 @@
 """What a unit was doing, from its leases and its temperatures. Pure."""
 
 from collections.abc import Iterator, Sequence
-from itertools import groupby, pairwise
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from coldlap.core.lease import Lease
 from coldlap.core.unit import Reading
+from coldlap.store.activity import Held
 
 Activity = Literal["measuring", "cooling", "by hand", "idle"]
 
 SILENCE_S = 900
 """Nothing is known of the time between two readings that lie further apart."""
 # Of two things at once the earlier one counts: a job may hold a unit while it cools between laps.
-_ORDER: tuple[Activity, ...] = ("by hand", "cooling", "measuring")
+_ORDER: tuple[Activity, ...] = ("by hand", "cooling", "measuring", "idle")
 
 
 class Spell(NamedTuple):
@@ -26,33 +26,36 @@ class Spell(NamedTuple):
 
 
 def spells_of(
-    leases: Sequence[Lease],
+    held: Sequence[Held],
     readings: Sequence[Reading],
     limit_c: float | None,
     start: float,
     end: float,
 ) -> list[Spell]:
     """They cover the time from `start` to `end`, without overlap."""
-    held = (
-        Spell(
-            "by hand" if each.by_hand else "measuring",
-            each.started_at,
-            min(each.ended_at or end, each.expires_at),
-        )
-        for each in leases
-    )
-    edges: list[tuple[float, Activity, int]] = [(start, "idle", 0), (end, "idle", 0)]
-    for what, begins, ends in (*held, *_cooling(readings, limit_c)):
+    leased = (Spell("by hand" if h.by_hand else "measuring", h.start, h.end) for h in held)
+    edges: list[tuple[float, Activity, int]] = [(start, "idle", 1), (end, "idle", 0)]
+    for what, begins, ends in (*leased, *_cooling(readings, limit_c)):
         if (begins := max(begins, start)) < (ends := min(ends, end)):
             edges += [(begins, what, 1), (ends, what, -1)]
-    going: dict[Activity, int] = dict.fromkeys((*_ORDER, "idle"), 0)
-    pieces = []
+    going = dict.fromkeys(_ORDER, 0)
+    turns: list[tuple[Activity, float]] = []
     for (at, what, step), (until, _, _) in pairwise(sorted(edges)):
         going[what] += step
         if until > at:
-            pieces.append(Spell(next((each for each in _ORDER if going[each]), "idle"), at, until))
-    alike = (list(run) for _, run in groupby(pieces, key=lambda piece: piece.what))
-    return [run[0]._replace(end=run[-1].end) for run in alike]
+            doing = next(filter(going.get, _ORDER))
+            if not turns or turns[-1][0] != doing:
+                turns.append((doing, at))
+    return [Spell(what, at, until) for (what, at), (_, until) in pairwise([*turns, ("idle", end)])]
+
+
+def joined(spells: Sequence[Spell], what: Activity, gap_s: float) -> list[Spell]:
+    """The spells of one activity, with those that are nearer than `gap_s` made one."""
+    found: list[Spell] = []
+    for spell in (spell for spell in spells if spell.what == what):
+        is_near = found and spell.start - found[-1].end < gap_s
+        found.append(Spell(what, found.pop().start, spell.end) if is_near else spell)
+    return found
 
 
 def unbroken(readings: Sequence[Reading]) -> list[list[Reading]]:
