@@ -1,0 +1,90 @@
+from datetime import timedelta
+
+from coldlap.core.job import Request
+from coldlap.core.lap import Conditions
+from coldlap.store.results import save_results
+from coldlap.store.runs import save_run
+from coldlap.web.charts.laps import MOST_SAMPLES
+from tests.support.results import NOON, a_lap, a_result
+from tests.web.reading import figure, link, words
+from tests.web.story import measured
+
+
+def shown(home, client, result, **query):
+    save_results(home.db, [result])
+    return client.get(f"/results/{result.id}", params=query)
+
+
+def two_laps():
+    cool, hot = (
+        Conditions(skin_c=c, clocks_khz={"big": khz}) for c, khz in ((30, 2000), (40, 1000))
+    )
+    first = a_lap(before=cool, after=cool, warmup_ms=(9,)).but(samples_ms=(2, 3), duration_s=1)
+    later = a_lap(5, before=cool, after=hot, marks=("hot: too warm",))
+    return first, later.but(started_at=NOON + timedelta(minutes=5), duration_s=1)
+
+
+def test_samples_temperatures_and_clocks_share_one_time_axis(home, client):
+    page = shown(home, client, measured(1, laps=two_laps()), axis="clock")
+    layout, traces = figure(page, "laps")
+
+    assert [name for name in layout if name.startswith("xaxis")] == ["xaxis"]
+    assert {name: (trace["yaxis"], trace["y"]) for name, trace in traces.items()} == {
+        "timed": ("y", [2, 3]),
+        "warm-up": ("y", [9]),
+        "in a marked lap": ("y", [5]),
+        "skin": ("y2", [30, 30, 30, 40]),
+        "big": ("y3", [2, 2, 2, 1]),
+    }
+    assert traces["skin"]["x"] == [0, 1, 300, 301]
+    assert 300 < traces["in a marked lap"]["x"][0] <= 301
+
+
+def test_pauses_are_cut_short_unless_asked_for(home, client):
+    _, traces = figure(shown(home, client, measured(1, laps=two_laps())), "laps")
+    assert traces["skin"]["x"][-1] < 3
+
+
+def test_a_long_lap_is_thinned_and_keeps_its_outlier(home, client):
+    samples_ms = [2.0] * (3 * MOST_SAMPLES)
+    samples_ms[1234] = 77.0
+    page = shown(home, client, measured(1, laps=(a_lap().but(samples_ms=tuple(samples_ms)),)))
+    drawn = figure(page, "laps")[1]["timed"]["y"]
+
+    assert len(drawn) <= MOST_SAMPLES
+    assert 77 in drawn
+    assert "least and greatest sample" in words(page)
+
+
+def test_it_says_why_it_is_not_trusted_and_how_to_reproduce_it(home, client):
+    result = measured(1, trusted=False, reasons=("Only 1 of 6 laps.",), laps=two_laps())
+    save_run(home.db, result.run, Request(models=["mv3"]), "http://127.0.0.1:1/runs/flow-run/7")
+    page = shown(home, client, result)
+
+    for part in ("untrusted", "Only 1 of 6 laps.", "no hot: too warm", "Android 12", "c3" * 32):
+        assert part in words(page)
+    assert f"coldlap reproduce {result.id}" in words(page)
+    assert link(page, "Prefect run") == "http://127.0.0.1:1/runs/flow-run/7"
+
+
+def test_an_imported_result_offers_nothing_that_cannot_work(home, client):
+    page = shown(home, client, a_result(runtime="imported", laps=()))
+
+    assert "It was imported" in words(page)
+    assert "coldlap reproduce" not in words(page)
+    assert 'disabled aria-describedby="obstacle">Measure again' in page.text
+
+
+def test_a_log_that_cannot_be_had_says_why(client, monkeypatch):
+    run = "/runs/dd970230-1181-4b83-853f-e23083180ff2?log=1"
+    assert "Start coldlap up" in words(client.get(run))
+    monkeypatch.setenv("PREFECT_API_URL", "http://ann:hunter2@127.0.0.1:9/api")
+    assert "gave no log" in words(page := client.get(run))
+    assert "hunter2" not in page.text
+
+
+def test_what_does_not_exist_is_a_page_that_says_so(client):
+    for kind in ("results", "series", "changes", "sweeps", "comparisons", "static"):
+        answer = client.get(f"/{kind}/nothing")
+        assert answer.status_code == 404
+        assert "'nothing'" in words(answer)
