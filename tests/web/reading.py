@@ -7,7 +7,7 @@ import re
 
 def words(response):
     """The text of its main part, on one line."""
-    main = re.sub(r"<script.*?</script>", "", response.text.partition("<main")[2], flags=re.S)
+    main = re.sub(r"<(script|svg).*?</\1>", "", response.text.partition("<main")[2], flags=re.S)
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", main)).split())
 
 

@@ -36,9 +36,7 @@ def offset_of(page: int) -> int:
 
 def found(thing: T | None, what: str, name: str) -> T:
     if thing is None:
-        raise HTTPException(
-            404, f"There is no {what} {name!r}. The overview leads to all there is."
-        )
+        raise HTTPException(404, f"There is no {what} {name!r}.")
     return thing
 
 

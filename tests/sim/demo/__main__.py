@@ -43,7 +43,7 @@ def main():
         print("Starting Prefect, a worker and the dashboard.", flush=True)
         with up(lab, home, port=args.port) as (addresses, _, serve):
             if not args.idle:
-                stage.overheat(bench.phones[1])
+                stage.overheat(home, bench.phones[1])
                 start(home, lab, stage.SCHEDULED, {})
             print(f"\nDashboard   {addresses.dashboard}\nPrefect UI  {addresses.ui}\n")
             print("Every figure is simulated. For coldlap's commands, in another shell:")

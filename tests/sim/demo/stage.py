@@ -4,11 +4,13 @@ import json
 import shutil
 
 from coldlap.core.job import Request
+from coldlap.core.lease import Claim
 from coldlap.core.program import Check, Program
 from coldlap.export import cache
 from coldlap.export.key import key_of
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import exports_of
+from coldlap.store import leases
 from coldlap.system.files import sha256_of
 from tests.sim.phone import make_program, make_runtime
 
@@ -81,10 +83,13 @@ def plug_in(bench):
         bench.add(serial, root="aosp" if serial in POOLS[ROOTED] else None, speed=20)
 
 
-def overheat(phone):
-    """It then cools in real time, so that there is something to watch."""
+def overheat(home, phone):
+    """As if someone had played a game on it. It then cools in real time, for all to watch."""
+    with home.db.write() as connection:
+        lease = leases.grant(connection, phone.serial, Claim(holder="a game"), 60, by_hand=True)
     phone.heat(50)
     phone.hardware.speed = 1
+    leases.release(home.db, lease)
 
 
 def stock_programs(home, lab):

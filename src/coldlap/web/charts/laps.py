@@ -9,6 +9,7 @@ from coldlap.core.words import figure
 from coldlap.web.charts import figure as f
 
 MOST_SAMPLES = 12_000
+_FEW = 100
 _PAUSE_SHARE = 0.15
 _GAP = 0.045
 _RULE = {"color": "var(--faint)", "width": 1}
@@ -70,7 +71,9 @@ def _samples(laps: Sequence[Lap], spans: Spans) -> Iterator[f.Json]:
             said = f"lap {number}: {figure(times_ms[i])} ms"
             dot = (round(end_s - ends_s[-1] + ends_s[i], 5), times_ms[i], said, None)
             dots["warm-up" if i < len(lap.warmup_ms) else kind].append(dot)
-    return (f.trace(kind, dots[kind], marker=marker) for kind, marker in _KINDS.items())
+    # A language model has one sample a lap.
+    larger = {"size": 8} if sum(map(len, dots.values())) < _FEW else {}
+    return (f.trace(kind, dots[kind], marker=marker | larger) for kind, marker in _KINDS.items())
 
 
 def _thinned(values: Sequence[float], most: int) -> Sequence[int]:

@@ -40,7 +40,6 @@ def sparkline(points: Sequence[Dot]) -> Sparkline:
 def heat_curve(
     readings: Sequence[Reading], limit_c: float | None, start: float, end: float
 ) -> HeatCurve:
-    readings = [reading for reading in readings if reading.at >= start]
     y = _upwards([*(reading.celsius for reading in readings), *([limit_c] if limit_c else [])])
     lines = ([(reading.at, reading.celsius) for reading in run] for run in unbroken(readings))
     return HeatCurve(_path(lines, _across(start, end), y), y(limit_c) if limit_c else None)

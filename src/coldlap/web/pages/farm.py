@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from coldlap.store.activity import thinned_readings
 from coldlap.web.charts.farm import temperature_figure, timeline_figure
 from coldlap.web.charts.sparkline import heat_curve
 from coldlap.web.render import render
@@ -13,7 +14,7 @@ from coldlap.web.views.farm import days_of, farm_now
 
 router = APIRouter()
 
-_CURVE_S = 3600
+_CURVE_S, _CURVE_STEP_S = 3600, 30
 
 
 @router.get("/farm")
@@ -21,12 +22,17 @@ def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)]
     end = time.time()
     start, now = end - hours * 3600, farm_now(site)
     days = days_of(site.db, now.units, start, end)
+    # Far finer than the day's, or a phone that has just got hot would not look it.
+    recent = thinned_readings(
+        site.db, (unit.id for unit in now.units), end - _CURVE_S, _CURVE_STEP_S
+    )
+    curves = {u.id: heat_curve(recent[u.id], u.limit_c, end - _CURVE_S, end) for u in now.units}
     page = render(
         request,
         "farm.html",
         farm=now,
         days={day.id: day for day in days},
-        curves={day.id: heat_curve(day.readings, day.limit_c, end - _CURVE_S, end) for day in days},
+        curves=curves,
         hours=hours,
         now=end,
         timeline=timeline_figure(days, start, end),
