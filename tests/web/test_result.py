@@ -77,10 +77,12 @@ def test_an_imported_result_offers_nothing_that_cannot_work(home, client):
 
 def test_a_log_that_cannot_be_had_says_why(client, monkeypatch):
     run = "/runs/dd970230-1181-4b83-853f-e23083180ff2?log=1"
-    assert "Start coldlap up" in words(client.get(run))
+    assert "Start coldlap up" in words(page := client.get(run))
+    assert "data-stale" not in page.text
     monkeypatch.setenv("PREFECT_API_URL", "http://ann:hunter2@127.0.0.1:9/api")
     assert "gave no log" in words(page := client.get(run))
     assert "hunter2" not in page.text
+    assert "data-stale" in page.text, "a server that did not answer must be asked again"
 
 
 def test_what_does_not_exist_is_a_page_that_says_so(client):
