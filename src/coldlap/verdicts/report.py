@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from coldlap.core.base import digest
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
 from coldlap.core.report import Report
@@ -53,7 +54,7 @@ def report(
         or (not head and change.judged_at and change.judged_at >= since)
     ]
     # Newest first, so a comparison that was made again counts by its last verdict.
-    compared = {(c.a.label, c.b.label, c.pool): c for c in reversed(new.comparisons)}
+    compared = {_question(each): each for each in reversed(new.comparisons)}
     return Report(
         scope=new.name,
         base=old.name if old.results else None,
@@ -66,6 +67,11 @@ def report(
         failures=tuple(result for result in new.results if result.status == "failed"),
         untrusted=tuple(r for r in after.values() if r.status == "measured" and not r.trusted),
     )
+
+
+def _question(comparison: Comparison) -> str:
+    sides = [(side.label, side.workload.params) for side in (comparison.a, comparison.b)]
+    return digest(sides, comparison.pool, comparison.deciding)
 
 
 def _latest(results: Iterable[Result]) -> dict[str, Result]:
