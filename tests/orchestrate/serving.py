@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import threading
+import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -53,7 +54,15 @@ class Api:
         self.http = httpx.Client(base_url=url, auth=auth, trust_env=False, timeout=120)
 
     def post(self, path, **body):
-        return self.http.post(path, json=body).raise_for_status().json()
+        return json.loads(self.send("POST", path, body).raise_for_status().content or "null")
+
+    def send(self, method, path, body=None):
+        """As Prefect's own client does, it asks again while the server's database is busy."""
+        for _ in range(30):
+            if (answer := self.http.request(method, path, json=body)).status_code != 503:
+                break
+            time.sleep(0.5)
+        return answer
 
     def deployments(self):
         return {each["name"]: each for each in self.post("/deployments/filter")}
@@ -63,7 +72,7 @@ class Api:
         return self.post("/flow_runs/filter", **chosen, sort="EXPECTED_START_TIME_ASC")
 
     def state(self, run):
-        return self.http.get(f"/flow_runs/{run}").raise_for_status().json()["state"]
+        return self.send("GET", f"/flow_runs/{run}").raise_for_status().json()["state"]
 
     def ending(self, run):
         """The type of the state in which the run ends."""
@@ -90,6 +99,9 @@ def webhook():
             heard.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
             self.send_response(204)
             self.end_headers()
+
+        def do_GET(self):
+            self.send_error(404)
 
         def log_message(self, *_):
             pass

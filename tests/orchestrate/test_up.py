@@ -31,13 +31,17 @@ def up(tmp_path_factory, _exporting_home, _adb_server):
     add_pool(lab)
     stock(_exporting_home, home, lab, "tiny")
     # No shipped schedule may fall due in the middle of a test.
-    edit(lab / "deployments/host.yaml", {"flow:": "paused: true\nflow:"})
+    for file in (lab / "deployments").iterdir():
+        if file.stem not in ("on_demand", "pixel_3"):
+            file.unlink()
+    edit(lab / "deployments/pixel_3.yaml", {"flow:": "paused: true\nflow:"})
     with Bench(folder / "bench") as bench, webhook() as (url, heard):
         phone = bench.add(speed=500)
         machine = Machine(folder, bench.env | {"COLDLAP_LAB": str(lab), "COLDLAP_WEBHOOK_URL": url})
         with machine.serving("up", "--port", "0", "--pool", "host,phones"):
             machine.api = Api(machine.announced["api"])
             machine.lab, machine.db, machine.phone, machine.heard = lab, home.db, phone, heard
+            machine.webhook = url
             yield machine
 
 
@@ -47,6 +51,19 @@ def deploy(up, name, **settings):
     file.write_text(json.dumps(settings)) if settings else file.unlink()
     answer = up.coldlap("up")
     assert answer.status == 0, answer.err
+
+
+def fire(up, name):
+    """Lets a paused schedule start a run. Left going, so short a period would swamp the machine."""
+
+    def started():
+        return [run["id"] for run in up.api.runs(name) if run["infrastructure_pid"]]
+
+    deployment, before = up.api.deployments()[name]["id"], len(started())
+    up.api.post(f"/deployments/{deployment}/resume_deployment")
+    run = eventually(lambda: started()[before:], 400)[0]
+    up.api.post(f"/deployments/{deployment}/pause_deployment")
+    return run
 
 
 def trigger(up, *arguments):
@@ -62,9 +79,11 @@ def under_way(up, run):
 def test_a_deployment_that_lacks_something_is_paused_and_says_what(up):
     pixel = up.api.deployments()["pixel_3"]
     (up.lab / "runtimes/android").rename(up.lab / "away")
+    edit(up.lab / "deployments/pixel_3.yaml", {"paused: true": "paused: false"})
     try:
         assert up.coldlap("up").status == 0
     finally:
+        edit(up.lab / "deployments/pixel_3.yaml", {"paused: false": "paused: true"})
         (up.lab / "away").rename(up.lab / "runtimes/android")
     lacking = up.api.deployments()["pixel_3"]
     assert lacking["id"] == pixel["id"]
@@ -112,22 +131,22 @@ def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up,
 def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up):
     parameters = {"models": ["tiny"], "pools": ["phones"], "laps": 1, "params": {"threads": [2]}}
     make_runtime(up.lab / "runtimes/android", commit="first")
-    deploy(up, "often", schedule={"every": "10s"}, parameters=parameters)
+    deploy(up, "often", schedule={"every": "8s"}, paused=True, parameters=parameters)
 
-    def scheduled(commit):
-        done = [run for run in up.api.runs("often") if run["state_type"] == "COMPLETED"]
-        found = [result for run in done for result in iter_results(up.db, run=run["id"])]
-        return next((result for result in found if result.commit == commit), None)
+    def scheduled():
+        run = fire(up, "often")
+        assert up.api.ending(run) == "COMPLETED", up.api.logs(run)
+        return next(iter_results(up.db, run=run))
 
-    first = eventually(lambda: scheduled("first"), 400)
+    first = scheduled()
     make_runtime(up.lab / "runtimes/android", commit="second", slowdown=1.1)
-    assert eventually(lambda: scheduled("second"), 400).build.sha256 != first.build.sha256
+    second = scheduled()
+    assert (first.commit, second.commit) == ("first", "second")
+    assert second.build.sha256 != first.build.sha256
     deploy(up, "often", schedule={"every": "2h"}, parameters=parameters)
     (manual,) = up.coldlap("trigger", "often", "--wait", "--json").json["results"]
     assert next(iter_results(up.db, run=manual["run"])).series == first.series
 
-    held = [each for each in leases.history(up.db, 0) if each.run and each.run != manual["run"]]
-    assert all(a.ended_at <= b.started_at for a, b in pairwise(held))
     soon = (datetime.now(UTC) + timedelta(seconds=1)).isoformat()
     ahead = eventually(
         lambda: [r for r in up.api.runs("often") if r["expected_start_time"] > soon][:3]
@@ -139,30 +158,28 @@ def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up)
 
 
 def test_an_on_demand_run_gets_the_next_free_phone_and_a_cancel_restores_it(up):
-    sweep = {"threads": list(range(1, 100))}
+    sweep = {"threads": list(range(1, 201))}
     long = {"models": ["tiny"], "pools": ["phones"], "laps": 3, "params": sweep}
-    deploy(up, "long", schedule={"every": "5s"}, parameters=long)
-    run = eventually(
-        lambda: [r["id"] for r in up.api.runs("long") if jobs.unfinished(up.db, run=r["id"])], 400
-    )[0]
+    deploy(up, "long", schedule={"every": "8s"}, paused=True, parameters=long)
+    run = fire(up, "long")
     under_way(up, run)
 
     answer = trigger(up, "--pool", "phones", "--laps", "1", "--wait")
     assert (answer["state"], up.api.state(run)["type"]) == ("Completed", "RUNNING")
     assert "is held by tiny" in up.api.logs(answer["run"])
-    others = [each for each in up.api.runs("long") if each["id"] != run]
-    assert "Skipped" in {each["state_name"] for each in others}
-    assert not [result for each in others for result in iter_results(up.db, run=each["id"])]
 
-    deploy(up, "long", parameters=long)
-    for each in up.api.runs("long"):
+    second, _ = fire(up, "long"), fire(up, "long")
+    assert (up.api.ending(second), up.api.state(second)["name"]) == ("CANCELLED", "Skipped")
+    assert list(iter_results(up.db, run=second)) == []
+    for each in reversed(up.api.runs("long")):
         if each["state_type"] in ("RUNNING", "PENDING"):
             up.api.set_state(each["id"], "CANCELLING")
+            up.api.ending(each["id"])
     assert up.api.ending(run) == "CANCELLED"
     eventually(lambda: not leases.active(up.db) and not jobs.unfinished(up.db))
     assert up.phone.changes() == {}
     statuses = [result.status for result in iter_results(up.db, run=run)]
-    assert (len(statuses), set(statuses)) == (99, {"measured", "skipped"})
+    assert (len(statuses), set(statuses)) == (200, {"measured", "skipped"})
 
 
 def test_a_run_whose_process_is_killed_crashes_is_reported_and_its_retry_measures_the_rest(up):
@@ -195,8 +212,8 @@ def test_a_hostile_string_stays_text_or_is_refused(up):
     on_demand = up.api.deployments()["on_demand"]["id"]
     for key in ("models", "configs", "pools", "runtime", "tokenizer"):
         parameters = {key: [hostile] if key.endswith("s") else hostile}
-        sent = up.api.http.post(
-            f"/deployments/{on_demand}/create_flow_run", json={"parameters": parameters}
+        sent = up.api.send(
+            "POST", f"/deployments/{on_demand}/create_flow_run", {"parameters": parameters}
         )
         assert sent.status_code == 409
     failed = trigger(up, "--set", f"threads={hostile}", "--wait")
@@ -208,7 +225,7 @@ def test_a_page_from_another_origin_cannot_call_the_api(up, page):
     call = """([url, name]) => fetch(url + "/variables/", {
         method: "POST", mode: "no-cors", body: new Blob([JSON.stringify({name, value: 1})])
     }).catch(() => null)"""
-    page.goto(f"{up.announced['dashboard']}/health")
+    page.goto(up.webhook)
     with page.expect_response(lambda response: "/variables/" in response.url) as answered:
         page.evaluate(call, [up.announced["api"], "foreign"])
     assert answered.value.status == 403

@@ -25,8 +25,9 @@ def farm(tmp_path_factory, postgres, _adb_server):
     folder, url = tmp_path_factory.mktemp("machines"), postgres.new_database()
     lab = make_lab(folder / "lab")
     make_runtime(lab / "runtimes/android")
-    (lab / "deployments/host.yaml").unlink()
-    (lab / "deployments/pixel_3.yaml").unlink()
+    for file in (lab / "deployments").iterdir():
+        if file.stem != "on_demand":
+            file.unlink()
     with ExitStack() as stack:
         s3 = S3(folder)
         stack.callback(s3.stop)

@@ -1,6 +1,7 @@
 """Child processes that have a deadline and never outlive coldlap, even if it is killed."""
 
 import os
+import re
 import signal
 import subprocess
 import tempfile
@@ -15,6 +16,7 @@ from coldlap.system.clock import pause
 # Leads the process group, and ends it when its input closes, as it does when coldlap dies.
 _WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT; read _; kill -s KILL 0")
 _TAIL_BYTES = 8192
+_CHATTER = re.compile(r"cpuinfo_utils|Resetting threadpool")
 
 
 class Child:
@@ -76,7 +78,7 @@ class Child:
 
     def last_output(self, since: int = 0, lines: int = 6) -> str:
         text = self.output(max(since, self.output_size() - _TAIL_BYTES))
-        kept = [line for line in text.splitlines() if line.strip() and "cpuinfo_utils" not in line]
+        kept = [line for line in text.splitlines() if line.strip() and not _CHATTER.search(line)]
         return "\n".join(kept[-lines:])
 
     def close(self, grace_s: float = 0) -> None:

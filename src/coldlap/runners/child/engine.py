@@ -68,7 +68,7 @@ class Loaded:
         """An input of the size and type that the program asks for, as the stock runner fills it."""
         try:
             info = self.meta.input_tensor_meta(index)
-        except RuntimeError:
+        except (IndexError, RuntimeError):
             if (value := traced_value(Path(self.path), self.name, index)) is not None:
                 return value
             raise RefusalError(
