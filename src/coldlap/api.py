@@ -6,7 +6,7 @@ Wrong input raises `InputError`. A job that fails is a result, not an exception.
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from coldlap.core.base import Value
 from coldlap.core.errors import InputError
@@ -30,6 +30,12 @@ from coldlap.steps.prepare import prepare
 from coldlap.store import runs
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
+
+# `run` should not wait for what only verdicts and imports need.
+if TYPE_CHECKING:
+    from coldlap.core.change import Change
+    from coldlap.core.comparison import Comparison
+    from coldlap.imports.files import Imported
 
 LabPath = str | Path | None
 Names = str | Path | Sequence[str | Path]
@@ -98,6 +104,28 @@ def results(
         names += [aliases[name] for name in names if name in aliases]
     db = Home.open().db
     return list(iter_results(db, models=names, pools=_listed(pools), since=since, limit=limit))
+
+
+def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparison":
+    """Is B slower than A? The options are the parameters of `flows/compare.py`."""
+    from coldlap.orchestrate.comparing import question_of, run_compare
+
+    return run_compare(Lab.open(lab), Home.open(), question_of(a=a, b=b, **options))
+
+
+def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":
+    """The change points in the store, oldest first."""
+    from coldlap.verdicts.changes import find_changes
+
+    return find_changes(Home.open(), _listed(models), _listed(pools))
+
+
+def import_files(files: Names, *, params: Names | None = None) -> "Imported":
+    from coldlap.imports import files as importing
+    from coldlap.imports.source import Hints
+
+    hints = Hints.model_validate({"params": _listed(params)})
+    return importing.import_files(Home.open(), list(map(Path, _listed(files) or ())), hints)
 
 
 def models(*, lab: LabPath = None) -> list[Listed]:

@@ -24,7 +24,9 @@ def a_token(db):
 
 
 def contents(db):
-    return list(iter_results(db)), list_series(db), leases.history(db, 0), outbox.backlog(db)
+    with db.read() as connection:
+        last_end = leases.last_end(connection, "phone")
+    return list(iter_results(db)), list_series(db), last_end, outbox.backlog(db)
 
 
 def test_a_store_moves_to_postgresql_and_back_whole(home, postgres_url, tmp_path):

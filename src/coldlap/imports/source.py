@@ -11,6 +11,7 @@ from coldlap.core.base import Record, Spec
 from coldlap.core.errors import InputError
 from coldlap.system.text import decoded
 
+MAX_BYTES = 2**28
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Terminal colours, padding, and the byte-order marks of files that were joined.
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\ufeff\u200b\x1a\0]")
@@ -59,12 +60,15 @@ class Source:
     def text(self) -> str:
         """Whatever the encoding and line ends, and gzip as v3 files are uploaded."""
         try:
-            data = self.path.read_bytes()
-            data = gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+            with self.path.open("rb") as file:
+                is_gzip = file.peek(2).startswith(b"\x1f\x8b")
+                data = (gzip.GzipFile(fileobj=file) if is_gzip else file).read(MAX_BYTES + 1)
         except (gzip.BadGzipFile, EOFError, zlib.error):
             raise self.error("this gzip file is damaged or cut short. Fetch it again.") from None
         except OSError as error:
             raise self.error(f"{error.strerror}. Check the path.") from None
+        if len(data) > MAX_BYTES:
+            raise self.error(f"it holds more than {MAX_BYTES >> 20} MiB. Split it.")
         if data.startswith(_WORKBOOKS):
             raise self.error("this is a workbook or an archive. Save it as CSV, or unpack it.")
         text = decoded(data).rstrip("\0")

@@ -36,7 +36,8 @@ def ui_of(api: str) -> str:
 
 
 def run_page(api: str, flow_run: object) -> str:
-    return f"{ui_of(api)}/v2/runs/flow-run/{flow_run}"
+    """`PREFECT_UI_URL` is the address by which other machines know the server."""
+    return f"{ui_of(os.environ.get('PREFECT_UI_URL') or api)}/v2/runs/flow-run/{flow_run}"
 
 
 def queue_of(pool: str) -> str:

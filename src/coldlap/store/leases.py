@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from sqlalchemy import ColumnElement, Connection, func, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
 from coldlap.core.errors import LeaseLostError
 from coldlap.core.lease import Claim, Lease
@@ -22,13 +22,6 @@ def active(db: Database) -> dict[str, Lease]:
         return {
             row["device"]: Lease(**row) for row in rows.mappings() if not has_died(row["process"])
         }
-
-
-def history(db: Database, since: float) -> list[Lease]:
-    """Every lease that was held at some time since then, in order of start."""
-    query = select(leases).where(or_(_OPEN, leases.c.ended_at >= since)).order_by(leases.c.token)
-    with db.read() as connection:
-        return [Lease(**row) for row in connection.execute(query).mappings()]
 
 
 def rested_s(db: Database, devices: Iterable[str]) -> dict[str, float]:

@@ -16,7 +16,7 @@ from coldlap.system.clock import pause
 # Leads the process group, and ends it when its input closes, as it does when coldlap dies.
 _WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT; read _; kill -s KILL 0")
 _TAIL_BYTES = 8192
-_CHATTER = re.compile(r"cpuinfo_utils|Resetting threadpool")
+_CHATTER = re.compile(r"cpuinfo_utils|Resetting threadpool|^W\d{4} [\d:.]+ +\d+ .*torch/")
 
 
 class Child:
