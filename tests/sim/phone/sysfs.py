@@ -1,5 +1,6 @@
 """A fake cpufreq in plain files, brought up to date whenever a tool runs."""
 
+import os
 from collections import Counter
 from pathlib import Path
 
@@ -22,7 +23,8 @@ class Files:
 
     def show(self, name, value):
         text = f"{value}\n"
-        if self._shown.get(name) == text:
+        # A write that came since the last look must not be lost, as it never is in a kernel.
+        if self._shown.get(name) == text or (self._shown.get(name) and self._touched(name)):
             return
         self._shown[name] = text
         for view in (self.as_root, self.as_shell):
@@ -30,15 +32,20 @@ class Files:
             path.parent.mkdir(parents=True, exist_ok=True)
             scratch = path.with_name(".new")
             scratch.write_text(text)
+            os.utime(scratch, (0, 0))
             scratch.replace(path)
 
     def written(self, name):
         """What root has written there since it was last shown."""
         text = (self.as_root / name).read_text()
-        if not text or text == self._shown[name]:
+        if not text or not self._touched(name):
             return None
         self._shown[name] = None
-        return text.strip()
+        return (self.as_root / name).read_text().strip() or text.strip()
+
+    def _touched(self, name):
+        path = self.as_root / name
+        return path.exists() and path.stat().st_mtime > 0
 
 
 class Policy:
