@@ -14,6 +14,7 @@ from coldlap.store import jobs, leases
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.store.runs import url_of
+from coldlap.store.verdicts import list_comparisons
 from tests.orchestrate.serving import Api, Machine, webhook
 from tests.sim.phone import make_runtime
 from tests.sim.phone.bench import Bench
@@ -155,6 +156,38 @@ def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up)
     assert {later - earlier for earlier, later in pairwise(times)} == {timedelta(hours=2)}
     deploy(up, "often")
     assert "often" not in up.api.deployments()
+
+
+def test_missed_runs_do_not_pile_up_and_their_silent_series_is_reported(up):
+    queue = "/work_pools/coldlap/queues/default"
+    up.api.send("PATCH", queue, {"is_paused": True}).raise_for_status()
+    try:
+        parameters = {"models": ["tiny"], "params": {"threads": [7]}}
+        deploy(up, "missed", schedule={"every": "3s"}, parameters=parameters)
+        eventually(
+            lambda: [run["state_name"] for run in up.api.runs("missed")][:4] == ["Skipped"] * 4
+        )
+        eventually(lambda: [each for each in up.heard if "deployment missed" in each["body"]])
+        deploy(up, "missed")
+    finally:
+        up.api.send("PATCH", queue, {"is_paused": False}).raise_for_status()
+    assert ["silent" in each["subject"] for each in up.heard if "threads=7" in each["body"]] == [
+        True
+    ]
+
+
+def test_a_second_home_joins_the_server_and_a_comparison_runs_as_a_deployment(up, tmp_path):
+    sides = {"a": "tiny", "b": "tiny", "pool": "phones", "pairs": 6}
+    (up.lab / "deployments/versus.yaml").write_text(
+        json.dumps({"flow": "compare", "parameters": sides})
+    )
+    other = Machine(tmp_path, {"COLDLAP_LAB": str(up.lab), "PREFECT_API_URL": up.announced["api"]})
+    with other.serving("up", "--port", "0", "--pool", "host"):
+        assert other.announced["api"] == up.announced["api"]
+    answer = up.coldlap("trigger", "versus", "--wait", "--json").json
+    assert answer["state"] == "Completed", answer["message"]
+    (comparison,) = list_comparisons(up.db)
+    assert len(comparison.pairs) == 6
 
 
 def test_an_on_demand_run_gets_the_next_free_phone_and_a_cancel_restores_it(up):

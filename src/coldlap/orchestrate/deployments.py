@@ -60,8 +60,9 @@ def fault_in(parameters: dict[str, Any], schema: Schema) -> tuple[str, str] | No
             return key, f"give a list, as in [{value}]."
         try:
             validate({key: value}, schema, raise_on_error=True, ignore_required=True)
-        except ValidationError as error:
-            return key, f"{str(error).rpartition('Failure reason: ')[2]}. Mend it."
+        except ValidationError:
+            kind = field.get("type", "that the flow takes")
+            return key, f"{value!r} is not of type {kind}. {field.get('description', 'Mend it.')}"
     return None
 
 

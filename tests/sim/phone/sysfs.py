@@ -23,29 +23,32 @@ class Files:
 
     def show(self, name, value):
         text = f"{value}\n"
-        # A write that came since the last look must not be lost, as it never is in a kernel.
-        if self._shown.get(name) == text or (self._shown.get(name) and self._touched(name)):
-            return
-        self._shown[name] = text
-        for view in (self.as_root, self.as_shell):
-            path = view / name
+        for path in (self.as_root / name, self.as_shell / name):
+            if self._shown.get(path) == text:
+                continue
             path.parent.mkdir(parents=True, exist_ok=True)
             scratch = path.with_name(".new")
             scratch.write_text(text)
             os.utime(scratch, (0, 0))
-            scratch.replace(path)
+            # A write that came since the last look must not be lost, as it never is in a kernel.
+            if not (path.is_relative_to(self.as_root) and path in self._shown and _touched(path)):
+                scratch.replace(path)
+                self._shown[path] = text
 
     def written(self, name):
-        """What root has written there since it was last shown."""
-        text = (self.as_root / name).read_text()
-        if not text or not self._touched(name):
-            return None
-        self._shown[name] = None
-        return (self.as_root / name).read_text().strip() or text.strip()
-
-    def _touched(self, name):
+        """What root has written there since the last look."""
         path = self.as_root / name
-        return path.exists() and path.stat().st_mtime > 0
+        if not _touched(path) or not path.stat().st_size:
+            return None
+        os.utime(path, (0, 0))
+        if text := path.read_text():
+            self._shown[path] = text
+        return text.strip() or None
+
+
+def _touched(path):
+    """What the simulator itself shows is dated 1970."""
+    return path.stat().st_mtime > 0
 
 
 class Policy:
