@@ -13,7 +13,7 @@ source:
       n_heads: 32
       n_kv_heads: 8
       vocab_size: 128256
-needs: { memory_gb: 3, export_memory_gb: 9 }
+needs: { memory_gb: 3, export_memory_gb: 11 }
 export_timeout_s: 5400
 
 models:
