@@ -5,6 +5,7 @@ import os
 import random
 import sys
 import time
+from functools import partial
 from statistics import median
 
 from coldlap import api
@@ -49,8 +50,8 @@ def compare_with(model, metric, theirs, pairs):
         print(f"{model} {metric}:", against(ours, lambda: theirs(program), pairs))
 
 
-def bare_loop(program):
-    """What ExecuTorch's documentation has a user write, for as long as a lap takes."""
+def bare_loop(program, copying):
+    """`copying` times the documented `execute(inputs)`, which also copies inputs and outputs."""
     import torch
     from executorch.runtime import Runtime
 
@@ -58,11 +59,16 @@ def bare_loop(program):
     loaded = Runtime.get().load_program(program.path)
     method, inputs, times = loaded.load_method("forward"), [torch.ones(1, 3, 224, 224)], []
     for _ in range(100):
+        if not copying:
+            method._method.set_inputs(inputs)
         start = time.perf_counter()
-        method.execute(inputs)
+        method.execute(inputs) if copying else method._method.execute()
         times.append(time.perf_counter() - start)
     return median(times[25:]) * 1000
 
 
 if __name__ == "__main__":
-    compare_with("mv3", "latency_ms", bare_loop, int(sys.argv[1]) if sys.argv[1:] else 100)
+    pairs = int(sys.argv[1]) if sys.argv[1:] else 80
+    for copying in (False, True):
+        print("With the copies:" if copying else "The same span as coldlap's:")
+        compare_with("mv3", "latency_ms", partial(bare_loop, copying=copying), pairs)
