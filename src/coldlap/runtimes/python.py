@@ -37,8 +37,10 @@ def interpreter_at(path: Path) -> Path:
 
 def environment_of(python: Path | None) -> Environment:
     """None stands for coldlap's own."""
-    own = python is None or python == Path(sys.executable)
-    found = _own() if python is None or own else _probed(interpreter_at(python))
+    if python is None or python == Path(sys.executable):
+        found = _own()
+    else:
+        found = _probed(interpreter_at(python))
     if "executorch" not in found.versions:
         where = python or sys.executable
         raise InputError(f"{where} has no ExecuTorch. Run: {where} -m pip install executorch")
