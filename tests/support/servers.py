@@ -26,9 +26,9 @@ def free_port():
 
 
 class Postgres:
-    def __init__(self):
+    def __init__(self, under=None):
         self._bin = Path(require("initdb", "apt install postgresql")).resolve().parent
-        self._data, self.port = Path(tempfile.mkdtemp(prefix="coldlap-pg-")), free_port()
+        self._data, self.port = Path(tempfile.mkdtemp("-pg", "coldlap", under)), free_port()
         # PostgreSQL refuses to run as root.
         self._user = "nobody" if os.geteuid() == 0 else None
         if self._user:
@@ -40,8 +40,15 @@ class Postgres:
         options = f"-p {self.port} -h 127.0.0.1 -k {self._data} -F -N 400"
         self._run("pg_ctl", "-w", "-l", self._data / "log", "-o", options, "start")
 
-    def stop(self):
-        self._run("pg_ctl", "-w", "-m", "fast", "stop")
+    def stop(self, mode="fast"):
+        """`immediate` is a crash."""
+        self._run("pg_ctl", "-w", "-m", mode, "stop")
+
+    def is_running(self):
+        with suppress(subprocess.CalledProcessError):
+            self._run("pg_ctl", "status")
+            return True
+        return False
 
     def new_database(self):
         name, server = f"t{uuid.uuid4().hex}", f"postgresql://coldlap@127.0.0.1:{self.port}"

@@ -32,6 +32,10 @@ class ProgramError(ColdlapError):
     """The program did not export, load or run. That is a result."""
 
 
+def is_worth_another_try(error: Exception) -> bool:
+    return isinstance(error, DeviceError) and not isinstance(error, WaitExpiredError)
+
+
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The next step for a name that is not among the valid ones."""
     by_lower = {choice.lower(): choice for choice in sorted(valid)}

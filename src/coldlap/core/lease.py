@@ -14,6 +14,9 @@ class Claim(Record):
     avoid: frozenset[str] = frozenset()
     """Devices on which this job has already met a fault of the lab."""
 
+    def avoiding(self, device: str | None) -> "Claim":
+        return self.but(avoid=self.avoid | {device}) if device else self
+
 
 class Lease(Record):
     token: int

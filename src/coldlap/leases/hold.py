@@ -31,7 +31,7 @@ def hold(
     finally:
         done.set()
         try:
-            leases.release(home.db, lease)
+            home.db.patiently(lambda: leases.release(home.db, lease))
         except StoreError as error:
             log.warning("%s The lease on %s will expire by itself.", error, lease.device)
 

@@ -76,13 +76,12 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
     with get_client(sync_client=True) as client:
         client.update_flow_run_labels(flow_run.id, {PROCESS_LABEL: this_process()})
     await_turn(flow_run)
-    close_abandoned(home)
+    if flow_run.deployment_id:
+        home.await_db()
     run = resume or str(flow_run.id)
     whole = plan(lab, home, request, run, scheduled=is_scheduled(), resolve=False)
-    if parts.PART not in flow_run.tags:
-        api = lasting_api(home)
-        save_run(home.db, run, request, api and run_page(api, flow_run.id))
-    missing, was_stopping = begin(home, whole), stopping.is_set()
+    missing = home.db.patiently(lambda: _begin(home, whole, flow_run))
+    was_stopping = stopping.is_set()
     try:
         with parts.handed_over(flow_run, missing) as here:
             yield Work(whole, resolved(lab, home, here))
@@ -96,3 +95,13 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
     finally:
         if not was_stopping:
             stopping.clear()
+
+
+def _begin(home: Home, whole: Plan, flow_run: FlowRun) -> Plan:
+    """In one transaction, so that no crash leaves a run with jobs that nobody knows of."""
+    with home.db.write():
+        close_abandoned(home)
+        if parts.PART not in flow_run.tags:
+            api = lasting_api(home)
+            save_run(home.db, whole.run, whole.request, api and run_page(api, flow_run.id))
+        return begin(home, whole)

@@ -18,7 +18,6 @@ from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
 from coldlap.orchestrate.server import Server, await_health, listen, url_of
 from coldlap.orchestrate.session import connected, require_answer
 from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
-from coldlap.steps.record import close_abandoned
 from coldlap.steps.retention import Retention
 from coldlap.store.home import Home
 from coldlap.system.child import Child
@@ -84,10 +83,8 @@ def up(
         board = serving(
             "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
         )
-        registered, housekeeper = (
-            register(lab, home, checked, served),
-            Housekeeper(home, api, retention),
-        )
+        registered = register(lab, home, checked, served)
+        housekeeper = Housekeeper(home, api, retention, [lab.pool(name) for name in served])
         # Before the worker starts, or it would take every run that was missed.
         housekeeper.tend()
         link = environment.dashboard_url() or dashboard
@@ -118,16 +115,19 @@ def worker(
         )
     if not (served := pools_served(lab, home, pools)):
         raise InputError("No pool is set up on this machine. See `coldlap doctor`, or give --pool.")
+    retention = Retention.from_environment()
     with connected(home, api), ExitStack() as stack:
+        from coldlap.orchestrate.housekeeping import Caretaker
         from coldlap.orchestrate.register import ensure_work_pool
 
         require_answer(api)
         ensure_work_pool(served)
-        close_abandoned(home)
+        caretaker = Caretaker(home, retention, [lab.pool(name) for name in served])
+        caretaker.tend()
         start = partial(start_worker, lab, home, api, served, [], environment.dashboard_url())
         service = Service("worker", start, STOP_S)
         stack.callback(service.close)
-        yield served, partial(_serve, [service], lambda: None)
+        yield served, partial(_serve, [service], caretaker.tend)
 
 
 def _already_up(stack: ExitStack, lab: Lab, home: Home) -> Addresses | None:

@@ -91,6 +91,10 @@ class Driver(ABC, Generic[P]):
         """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""
         return
 
+    def tidy(self) -> None:
+        """Called now and then by `up` and `worker`, to end what a dead process left going."""
+        return
+
     def lacks(self) -> list[str]:
         """What must be set up before the pool can run anything, each with the next step."""
         return []

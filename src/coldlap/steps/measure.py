@@ -6,11 +6,7 @@ from collections.abc import Generator
 from contextlib import ExitStack, closing
 from typing import Any
 
-from coldlap.core.errors import (
-    DeviceError,
-    StoreError,
-    WaitExpiredError,
-)
+from coldlap.core.errors import DeviceError, is_worth_another_try
 from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
@@ -31,7 +27,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     """A fault of the lab is tried again, on another device if there is one."""
     driver = driver_for(job.pool, home)
     claim = Claim(holder=job.title, job=job.id, run=job.run, scheduled=job.scheduled)
-    earlier = set_aside(laps_so_far(home, job.id), "an earlier try")
+    earlier = set_aside(home.db.patiently(lambda: laps_so_far(home, job.id)), "an earlier try")
     causes: list[str] = []
     for tries_left in reversed(range(driver.attempts)):
         attempt = _Attempt(home, job, program)
@@ -40,12 +36,11 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         except Exception as error:  # Not even a bug in a pool may stop the other jobs.
             log.debug("%s failed", job.title, exc_info=True)
             result = failure(attempt.outline, error)
-            final = isinstance(error, WaitExpiredError | StoreError)
-            if tries_left and isinstance(error, DeviceError) and not final:
+            if tries_left and is_worth_another_try(error):
                 log.warning("%s is tried again: %s", job.title, error)
                 causes.append(str(error))
                 earlier += set_aside(attempt.laps, f"a try on {result.device} that failed")
-                claim = claim.but(avoid=claim.avoid | ({result.device} if result.device else set()))
+                claim = claim.avoiding(result.device)
                 continue
         break
     if result.status == "failed":
@@ -55,7 +50,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     # A paid run that is attached to again yields its earlier laps a second time.
     again = {lap.samples_ms for lap in attempt.laps if not driver.extendable}
     laps = (*(lap for lap in earlier if lap.samples_ms not in again), *attempt.laps)
-    minutes = driver.device_minutes(job.id)
+    minutes = home.db.patiently(lambda: driver.device_minutes(job.id))
     return record(home, result.but(laps=laps, ended_at=now(), device_minutes=minutes))
 
 

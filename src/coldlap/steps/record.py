@@ -14,7 +14,7 @@ from coldlap.system.clock import now
 
 
 def record(home: Home, result: Result) -> Result:
-    jobs.close(home.db, result, files_for(result))
+    home.db.patiently(lambda: jobs.close(home.db, result, files_for(result)))
     return result
 
 
@@ -41,11 +41,12 @@ def begin(home: Home, plan: Plan) -> Plan:
     stored = iter_results(home.db, run=plan.run, laps=False)
     settled = {each.id for each in stored if each.status == "measured" or each.fault == "program"}
     missing = [job for job in plan.jobs if job.id not in settled]
-    for job in missing:
-        if job.skip:
-            record(home, Result.of(job, "skipped", now(), job.skip))
     wanted = tuple(job for job in missing if not job.skip)
-    jobs.open_all(home.db, [Result.of(job, "failed", now()) for job in wanted])
+    with home.db.write():
+        for job in missing:
+            if job.skip:
+                record(home, Result.of(job, "skipped", now(), job.skip))
+        jobs.open_all(home.db, [Result.of(job, "failed", now()) for job in wanted])
     return plan.but(jobs=wanted)
 
 
@@ -53,8 +54,11 @@ def give_up(home: Home, outlines: Iterable[Result], why: str, *, cancelled: bool
     """Ends open jobs with the laps that they have. A cancelled job is skipped, not failed."""
     for outline in outlines:
         reason = f"{why} `coldlap run --resume {outline.run}` measures what is missing."
-        result = failure(outline, reason).but(laps=laps_so_far(home, outline.id))
-        record(home, result.but(status="skipped", fault=None) if cancelled else result)
+        with home.db.write():
+            # Another machine's chores may have ended it since it was listed.
+            if jobs.is_open(home.db, outline.id):
+                result = failure(outline, reason).but(laps=laps_so_far(home, outline.id))
+                record(home, result.but(status="skipped", fault=None) if cancelled else result)
 
 
 def close_abandoned(home: Home) -> None:

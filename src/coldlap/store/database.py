@@ -1,17 +1,36 @@
 """The connection to SQLite or PostgreSQL."""
 
+import logging
+import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from sqlalchemy import URL, Connection, Engine, create_engine, make_url
-from sqlalchemy.exc import ArgumentError, DatabaseError, InterfaceError, OperationalError
+from sqlalchemy.exc import (
+    ArgumentError,
+    DatabaseError,
+    DBAPIError,
+    InterfaceError,
+    InternalError,
+    OperationalError,
+)
 
 from coldlap.core.errors import InputError, StoreError
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _WRITE_LOCK = 0x636F6C646C6170
 _BUSY_S = 60
 _RESTART_S = 60
+_OUTAGES = (OperationalError, InterfaceError, InternalError, DatabaseError)
+"""Any other error of the database is a mistake in a query."""
+
+
+class _Writing(threading.local):
+    connection: Connection | None = None
 
 
 class Database:
@@ -22,17 +41,22 @@ class Database:
         self.is_sqlite = self._engine.dialect.name == "sqlite"
         self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
         self._has_answered = False
+        self._silent_since: float | None = None
+        # Threads queue here, or those that wait to write would hold every connection.
+        self._turn = threading.Lock()
+        self._writing = _Writing()
 
     @contextmanager
     def read(self) -> Iterator[Connection]:
+        if self._writing.connection:
+            yield self._writing.connection
+            return
         try:
             with self._connect() as connection:
                 yield connection
-        except DatabaseError as error:
-            if type(error) not in (OperationalError, DatabaseError):
+        except DBAPIError as error:
+            if type(error) not in _OUTAGES:
                 raise
-            raise self._failure(error) from error
-        except InterfaceError as error:
             raise self._failure(error) from error
 
     @contextmanager
@@ -46,34 +70,54 @@ class Database:
 
     @contextmanager
     def write(self) -> Iterator[Connection]:
-        """One transaction, which sees every write before it."""
-        with self.read() as connection:
+        """One transaction, which sees every write before it. Reads and writes inside join it."""
+        if self._writing.connection:
+            yield self._writing.connection
+            return
+        with self._turn, self.read() as connection:
             connection.exec_driver_sql(
                 "BEGIN IMMEDIATE"
                 if self.is_sqlite
                 else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
             )
-            yield connection
+            self._writing.connection = connection
+            try:
+                yield connection
+            finally:
+                self._writing.connection = None
             connection.commit()
+
+    def patiently(self, work: Callable[[], T]) -> T:
+        """Repeats work that is safe to repeat, while a server restarts or gets its disk back."""
+        deadline = time.monotonic() + (0 if self.is_sqlite else _RESTART_S)
+        while True:
+            try:
+                return work()
+            except StoreError as error:
+                if time.monotonic() >= deadline:
+                    raise
+                log.debug("%s", error)
+                time.sleep(1)
 
     def close(self) -> None:
         self._engine.dispose()
 
     def _connect(self) -> Connection:
-        # A server that has answered before is probably restarting; any other is misconfigured.
-        deadline = time.monotonic() + (_RESTART_S if self._has_answered else 0)
         while True:
             try:
                 connection = self._engine.connect()
             except OperationalError:
-                if self.is_sqlite or time.monotonic() >= deadline:
+                self._silent_since = since = self._silent_since or time.monotonic()
+                # A server that has answered before is probably restarting, and not misconfigured.
+                restarting = self._has_answered and not self.is_sqlite
+                if not restarting or time.monotonic() - since >= _RESTART_S:
                     raise
                 time.sleep(0.5)
             else:
-                self._has_answered = True
+                self._has_answered, self._silent_since = True, None
                 return connection
 
-    def _failure(self, error: DatabaseError | InterfaceError) -> StoreError:
+    def _failure(self, error: DBAPIError) -> StoreError:
         cause = str(error.orig).strip().partition("\n")[0]
         return StoreError(
             f"The store {self.name} failed: {cause}. "

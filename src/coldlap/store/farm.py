@@ -132,6 +132,15 @@ def touch(db: Database, booking: Booking) -> None:
         connection.execute(this.values(process=this_process(), watched_at=now(connection)))
 
 
+def forsake(db: Database, booking: Booking, unwatched_s: float) -> bool:
+    """Gives up a booking that nobody has waited for so long. False if somebody has."""
+    with db.write() as connection:
+        since = max(now(connection) - unwatched_s, 0)
+        this = update(bookings).where(_C.name == booking.name, _C.watched_at <= since)
+        this = this.where(_C.process == booking.process)
+        return bool(connection.execute(this.values(process=None)).rowcount)
+
+
 def named(db: Database, name: str) -> Booking:
     with db.read() as connection:
         return _where(connection, _C.name == name)[0]

@@ -60,6 +60,10 @@ class Home:
                 self._db = db
             return self._db
 
+    def await_db(self) -> None:
+        """For unattended work, which should sit out a restart where a person wants the error."""
+        Database(self.database_url).patiently(lambda: self.db)
+
     def require_addresses(self) -> None:
         """Before any work, which would otherwise end with nowhere to put its files."""
         for url in filter(None, (self.publish_url, self.programs_url)):

@@ -56,6 +56,11 @@ def unfinished(db: Database, *, run: str | None = None, process: str | None = No
         return list(map(Result.model_validate_json, connection.scalars(query)))
 
 
+def is_open(db: Database, job: str) -> bool:
+    with db.read() as connection:
+        return connection.scalar(select(open_jobs.c.id).where(open_jobs.c.id == job)) is not None
+
+
 def abandoned(db: Database) -> list[Result]:
     """The open jobs of this machine's dead processes."""
     with db.read() as connection:

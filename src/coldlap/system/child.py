@@ -81,6 +81,14 @@ class Child:
         kept = [line for line in text.splitlines() if line.strip() and not _CHATTER.search(line)]
         return "\n".join(kept[-lines:])
 
+    def trim_output(self, max_bytes: int) -> None:
+        """Starts the output afresh, from its last lines, once it has grown so large."""
+        if self.output_size() > max_bytes:
+            kept = self.output(self.output_size() - max_bytes // 64).partition("\n")[2]
+            # The command writes through the same open file, so it goes on from here.
+            os.ftruncate(self._output.fileno(), os.lseek(self._output.fileno(), 0, os.SEEK_SET))
+            os.write(self._output.fileno(), kept.encode())
+
     def close(self, grace_s: float = 0) -> None:
         """Ends the whole group, after giving the command itself this long to stop."""
         if grace_s:

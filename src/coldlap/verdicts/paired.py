@@ -10,7 +10,7 @@ from typing import Any
 
 from coldlap.core.base import Record
 from coldlap.core.comparison import Comparison, Pair, Purpose, Side, Terms
-from coldlap.core.errors import DeviceError, InputError, StoreError, WaitExpiredError
+from coldlap.core.errors import DeviceError, InputError, is_worth_another_try
 from coldlap.core.job import Labels
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Pool
@@ -66,11 +66,10 @@ def compare_sides(
             break
         except DeviceError as error:
             tries_left -= 1
-            if not tries_left or isinstance(error, WaitExpiredError | StoreError):
+            if not tries_left or not is_worth_another_try(error):
                 raise
             log.warning("%s Starting again.", error)
-            if reserved:
-                claim = claim.but(avoid=claim.avoid | {reserved.device.id})
+            claim = claim.avoiding(reserved.device.id if reserved else None)
     comparison = comparison.but(purpose=occasion.purpose, labels=occasion.labels)
     save_comparison(home.db, comparison)
     return comparison
@@ -90,8 +89,9 @@ def default_budget_s(pool: Pool) -> float:
 def _measured(
     driver: Driver[Any], reserved: Reserved, job: str, a: Side, b: Side, terms: Terms
 ) -> Comparison:
-    # Seeded by the id, so that a cloud run which is attached to again has the same order.
-    sides, chance, notes = (a.workload, b.workload), Random(job), list[str]()
+    sides, notes = (a.workload, b.workload), list[str]()
+    # A comparison that is repeated after a crash finds its paid run only if the order is the same.
+    chance = Random(job if driver.extendable else f"{a.label} {b.label}")
     # An iPhone installs the app for each batch, and a cloud is paid for each.
     if driver.extendable and driver.pool.platform != "ios":
         take = _finest(reserved, sides, chance, notes)

@@ -102,7 +102,8 @@ def schedule_run(farm, request):
 
 
 def get_run(farm, request):
-    return {"run": found(farm.runs, request["arn"]).answer()}
+    (run := found(farm.runs, request["arn"])).polls += 1
+    return {"run": run.answer()}
 
 
 def list_runs(farm, request):

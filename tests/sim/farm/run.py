@@ -16,6 +16,7 @@ class Run:
         self.arn, self.created = arn("run", self.id), time.time()
         self.status, self.result, self.minutes = "SCHEDULING", "PENDING", 0.0
         self.jobs, self.files, self.host, self.stopped = [], {}, None, False
+        self.polls = 0
         self._thread = threading.Thread(target=self._go, args=(targets,), daemon=True)
         self._thread.start()
 
@@ -63,8 +64,12 @@ class Run:
         with self.farm.changed:
             self.status = self.status if self.stopped else status
             self.farm.changed.notify_all()
-            self.farm.changed.wait_for(lambda: self.stopped or self.farm.held_at != status)
+            self.farm.changed.wait_for(lambda: self.stopped or not self._is_held_at(status))
             return not self.stopped
+
+    def _is_held_at(self, status):
+        unwatched = status == "RUNNING" and self.polls < self.farm.lasts_polls
+        return unwatched or self.farm.held_at == status
 
     def _job(self, phone, unit):
         job = {"arn": arn("job", self.id, f"{len(self.jobs):05}"), "device": phone}

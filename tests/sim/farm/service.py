@@ -33,6 +33,8 @@ class Farm:
         self.beyond_the_model = {"RAW_FILE", "IOS_APP"}
         """Values that answers may hold though no enum lists them. These two are in real ones."""
         self.held_at = None
+        self.lasts_polls = 0
+        """A run goes on until it has been asked about so often, so a forgotten one never ends."""
         self.time_out_at = None
         """The next run times out at the line of its output that begins so."""
         self.edit_artifacts = lambda files: files

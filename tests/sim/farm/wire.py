@@ -72,11 +72,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def _authorize(self, farm, operation, request):
         scope = re.search(
-            r"Credential=(\w+)/\d+/([\w-]+)/devicefarm/", self.headers["Authorization"]
+            r"Credential=([\w-]+)/\d+/([\w-]+)/devicefarm/", self.headers["Authorization"]
         )
         if scope[1] in farm.expired_keys:
             raise Refusal("ExpiredTokenException", "The security token in the request is expired")
-        if not scope[1].startswith("simulated") or scope[2] != "us-west-2":
+        if not scope[1].startswith(("simulated", "dummy")) or scope[2] != "us-west-2":
             raise Refusal("UnrecognizedClientException", "The security token is invalid.")
         if not farm.permits(operation, request):
             raise Refusal("AccessDeniedException", f"Not authorized for devicefarm:{operation}")

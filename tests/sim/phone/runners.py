@@ -6,6 +6,7 @@ They run nothing: a program's time follows from its size, the threads and the cl
 import json
 import struct
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -56,6 +57,8 @@ class Run(NamedTuple):
     changes: dict[str, str]
     started_c: float
     throttled: bool
+    lease: int | None = None
+    """The token in the lap script's lock."""
 
 
 class ExitError(Exception):
@@ -81,7 +84,7 @@ class Process:
             started_c, changes = phone.hardware.body.skin_c, phone.hardware.changes()
             getattr(self, self.name)()
             truth = Run(self.name, self.flags, self.call.cores, changes, started_c, False)
-            phone.runs.append(truth._replace(throttled=self.throttled_s > 0))
+            phone.runs.append(truth._replace(throttled=self.throttled_s > 0, lease=self._lease()))
             phone.peak_kb = round(20_000 + 1100 * self.megabytes)
         except ExitError as end:
             status, self.stderr = end.status, self.stderr + end.stderr
@@ -122,6 +125,11 @@ class Process:
         report |= {"aggregate_sampling_time_ms": 1, "SCALING_FACTOR_UNITS_PER_SECOND": 1000}
         self.stdout += f"{flags['prompt']}{' word' * new}\n"
         self.stdout += f"PyTorchObserver {json.dumps(report, separators=(',', ':'))}\n"
+
+    def _lease(self):
+        with suppress(OSError, IndexError):
+            return int(Path(self.call.cwd, "../lock/token").read_text().split()[0])
+        return None
 
     def _load(self):
         """The program's size. Its header tells whether all of it is there."""

@@ -46,6 +46,10 @@ class PoolDriver(Driver[Settings]):
         with hold(self.home, claim, survey, self.pool.wait_timeout_s) as lease:
             yield ReservedInFarm(account, runs, by_id[lease.device], claim, lease)
 
+    def tidy(self) -> None:
+        client = Client(self.pool.profile, min(self.pool.poll_s, 2))
+        Runs(client, self.home.db).tidy(self.pool.name, (), self.pool.resume_within_s)
+
     def devices(self) -> list[DeviceState]:
         if not self.pool.project_name:
             return []

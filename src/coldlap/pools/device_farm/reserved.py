@@ -52,7 +52,8 @@ class ReservedInFarm:
         cargo = self._rig.cargo_for(self._pool, batch)
         booker = Booker(self._account, self._runs, cargo, owing)
         earlier = ledger.take_over(db, self._run, self._job, owing.key, self._target.arn)
-        self._runs.tidy(self._pool.name, spare={booking.name for booking in earlier})
+        ours = {booking.name for booking in earlier}
+        self._runs.tidy(self._pool.name, ours, self._pool.resume_within_s)
         try:
             for booking in earlier:
                 yield from self._carry_out(booker, booking, owing, attached=True)

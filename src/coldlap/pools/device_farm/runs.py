@@ -1,12 +1,13 @@
 """Starts a Device Farm run at most once, follows it, and never leaves it going."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from coldlap.core.errors import ColdlapError, DeviceError
+from coldlap.core.errors import ColdlapError, DeviceError, StoreError
 from coldlap.pools.device_farm.answers import Execution
 from coldlap.pools.device_farm.client import AnswerLostError, Client
 from coldlap.store import farm as ledger
@@ -76,18 +77,21 @@ class Runs:
         self._settle(booking, run)
         return run, overdue
 
-    def tidy(self, pool: str, spare: Collection[str]) -> None:
+    def tidy(self, pool: str, spare: Collection[str], grace_s: float = math.inf) -> None:
         """Winds up what other jobs could not, as when they were cancelled or cut off from AWS."""
         for booking in ledger.neglected(self.db, pool):
             if booking.name not in spare:
-                self.wind_up(booking)
+                self.wind_up(booking, grace_s)
                 unknown = ledger.named(self.db, booking.name).metered_minutes is None
                 if unknown and time.time() - booking.booked_at > _SURELY_OVER_S:
                     # It was deleted, or AWS never gave its minutes, so its most has to stand.
                     ledger.settle(self.db, booking, booking.minutes, booking.minutes)
 
-    def wind_up(self, booking: Booking) -> None:
-        """Settles a booking whose run has ended, and stops a run that nobody will read."""
+    def wind_up(self, booking: Booking, grace_s: float = math.inf) -> None:
+        """Settles a booking whose run has ended, and stops a run that nobody will read.
+
+        One whose process died is given `grace_s` for a resume to attach to it.
+        """
         if booking.metered_minutes is not None:
             return
         try:
@@ -95,7 +99,10 @@ class Runs:
                 if time.time() - booking.booked_at > _NEVER_STARTED_S:
                     ledger.settle(self.db, booking, 0, 0)
                 return
-            self._settle(found, self._get(found) if found.process else self._stop(found))
+            run = self._get(found) if found.process else self._stop(found)
+            if found.process and not run.completed and ledger.forsake(self.db, found, grace_s):
+                run = self._stop(found)
+            self._settle(found, run)
         except ColdlapError as error:
             log.warning(
                 "The Device Farm run %s may go on, for at most %d minutes. The pool's next job "
@@ -120,7 +127,8 @@ class Runs:
                     return run
                 if run.status != status:
                     log.info("Device Farm run %s: %s", booking.name, status := run.status)
-            ledger.touch(self.db, booking)
+            with suppress(StoreError):
+                ledger.touch(self.db, booking)
             self.client.wait(self.client.poll_s)
 
     def _stop(self, booking: Booking) -> Execution:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 from typing import Literal, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from coldlap.core.base import Spec
 from coldlap.leases.cooldown import Cooldown
@@ -54,6 +54,8 @@ class Settings(AndroidPool):
     """A folder whose files join the test package, for a test type that requires some."""
     test_host: str | None = Field(None, pattern=r"^\w+$")
     poll_s: PositiveFloat = 15
+    resume_within_s: NonNegativeFloat = 900
+    """How long a run whose process died may go on, so that a resume can attach to it."""
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,1 @@
+"""The whole product under seeded random faults: python -m benchmarks.soak"""

@@ -1,0 +1,112 @@
+"""Runs the real server, workers, PostgreSQL and S3 under seeded random faults, then checks."""
+
+import argparse
+import json
+import random
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from benchmarks.soak import faults
+from benchmarks.soak.checks import breaches
+from benchmarks.soak.evidence import gather
+from benchmarks.soak.load import Load
+from benchmarks.soak.machines import isolate
+from benchmarks.soak.rig import Rig
+from coldlap.core.errors import StoreError
+from coldlap.store import leases
+from tests.support.cli import eventually
+from tests.support.loopback import keep_to_loopback
+
+SETTLE_S = 480
+"""coldlap's longest wait before it takes something for dead is 300 s."""
+
+
+def main():
+    parser = argparse.ArgumentParser("python -m benchmarks.soak", description=__doc__)
+    parser.add_argument("--faults", type=int, default=200)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--logs", type=Path, metavar="DIR", help="keep the machines' logs here")
+    args = parser.parse_args()
+    if not (isolated := isolate()):
+        say("Without root no disk is filled, and the machines share a host name.")
+    keep_to_loopback()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    kinds = [kind for kind in faults.WEIGHTS if isolated or kind is not faults.fill_disk]
+    order = faults.in_order(kinds, args.faults, random.Random(args.seed))
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="coldlap-soak-")))
+        folder.chmod(0o755)  # PostgreSQL runs as another user.
+        rig = Rig(stack, folder, isolated)
+        if args.logs:
+            stack.callback(_keep_logs, rig, args.logs)
+        report = soak(rig, order, args.seed)
+    print(json.dumps(report, indent=2))
+    return any(report["breaches"].values())
+
+
+def soak(rig, order, seed):
+    _start(rig)
+    load, chance, began = Load(rig, random.Random(seed)), random.Random(seed), time.monotonic()
+    load.start()
+    with closing(load):
+        for number, fault in enumerate(order, 1):
+            time.sleep(chance.uniform(0, 4))
+            hit = eventually(lambda: _strike(rig, fault, chance), 600)  # noqa: B023
+            say(f"{time.monotonic() - began:5.0f} s  {number}: {fault.__name__}: {hit}")
+        eventually(lambda: leases.active(rig.home.db), 600)
+        load.wind_down()
+        struck = time.monotonic()
+        while any((found := breaches(seen := gather(rig))).values()):
+            if time.monotonic() - struck > SETTLE_S:
+                break
+            time.sleep(5)
+    return {
+        "faults": Counter(fault.__name__ for fault in order),
+        "minutes": round((struck - began) / 60, 1),
+        "settled_in_s": round(time.monotonic() - struck),
+        "flow_runs": Counter(run["state_name"] for run in seen.flow_runs),
+        "results": Counter("trusted" if each.trusted else each.status for each in seen.results),
+        "failures": Counter(r.reasons[-1][:40] for r in seen.results if r.status == "failed"),
+        "leases": len(seen.leases),
+        "paid_runs": Counter(run.result for run in rig.farm.runs),
+        "unforced_exits": sum(machine.exits for machine in rig.machines),
+        "breaches": found,
+    }
+
+
+def say(text):
+    print(text, file=sys.stderr, flush=True)
+
+
+def _start(rig):
+    for machines in ([rig.first], rig.workers):
+        for machine in machines:
+            machine.keep_running()
+        eventually(
+            lambda: all("Serving" in each.log.read_text() for each in machines),  # noqa: B023
+            400,
+            machines[0].log.read_text,
+        )
+
+
+def _strike(rig, fault, chance):
+    """Only while a job holds a device, so that no fault falls on an idle lab."""
+    with suppress(StoreError):
+        return leases.active(rig.home.db) and fault(rig, chance)
+    return None
+
+
+def _keep_logs(rig, folder):
+    for machine in rig.machines:
+        shutil.copytree(machine.disk.path / "home/logs", folder / machine.name, dirs_exist_ok=True)
+        shutil.copy(machine.log, folder / machine.name)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
