@@ -12,6 +12,8 @@ from collections import Counter
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+import httpx
+
 from benchmarks.soak import faults
 from benchmarks.soak.checks import breaches
 from benchmarks.soak.evidence import gather
@@ -20,7 +22,7 @@ from benchmarks.soak.machines import isolate
 from benchmarks.soak.rig import Rig
 from coldlap.core.errors import StoreError
 from coldlap.store import leases
-from tests.support.cli import eventually
+from tests.support.cli import coldlap, eventually
 from tests.support.loopback import keep_to_loopback
 
 SETTLE_S = 480
@@ -59,13 +61,14 @@ def soak(rig, order, seed):
             time.sleep(chance.uniform(0, 4))
             hit = eventually(lambda: _strike(rig, fault, chance), 600)  # noqa: B023
             say(f"{time.monotonic() - began:5.0f} s  {number}: {fault.__name__}: {hit}")
-        eventually(lambda: leases.active(rig.home.db), 600)
+        eventually(lambda: _answers(rig), 600)
         load.wind_down()
         struck = time.monotonic()
         while any((found := breaches(seen := gather(rig))).values()):
             if time.monotonic() - struck > SETTLE_S:
                 break
-            time.sleep(5)
+            say(f"Waiting, since {next(why for each in found.values() for why in each)}")
+            time.sleep(8)
     return {
         "faults": Counter(fault.__name__ for fault in order),
         "minutes": round((struck - began) / 60, 1),
@@ -93,12 +96,23 @@ def _start(rig):
             400,
             machines[0].log.read_text,
         )
+    queues = "/work_pools/coldlap/queues/filter"
+    eventually(lambda: all(queue["last_polled"] for queue in rig.api.post(queues)))
+    # As the manual says, once the workers serve: it starts the schedule that needs them.
+    updated = coldlap("up", "--json", env=rig.first.env).json
+    assert not any(each["paused"] for each in updated["deployments"])
 
 
 def _strike(rig, fault, chance):
     """Only while a job holds a device, so that no fault falls on an idle lab."""
     with suppress(StoreError):
         return leases.active(rig.home.db) and fault(rig, chance)
+    return None
+
+
+def _answers(rig):
+    with suppress(httpx.HTTPError):
+        return rig.api.deployments()
     return None
 
 

@@ -32,6 +32,7 @@ class Load(threading.Thread):
     def wind_down(self):
         self.wanted = False
         scheduled = self._rig.api.deployments()[SCHEDULED]
+        assert not scheduled["paused"], "a restart has paused the schedule"
         self._rig.api.post(f"/deployments/{scheduled['id']}/pause_deployment")
 
     def close(self):
@@ -50,10 +51,11 @@ class Load(threading.Thread):
 
     def _request(self):
         chance = self._chance
-        pools = [chance.choice(DESKS), *[CLOUD] * (chance.random() < 0.6)]
+        pools = [chance.choice(DESKS), *[CLOUD] * (chance.random() < 0.5)]
         pools += ["host"] * (chance.random() < 0.2)
         # An iPhone cannot be told its threads, so its jobs in a sweep are skipped.
-        sweep = {"params": {"threads": [1, 2, 4]}} if chance.random() < 0.5 else {}
+        sweeps = chance.random() < (0.2 if CLOUD in pools else 1)
+        sweep = {"params": {"threads": [1, 2, 3, 4]}} if sweeps else {}
         return {"models": ["tiny"], "pools": pools, "laps": chance.randint(4, 8), **sweep}
 
     def _start(self, parameters):

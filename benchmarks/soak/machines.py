@@ -59,7 +59,7 @@ class Machine:
         self.exits = 0
         """How often it ended without having been killed."""
         own = {"COLDLAP_HOME": str(self.disk.path / "home"), "TMPDIR": str(self.disk.path)}
-        self._env = os.environ | env | own
+        self.env = os.environ | env | own
         # Under another host name, the others cannot see that its processes have died.
         renamed = ["unshare", "--uts", "sh", "-c", 'hostname "$0" && exec "$@"', name]
         self._argv = [*renamed * isolated, *COMMAND, *map(str, arguments)]
@@ -69,7 +69,7 @@ class Machine:
         if self.process is None or self.process.poll() is not None:
             self.exits += bool(self.process and self.process.returncode != -signal.SIGKILL)
             with self.log.open("a") as log:
-                self.process = subprocess.Popen(self._argv, env=self._env, stdout=log, stderr=log)
+                self.process = subprocess.Popen(self._argv, env=self.env, stdout=log, stderr=log)
 
     def processes(self, word):
         """Those below its command whose own command line has this word."""

@@ -3,7 +3,7 @@
 Wrong input raises `InputError`. A job that fails is a result, not an exception.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -98,12 +98,23 @@ def results(
     lab: LabPath = None,
 ) -> list[Result]:
     """Stored results, oldest first. A limit keeps the newest."""
-    names = _listed(models)
-    if names is not None:
-        aliases = {alias: m.name for m in Lab.open(lab).models.values() for alias in m.aliases}
-        names += [aliases[name] for name in names if name in aliases]
-    db = Home.open().db
-    return list(iter_results(db, models=names, pools=_listed(pools), since=since, limit=limit))
+    return list(each_result(models=models, pools=pools, since=since, limit=limit, lab=lab))
+
+
+def each_result(
+    *,
+    models: Names | None = None,
+    pools: Names | None = None,
+    since: datetime | None = None,
+    limit: int | None = None,
+    laps: bool = True,
+    lab: LabPath = None,
+) -> Iterator[Result]:
+    """As `results`, but one at a time, so that any number fits in memory."""
+    if (names := _listed(models)) is not None:
+        names += map(Lab.open(lab).full_name, names.copy())
+    db, wanted = Home.open().db, _listed(pools)
+    return iter_results(db, models=names, pools=wanted, since=since, limit=limit, laps=laps)
 
 
 def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparison":

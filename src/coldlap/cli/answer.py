@@ -12,8 +12,8 @@ from types import FrameType
 from pydantic_core import to_json
 from rich.console import Console
 
-from coldlap.cli.frame import JOB_FAILED, WRONG_INPUT, Reply
-from coldlap.core.errors import ColdlapError, InputError
+from coldlap.cli.frame import JOB_FAILED, WRONG_INPUT, Reply, json_text
+from coldlap.core.errors import ColdlapError, InputError, ProgramError
 from coldlap.system.clock import Interrupted, stopping
 
 
@@ -28,7 +28,7 @@ def answer(execute: Callable[[argparse.Namespace], Reply], args: argparse.Namesp
         stack, serve = reply.serving or (ExitStack(), None)
         with stack:
             if args.json:
-                print(to_json(reply.json, inf_nan_mode="null").decode())
+                sys.stdout.writelines(json_text(reply.json))
             else:
                 reply.render(console())
             sys.stdout.flush()
@@ -44,7 +44,7 @@ def answer(execute: Callable[[argparse.Namespace], Reply], args: argparse.Namesp
     except (ColdlapError, OSError) as error:
         print(f"coldlap: {error}", file=sys.stderr)
         if args.json:
-            print(to_json({"error": str(error)}).decode())
+            print(to_json({"error": str(error), "fault": _fault_of(error)}).decode())
         return WRONG_INPUT if isinstance(error, InputError) else JOB_FAILED
     return reply.status
 
@@ -53,6 +53,12 @@ def console() -> Console:
     # A pipe has no width, and a row that is not wrapped can be searched.
     width = None if sys.stdout.isatty() else 400
     return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def _fault_of(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return "input"
+    return "program" if isinstance(error, ProgramError) else "lab"
 
 
 def _interrupt(_signal: int, _frame: FrameType | None) -> None:

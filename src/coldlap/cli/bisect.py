@@ -4,7 +4,7 @@ import argparse
 
 from rich.console import Console
 
-from coldlap.cli.frame import DONE, SLOWER, Names, Reply
+from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.showing import show_rows
 from coldlap.cli.terms import add_terms_arguments, setting_of
 from coldlap.lab.lab import Lab
@@ -42,4 +42,5 @@ def execute(args: argparse.Namespace) -> Reply:
         show_rows(console, rows)
         console.print(found.in_words, style="bold", soft_wrap=True)
 
-    return Reply(found, render, SLOWER if args.fail_if_slower and found.first_slow else DONE)
+    gate = SLOWER if found.first_slow else JOB_FAILED if found.undecided else DONE
+    return Reply(found, render, gate if args.fail_if_slower else DONE)

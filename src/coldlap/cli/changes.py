@@ -37,8 +37,7 @@ def _in_store(args: argparse.Namespace) -> Reply:
     from coldlap.verdicts.changes import find_changes
 
     lab = Lab.open(args.lab)
-    names = {alias: model.name for model in lab.models.values() for alias in model.aliases}
-    models = args.model and [names.get(name, name) for name in args.model]
+    models = args.model and list(map(lab.full_name, args.model))
     if args.confirm:
         from coldlap.verdicts.confirm import confirm_changes
 

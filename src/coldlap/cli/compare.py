@@ -28,6 +28,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         add(f"--{label}", help="a label for the comparison")
     add("--format", choices=("table", "markdown"), default="table")
     add("--fail-if-slower", action="store_true", help="exit with 3 if the verdict is slower")
+    add("--fail-if-unsure", action="store_true", help="exit with 3 if there is no verdict")
 
 
 def execute(args: argparse.Namespace) -> Reply:
@@ -51,6 +52,5 @@ def execute(args: argparse.Namespace) -> Reply:
         for remark in found.remarks:
             console.print(remark, soft_wrap=True)
 
-    return Reply(
-        found, render, SLOWER if args.fail_if_slower and found.verdict == "slower" else DONE
-    )
+    fails = {"slower": args.fail_if_slower, "unsure": args.fail_if_unsure}.get(found.verdict)
+    return Reply(found, render, SLOWER if fails else DONE)

@@ -1,7 +1,7 @@
 """What every command is made of."""
 
 import argparse
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any, NamedTuple
 
@@ -21,6 +21,25 @@ class Reply(NamedTuple):
     status: int = DONE
     serving: tuple[ExitStack, Callable[[], None] | None] | None = None
     """For a server: what to close in the end, and what to do until it is interrupted."""
+
+
+class Listing(NamedTuple):
+    """`{key: [items]}`, for a list that may not fit in memory."""
+
+    key: str
+    items: Iterable[object]
+
+
+def json_text(value: object) -> Iterator[str]:
+    from pydantic_core import to_json
+
+    if isinstance(value, Listing):
+        yield f'{{"{value.key}":['
+        for at, item in enumerate(value.items):
+            yield "," * bool(at) + to_json(item, inf_nan_mode="null").decode()
+        yield "]}\n"
+    else:
+        yield to_json(value, inf_nan_mode="null").decode() + "\n"
 
 
 class Names(argparse.Action):

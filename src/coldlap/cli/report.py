@@ -5,9 +5,10 @@ import argparse
 from rich.console import Console
 
 from coldlap.cli.frame import DONE, SLOWER, Reply, span_s
+from coldlap.core.words import DAY_S
 from coldlap.publish.report import report_markdown
 from coldlap.store.home import Home
-from coldlap.verdicts.report import DAY_S, report
+from coldlap.verdicts.report import report
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -9,13 +9,13 @@ from coldlap.core.errors import InputError
 from coldlap.core.words import span
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
-from coldlap.pools.overview import reserve_by_hand
+from coldlap.pools.overview import pool_of, reserve_by_hand
 from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("device", nargs="?", help="one unit (default: any of the pool)")
-    parser.add_argument("--pool", required=True)
+    parser.add_argument("--pool", help="default: the one in which the device was last seen")
     parser.add_argument(
         "--for", dest="duration_s", metavar="SPAN", type=span_s, default="1h", help="default: 1h"
     )
@@ -28,7 +28,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> Reply:
     if not args.duration_s:
         raise InputError("--for must be longer than 0 s.")
-    pool = Lab.open(args.lab).pool(args.pool)
+    lab = Lab.open(args.lab)
+    pool = lab.pool(args.pool or pool_of(Home.open(), args.device, lab.pools))
     lease = reserve_by_hand(
         driver_for(pool, Home.open()),
         args.device,

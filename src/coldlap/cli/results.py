@@ -1,16 +1,22 @@
 """`coldlap results`: reads the store."""
 
 import argparse
+from collections.abc import Iterable
 from datetime import UTC, datetime, timedelta
 
 from pydantic_core import to_json
 from rich.console import Console
 
 from coldlap import api
-from coldlap.cli.frame import Names, Reply, positive
+from coldlap.cli.frame import Listing, Names, Reply, json_text, positive
 from coldlap.cli.showing import show_reasons, show_results
+from coldlap.core.errors import InputError, suggest
+from coldlap.core.result import Result
 from coldlap.core.words import seconds_in
-from coldlap.publish.tables import as_csv, as_markdown, rows_of
+from coldlap.publish.tables import as_markdown, csv_text, rows_of
+from coldlap.store.catalog import names_of
+from coldlap.store.home import Home
+from coldlap.store.results import get_result
 from coldlap.system.clock import now
 
 _SHOWN = 50
@@ -18,6 +24,7 @@ _SHOWN = 50
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
+    add("ids", nargs="*", action=Names, metavar="ID", help="these results, with their notes")
     add("--model", action=Names, metavar="NAME")
     add("--pool", action=Names, metavar="NAME")
     add("--since", type=moment, metavar="WHEN", help="a date (UTC), or a span such as 7d")
@@ -48,9 +55,7 @@ def moment(text: str) -> datetime:
 def execute(args: argparse.Namespace) -> Reply:
     for_people = args.format == "table" and not (args.json or args.ratio)
     limit = args.limit or (_SHOWN if for_people else None)
-    found = api.results(
-        models=args.model, pools=args.pool, since=args.since, limit=limit, lab=args.lab
-    )
+    found = _chosen(args, limit)
     if args.ratio:
         from coldlap.verdicts.ratio import metric_ratio
 
@@ -60,17 +65,37 @@ def execute(args: argparse.Namespace) -> Reply:
 
     def render(console: Console) -> None:
         if args.format == "csv":
-            console.file.write(as_csv(found))
+            console.file.writelines(csv_text(found))
         elif args.format == "markdown":
-            console.file.write(as_markdown(rows_of(found, dated=True)))
+            console.file.write(as_markdown(rows_of(list(found), dated=True)))
         elif args.format == "json":
-            console.file.write(to_json({"results": found}).decode() + "\n")
-        elif found:
-            show_results(console, found, dated=True)
-            show_reasons(console, [result.but(notes=()) for result in found])
-            if len(found) == limit and not args.limit:
+            console.file.writelines(json_text(Listing("results", found)))
+        elif shown := list(found):
+            show_results(console, shown, dated=True)
+            show_reasons(console, shown if args.ids else [each.but(notes=()) for each in shown])
+            if len(shown) == limit and not args.limit:
                 console.print(f"These are the newest {limit}. --limit shows more.")
         else:
-            console.print("No result matches. `coldlap run mv3` makes one.")
+            console.print(f"No result matches. {_way_on(args)}")
 
-    return Reply({"results": found}, render)
+    return Reply(Listing("results", found), render)
+
+
+def _chosen(args: argparse.Namespace, limit: int | None) -> Iterable[Result]:
+    if args.ids:
+        if args.model or args.pool or args.since or args.limit:
+            raise InputError("Give either the ids of results, or filters.")
+        return [get_result(Home.open().db, each) for each in args.ids]
+    laps = not args.ratio and (args.json or args.format != "csv")
+    return api.each_result(
+        models=args.model, pools=args.pool, since=args.since, limit=limit, laps=laps, lab=args.lab
+    )
+
+
+def _way_on(args: argparse.Namespace) -> str:
+    for what in ("model", "pool"):
+        stored = names_of(Home.open().db, what)
+        for name in getattr(args, what) or ():
+            if stored and name not in stored:
+                return f"None has the {what} {name!r}. {suggest(name, stored)}"
+    return "`coldlap run mv3` makes one."

@@ -58,7 +58,7 @@ def _preview(request: Request, lab: str | None) -> Reply:
     def render(console: Console) -> None:
         rows = [
             job.model_dump(include={"model", "config", "weights", "pool", "runtime"})
-            | {"params": describe(job.params), "program": "cached" if job.cached else "to export"}
+            | {"params": describe(job.params), "program": "cached" if job.cached else "not cached"}
             | ({"program": f"skipped: {job.skip}"} if job.skip else {})
             for job in found.jobs
         ]

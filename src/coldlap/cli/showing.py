@@ -33,12 +33,13 @@ def show_rows(console: Console, rows: Sequence[Mapping[str, str]]) -> None:
 
 
 def show_results(console: Console, results: Sequence[Result], *, dated: bool = False) -> None:
-    rows = rows_of(results, dated=dated)
+    if not (rows := rows_of(results, dated=dated)):
+        return
     # What all rows share is said once, which keeps the table narrow.
     same = [
         key
-        for key in ("config", "weights", "pool", "params")
-        if len({row[key] for row in rows}) == 1
+        for key in ("config", "weights", "pool", "device", "params")
+        if key in rows[0] and len({row[key] for row in rows}) == 1
     ]
     if shared := [f"{key}: {rows[0][key]}" for key in same if key != "config" and rows[0][key]]:
         console.print(", ".join(shared))

@@ -1,6 +1,7 @@
 """`coldlap store`: backs the store up, restores it, or prunes it."""
 
 import argparse
+import logging
 from pathlib import Path
 
 from coldlap.cli.frame import Reply
@@ -9,6 +10,8 @@ from coldlap.core.words import counted
 from coldlap.steps.retention import Retention
 from coldlap.store.backup import back_up, restore
 from coldlap.store.home import Home
+
+log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -26,8 +29,10 @@ def execute(args: argparse.Namespace) -> Reply:
         return _prune(home)
     backing_up = args.action == "backup"
     rows = (back_up if backing_up else restore)(home.db, args.file)
-    target = args.file if backing_up else home.db.name
-    text = f"Copied {counted(rows['results'], 'result')} to {target}."
+    source, target = (home.db.name, args.file) if backing_up else (args.file, home.db.name)
+    text = f"Copied {counted(rows['results'], 'result')} from {source} to {target}."
+    if backing_up and not rows["results"]:
+        log.warning("This store is empty. Check COLDLAP_HOME and COLDLAP_DATABASE_URL.")
     return Reply({"rows": rows}, lambda console: console.out(text))
 
 

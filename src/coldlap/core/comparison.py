@@ -120,6 +120,11 @@ class Comparison(Record):
     labels: Labels = Labels()
 
     @property
+    def commit(self) -> str | None:
+        """The commit that is on trial."""
+        return self.labels.commit or self.b.workload.build.commit
+
+    @property
     def headline(self) -> Ratio:
         """The deciding metric with the worst news."""
         order = ("slower", "unsure", "faster", "same")

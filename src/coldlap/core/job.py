@@ -85,6 +85,15 @@ class Plan(Record):
     jobs: tuple[Job, ...]
 
     @property
+    def by_pool(self) -> list[tuple[Pool, list[Job]]]:
+        """Each pool with the jobs that it will run."""
+        found: dict[str, list[Job]] = {}
+        for job in self.jobs:
+            if not job.skip:
+                found.setdefault(job.pool.name, []).append(job)
+        return [(jobs[0].pool, jobs) for jobs in found.values()]
+
+    @property
     def exports(self) -> list[Export]:
         """Each distinct program that a job will run."""
         return list({job.export.id: job.export for job in self.jobs if not job.skip}.values())

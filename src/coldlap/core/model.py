@@ -107,12 +107,14 @@ class Model(Spec):
         source = self.source
         if taken := {"threads", "weights", "prompt_tokens", "new_tokens"} & self.params.keys():
             raise ValueError(f"coldlap itself uses the name {min(taken)!r}; rename it in params")
-        if self.inputs is None and (source.torchvision or source.timm or source.huggingface):
-            raise ValueError("add inputs, such as 'inputs: [{shape: [1, 3, 224, 224]}]'")
-        if self.weights == "unknown" and not source.pte:
-            raise ValueError("add 'weights: pretrained' or 'weights: seeded'")
-        if AS_GIVEN in self.configs and not source.pte:
-            raise ValueError("add configs, such as 'configs: [xnnpack_fp32]'")
+        from_hub = source.torchvision or source.timm or source.huggingface
+        lacks = {
+            "inputs, such as 'inputs: [{shape: [1, 3, 224, 224]}]'": from_hub and not self.inputs,
+            "'weights: pretrained' or 'weights: seeded'": self.weights == "unknown",
+            "configs, such as 'configs: [xnnpack_fp32]'": AS_GIVEN in self.configs,
+        }
+        if any(lacks.values()) and not source.pte:
+            raise ValueError("; ".join(f"add {what}" for what, lacking in lacks.items() if lacking))
         if self.tokenizer and not source.pte:
             raise ValueError("tokenizer goes only with a pte source; remove it")
         for size in (size for each in self.inputs or () for size in each.shape):

@@ -5,14 +5,15 @@ import re
 
 from coldlap.core.metric import Estimate
 
-_UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": 86_400, "w": 604_800}
+DAY_S = 86_400
+_UNITS_S = {"s": 1, "m": 60, "min": 60, "h": 3600, "d": DAY_S, "w": 7 * DAY_S}
 
 
 def span(seconds: float) -> str:
     for unit, size, below in (("s", 1, 120), ("min", 60, 120), ("h", 3600, 48)):
         if seconds < size * below:
             return f"{seconds / size:.0f} {unit}"
-    return f"{seconds / 86_400:.0f} d"
+    return f"{seconds / DAY_S:.0f} d"
 
 
 def seconds_in(text: str) -> float:
@@ -37,7 +38,7 @@ def with_interval(estimate: Estimate, unit: str = "") -> str:
 
 
 def mebibytes(size: float) -> str:
-    return f"{figure(size / 2**20)} MiB"
+    return f"{figure(size / 2**10)} KiB" if 0 < size < 2**17 else f"{figure(size / 2**20)} MiB"
 
 
 def counted(number: int, noun: str) -> str:

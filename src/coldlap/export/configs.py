@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from coldlap.core.base import Record
+from coldlap.core.job import Export
 from coldlap.core.pool import Platform
 
 
@@ -70,3 +71,8 @@ CONFIGS = {
         recipe="language", settings={"model.dtype_override": "bf16"}, backend=None, min_sqnr_db=6
     ),
 }
+
+
+def config_of(export: Export) -> Config | None:
+    """None for a program that someone else exported, whose config is only a label."""
+    return None if export.model.source.pte else CONFIGS[export.config]

@@ -6,13 +6,12 @@ change of the floor has to wait for its export again.
 
 from coldlap.core.job import Export
 from coldlap.core.program import Check
-from coldlap.export.configs import CONFIGS
+from coldlap.export.configs import config_of
 
 
 def fault_in(check: Check, export: Export) -> str | None:
-    if export.model.source.pte:
+    if not (config := config_of(export)):
         return None
-    config = CONFIGS[export.config]
     if config.backend and not check.delegated_share:
         return (
             f"{config.backend} took none of its operators, so the number would not be that "

@@ -7,7 +7,7 @@ from typing import Any
 
 from coldlap.core.base import digest
 from coldlap.core.job import Export
-from coldlap.export.configs import CONFIGS
+from coldlap.export.configs import config_of
 from coldlap.runtimes.python import environment_of
 from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
@@ -32,7 +32,7 @@ def key_of(home: Home, export: Export) -> str:
         exclude_defaults=True,
     )
     function = source.function.rpartition(":")[2] if source.function else None
-    config = None if source.pte else CONFIGS[export.config]
+    config = config_of(export)
     return digest(
         RECIPES,
         (model.name, definition, function, export.params, export.weights),
@@ -45,7 +45,7 @@ def key_of(home: Home, export: Export) -> str:
 def versions_for(export: Export) -> dict[str, str]:
     """The versions of the packages that shape this program."""
     source = export.model.source
-    config = None if source.pte else CONFIGS[export.config]
+    config = config_of(export)
     wanted = {
         "torch": True,
         "torchao": True,

@@ -8,7 +8,7 @@ from coldlap.core.errors import ProgramError
 from coldlap.core.job import Export
 from coldlap.core.program import Check, Program
 from coldlap.export.cache import PTE
-from coldlap.export.configs import CONFIGS
+from coldlap.export.configs import config_of
 from coldlap.export.key import versions_for
 from coldlap.runtimes.python import interpreter_at
 from coldlap.system.files import sha256_of
@@ -29,7 +29,7 @@ def make(export: Export, key: str, folder: Path) -> Program:
     """Leaves the program's files in `folder`."""
     model, started = export.model, time.monotonic()
     _require_room(export)
-    config = None if model.source.pte else CONFIGS[export.config]
+    config = config_of(export)
     if model.source.pte:
         shutil.copyfile(model.source.pte, folder / PTE)
     if model.tokenizer:

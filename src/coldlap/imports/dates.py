@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
+from coldlap.core.words import DAY_S
 from coldlap.imports.source import BadRowError, Source
 
 _EITHER_WAY = re.compile(r"\s*(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
@@ -49,7 +50,7 @@ class Dates:
 def _counted(number: float) -> datetime:
     """A spreadsheet's days, or Unix time in seconds or any finer unit."""
     if number < 100_000:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * 86_400))
+        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY_S))
     while 1e11 < number < 1e20:
         number /= 1000
     return datetime.fromtimestamp(number, UTC)

@@ -95,7 +95,8 @@ def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
         case "tuple_type" | "list_type":
             return f"give a list, as in [{given if given is not None else 'a, b'}]."
         case "model_type" | "dict_type":
-            return "give `key: value` lines here."
+            keys = ", ".join(_keys_at(kind, where)) if error["type"] == "model_type" else ""
+            return f"give `key: value` lines here{keys and f', with keys from: {keys}'}."
         case "string_pattern_mismatch" if ";,:@" in error["ctx"]["pattern"]:
             return f"{given!r} cannot be a name. Leave out spaces and the signs ; , : @"
         case "value_error":

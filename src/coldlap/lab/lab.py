@@ -13,7 +13,7 @@ from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED, RuntimeSpec
 from coldlap.lab.entries import Entry, entries_in, members_of
-from coldlap.lab.models import read_model
+from coldlap.lab.models import is_program, model_of_file, read_model
 from coldlap.pools.kinds import KINDS, settings_of
 
 FOLDERS = ("models", "devices", "runtimes", "deployments", "flows")
@@ -70,7 +70,23 @@ class Lab:
     def model(self, name: str) -> Model:
         """By its name or an alias."""
         known = {each: model for model in self.models.values() for each in _names(model)}
-        return _one("model", name, known)
+        if name not in known:
+            raise InputError(f"{unknown('model', name, known)} {self._about_absent(name)}")
+        return known[name]
+
+    def full_name(self, name: str) -> str:
+        """The name in the results of an alias or a `.pte` file. Any other name stays as it is."""
+        if is_program(name):
+            return model_of_file(Path(name)).name
+        return next((model.name for model in self.models.values() if name in model.aliases), name)
+
+    @property
+    def whereabouts(self) -> str:
+        if self.root == BUILT_IN and not Path.cwd().is_relative_to(BUILT_IN):
+            return (
+                "This is the built-in lab: name yours with --lab, or make one with `coldlap init`."
+            )
+        return f"The lab is {self.root}."
 
     def pool(self, name: str) -> Pool:
         return _one("pool", name, self.pools)
@@ -80,6 +96,13 @@ class Lab:
 
     def deployment(self, name: str) -> Deployment:
         return _one("deployment", name, self.deployments)
+
+    def _about_absent(self, model: str) -> str:
+        if Path(model).suffix in (".py", ".pt", ".pth", ".onnx", ".safetensors"):
+            return "Give a .pte file, or describe the model in a YAML file in the lab's models/."
+        if misnamed := next(self.folder("models").glob("*.y*ml.*"), None):
+            return f"{misnamed} is not read, since its name does not end in .yaml."
+        return self.whereabouts
 
     def _files(self, folder: str) -> Iterable[Entry]:
         return entries_in(self.root, self.folder(folder))

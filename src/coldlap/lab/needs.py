@@ -5,7 +5,7 @@ import re
 from coldlap.core.job import Export
 from coldlap.core.pool import Pool
 from coldlap.export.access import ways_on
-from coldlap.export.configs import CONFIGS
+from coldlap.export.configs import config_of
 from coldlap.system.memory import total_gb
 
 
@@ -14,7 +14,7 @@ def obstacle(export: Export, pool: Pool | None) -> str | None:
     model, name = export.model, export.config
     if name not in model.configs:
         return f"{model.name} has no config {name}; it has {', '.join(model.configs)}."
-    config = None if model.source.pte else CONFIGS[name]
+    config = config_of(export)
     if pool and config and pool.platform not in config.platforms:
         return _only_on(name, config.platforms, pool)
     if config and not export.python and (lack := config.lacks()):

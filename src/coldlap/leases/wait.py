@@ -51,9 +51,10 @@ def wait_for(
                     waiters.leave(connection, waiter)
                     return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
             if time.monotonic() >= deadline:
+                limit = "--wait" if by_hand else "wait_timeout_s in the pool's file"
                 raise WaitExpiredError(
                     f"No device was ready within {span(timeout_s)}: {place.reason}. "
-                    "See `coldlap devices`, or raise wait_timeout_s in the pool's file."
+                    f"See `coldlap devices`, or raise {limit}."
                 )
             place.report()
             pause(min(place.poll_s, deadline - time.monotonic()))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from coldlap.lab.lab import Lab
+from coldlap.lab.models import is_program
 
 Schema = dict[str, Any]
 
@@ -30,12 +31,11 @@ def form_of(schema: Schema, choices: Mapping[str, Sequence[str]]) -> Schema:
 
 def with_full_names(lab: Lab, schema: Schema, parameters: Mapping[str, Any]) -> dict[str, Any]:
     """The form offers each model once, so aliases give way to names."""
-    names = {alias: model.name for model in lab.models.values() for alias in model.aliases}
 
     def spelt_out(value: Any) -> Any:
-        return (
-            list(map(spelt_out, value)) if isinstance(value, list) else names.get(str(value), value)
-        )
+        if isinstance(value, list):
+            return list(map(spelt_out, value))
+        return lab.full_name(value) if isinstance(value, str) and not is_program(value) else value
 
     models = {
         key for key, field in schema["properties"].items() if field.get("choices") == "models"

@@ -11,7 +11,7 @@ from prefect.exceptions import PrefectException
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
-from coldlap.core.words import span
+from coldlap.core.words import DAY_S, span
 from coldlap.orchestrate.dead_runs import end_dead_runs, runs_in
 from coldlap.orchestrate.environment import WORK_POOL, run_page
 from coldlap.orchestrate.notify import notify
@@ -33,7 +33,7 @@ Chore = Callable[[SyncPrefectClient], str | None]
 
 _TOLD_LABEL = "coldlap.notified"
 _TIDY_EVERY_S = 30
-_PRUNE_EVERY_S = 86_400
+_PRUNE_EVERY_S = DAY_S
 
 
 class Caretaker:

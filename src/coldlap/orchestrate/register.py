@@ -1,8 +1,10 @@
 """Makes a Prefect server's deployments equal to the lab's."""
 
+import logging
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
@@ -19,9 +21,11 @@ from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
 from coldlap.orchestrate.environment import MAIN_QUEUE, WORK_POOL, queue_of
 from coldlap.orchestrate.parts import PART, has_worker
-from coldlap.steps.fit import series_of
+from coldlap.steps.fit import schedule_costs, series_of
 from coldlap.store.home import Home
 from coldlap.store.watches import Watch, replace_watches
+
+log = logging.getLogger(__name__)
 
 _TAG = "coldlap"
 # Fixed, so that registering again does not move a schedule.
@@ -40,15 +44,20 @@ class Registered(Record):
 def register(
     lab: Lab, home: Home, checked: Sequence[Checked], served: Collection[str]
 ) -> list[Registered]:
-    """A deployment that lacks something is paused. `served` are the pools of this machine."""
+    """A new deployment that lacks something is paused. `served` are the pools of this machine."""
     ensure_work_pool(served)
     with get_client(sync_client=True) as client:
         elsewhere = [pool for pool in lab.pools if pool not in served and has_worker(client, pool)]
-        done = [_register(client, each, each.lacks(lab, home, elsewhere)) for each in checked]
+        earlier = our_deployments(client)
+        active = {found.name: found.parameters for found in earlier if not found.paused}
+        done = [
+            _register(client, each, each.lacks(lab, home, elsewhere), active.get(each.spec.name))
+            for each in checked
+        ]
         wanted = {
             (client.create_flow_from_name(each.flow_name), each.spec.name) for each in checked
         }
-        for found in our_deployments(client):
+        for found in earlier:
             if (found.flow_id, found.name) not in wanted:
                 client.delete_deployment(found.id)
     watches = [
@@ -59,6 +68,9 @@ def register(
         if not job.skip
     ]
     replace_watches(home.db, watches)
+    going = (each.spec for each, outcome in zip(checked, done, strict=True) if not outcome.paused)
+    for cost in schedule_costs(lab, home, going):
+        log.info("The %s: %s", cost.subject, cost.detail)
     return [each for each in done if each.name != PART]
 
 
@@ -84,9 +96,14 @@ def ensure_work_pool(pools: Collection[str]) -> None:
                 client.create_work_queue(queue_of(pool), work_pool_name=WORK_POOL)
 
 
-def _register(client: SyncPrefectClient, each: Checked, lacks: list[str]) -> Registered:
+def _register(
+    client: SyncPrefectClient, each: Checked, lacks: list[str], active_with: dict[str, Any] | None
+) -> Registered:
     spec, schedule = each.spec, each.spec.schedule
-    paused = spec.paused or bool(lacks)
+    # After a reboot, phones and workers come later than `up`. A schedule that was set up goes on,
+    # and fails loudly if they stay away, where a pause would end it in silence.
+    not_set_up = bool(lacks) and active_with != each.parameters
+    paused = spec.paused or not_set_up
     rule: IntervalSchedule | CronSchedule | None = None
     if schedule and schedule.every:
         interval = timedelta(seconds=seconds_in(schedule.every))
@@ -99,7 +116,7 @@ def _register(client: SyncPrefectClient, each: Checked, lacks: list[str]) -> Reg
     client.create_deployment(
         client.create_flow_from_name(each.flow_name),
         spec.name,
-        description=spec.description + (why if lacks else ""),
+        description=spec.description + why * not_set_up,
         schedules=[DeploymentScheduleCreate(schedule=rule, slug="schedule")] if rule else [],
         paused=paused,
         parameters=each.parameters,

@@ -61,40 +61,44 @@ def measure(job: Job, program: Program) -> Result:
 
 def export_all(plan: Plan) -> dict[str, Program]:
     """Programs by the id of their export. A failed export fails its own jobs, and no others."""
-    programs = {}
+    programs, errors = {}, {}
     for order in plan.exports:
         try:
             programs[order.id] = export(order)
         except (ColdlapError, OSError) as error:
-            for job in plan.jobs:
-                if job.export == order:
-                    fail(Home.open(), job, error)
+            errors[order.id] = error
+    for job in plan.jobs if errors else ():
+        if cause := errors.get(job.export.id):
+            fail(Home.open(), job, cause)
     return programs
 
 
 def measure_all(plan: Plan, programs: Mapping[str, Program]) -> None:
     """All pools at once, and in each as many jobs at once as it has devices."""
-    jobs = [(job, programs[key]) for job in plan.jobs if (key := job.export.id) in programs]
+    work = [
+        (pool, ready)
+        for pool, jobs in plan.by_pool
+        if (ready := [(job, programs[key]) for job in jobs if (key := job.export.id) in programs])
+    ]
     with ExitStack() as stack:
-        lanes = {
-            name: stack.enter_context(ThreadPoolExecutor(capacity_of(job.pool, Home.open())))
-            for name, job in {job.pool.name: job for job, _ in jobs}.items()
-        }
+        lanes = [ThreadPoolExecutor(capacity_of(pool, Home.open())) for pool, _ in work]
+        for lane in lanes:
+            stack.enter_context(lane)
         try:
             futures = [
-                lanes[job.pool.name].submit(copy_context().run, _measure_one, job, program)
-                for job, program in jobs
+                lane.submit(copy_context().run, _measure_one, job, program)
+                for lane, (_, ready) in zip(lanes, work, strict=True)
+                for job, program in ready
             ]
             for future in wait(futures, return_when=FIRST_EXCEPTION).done:
                 future.result()
         except BaseException:
             stopping.set()
-            for lane in lanes.values():
+            for lane in lanes:
                 lane.shutdown(wait=False, cancel_futures=True)
             raise
-    for pool in {job.pool.name: job.pool for job, _ in jobs}.values():
-        workloads = [workload_of(job, program) for job, program in jobs if job.pool == pool]
-        driver_for(pool, Home.open()).stock(workloads)
+    for pool, ready in work:
+        driver_for(pool, Home.open()).stock([workload_of(*each) for each in ready])
 
 
 @task(task_run_name="publish", cache_policy=NO_CACHE, persist_result=False)

@@ -107,6 +107,10 @@ class Driver(ABC, Generic[P]):
         """What `--dry-run` should say about running these jobs here, such as their cost."""
         return []
 
+    def daily_cost(self, jobs: Sequence[tuple[Job, float]]) -> Finding | None:
+        """What schedules cost that run each of these jobs so many times a day."""
+        return None
+
     def inventory(self) -> list[Offer]:
         """What the account behind the pool has, whether or not the pool selects it."""
         return []

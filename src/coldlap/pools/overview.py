@@ -1,6 +1,6 @@
 """The devices of several pools at once, and leases on them by hand."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -10,7 +10,7 @@ from coldlap.core.lease import Claim, Lease, Waiter
 from coldlap.leases.queue import Candidate
 from coldlap.leases.wait import wait_for
 from coldlap.pools.base import DeviceState, Driver, Offer
-from coldlap.store import waiters
+from coldlap.store import units, waiters
 from coldlap.store.home import Home
 
 
@@ -46,6 +46,13 @@ def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True
         account=sorted(set(offers), key=lambda offer: (offer.kind, offer.name, offer.id)),
         problems=dict(sorted(problems.items())),
     )
+
+
+def pool_of(home: Home, device: str | None, pools: Collection[str]) -> str:
+    seen = [each for each in units.sightings(home.db) if each.id == device and each.pool in pools]
+    if not seen:
+        raise InputError("Name the pool with --pool. `coldlap devices` lists each pool's devices.")
+    return max(seen, key=lambda each: each.at).pool
 
 
 def reserve_by_hand(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from coldlap.core.change import Change
-from coldlap.core.comparison import Comparison, percent
+from coldlap.core.comparison import Comparison, Side, percent
 from coldlap.core.report import Report
 from coldlap.core.result import Result
 from coldlap.core.words import counted
@@ -16,9 +16,11 @@ _LONGEST_CELL = 300
 
 def report_markdown(report: Report) -> str:
     against = f", against {escaped(report.base)}" if report.base else ""
+    counts = {"result": report.results, "comparison": len(report.comparisons)}
+    found = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     parts = [
         f"## coldlap: {_headline(report)}\n",
-        f"{counted(report.results, 'result')} in {escaped(report.scope)}{against}.\n",
+        f"{found or 'No result'} in {escaped(report.scope)}{against}.\n",
         *_section("Confirmed changes", [_change_row(each) for each in report.confirmed]),
         *_section("Comparisons", [row for c in report.comparisons for row in _sides_rows(c)]),
         *_section("Failures", [_reason_row(each) for each in reversed(report.failures)]),
@@ -35,6 +37,8 @@ def comparison_markdown(comparison: Comparison) -> str:
         f"## coldlap: {comparison.verdict}\n",
         f"{escaped(comparison_title(comparison))}\n",
         as_markdown(ratio_rows(comparison)),
+        f"The margin is {comparison.margin * 100:g} %.\n",
+        as_markdown([_side_row("A", comparison.a), _side_row("B", comparison.b)]),
         *(f"{escaped(remark)}\n" for remark in comparison.remarks),
     ]
     return "\n".join(parts)
@@ -56,6 +60,16 @@ def ratio_rows(comparison: Comparison) -> list[Row]:
         }
         for ratio in comparison.comparisons
     ]
+
+
+def _side_row(name: str, side: Side) -> Row:
+    build = side.workload.build
+    return {
+        "side": f"{name}, {side.label}",
+        "program": side.workload.program.sha256[:8],
+        "runtime": build.sha256[:8],
+        "commit": (build.commit or "unknown")[:12],
+    }
 
 
 def _headline(report: Report) -> str:

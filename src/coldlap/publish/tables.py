@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from coldlap.core.base import describe
 from coldlap.core.metric import METRICS, Metric
@@ -11,6 +11,9 @@ from coldlap.core.result import Result
 from coldlap.core.words import figure, with_interval
 
 Row = dict[str, str]
+
+_CSV_WORDS = "id run model config weights pool device runtime commit status".split()  # noqa: SIM905
+_CSV_REST = "params reasons ended_at trusted simulated metric median low high".split()  # noqa: SIM905
 
 
 def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
@@ -20,6 +23,7 @@ def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
     return [
         ({"ended (UTC)": f"{each.ended_at:%Y-%m-%d %H:%M}", "id": each.id} if dated else {})
         | {"model": each.model, "config": each.config, "weights": each.weights, "pool": each.pool}
+        | ({"device": each.device or "-"} if dated else {})
         | {"params": describe(each.params)}
         | {_metric(name).label: cell(each, name) for name in names}
         | {"laps": str(len(each.laps)), "status": status_of(each)}
@@ -62,45 +66,23 @@ def escaped(text: str) -> str:
 
 
 def as_csv(results: Iterable[Result]) -> str:
-    """A line for each metric of each result, and one for a result that has none."""
-    keys = (
-        "id",
-        "run",
-        "model",
-        "config",
-        "weights",
-        "pool",
-        "device",
-        "runtime",
-        "commit",
-        "status",
-    )
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(
-        [
-            *keys,
-            "params",
-            "reasons",
-            "ended_at",
-            "trusted",
-            "simulated",
-            "metric",
-            "median",
-            "low",
-            "high",
-        ]
-    )
+    return "".join(csv_text(results))
+
+
+def csv_text(results: Iterable[Result]) -> Iterator[str]:
+    """The header, then a line for each metric of each result, and one for a result with none."""
+    yield _csv_lines([(*_CSV_WORDS, *_CSV_REST)])
     for each in results:
-        words = [
-            *(getattr(each, key) or "" for key in keys),
-            describe(each.params),
-            " ".join(each.reasons),
-        ]
+        words = [getattr(each, key) or "" for key in _CSV_WORDS]
+        words += [describe(each.params), " ".join(each.reasons)]
         common = [*map(inert, words), each.ended_at.isoformat(), each.trusted, each.simulated]
         figures: list[tuple[object, ...]]
         figures = [(inert(name), e.median, e.low, e.high) for name, e in each.metrics.items()]
-        writer.writerows([*common, *line] for line in figures or [("", None, None, None)])
+        yield _csv_lines([*common, *line] for line in figures or [("", None, None, None)])
+
+
+def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
+    csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     return text.getvalue()
 
 

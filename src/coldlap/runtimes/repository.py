@@ -1,6 +1,7 @@
 """A runtime that the user's own command builds from a commit of a git repository."""
 
 import logging
+import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -37,10 +38,15 @@ class Checkout:
         self._git("fetch", "--quiet", "--prune", "--tags", "--force", "origin", branches)
 
     def commit_of(self, revision: str) -> str:
-        """The full hash of a branch, a tag or a commit."""
+        """The full hash of a branch, a tag or a commit. HEAD is the repository's own."""
+        if from_head := re.fullmatch(r"(?:HEAD|@)([~^].*|)", revision):
+            self.fetch()
+            # The HEAD of this clone is whichever commit was built last.
+            self._git("fetch", "--quiet", "origin", "HEAD")
+            revision = f"FETCH_HEAD{from_head[1]}"
         known = self._known(revision)
         # A branch or a tag may have moved since the last fetch, but a hash cannot.
-        if known is None or not known.startswith(revision):
+        if not from_head and (known is None or not known.startswith(revision)):
             self.fetch()
             known = self._known(revision)
         if known is None:
@@ -54,7 +60,13 @@ class Checkout:
         span = f"{first}..{last}"
         later = self._git("rev-list", "--first-parent", "--ancestry-path", "--reverse", span)
         if not later and first != last:
-            raise InputError(f"{old} is not an ancestor of {new}. Give the older commit first.")
+            fork = self._git("merge-base", first, last)
+            mend = (
+                "Give the older commit first"
+                if fork == last
+                else f"Start where they parted: {fork[:12]}..{new}"
+            )
+            raise InputError(f"{old} is not an ancestor of {new}. {mend}.")
         return [first, *later.split()]
 
     def build(self, commit: str, out: Path) -> None:

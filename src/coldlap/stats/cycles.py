@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from coldlap.core.words import DAY_S
 from coldlap.stats.ranks import Floats
 
-DAY_S = 86_400
 FEWEST_POINTS = 24
 FEWEST_TURNS = 3
 # How far a frequency's power must stand above the median of its neighbours, and of all.

@@ -3,15 +3,17 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
-from coldlap.core.job import Request, Workload
+from coldlap.core.job import Export, Workload
+from coldlap.core.model import Input, Model, Source
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
-from coldlap.lab.plan import exports_of, resolve_runtime
+from coldlap.lab.plan import resolve_runtime
 from coldlap.lab.schedules import plan_of, rhythm_of
 from coldlap.pools.base import Driver
 from coldlap.pools.kinds import driver_for
@@ -24,6 +26,13 @@ from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 
 _LOW_DISK_GB = 5
+_TRIAL = Model(
+    name="doctor",
+    source=Source(function=f"{Path(__file__).parents[1] / 'export/child/trial.py'}:build"),
+    weights="seeded",
+    inputs=(Input(shape=(1, 32, 96, 96)),),
+    configs=("xnnpack_fp32",),
+)
 
 
 def checkup(lab: Lab, home: Home, pools: Sequence[str] | None = None) -> Iterator[Finding]:
@@ -117,8 +126,7 @@ def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
     )
     usable = not findings or any(each.status == "ok" for each in findings)
     if usable and type(driver).trial is not Driver.trial:
-        (order,) = exports_of(lab, Request(models=("mv3",), weights="seeded"))
-        workload = Workload(
-            program=export(home, order), build=build, params={"threads": pool.threads}
-        )
+        order = Export(model=_TRIAL, config="xnnpack_fp32", weights="seeded")
+        program = export(home, order.but(python=build.export_python))
+        workload = Workload(program=program, build=build, params={"threads": pool.threads})
         yield from driver.trial(workload)

@@ -64,6 +64,6 @@ def _make(home: Home, order: Export, key: str) -> Program:
             raise ProgramError(f"The files of {order.title} changed during its export. Run again.")
         program = cache.add(home, program, folder)
     log.info(
-        "%s is cached: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
+        "%s is ready: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
     )
     return program

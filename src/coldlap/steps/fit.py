@@ -1,15 +1,17 @@
 """Whether the schedules fit their pools, from how long their jobs have taken."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from statistics import median
+from typing import NamedTuple
 
+from coldlap.core.deployment import Deployment
 from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Job
 from coldlap.core.pool import Pool
 from coldlap.core.result import Result
-from coldlap.core.words import counted, span
+from coldlap.core.words import DAY_S, counted, span
 from coldlap.lab.lab import Lab
 from coldlap.lab.schedules import plan_of, rhythm_of
 from coldlap.pools.kinds import driver_for
@@ -19,6 +21,12 @@ from coldlap.system.clock import now
 
 _TIGHT = 0.8
 """Past this share of a pool's time, a slow day or an on-demand run makes a schedule late."""
+
+
+class _Scheduled(NamedTuple):
+    deployment: str
+    every_s: float
+    job: Job
 
 
 def series_of(job: Job) -> str:
@@ -40,20 +48,38 @@ def capacity_of(pool: Pool, home: Home) -> int:
 
 
 def schedule_fit(lab: Lab, home: Home, pools: Collection[str] | None = None) -> Iterator[Finding]:
-    """A finding for each of these pools that a schedule uses."""
-    loads: dict[str, list[tuple[str, float, float | None]]] = defaultdict(list)
-    for deployment in lab.deployments.values():
+    """Findings for each of these pools that a schedule uses."""
+    for name, load in _loads(lab, home, lab.deployments.values()).items():
+        if pools is None or name in pools:
+            jobs = [(each.deployment, each.every_s, expected_s(home, each.job)) for each in load]
+            measured = any(seconds is not None for _, _, seconds in jobs)
+            if cost := _cost(home, load):
+                yield cost
+            if measured or (pools is not None and not cost):
+                yield _judged(name, jobs, capacity_of(lab.pool(name), home) if measured else 1)
+
+
+def schedule_costs(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> list[Finding]:
+    """What these deployments will spend, for each pool that is paid for."""
+    costs = (_cost(home, load) for load in _loads(lab, home, deployments).values())
+    return list(filter(None, costs))
+
+
+def _loads(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> dict[str, list[_Scheduled]]:
+    loads: dict[str, list[_Scheduled]] = defaultdict(list)
+    for deployment in deployments:
         rhythm = rhythm_of(lab, deployment)
         if rhythm and not deployment.paused and (planned := plan_of(lab, home, deployment)):
-            for job in planned.jobs:
-                if not job.skip and (pools is None or job.pool.name in pools):
-                    loads[job.pool.name].append(
-                        (deployment.name, rhythm.shortest_s, expected_s(home, job))
-                    )
-    for pool, jobs in loads.items():
-        measured = any(seconds is not None for _, _, seconds in jobs)
-        if measured or pools is not None:
-            yield _judged(pool, jobs, capacity_of(lab.pool(pool), home) if measured else 1)
+            for pool, jobs in planned.by_pool:
+                loads[pool.name] += [
+                    _Scheduled(deployment.name, rhythm.shortest_s, j) for j in jobs
+                ]
+    return loads
+
+
+def _cost(home: Home, load: list[_Scheduled]) -> Finding | None:
+    daily = [(each.job, DAY_S / each.every_s) for each in load]
+    return driver_for(load[0].job.pool, home).daily_cost(daily)
 
 
 def _judged(pool: str, jobs: list[tuple[str, float, float | None]], devices: int) -> Finding:

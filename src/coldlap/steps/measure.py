@@ -51,6 +51,8 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     again = {lap.samples_ms for lap in attempt.laps if not driver.extendable}
     laps = (*(lap for lap in earlier if lap.samples_ms not in again), *attempt.laps)
     minutes = home.db.patiently(lambda: driver.device_minutes(job.id))
+    if minutes:
+        result = result.but(notes=(*result.notes, f"It took {minutes:g} device minutes."))
     return record(home, result.but(laps=laps, ended_at=now(), device_minutes=minutes))
 
 

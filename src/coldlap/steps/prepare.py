@@ -14,9 +14,9 @@ from coldlap.store.home import Home
 def prepare(lab: Lab, home: Home, request: Request) -> None:
     planned = plan(lab, home, request, resolve=False)
     home.require_addresses()
-    for job in {job.pool.name: job for job in planned.jobs if not job.skip}.values():
-        runtime = lab.runtime(job.runtime)
+    for pool, jobs in planned.by_pool:
+        runtime = lab.runtime(jobs[0].runtime)
         if lack := builds.lacks(runtime):
-            raise InputError(lack)
-        if isinstance(job.pool, HostPool) and job.pool.forks:
+            raise InputError(f"{lack} {lab.whereabouts}")
+        if isinstance(pool, HostPool) and pool.forks:
             processes.warm(resolve_python(runtime))

@@ -33,11 +33,10 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
         for job in plan.jobs
     )
     notes = lacks(lab, home, plan)
-    pools = {job.pool.name: job.pool for job in plan.jobs}
-    for name, pool in pools.items():
-        wanted = [job for job in plan.jobs if job.pool.name == name and not job.skip]
-        notes += driver_for(pool, home).forecast(wanted) if wanted else []
-    notes += [f"The {each.subject}. {each.detail}" for each in schedule_fit(lab, home, pools)]
+    for pool, wanted in plan.by_pool:
+        notes += driver_for(pool, home).forecast(wanted)
+    fit = schedule_fit(lab, home, plan.request.pools)
+    notes += [f"The {each.subject}. {each.detail}" for each in fit]
     return Preview(jobs=jobs, notes=tuple(notes))
 
 
@@ -47,12 +46,11 @@ def is_cached(home: Home, order: Export) -> bool:
 
 def lacks(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> list[str]:
     """The pools, runtimes and weights that are not set up. Other machines' pools are let be."""
-    jobs = [job for job in plan.jobs if not job.skip and job.pool.name not in elsewhere]
+    here = plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
     found: list[str | None] = []
-    for pool in {job.pool.name: job.pool for job in jobs}.values():
-        found += pool_lacks(pool, home)
-    found += [builds.lacks(lab.runtime(name)) for name in sorted({job.runtime for job in jobs})]
-    for order in plan.but(jobs=tuple(jobs)).exports:
+    for pool, jobs in here.by_pool:
+        found += [*pool_lacks(pool, home), builds.lacks(lab.runtime(jobs[0].runtime))]
+    for order in here.exports:
         if (missing := missing_weights(order)) and not is_cached(home, order):
             found.append(missing)
     return list(dict.fromkeys(filter(None, found)))

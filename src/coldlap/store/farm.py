@@ -22,11 +22,11 @@ from sqlalchemy import (
 )
 
 from coldlap.core.base import Record
+from coldlap.core.words import DAY_S
 from coldlap.store.database import Database, now
 from coldlap.store.schema import metadata
 from coldlap.system.identity import has_died, this_process
 
-_DAY_S = 86_400
 _SILENCE_S = 900
 """How long a watcher on another machine may be silent before it counts as dead."""
 
@@ -92,7 +92,7 @@ class Booking(Record):
 
     def abandoned(self, at: float) -> bool:
         """Whether a crash, within the last day, left it with nobody to read its laps."""
-        return self.process is not None and not self.watched(at) and at - self.booked_at < _DAY_S
+        return self.process is not None and not self.watched(at) and at - self.booked_at < DAY_S
 
 
 class Spent(NamedTuple):
@@ -189,7 +189,7 @@ def has_used(db: Database, pool: str, *, private: bool) -> bool:
 def spent(connection: Connection, pool: str, run: str | None) -> Spent:
     """What a pool has used or booked for one run, and since midnight UTC."""
     total = select(func.coalesce(func.sum(_C.minutes), 0)).where(_C.pool == pool)
-    today = _C.booked_at >= now(connection) // _DAY_S * _DAY_S
+    today = _C.booked_at >= now(connection) // DAY_S * DAY_S
     parts = (connection.execute(total.where(each)).scalar_one() for each in (_C.run == run, today))
     return Spent(*parts)
 

@@ -1,6 +1,7 @@
 """Leases, as rows. Who gets one is decided in `coldlap.leases`."""
 
 from collections.abc import Iterable
+from functools import cache
 
 from sqlalchemy import ColumnElement, Connection, func, insert, select, update
 
@@ -11,6 +12,7 @@ from coldlap.store.schema import leases
 from coldlap.system.identity import has_died, this_process
 
 _OPEN = leases.c.ended_at.is_(None)
+_HOLDERS = select(*leases.c["token", "device", "holder", "process", "expires_at"]).where(_OPEN)
 
 
 def active(db: Database) -> dict[str, Lease]:
@@ -19,9 +21,8 @@ def active(db: Database) -> dict[str, Lease]:
         rows = connection.execute(
             select(leases).where(_OPEN, leases.c.expires_at > now(connection))
         )
-        return {
-            row["device"]: Lease(**row) for row in rows.mappings() if not has_died(row["process"])
-        }
+        is_dead = cache(has_died)
+        return {row.device: Lease(**row._mapping) for row in rows if not is_dead(row.process)}
 
 
 def rested_s(db: Database, devices: Iterable[str]) -> dict[str, float]:
@@ -30,6 +31,14 @@ def rested_s(db: Database, devices: Iterable[str]) -> dict[str, float]:
         ends = {device: last_end(connection, device) for device in devices}
         at = now(connection)
     return {device: at - end for device, end in ends.items() if end is not None}
+
+
+def freed_within(db: Database, span_s: float) -> dict[str, float]:
+    """As `rested_s`, for every device whose last lease ended no longer ago than this."""
+    with db.read() as connection:
+        at, c = now(connection), leases.c
+        query = select(c.device, c.ended_at).where(c.ended_at > at - span_s).order_by(c.ended_at)
+        return {device: at - end for device, end in connection.execute(query)}
 
 
 def last_end(connection: Connection, device: str) -> float | None:
@@ -41,12 +50,15 @@ def last_end(connection: Connection, device: str) -> float | None:
 def holders(connection: Connection) -> dict[str, str]:
     """Who holds each device, after ending the leases that expired or whose holder died."""
     at = now(connection)
-    rows = connection.execute(select(leases).where(_OPEN)).all()
-    dead = set(filter(has_died, {row.process for row in rows}))
-    over = {row.token for row in rows if row.expires_at <= at or row.process in dead}
+    held, over, is_dead = {}, [], cache(has_died)
+    for token, device, holder, process, expires_at in connection.execute(_HOLDERS).all():
+        if expires_at <= at or is_dead(process):
+            over.append(token)
+        else:
+            held[device] = holder
     if over:
         _end(connection, leases.c.token.in_(over))
-    return {row.device: row.holder for row in rows if row.token not in over}
+    return held
 
 
 def grant(

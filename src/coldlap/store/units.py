@@ -16,10 +16,11 @@ from sqlalchemy import (
 )
 
 from coldlap.core.unit import Reading, Sighting, Unit
+from coldlap.core.words import DAY_S
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata
 
-KEPT_S = 7 * 86_400
+KEPT_S = 7 * DAY_S
 
 units = Table(
     "units",

@@ -1,6 +1,7 @@
 """The queue for devices, as rows."""
 
 from collections.abc import Iterator
+from functools import cache
 
 from sqlalchemy import (
     ColumnElement,
@@ -15,6 +16,7 @@ from sqlalchemy import (
 )
 
 from coldlap.core.lease import Claim, Waiter
+from coldlap.core.words import DAY_S
 from coldlap.store.database import Database, now
 from coldlap.store.schema import waiters
 from coldlap.system.identity import has_died, this_process
@@ -27,13 +29,14 @@ def waiting(db: Database) -> list[Waiter]:
     with db.read() as connection:
         query = select(waiters).where(waiters.c.expires_at > now(connection)).order_by(*_ORDER)
         rows = connection.execute(query).mappings()
-        return [Waiter(**row) for row in rows if not has_died(row["process"])]
+        is_dead = cache(has_died)
+        return [Waiter(**row) for row in rows if not is_dead(row["process"])]
 
 
 def join(connection: Connection, claim: Claim, head_start_s: float, ttl_s: float) -> int:
     at = now(connection)
     # Rows are kept well past their expiry, so that a waiter that was held up keeps its place.
-    connection.execute(delete(waiters).where(waiters.c.expires_at < at - 86_400))
+    connection.execute(delete(waiters).where(waiters.c.expires_at < at - DAY_S))
     new = insert(waiters).values(
         process=this_process(),
         arrived_at=at,
@@ -54,8 +57,9 @@ def refresh(connection: Connection, waiter: int, ttl_s: float, **values: object)
 def wishes_ahead(connection: Connection, waiter: int) -> Iterator[list[str]]:
     """The devices that each live waiter before this one would take, in the queue's order."""
     query = select(waiters.c.devices, waiters.c.process).where(_ahead(connection, waiter))
+    is_dead = cache(has_died)
     with connection.execute(query.order_by(*_ORDER)) as rows:
-        yield from (row.devices for row in rows if not has_died(row.process))
+        yield from (row.devices for row in rows if not is_dead(row.process))
 
 
 def count_ahead(connection: Connection, waiter: int) -> int:

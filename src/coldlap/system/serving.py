@@ -38,7 +38,7 @@ class Served:
             except RefusalError as error:
                 self._send("refusal", str(error))
             except Exception as error:
-                self._send("error", _in_brief(error))
+                self._send("error", in_brief(error))
 
     def _send(self, kind: str, content: object) -> None:
         sys.stdout.flush()
@@ -51,7 +51,7 @@ def peak_mb() -> float:
     return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
 
-def _in_brief(error: Exception) -> str:
+def in_brief(error: Exception) -> str:
     """The error, and the line that raised it: in the user's own code, if any was involved."""
     frames = traceback.extract_tb(error.__traceback__)
     libraries = (str(Path(__file__).parents[1]), sys.prefix, sys.base_prefix, "<")

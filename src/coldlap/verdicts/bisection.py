@@ -42,7 +42,7 @@ class Bisection(Record):
     first_slow: str | None = None
     """The first that is known to have the change."""
     undecided: tuple[str, ...] = ()
-    """Those between the two that gave no answer. The change may have come with any of them."""
+    """Those that gave no answer, and with any of which the change may have come."""
     steps: tuple[Step, ...]
 
     @property
@@ -50,6 +50,11 @@ class Bisection(Record):
         if not self.first_slow:
             finding = "the same" if self.verdict == "same" else self.verdict
             advice = " Raise --budget or --margin." if self.verdict == "unsure" else ""
+            if self.undecided:
+                return (
+                    f"No slow one was found, but {', '.join(self.undecided)} could not be measured "
+                    f"and may hide one. The verdict on the rest is {finding}.{advice}"
+                )
             return f"Nothing to bisect: the verdict on the two ends is {finding}.{advice}"
         others = f", or one of {', '.join(self.undecided)} before it" if self.undecided else ""
         return f"The first {self.verdict} one is {self.first_slow}{others}."
@@ -74,7 +79,8 @@ class Bisector:
         if whole.verdict == "unsure":
             whole = self._against(left[0], left[-1], self._harder(self._terms)) or whole
         if whole.verdict != "slower":
-            return Bisection(verdict=whole.verdict, steps=tuple(self._steps))
+            lost = tuple(each.name for each in candidates if each not in left)
+            return Bisection(verdict=whole.verdict, undecided=lost, steps=tuple(self._steps))
         return self.within(left, whole.headline)
 
     def within(self, candidates: Sequence[Candidate], whole: Ratio) -> Bisection:

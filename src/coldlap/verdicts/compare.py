@@ -2,12 +2,17 @@
 
 from coldlap.core.base import Params, describe
 from coldlap.core.comparison import Comparison, Terms
-from coldlap.core.errors import InputError
+from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
+from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
+from coldlap.steps.record import failure
 from coldlap.store.home import Home
+from coldlap.store.results import save_results
+from coldlap.system.clock import now
 from coldlap.verdicts.operators import with_operators
 from coldlap.verdicts.paired import Occasion, compare_sides
+from coldlap.verdicts.pairs import SideError, blaming
 from coldlap.verdicts.sides import Setting, plan_side, side_of
 
 
@@ -23,11 +28,21 @@ class Question(Setting):
 
 
 def compare(lab: Lab, home: Home, question: Question, run: str | None = None) -> Comparison:
+    """One that cannot be made leaves a failed result, so that a report does not pass it over."""
     first, second = plan_both(lab, home, question)
-    a = side_of(home, first, f"{question.a} {describe(question.params_a)}".strip())
-    b = side_of(home, second, f"{question.b} {describe(question.params_b)}".strip())
     occasion = Occasion(labels=question.labels, id=run)
-    comparison = compare_sides(home, first.pool, a, b, question.terms, occasion)
+    try:
+        with blaming(lambda: 0):
+            a = side_of(home, first, f"{question.a} {describe(question.params_a)}".strip())
+        with blaming(lambda: 1):
+            b = side_of(home, second, f"{question.b} {describe(question.params_b)}".strip())
+        comparison = compare_sides(home, first.pool, a, b, question.terms, occasion)
+    except (ProgramError, DeviceError) as error:
+        job = first if isinstance(error, SideError) and not error.side else second
+        outline = Result.of(job.but(labels=question.labels), "failed", now())
+        about = f"It was to be compared: {question.b} (B) against {question.a} (A)."
+        save_results(home.db, [failure(outline, error).but(notes=(about,))])
+        raise
     return with_operators(home, first.pool, comparison)
 
 

@@ -8,7 +8,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
-from coldlap.core.base import Record
+from coldlap.core.base import Record, describe
 from coldlap.core.comparison import Comparison, Pair, Purpose, Side, Terms
 from coldlap.core.errors import DeviceError, InputError, is_worth_another_try
 from coldlap.core.job import Labels
@@ -22,7 +22,7 @@ from coldlap.store.home import Home
 from coldlap.store.leases import require_live
 from coldlap.store.verdicts import save_comparison
 from coldlap.system.clock import now, pause
-from coldlap.verdicts.pairs import Sides, fit_together, in_succession, taking_turns
+from coldlap.verdicts.pairs import Sides, blaming, fit_together, in_succession, taking_turns
 from coldlap.verdicts.weighing import deciding, is_decided, ratios_by_metric, weigh_all
 
 log = logging.getLogger(__name__)
@@ -110,6 +110,8 @@ def _measured(
         notes.append(f"{counted(len(marks), 'marked pair')} did not count: {marks[-1]}.")
     if len({side.program.weights for side in sides}) > 1:
         notes.append("The two sides have different kinds of weights.")
+    if len({(s.program.sha256, s.build.sha256, describe(s.params)) for s in sides}) == 1:
+        notes.append("Both sides are one program on one build. If that is not meant, check each.")
     return Comparison(
         id=job,
         a=a,
@@ -130,9 +132,9 @@ def _finest(
     reserved: Reserved, sides: Sides, chance: Random, notes: list[str]
 ) -> Callable[[], Pair]:
     if isinstance(reserved, ReservedHost):
-        for side in sides:
+        for at, side in enumerate(sides):
             # The import of a runtime takes seconds, which should not come out of the budget.
-            with reserved.open_lap(side):
+            with blaming(partial(int, at)), reserved.open_lap(side):
                 pass
         if fit_together(sides):
             return partial(taking_turns, reserved, sides, chance)

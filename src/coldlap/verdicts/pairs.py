@@ -2,8 +2,8 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import count
 from random import Random
 from statistics import median
@@ -11,7 +11,7 @@ from statistics import median
 import psutil
 
 from coldlap.core.comparison import Pair
-from coldlap.core.errors import DeviceError
+from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.pools.base import Reserved
@@ -27,6 +27,22 @@ LONG_PAIR_S = 1
 SHORT_TURN_MS = 2
 # A loaded program also holds a packed copy of its weights, and working memory.
 MEMORY_PER_BYTE = 3
+
+
+class SideError(ProgramError):
+    """The program of side 0 (A) or 1 (B) failed."""
+
+    def __init__(self, side: int, cause: ProgramError) -> None:
+        super().__init__(f"Side {'AB'[side]}: {cause}")
+        self.side = side
+
+
+@contextmanager
+def blaming(side: Callable[[], int]) -> Iterator[None]:
+    try:
+        yield
+    except ProgramError as error:
+        raise SideError(side(), error) from None
 
 
 def fit_together(sides: Sides) -> bool:
@@ -48,7 +64,10 @@ def taking_turns(host: ReservedHost, sides: Sides, chance: Random) -> Pair:
 def in_succession(reserved: Reserved, sides: Sides, pairs: int, chance: Random) -> list[Pair]:
     """Whole laps, all asked for at once. A lap that is run again replaces its first try."""
     slots = [(pair, side) for pair in range(pairs) for side in _order(chance)]
-    laps = {slots[lap.slot]: lap for lap in reserved.laps([sides[side] for _, side in slots])}
+    laps: dict[tuple[int, int], Lap] = {}
+    with blaming(lambda: slots[min(len(laps), len(slots) - 1)][1]):
+        for lap in reserved.laps([sides[side] for _, side in slots]):
+            laps[slots[lap.slot]] = lap
     if len(laps) < len(slots):
         raise DeviceError(f"The pool gave {len(laps)} of {len(slots)} laps. Compare again.")
     return [_paired(laps[pair, 0], laps[pair, 1]) for pair in range(pairs)]

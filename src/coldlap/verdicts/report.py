@@ -9,7 +9,7 @@ from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
 from coldlap.core.report import Report
 from coldlap.core.result import Result
-from coldlap.core.words import span
+from coldlap.core.words import DAY_S, span
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -17,7 +17,6 @@ from coldlap.store.verdicts import commits_like, list_comparisons
 from coldlap.system.clock import now
 from coldlap.verdicts.changes import find_changes
 
-DAY_S = 86_400
 LOOK_BACK = timedelta(days=7)
 
 
@@ -53,15 +52,13 @@ def report(
         # A change may be found long after the result that brought it.
         or (not head and change.judged_at and change.judged_at >= since)
     ]
-    # Newest first, so a comparison that was made again counts by its last verdict.
-    compared = {_question(each): each for each in reversed(new.comparisons)}
     return Report(
         scope=new.name,
         base=old.name if old.results else None,
         results=len(new.results),
         confirmed=tuple(change for change in changes if change.status == "confirmed"),
         unconfirmed=tuple(c for c in changes if c.status not in ("confirmed", "dismissed")),
-        comparisons=tuple(each.but(pairs=()) for each in compared.values()),
+        comparisons=tuple(each.but(pairs=()) for each in _last_words(new.comparisons)),
         no_longer_run=tuple(sorted(before[key].title for key in before.keys() - after.keys())),
         newly_added=tuple(sorted(after[key].title for key in after.keys() - before.keys())),
         failures=tuple(result for result in new.results if result.status == "failed"),
@@ -69,9 +66,20 @@ def report(
     )
 
 
-def _question(comparison: Comparison) -> str:
-    sides = [(side.label, side.workload.params) for side in (comparison.a, comparison.b)]
-    return digest(sides, comparison.pool, comparison.deciding)
+def _last_words(newest_first: list[Comparison]) -> Iterable[Comparison]:
+    """The last of each question. An unsure one does not unsay a verdict on the very same files."""
+    last: dict[str, Comparison] = {}
+    for each in reversed(newest_first):
+        sides = [(side.label, side.workload.params) for side in (each.a, each.b)]
+        earlier = last.get(question := digest(sides, each.pool, each.deciding), each)
+        stands = each.verdict == "unsure" != earlier.verdict and _files(earlier) == _files(each)
+        last[question] = earlier if stands else each
+    return last.values()
+
+
+def _files(comparison: Comparison) -> list[tuple[str, str]]:
+    workloads = (comparison.a.workload, comparison.b.workload)
+    return [(each.program.sha256, each.build.sha256) for each in workloads]
 
 
 def _latest(results: Iterable[Result]) -> dict[str, Result]:
@@ -83,7 +91,7 @@ def _named(db: Database, name: str) -> _Selection:
     if results := list(iter_results(db, run=name, laps=False)):
         return _Selection(f"run {name}", results, [])
     results = [r for c in commits_like(db, name) for r in iter_results(db, commit=c, laps=False)]
-    compared = [c for c in list_comparisons(db) if (c.labels.commit or "").startswith(name)]
+    compared = [c for c in list_comparisons(db) if (c.commit or "").startswith(name)]
     if not results and not compared:
         raise InputError(
             f"Nothing in the store has the run or commit {name!r}. `coldlap results --json` "

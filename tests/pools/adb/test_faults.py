@@ -5,7 +5,7 @@ import psutil
 import pytest
 
 from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
-from coldlap.pools.android.batch import run_command, settings_text
+from coldlap.pools.android.batch import run_command, settings_text, stop_command
 from coldlap.pools.android.files import HOME
 from coldlap.store import leases, units
 from tests.support.cli import eventually
@@ -52,14 +52,35 @@ def test_a_holder_whose_lease_has_ended_starts_no_lap(bench, home, workload):
     assert phone.started_runs == 0
 
 
-def start_by_hand(bench, phone, driver, workload, token, deadline_s=600):
+def start_by_hand(bench, phone, driver, workload, token, deadline_s=600, laps=1):
     """Runs the script as a host would that then froze: nobody reads it, and nobody hangs up."""
-    text = settings_text(driver.pool, [workload], token) + f"deadline_s={deadline_s}\n"
+    text = settings_text(driver.pool, [workload] * laps, token) + f"deadline_s={deadline_s}\n"
     (phone.storage / HOME.lstrip("/") / "frozen").write_text(text)
     phone.cues[number := phone.started_runs + 1] = "hang"
     command = run_command(f"{HOME}/frozen").removeprefix("exec ")
     bench.adb("shell", f"setsid sh -c '{command} >/dev/null 2>&1 &'")
     eventually(lambda: phone.started_runs == number)
+
+
+def test_a_stop_ends_the_work_too_so_that_it_cannot_lock_the_clocks_again(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home)
+    run_laps(driver, workload)
+    start_by_hand(bench, phone, driver, workload, token=1, laps=2)
+    bench.adb("shell", stop_command(1))
+    eventually(lambda: not phone.processes())
+    assert (phone.changes(), phone.started_runs) == ({}, 2)
+
+
+def test_what_root_changed_is_not_forgotten_by_a_lease_without_root(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home)
+    run_laps(driver, workload)
+    start_by_hand(bench, phone, driver, workload, token=1)
+    phone.root = None
+    run_laps(a_driver(home, root=False, clocks="free"), workload)
+    assert phone.changes()
+    phone.root = "aosp"
+    run_laps(driver, workload)
+    assert phone.changes() == {}
 
 
 def test_the_script_restores_the_phone_at_its_own_deadline(bench, home, workload):

@@ -2,7 +2,8 @@
 
     python -m tests.sim.farm LAB [COMMAND...]
 
-LAB is made as a copy of the built-in lab, with simulated builds as its phone runtimes.
+A new LAB is made as a copy of the built-in lab, with simulated builds as its phone runtimes. Add
+your own models to it. Its home is LAB/home, which keeps simulated figures apart from real ones.
 """
 
 import os
@@ -32,6 +33,7 @@ def main(lab, *command):
     ):
         (mac := Mac(Path(scratch, "desk"))).plug("00008120-000000000000DE5C")
         inside = {"PATH": mac.path, "COLDLAP_LAB": str(lab), "COLDLAP_HOME": str(lab / "home")}
+        print(f"simulated: Device Farm, with the lab {lab} and its own home", file=sys.stderr)
         status = subprocess.call(
             command or ["bash"], env=os.environ | bench.env | farm.environment | inside
         )
@@ -44,4 +46,4 @@ def main(lab, *command):
 
 
 if __name__ == "__main__":
-    sys.exit(main(*sys.argv[1:]) if sys.argv[1:] else __doc__)
+    sys.exit(main(*sys.argv[1:]) if sys.argv[1:] and sys.argv[1][0] != "-" else __doc__)

@@ -79,7 +79,9 @@ class Run:
             self.minutes += SETUP_MINUTES
             if unit:
                 unit["status"] = "IN_USE"
-            result = self._execute(job["arn"], phone, unit) if self._enter("RUNNING") else result
+            if self._enter("RUNNING"):
+                with self.farm.in_use[phone["platform"], unit.get("udid")]:
+                    result = self._execute(job["arn"], phone, unit)
             if unit:
                 unit["status"] = "AVAILABLE"
         self.jobs[-1] |= {"status": "COMPLETED", "result": result}

@@ -24,6 +24,8 @@ class Farm:
         self.account_settings = {"maxJobTimeoutMinutes": 150, "trialMinutes": {"remaining": 0.0}}
         self.uploads, self.upload_files, self.signed = [], {}, {}
         self.changed = threading.Condition()
+        self.in_use = defaultdict(threading.Lock)
+        """A phone serves one run at a time."""
 
         # The ledger.
         self.calls, self.runs, self.mismatches = [], [], []

@@ -33,7 +33,10 @@ def main():
     parser.add_argument("--model", choices=MODELS, default="pixel3", help="the thermal model")
     parser.add_argument("--speed", type=float, default=20, help="of thermal time")
     parser.add_argument("--port", type=int, default=0, help="of the adb server")
+    parser.add_argument("--lab", type=Path, help="use its models and pools, but not its runtimes")
     args = parser.parse_args()
+    if args.lab and not args.lab.is_dir():
+        parser.error(f"--lab {args.lab} is no folder")
     if missing := [program for program in NEEDS if not shutil.which(program)]:
         parser.error(f"first run: apt-get install {' '.join(missing)}")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -45,10 +48,14 @@ def main():
         lab = Path(folder, "lab")
         make_runtime(lab / "runtimes/android", commit="simulated")
         (lab / "runtimes/android.yaml").write_text("folder: runtimes/android\n")
+        for own in args.lab.absolute().iterdir() if args.lab else ():
+            if own.name != "runtimes":
+                (lab / own.name).symlink_to(own)
         env = bench.env | {"COLDLAP_LAB": lab, "COLDLAP_HOME": Path(folder, "home")}
         print("# The phones are plugged in. In another shell:")
         print("export", *(f"{name}={shlex.quote(str(value))}" for name, value in env.items()))
-        print("coldlap run mv3 --pool google_pixel_3_private_rooted")
+        pool = "adb" if args.root == "none" else "google_pixel_3_private_rooted"
+        print(f"coldlap run mv3 --pool {pool}")
         print("#", USAGE, flush=True)
         for line in sys.stdin:
             _obey(bench, line.split())

@@ -44,7 +44,9 @@ def make_runtime(folder, slowdown=1.0, commit=None, logs_to="stderr", only_sum=F
 def make_program(path, size=100_000):
     """A file that these runners accept, for a test that needs no real export."""
     header = struct.pack("<I4s4sIQQ", 0, b"ET12", b"eh00", 24, size, 0)
-    Path(path).write_bytes(header.ljust(size, b"\0"))
+    with Path(path).open("wb") as file:
+        file.write(header)
+        file.truncate(max(size, len(header)))
     return Path(path)
 
 
@@ -57,7 +59,8 @@ class Run(NamedTuple):
     changes: dict[str, str]
     started_c: float
     throttled: bool
-    lease: int | None = None
+    seconds: float
+    lease: int | None
     """The token in the lap script's lock."""
 
 
@@ -83,8 +86,10 @@ class Process:
             self._misbehave(phone.next_cue())
             started_c, changes = phone.hardware.body.skin_c, phone.hardware.changes()
             getattr(self, self.name)()
-            truth = Run(self.name, self.flags, self.call.cores, changes, started_c, False)
-            phone.runs.append(truth._replace(throttled=self.throttled_s > 0, lease=self._lease()))
+            ended = (self.throttled_s > 0, self.seconds, self._lease())
+            phone.runs.append(
+                Run(self.name, self.flags, self.call.cores, changes, started_c, *ended)
+            )
             phone.peak_kb = round(20_000 + 1100 * self.megabytes)
         except ExitError as end:
             status, self.stderr = end.status, self.stderr + end.stderr

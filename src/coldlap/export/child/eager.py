@@ -3,13 +3,14 @@
 import importlib.util
 import inspect
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
-from coldlap.system.serving import RefusalError
+from coldlap.system.serving import RefusalError, in_brief
 
 Inputs = tuple[Any, ...]
 
@@ -45,6 +46,19 @@ def build(order: dict[str, Any]) -> Eager:
     if order["weights"] == "seeded":
         _bring_to_life(module, draw)
     return Eager(module.eval(), draw)
+
+
+@contextmanager
+def trying(inputs: Inputs) -> Iterator[Inputs]:
+    """Around the first call of a model, which is where a wrong shape shows."""
+    try:
+        yield inputs
+    except (RuntimeError, TypeError, IndexError, ValueError) as error:
+        shapes = ", ".join(str(list(getattr(each, "shape", ()))) for each in inputs)
+        raise RefusalError(
+            f"The model failed on inputs of shape {shapes}: {in_brief(error)} "
+            "Mend inputs in its file, or the model."
+        ) from None
 
 
 def _random(spec: dict[str, Any], params: dict[str, Any]) -> Any:
@@ -114,4 +128,5 @@ def _bring_to_life(module: Any, draw: Callable[[], Inputs]) -> None:
         try:
             module(*(torch.cat(batch) for batch in batches))
         except (RuntimeError, TypeError):
-            module(*draw())  # The model takes only one size of batch.
+            with trying(draw()) as inputs:  # The model may take only one size of batch.
+                module(*inputs)

@@ -8,7 +8,7 @@ from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch.utils._pytree import tree_leaves
 
 from coldlap.export.child import checks
-from coldlap.export.child.eager import Eager
+from coldlap.export.child.eager import Eager, trying
 from coldlap.runners.child.engine import PTE, Loaded
 from coldlap.system.serving import Progress
 
@@ -17,8 +17,7 @@ def lower(
     eager: Eager, graph: Any, partitioner: Any, backend: str, progress: Progress
 ) -> dict[str, Any]:
     """`graph` is the eager model, or its quantized form."""
-    inputs = eager.draw()
-    with torch.no_grad():
+    with torch.no_grad(), trying(eager.draw()) as inputs:
         expected = tree_leaves(eager.module(*inputs))
     checks.require_alive(expected)
     progress(f"lowering to {backend}")

@@ -7,7 +7,7 @@ from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPar
 from executorch.backends.xnnpack.quantizer import xnnpack_quantizer
 from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
-from coldlap.export.child.eager import Eager, build
+from coldlap.export.child.eager import Eager, build, trying
 from coldlap.export.child.lowering import lower
 from coldlap.system.serving import Progress
 
@@ -24,7 +24,9 @@ def _quantized(eager: Eager, progress: Progress) -> Any:
     progress("quantizing")
     scheme = xnnpack_quantizer.get_symmetric_quantization_config(is_per_channel=True)
     quantizer = xnnpack_quantizer.XNNPACKQuantizer().set_global(scheme)
-    observed = prepare_pt2e(torch.export.export(eager.module, eager.draw()).module(), quantizer)
+    with trying(eager.draw()) as inputs:
+        traced = torch.export.export(eager.module, inputs).module()
+    observed = prepare_pt2e(traced, quantizer)
     with torch.no_grad():
         for _ in range(_CALIBRATIONS):
             observed(*eager.draw())

@@ -36,7 +36,7 @@ class PoolDriver(Driver[Settings]):
 
     @cached_property
     def _surveyor(self) -> Surveyor:
-        return Surveyor(self.pool, self._server, self.home.db)
+        return Surveyor.shared(self.pool, self._server, self.home.db)
 
     @contextmanager
     def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedPhone]:

@@ -1,5 +1,6 @@
 """Offers a waiting claim the phones that could serve it, best first."""
 
+import logging
 import math
 import time
 from collections.abc import Sequence
@@ -13,26 +14,31 @@ from coldlap.pools.adb.server import ServerError
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.adb.survey import Surveyor
 
+log = logging.getLogger(__name__)
+
 
 class Search:
     """The survey of one claim. It gives up early when waiting could not help."""
 
     def __init__(self, pool: Settings, surveyor: Surveyor, only: str | None) -> None:
         self._pool, self._surveyor, self._only = pool, surveyor, only
-        self._hopeful_at = time.monotonic()
+        self._hopeful_at, self._said = time.monotonic(), ""
         self.seen: dict[str, Sighting] = {}
 
     def __call__(self) -> list[Candidate]:
         try:
-            found = self._surveyor.survey(hurry=True)
+            found = self._surveyor.for_claim()
             self.seen = {each.id: each for each in found if self._only in (None, each.id)}
             reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
         except ServerError as error:
             self.seen, reason = {}, str(error)
         if usable := usable_of(list(self.seen.values())):
-            self._hopeful_at = time.monotonic()
+            self._hopeful_at, self._said = time.monotonic(), ""
         elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
             raise WaitExpiredError(f"No phone can be used. {reason or no_phones(self._pool)}")
+        elif self._said != (reason := reason or no_phones(self._pool)):
+            log.info("%s", reason)
+            self._said = reason
         ready = TRIED if self._only else ("ready",)
         return [
             Candidate(each.id, each.state in ready, each.reason, each.ready_in_s)

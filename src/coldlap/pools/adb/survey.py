@@ -1,31 +1,56 @@
 """Finds the phones of a pool and the state of each, and writes both to the store."""
 
+import math
+import threading
 import time
+from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
 from coldlap.core.unit import Reading, Sighting
 from coldlap.leases.learning import Learnt, observe
 from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
-from coldlap.pools.adb.listing import ABSENT
+from coldlap.pools.adb.listing import ABSENT, Listed
 from coldlap.pools.adb.probes import Probe, Prober
 from coldlap.pools.adb.server import Server
 from coldlap.pools.adb.settings import Settings
 from coldlap.store import leases, units
 from coldlap.store.database import Database, now
 
+_STANDS_S = 0.05
+"""For waiting claims a sighting stands this long for each phone, which bounds the asking."""
+
 
 class Surveyor:
     def __init__(self, pool: Settings, server: Server, db: Database) -> None:
         self._pool, self._server, self._db = pool, server, db
         self._prober = Prober(pool, server)
+        self._lock = threading.Lock()
+        self._latest: tuple[float, list[Sighting]] = (-math.inf, [])
 
-    def survey(self, *, hurry: bool = False) -> list[Sighting]:
+    @staticmethod
+    def shared(pool: Settings, server: Server, db: Database) -> "Surveyor":
+        """One for all the jobs of this process that use the pool."""
+        key = (pool.model_dump_json(), server.name, db)
+        return _in_use.setdefault(key, Surveyor(pool, server, db))
+
+    def for_claim(self) -> list[Sighting]:
+        """Claims that ask while a survey is under way all get the next one."""
+        asked_at = time.monotonic()
+        with self._lock:
+            if self._latest[0] < asked_at:
+                self._latest = (time.monotonic(), self.survey(hurry=True, reuse=True))
+            return self._latest[1]
+
+    def survey(self, *, hurry: bool = False, reuse: bool = False) -> list[Sighting]:
         """A leased phone is left in peace, and stands as it was last seen."""
         listed, held = self._server.phones(), leases.active(self._db)
         everywhere = units.sightings(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
-        busy = {each.id: each for each in known.values() if each.id in held and self._named(each)}
+        standing = held.keys() | (self._just_seen(known, listed) if reuse else set())
+        busy = {
+            name: each for name, each in known.items() if name in standing and self._named(each)
+        }
         in_use = {each.address for each in busy.values()}
         resting = [each for each in listed if each.address not in in_use]
         probes = self._prober.probe(resting, held, hurry=hurry)
@@ -41,6 +66,18 @@ class Surveyor:
             stale = known.keys() - seen.keys() - busy.keys()
             units.save_sightings(connection, self._pool.name, list(seen.values()), stale)
         return sorted((seen | busy).values(), key=lambda each: each.id)
+
+    def _just_seen(self, known: dict[str, Sighting], listed: list[Listed]) -> set[str]:
+        """The phones that were seen a moment ago, are still connected and were not used since."""
+        stands_s, at = _STANDS_S * len(listed), time.time()
+        freed_s = leases.freed_within(self._db, stands_s)
+        connected = {each.address for each in listed if not each.problem}
+        return {
+            name
+            for name, seen in known.items()
+            if seen.address in connected and seen.state != "unavailable"
+            if 0 <= at - seen.at < freed_s.get(name, stands_s)
+        }
 
     def _named(self, sighting: Sighting) -> bool:
         return self._pool.select.names(sighting.id, sighting.address)
@@ -89,6 +126,9 @@ class Surveyor:
                 id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
             )
         return gone
+
+
+_in_use: WeakValueDictionary[tuple[str, str, Database], Surveyor] = WeakValueDictionary()
 
 
 def _by_unit(probes: list[Probe], earlier: list[Sighting]) -> dict[str, Probe]:

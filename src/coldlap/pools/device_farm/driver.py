@@ -13,7 +13,7 @@ from coldlap.pools.base import DeviceState, Driver, Offer
 from coldlap.pools.device_farm.account import Account, Target
 from coldlap.pools.device_farm.checkup import checkup
 from coldlap.pools.device_farm.client import Client
-from coldlap.pools.device_farm.forecast import forecast
+from coldlap.pools.device_farm.forecast import daily_cost, forecast
 from coldlap.pools.device_farm.listing import inventory, state_of
 from coldlap.pools.device_farm.reserved import ReservedInFarm
 from coldlap.pools.device_farm.runs import Runs
@@ -79,6 +79,9 @@ class PoolDriver(Driver[Settings]):
         with self.home.db.read() as connection:
             spent = ledger.spent(connection, self.pool.name, None)
         return forecast(self.pool, jobs, spent.day_minutes)
+
+    def daily_cost(self, jobs: Sequence[tuple[Job, float]]) -> Finding:
+        return daily_cost(self.pool, jobs)
 
     def device_minutes(self, job: str) -> float | None:
         settled = [b for b in ledger.of_job(self.home.db, job) if b.metered_minutes is not None]

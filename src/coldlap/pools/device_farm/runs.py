@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from coldlap.core.errors import ColdlapError, DeviceError, StoreError
+from coldlap.core.words import DAY_S
 from coldlap.pools.device_farm.answers import Execution
 from coldlap.pools.device_farm.client import AnswerLostError, Client
 from coldlap.store import farm as ledger
@@ -21,7 +22,7 @@ _LOOKS = 8
 _FAILED_POLLS = 10
 _TEARDOWN_S = 900
 _NEVER_STARTED_S = 3600
-_SURELY_OVER_S = 2 * 86_400
+_SURELY_OVER_S = 2 * DAY_S
 
 
 class Runs:

@@ -11,6 +11,8 @@ from coldlap.pools.host.settings import Settings
 from coldlap.system.clock import now
 from coldlap.system.remote import Channel
 
+_MB_A_MIB = 2**20 / 1e6
+
 
 class LiveLap:
     """Loads the program and warms it up."""
@@ -54,7 +56,7 @@ class LiveLap:
         other_cores = round(min(max(others_s / duration_s, 0), os.cpu_count() or 1), 2)
         values = {"load_ms": self._load_ms} | self._rates(found["first_token_ms"])
         if found["peak_mb"]:
-            values["peak_memory_mb"] = found["peak_mb"]
+            values["peak_memory_mb"] = found["peak_mb"] * _MB_A_MIB
         limit = self._pool.max_other_cores
         crowded = limit is not None and other_cores > limit
         return Lap(

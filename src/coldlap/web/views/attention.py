@@ -8,13 +8,13 @@ from coldlap.core.change import Change
 from coldlap.core.result import Result
 from coldlap.core.series import Silence
 from coldlap.core.unit import Sighting
+from coldlap.core.words import DAY_S
 from coldlap.store import units, watches
 from coldlap.store.browse import open_failures
 from coldlap.store.catalog import find_series
 from coldlap.store.database import Database
 from coldlap.store.verdicts import list_changes
 
-DAY_S = 86_400
 _MOST_FAILURES = 300
 
 

@@ -9,6 +9,7 @@ from coldlap.core.base import Record
 from coldlap.core.errors import ColdlapError
 from coldlap.core.lease import Lease, Waiter
 from coldlap.core.unit import Reading
+from coldlap.core.words import DAY_S
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.device_farm.budget import Budget
@@ -16,7 +17,6 @@ from coldlap.store import farm, leases, units, waiters
 from coldlap.store.activity import thinned_readings, times_held
 from coldlap.store.database import Database
 from coldlap.web.site import Site
-from coldlap.web.views.attention import DAY_S
 from coldlap.web.views.timeline import Activity, Spell, spells_of
 from coldlap.web.wording import utc
 

@@ -11,4 +11,4 @@ LAP_SCRIPT = _joined("common", "identity", "sensors", "clocks", "gate", "lap", "
 
 # These two travel as commands, so that looking at a phone writes nothing to it.
 IDENTIFY = _joined("common", "identity")
-LOOK = _joined("common", "sensors") + "\nconditions now"
+LOOK = _joined("common", "sensors") + "\ndump_sensors\nconditions now"

@@ -1,12 +1,17 @@
-# Nothing is changed before the command that undoes it is in $home/original, newest first.
+# Nothing is changed before the command that undoes it is in a file, newest first. Root's file is
+# $home/original, which the shell's user cannot carry out and so must not remove.
 undo() {
-  { print -r -- "$*"; cat "$home/original" 2>/dev/null; true; } >"$home/original.new" &&
-    mv "$home/original.new" "$home/original" || fault full
+  [ "$uid" = 0 ] && original=$home/original || original=$home/original.shell
+  { print -r -- "$*"; cat "$original" 2>/dev/null; true; } >"$original.new" &&
+    mv "$original.new" "$original" || fault full
 }
 
 restore() {
-  [ -e "$home/original" ] && . "$home/original" >/dev/null 2>&1
-  rm -f "$home/original"
+  for original in "$home/original.shell" "$home/original"; do
+    [ -e "$original" ] || continue
+    . "$original" >/dev/null 2>&1
+    [ "$uid" != 0 ] && [ "$original" = "$home/original" ] || rm -f "$original"
+  done
 }
 
 put() { { print -r -- "$2" >"$R$1"; } 2>/dev/null; }
@@ -100,7 +105,8 @@ lock_clocks() {
     for name in max_freq min_freq max_freq setspeed; do put "$at/scaling_$name" "$khz"; done
     targets="$targets $policy=$khz"
   done
-  sleep 0.1
+  # A new frequency takes a moment to show.
+  clocks_held || sleep 0.1
 }
 
 clocks_held() {

@@ -10,8 +10,9 @@ lap() {
   say fixed $fixed
   say mask $mask
   shift 2
-  conditions before
+  conditions before  # With the reading that passed the gate.
   run_runner "$@"
+  dump_sensors
   conditions after
   report_runner
   say end

@@ -6,6 +6,7 @@
 
 script=$0
 home=${script%/files/*}
+uid=$(id -u)
 umask 0  # Root and the shell's user take turns in $home, which nobody else can enter.
 
 # Our processes are known by their working folder. A process id could be anyone's by now.
@@ -39,22 +40,27 @@ finish() {
 # Runs a command while no other start or stop is under way.
 alone() { { flock 0 && "$@"; } <"$home"; }
 
-finish_own() {
+is_held_by() {
   read_lock
-  [ "$holder" != "${1:-$holder}" ] || finish
+  [ "$holder" = "${1:-$holder}" ]
 }
+
+finish_own() { ! is_held_by "$1" || finish; }
 
 take_lock() {
   read_lock
   [ "${holder:-0}" -gt "$token" ] && find_all_in "$home/lock" && fault taken "$holder"
   finish
-  { print "$token $(id -u)" >"$home/lock/token"; } 2>/dev/null || fault full
+  { print "$token $uid" >"$home/lock/token"; } 2>/dev/null || fault full
 }
 
-left_by_root() { read_lock && [ "$holder_id" = 0 ] && ! is_root && find_su; }
+left_by_root() {
+  read_lock
+  [ "$uid" != 0 ] && { [ "$holder_id" = 0 ] || [ -e "$home/original" ]; } && find_su
+}
 
 run() {
-  if [ "$root" = 1 ] && ! is_root; then
+  if [ "$root" = 1 ] && [ "$uid" != 0 ]; then
     find_su || fault root
     exec $su "exec sh '$script' run '$1' '$su'"
   fi
@@ -72,6 +78,8 @@ run() {
 
 guard() {
   cd "$home/lock" || exit 1
+  # A stop that came before this process could be found has already freed the phone.
+  alone is_held_by "$token" || exit 1
   if [ "$root" = 1 ]; then
     # When adbd restarts, as it can when a cable is pulled, Android kills all in its cgroup.
     put /sys/fs/cgroup/cgroup.procs $$
@@ -94,7 +102,9 @@ work() {
   exit $spoiled
 }
 
-cd "$home" || exit 1
+# The work stays in the guard's folder. Outside it, a stop would miss it, and it could lock the
+# clocks again after they were restored.
+[ "$1" = work ] || cd "$home" || exit 1
 case $1 in
   stop)
     left_by_root && exec $su "exec sh '$script' stop $2"

@@ -1,8 +1,7 @@
 dump_sensors() { dump=$(dumpsys thermalservice 2>&1; dumpsys battery 2>&1); }
 
-# conditions WHEN: everything raw, so that the host alone decides what to believe.
+# conditions WHEN: $dump and all else raw, so that the host alone decides what to believe.
 conditions() {
-  dump_sensors
   { print -r -- "$dump"; dumpsys power 2>&1 | grep mWakefulness=; } | tag "$1.dumpsys"
   case $dump in
     *"Current temperatures from HAL"*mType=0,*) ;;
