@@ -109,3 +109,17 @@ def test_equal_rows_of_one_file_and_of_another_models_file_are_all_kept(load):
 def test_a_file_that_cannot_be_read_is_refused_by_name(load, content, words):
     with pytest.raises(InputError, match=f"history.txt: .*{words}"):
         load(content)
+
+
+@pytest.mark.parametrize("gap", ["NaN", "#DIV/0!", "about 3"])
+def test_a_first_row_with_no_number_is_not_taken_for_the_header(load, gap):
+    _, results = load(f"model,latency_ms\nmv2,{gap}\nmv3,2.5\nvit,7\n")
+    assert [(each.model, figures(each)) for each in results] == [
+        ("mv3", {"latency_ms": 2.5}),
+        ("vit", {"latency_ms": 7}),
+    ]
+
+
+def test_a_name_is_one_name_however_its_accents_are_stored(load):
+    _, results = load("model,latency_ms\nr\u00e9seau,1\nre\u0301seau,2\n")
+    assert len({each.series for each in results}) == 1

@@ -93,6 +93,23 @@ def test_a_deployment_that_lacks_something_is_paused_and_says_what(up):
     assert [each["schedule"]["interval"] for each in lacking["schedules"]] == [7200]
 
 
+def test_a_schedule_that_was_going_is_not_paused_by_what_is_away_at_a_restart(up):
+    yearly = {
+        "schedule": {"cron": "0 0 29 2 *"},
+        "parameters": {"models": ["tiny"], "pools": ["phones"]},
+    }
+    deploy(up, "yearly", **yearly)
+    (up.lab / "runtimes/android").rename(up.lab / "away")
+    try:
+        deploy(up, "newer", **yearly)
+    finally:
+        (up.lab / "away").rename(up.lab / "runtimes/android")
+    found = up.api.deployments()
+    (up.lab / "deployments/newer.yaml").unlink()
+    deploy(up, "yearly")
+    assert (found["yearly"]["paused"], found["newer"]["paused"]) == (False, True)
+
+
 def test_a_bad_lab_file_changes_nothing(up):
     before = up.api.deployments()
     (up.lab / "deployments/a_good.yaml").write_text("description: New")

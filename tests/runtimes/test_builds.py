@@ -117,3 +117,19 @@ def test_a_commit_that_cannot_be_built_says_why(home, folder, commit, changes, e
     spec = RuntimeSpec(**{"name": "a", "repository": str(folder), "build": "true"} | changes)
     with pytest.raises(error, match=reason):
         resolve_build(spec, home)
+
+
+def test_head_is_the_repositorys_and_not_what_was_built_last(home, folder, commit):
+    spec = RuntimeSpec(name="a", repository=str(folder), build='cp executor_runner "$COLDLAP_OUT"')
+    first, second, third = commit("one"), commit("two"), commit("three")
+    resolve_build(spec, home, first)
+    assert commits_between(spec, home, "HEAD~1", "HEAD") == [second, third]
+
+
+def test_a_branch_that_is_behind_is_told_where_it_parted(home, folder, commit):
+    spec = RuntimeSpec(name="a", repository=str(folder), build="true")
+    fork, _ = commit("one"), commit("two")
+    subprocess.run(["git", "-C", folder, "checkout", "-qb", "topic", fork], check=True)
+    commit("other")
+    with pytest.raises(InputError, match=rf"parted: {fork[:12]}\.\.topic"):
+        commits_between(spec, home, "main", "topic")

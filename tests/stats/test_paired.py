@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.stats import binom
 
 from coldlap.stats.paired import pairs_needed, rank_when_fixed, rank_when_sequential, weigh
@@ -47,3 +49,19 @@ def test_the_pairs_said_to_be_needed_are_about_what_a_verdict_takes():
     needed = pairs_needed(spread, 0.01)
     assert weigh("latency_ms", np.linspace(0.96, 1.04, needed * 5 // 4), 0.01).verdict == "same"
     assert weigh("latency_ms", np.linspace(0.96, 1.04, needed * 3 // 4), 0.01).verdict == "unsure"
+
+
+RATIOS = st.lists(st.floats(0.5, 2), min_size=1, max_size=40)
+
+
+@given(RATIOS, st.booleans(), st.randoms())
+def test_an_interval_holds_the_median_whatever_the_order_of_pairs(ratios, fixed, chance):
+    found = weigh("latency_ms", ratios, 0.01, fixed=fixed)
+    assert found == weigh("latency_ms", chance.sample(ratios, len(ratios)), 0.01, fixed=fixed)
+    assert found.low is None or found.low * 0.999999 <= found.ratio <= found.high * 1.000001
+
+
+@given(RATIOS)
+def test_swapping_the_sides_never_gives_the_same_side_the_blame_again(ratios):
+    verdicts = [weigh("latency_ms", each, 0.01).verdict for each in (ratios, 1 / np.array(ratios))]
+    assert verdicts not in (["slower"] * 2, ["faster"] * 2)

@@ -8,8 +8,10 @@ from alembic.migration import MigrationContext
 import coldlap.store
 from coldlap.core.errors import InputError, StoreError
 from coldlap.store.home import Home
+from coldlap.store.results import iter_results, save_results
 from coldlap.store.schema import metadata
 from coldlap.store.upgrade import VERSION_TABLE
+from tests.support.results import a_result
 
 
 def test_the_migrations_make_exactly_the_tables_that_the_code_uses(any_home):
@@ -43,3 +45,28 @@ def test_an_error_about_the_database_keeps_its_password(tmp_path, url):
     with pytest.raises((StoreError, InputError)) as caught:
         _ = Home(tmp_path, url).db
     assert "hunter2" not in str(caught.value)
+
+
+def test_writes_inside_a_write_stand_or_fall_with_it(any_home):
+    def store_two_and_fail():
+        with any_home.db.write():
+            save_results(any_home.db, [a_result(), a_result()])
+            assert len(list(iter_results(any_home.db))) == 2
+            raise KeyError
+
+    with pytest.raises(KeyError):
+        store_two_and_fail()
+    assert list(iter_results(any_home.db)) == []
+
+
+def test_patient_work_outlasts_a_connection_that_is_cut_in_a_write(tmp_path, postgres_url):
+    db, result, cuts = Home(tmp_path, postgres_url).db, a_result(), [True]
+
+    def work():
+        with db.write() as connection:
+            save_results(db, [result])
+            if cuts and cuts.pop():
+                connection.exec_driver_sql("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    db.patiently(work)
+    assert (cuts, list(iter_results(db))) == ([], [result])

@@ -73,3 +73,11 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
 def test_a_wrong_question_is_refused_before_anything_is_built(lab, home, hunt, words):
     with pytest.raises(InputError, match=words):
         bisect(Lab(lab), home, Hunt(model="tiny", **hunt))
+
+
+def test_an_end_that_was_not_measured_does_not_pass_the_gate(phone, lab, exported):
+    exported("tiny")
+    runtimes = ",".join(add_runtimes(lab, r1=1, r2=1, r3=None))
+    terms = ["--pool", "phones", "--pairs", 6, "--margin", "5%", "--fail-if-slower", "--json"]
+    done = coldlap("bisect", "tiny", "--runtime", runtimes, *terms)
+    assert (done.status, done.json["first_slow"], done.json["undecided"]) == (1, None, ["r3"])

@@ -26,6 +26,7 @@ _LOADING = {xctest.CLOCK_S: ("load_ms", 1000), xctest.PEAK_KB: (PEAK_AT_LOAD, 0.
 def read_log(source: Source, text: str) -> list[Draft] | None:
     """None if the text is no such log."""
     saved_at = datetime.fromtimestamp(source.path.stat().st_mtime, UTC)
+    text = text.replace("\N{NO-BREAK SPACE}", " ")  # As in a log copied from a web page.
     try:
         if cases := xctest.read_cases(text):
             return _tests(source, cases, saved_at)

@@ -64,6 +64,10 @@ def role_of(column: str) -> str | None:
     return _ROLES.get(fold(column))
 
 
+def is_known(column: str) -> bool:
+    return fold(column) in _ROLES or fold(column) in _METRICS or fold(column) == "value"
+
+
 def pool_named(device: str) -> str:
     """`Galaxy S22+ (private)` is `galaxy_s22_plus_private`."""
     return re.sub(r"\W+", "_", device.lower().replace("+", " plus")).strip("_")

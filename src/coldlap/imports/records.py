@@ -92,7 +92,7 @@ def _outline(source: Source, cells: dict[str, Any], dates: Dates) -> Draft:
 
 
 def _params(source: Source, cells: dict[str, Any]) -> Iterator[tuple[str, Any]]:
-    if (mode := _text(_find(cells, "benchmark.mode"))) not in ("", "inference"):
+    if (mode := _text(_find(cells, "benchmark.mode"))).lower() not in ("", "inference"):
         yield "mode", mode
     if _has(cells, "trusted"):
         for name in ("params", "weights", "runtime"):

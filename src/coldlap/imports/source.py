@@ -6,6 +6,7 @@ import zlib
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
 from coldlap.core.base import Record, Spec
 from coldlap.core.errors import InputError
@@ -74,4 +75,4 @@ class Source:
         text = decoded(data).rstrip("\0")
         if text.count("\0") > len(text) / 500 + 1:
             raise self.error("this is not text. Give JSON, CSV or a runner's log.")
-        return _UNSEEN.sub("", text)
+        return normalize("NFC", _UNSEEN.sub("", text))

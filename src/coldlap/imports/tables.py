@@ -7,13 +7,16 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
-from coldlap.imports.names import fold
+from coldlap.imports.names import fold, is_known
 from coldlap.imports.numbers import is_number, without_unit
 from coldlap.imports.source import Row, Source
 
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|average|avg|mean|median|min|max", re.IGNORECASE)
 _UNIT = re.compile(r" ?(ms|s|[kMG]B)$")
+_NO_NAME = re.compile(
+    r"nan|n/a|-?inf(inity)?|#[\w/]+[!?]|\d+[-./]\d+[-./]\d+([T ].*)?", re.IGNORECASE
+)
 _SEARCHED_ROWS = 200
 
 
@@ -76,7 +79,7 @@ def _layouts(text: str, separator: str) -> Iterator[_Layout]:
     numeric = [any(is_number(_UNIT.sub("", cell)) for cell in cells) for _, cells in rows]
     for at, (line, cells) in enumerate(rows):
         header = _trimmed(cells)
-        if numeric[at]:
+        if numeric[at] or any(map(_is_a_value, header)):
             continue
         fitting = [
             len(_trimmed(below)) <= len(header) <= len(below) and has_number
@@ -86,7 +89,13 @@ def _layouts(text: str, separator: str) -> Iterator[_Layout]:
         if sum(fitting) > (0.8 * (len(rows) - 1) if separator == " " else 0):
             named = len(set(filter(None, header)))
             weight = min(named, 1.5) if separator == " " else named
-            yield _Layout((sum(fitting) * weight, named, fitting[0]), separator, line, header)
+            fit = (sum(fitting) * weight, named, sum(map(is_known, header)), fitting[0])
+            yield _Layout(fit, separator, line, header)
+
+
+def _is_a_value(cell: str) -> bool:
+    """A row whose numbers are all missing is no header."""
+    return bool(_NO_NAME.fullmatch(cell))
 
 
 def _split(text: str, separator: str, first_line: int) -> Iterator[tuple[int, list[str]]]:

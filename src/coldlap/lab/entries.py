@@ -103,6 +103,8 @@ def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
             return f"{error['ctx']['error']}".rstrip(".?") + (
                 "?" if error["msg"][-1] == "?" else "."
             )
+    if given is None:
+        return "it has no value. Give one, or remove the key."
     return f"{error['msg']}, not {str(given)[:80]!r}."
 
 

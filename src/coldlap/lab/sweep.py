@@ -35,14 +35,15 @@ def combinations(model: Model, defaults: Params, sweep: Sweep) -> Iterator[Param
 
 def _like(default: Value, name: str, value: Value, counts: bool) -> Value:
     """The value in the type of its default, so that 1 and "1" are one series."""
+    kind = int if counts else type(default)
     try:
-        typed: Value = type(default)(str(value).strip())
+        typed: Value = kind(str(value).strip())
         if isinstance(typed, float) and not math.isfinite(typed):
             raise ValueError
     except ValueError:
-        kind = "a whole number" if isinstance(default, int) else "a number"
-        raise InputError(f"{name} must be {kind}, not {value!r}.") from None
-    if counts and (not isinstance(typed, int) or typed < 1):
+        wanted = "a whole number" if kind is int else "a number"
+        raise InputError(f"{name} must be {wanted}, not {value!r}.") from None
+    if counts and int(typed) < 1:
         raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
     if name == "threads" and int(typed) > _MAX_THREADS:
         raise InputError(f"threads must be at most {_MAX_THREADS}, not {value}.")

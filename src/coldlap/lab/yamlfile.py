@@ -16,6 +16,13 @@ MAX_DEPTH = 20
 MAX_VALUES = 50_000
 """Counted after aliases are expanded."""
 
+_STRAYS = {
+    "\t": "Indent with spaces.",
+    "\N{NO-BREAK SPACE}": "It has no-break spaces, as from a web page. Make them plain ones.",
+    "```": "Remove the lines of ```.",
+}
+_ANY_MEND = "Check indents, quotes and colons."
+
 Where = tuple[str | int, ...]
 
 
@@ -34,8 +41,8 @@ class YamlFile:
         return self._lines.get(where)
 
     def _compose(self) -> Node | None:
+        text = read_text(self.path, MAX_BYTES)
         try:
-            text = read_text(self.path, MAX_BYTES)
             parser = YAML(typ="safe", pure=True)
             parser.max_depth = MAX_DEPTH
             root: Node | None = parser.compose(text)
@@ -44,9 +51,7 @@ class YamlFile:
         except YAMLError as error:
             mark = getattr(error, "problem_mark", None)
             problem = getattr(error, "problem", None) or str(error).partition("\n")[0]
-            mend = (
-                "Indent with spaces." if "\\t" in problem else "Check indents, quotes and colons."
-            )
+            mend = next((mend for sign, mend in _STRAYS.items() if sign in text), _ANY_MEND)
             line = mark.line + 1 if mark else 1
             raise InputError(f"{self.path}:{line}: this is not YAML: {problem}. {mend}") from None
         return root

@@ -50,7 +50,8 @@ def wait_for(
                 if device := place.turn(connection):
                     waiters.leave(connection, waiter)
                     return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
-            if time.monotonic() >= deadline:
+            # A device that has just been freed gets its second look, however short the wait.
+            if place.poll_s and time.monotonic() >= deadline:
                 limit = "--wait" if by_hand else "wait_timeout_s in the pool's file"
                 raise WaitExpiredError(
                     f"No device was ready within {span(timeout_s)}: {place.reason}. "

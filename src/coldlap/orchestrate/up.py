@@ -3,9 +3,10 @@
 import logging
 import socket
 import sys
-import time
+import threading
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import copy_context
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,7 +22,7 @@ from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
 from coldlap.steps.retention import Retention
 from coldlap.store.home import Home
 from coldlap.system.child import Child
-from coldlap.system.clock import pause
+from coldlap.system.clock import Interrupted, pause
 from coldlap.system.identity import this_process
 from coldlap.system.origins import require_safe_address
 from coldlap.system.services import Service
@@ -166,11 +167,19 @@ def _start_dashboard(lab: Lab, home: Home, api: str, host: str, port: int) -> Ch
 
 
 def _serve(services: Sequence[Service], tend: Callable[[], None]) -> None:
-    tended_at = time.monotonic()
-    while True:
-        pause(1)
-        for service in services:
-            service.revive()
-        if time.monotonic() - tended_at > _TEND_S:
-            tend()
-            tended_at = time.monotonic()
+    def keep_tending() -> None:
+        with suppress(Interrupted):
+            while not ended.wait(_TEND_S):
+                with suppress(OSError):  # No client could be made. The next round tries again.
+                    tend()
+
+    # Apart, since a chore can wait for the very server that has to be started again.
+    ended = threading.Event()
+    threading.Thread(target=copy_context().run, args=(keep_tending,), daemon=True).start()
+    try:
+        while True:
+            pause(1)
+            for service in services:
+                service.revive()
+    finally:
+        ended.set()

@@ -17,6 +17,7 @@ from coldlap.runtimes.repository import checkout_of
 from coldlap.runtimes.shelf import Shelf, files_in
 from coldlap.store.home import Home
 from coldlap.system.files import sha256_of
+from coldlap.system.text import read_text
 
 log = logging.getLogger(__name__)
 
@@ -87,8 +88,7 @@ def _commit_in(folder: Path) -> str | None:
     file = next((path for path in files_in(folder) if path.name == COMMIT_FILE), None)
     if file is None:
         return None
-    # Windows tools write a byte order mark, and some write UTF-16.
-    text = file.read_bytes().replace(b"\0", b"").decode("ascii", "ignore").strip()
+    text = read_text(file, max_bytes=1000).strip()
     if not re.fullmatch(r"[\w.+/-]{1,200}", text):
         raise InputError(f"Its {COMMIT_FILE} should hold one commit hash and nothing else.")
     return text

@@ -10,6 +10,7 @@ from coldlap.core.errors import DeviceError, InputError
 from coldlap.runtimes.archives import MAX_BYTES
 from coldlap.system.clock import pause
 from coldlap.system.files import sha256_of
+from coldlap.system.text import decoded
 
 
 def without_secrets(text: str) -> str:
@@ -19,7 +20,7 @@ def without_secrets(text: str) -> str:
 
 def published_checksum(url: str) -> str:
     """The checksum in a file such as `sha256sum` writes."""
-    text = b"".join(_chunks(url, max_bytes=2**20)).decode(errors="replace")
+    text = decoded(b"".join(_chunks(url, max_bytes=2**20)))
     found = set(re.findall(r"\b[0-9a-f]{64}\b", text.lower()))
     if len(found) != 1:
         raise InputError(

@@ -52,23 +52,27 @@ def test_a_holder_whose_lease_has_ended_starts_no_lap(bench, home, workload):
     assert phone.started_runs == 0
 
 
-def start_by_hand(bench, phone, driver, workload, token, deadline_s=600, laps=1):
+def start_by_hand(bench, phone, driver, workload, token, deadline_s=600, runs=True):
     """Runs the script as a host would that then froze: nobody reads it, and nobody hangs up."""
-    text = settings_text(driver.pool, [workload] * laps, token) + f"deadline_s={deadline_s}\n"
+    text = settings_text(driver.pool, [workload], token) + f"deadline_s={deadline_s}\n"
     (phone.storage / HOME.lstrip("/") / "frozen").write_text(text)
+    (said := phone.storage / HOME.lstrip("/") / "said").touch()
     phone.cues[number := phone.started_runs + 1] = "hang"
     command = run_command(f"{HOME}/frozen").removeprefix("exec ")
-    bench.adb("shell", f"setsid sh -c '{command} >/dev/null 2>&1 &'")
-    eventually(lambda: phone.started_runs == number)
+    bench.adb("shell", f"setsid sh -c '{command} >{HOME}/said 2>&1 &'")
+    eventually(lambda: phone.started_runs == number if runs else "reading" in said.read_text())
 
 
-def test_a_stop_ends_the_work_too_so_that_it_cannot_lock_the_clocks_again(bench, home, workload):
+def test_a_stop_ends_the_wait_for_cold_too_which_would_go_on_to_lock_the_clocks(
+    bench, home, workload
+):
     phone, driver = bench.add(), a_driver(home)
     run_laps(driver, workload)
-    start_by_hand(bench, phone, driver, workload, token=1, laps=2)
+    phone.battery_percent = 1
+    start_by_hand(bench, phone, driver, workload, token=1, runs=False)
     bench.adb("shell", stop_command(1))
-    eventually(lambda: not phone.processes())
-    assert (phone.changes(), phone.started_runs) == ({}, 2)
+    eventually(lambda: not phone.processes(), 30)
+    assert phone.changes() == {}
 
 
 def test_what_root_changed_is_not_forgotten_by_a_lease_without_root(bench, home, workload):

@@ -4,6 +4,7 @@ from dataclasses import replace
 import pytest
 
 from coldlap.core.errors import WaitExpiredError
+from coldlap.pools.adb import survey
 from coldlap.pools.adb.listing import read_listing
 from coldlap.store import units
 from tests.sim.phone import MODELS
@@ -130,3 +131,15 @@ def test_a_real_listing_is_read(shared):
     for each, transport in ((first, "82"), (second, "74")):
         assert (each.state, each.details["model"]) == ("device", "A065")
         assert each.details["transport_id"] == transport
+
+
+def test_claims_that_wait_together_do_not_each_ask_every_phone(bench, home, monkeypatch):
+    monkeypatch.setattr(survey, "_STANDS_S", 600)
+    phones = [bench.add() for _ in range(3)]
+    with a_driver(home).reserve(CLAIM) as first, a_driver(home).reserve(CLAIM):
+        assert [sum("conditions now" in each for each in p.commands) for p in phones] == [1, 1, 1]
+    used = next(phone for phone in phones if phone.serial == first.device.id)
+    used.hardware.speed = 0.001
+    used.heat(50)
+    with a_driver(home).reserve(CLAIM) as one, a_driver(home).reserve(CLAIM) as other:
+        assert used.serial not in (one.device.id, other.device.id)

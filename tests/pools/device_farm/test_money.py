@@ -174,3 +174,17 @@ def test_jobs_that_start_together_cannot_pass_the_cap_together(farm, measure):
         farm.hold(None)
     assert sum(isinstance(job.exception(), OverBudgetError) for job in jobs) == 2
     assert len(farm.runs) == 1
+
+
+def test_a_run_that_a_crash_left_goes_on_for_a_resume_and_then_is_stopped(
+    farm, measure, home, driver_of
+):
+    farm.fail("StopRun", "refused")
+    with once(farm, "RUNNING", stopping.set), pytest.raises(Interrupted):
+        measure()
+    [booking] = ledger.of_job(home.db, "job")
+    ledger.amend(home.db, booking, process="1@elsewhere", watched_at=booking.booked_at - 1000)
+    driver_of(resume_within_s=2000).tidy()
+    assert len(farm.going()) == 1
+    driver_of(resume_within_s=900).tidy()
+    assert farm.runs[0].stopped

@@ -46,7 +46,7 @@ def adopt(folder: Path, params: dict[str, Any], checkpoint: Path) -> Adopted:
 
 
 def _from_meta(folder: Path, params: dict[str, Any], checkpoint: Path) -> Adopted:
-    theirs = json.loads(_required(folder / "params.json").read_text())
+    theirs = json.loads(_required(folder / "params.json").read_bytes())
     _require_same(folder, params, theirs, {key: key for key in ("dim", "n_layers", "n_heads")})
     for section in {"quantization_args", "lora_args"}:
         if (section in params) != (section in theirs):
@@ -64,7 +64,7 @@ def _from_meta(folder: Path, params: dict[str, Any], checkpoint: Path) -> Adopte
 def _from_transformers(folder: Path, params: dict[str, Any], checkpoint: Path) -> Adopted:
     from safetensors.torch import load_file
 
-    config = json.loads(_required(folder / "config.json").read_text())
+    config = json.loads(_required(folder / "config.json").read_bytes())
     _require_same(folder, params, config, {"dim": "hidden_size", "n_layers": "num_hidden_layers"})
     shutil.copyfile(_required(folder / "tokenizer.json"), "tokenizer.json")
     state = {}

@@ -17,8 +17,8 @@ def read_zones(text: str) -> list[Sensor]:
         if not re.search(r"[#$] ", line)  # a prompt
         for word in line.split()
     ]
-    numbers = [int(word) for word in words if re.fullmatch(r"-?\d+", word)]
-    names = [word for word in words if not re.fullmatch(r"-?\d+", word)]
+    numbers = [int(word) for word in words if re.fullmatch(r"-?\d{1,20}", word)]
+    names = [word for word in words if not re.fullmatch(r"-?\d{1,20}", word)]
     if len(names) != len(numbers):
         return []  # A zone failed to read, so every later pair would be wrong.
     return [
