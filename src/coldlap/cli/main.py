@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 from keyword import iskeyword
+from types import ModuleType
 
 from coldlap import __version__
 
@@ -37,26 +38,34 @@ COMMANDS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    shared = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
-    shared.add_argument("--json", action="store_true", help="print one JSON value on stdout")
-    shared.add_argument("--lab", metavar="DIR", help="the lab (default: the one you are in)")
-    name = next(iter(shared.parse_known_args(words)[1]), None)
+    name = next(iter(_shared().parse_known_args(words)[1]), None)
     if name not in COMMANDS:
         return _overview(name, words)
     try:
         command = import_module(f"coldlap.cli.{name}{'_' if iskeyword(name) else ''}")
-        parser = argparse.ArgumentParser(
-            f"coldlap {name}", description=COMMANDS[name], parents=[shared], allow_abbrev=False
-        )
-        command.arguments(parser)
         words.remove(name)
-        args = parser.parse_intermixed_args(words)
+        args = parser_of(name, command).parse_intermixed_args(words)
         from coldlap.cli.answer import answer
 
         return answer(command.execute, args)
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def parser_of(name: str, command: ModuleType) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        f"coldlap {name}", description=COMMANDS[name], parents=[_shared()], allow_abbrev=False
+    )
+    command.arguments(parser)
+    return parser
+
+
+def _shared() -> argparse.ArgumentParser:
+    shared = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
+    shared.add_argument("--json", action="store_true", help="print one JSON value on stdout")
+    shared.add_argument("--lab", metavar="DIR", help="the lab (default: the one you are in)")
+    return shared
 
 
 def _overview(name: str | None, words: Sequence[str]) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 from coldlap.imports.names import fold
 from coldlap.imports.source import Row, Source
 
+MAX_DEPTH = 20
 _BETWEEN = re.compile(r"[\s\[\],\x1e]*")
 _OPENING = re.compile(r"""^[\s\[\x1e]*\{\s*(["'}]|//|/\*)""", re.MULTILINE)
 _DECODER = json.JSONDecoder(strict=False)
@@ -32,8 +33,19 @@ def read_objects(source: Source, text: str) -> Iterator[Row]:
             source.skip(line, f"starts an object that is not valid JSON ({cause})")
             at = _past_object(text, start)
         else:
-            yield from (Row(line, cells) for cells in _unwrapped(found))
+            for cells in _unwrapped(found):
+                if _is_deeper_than(MAX_DEPTH, cells):
+                    source.skip(line, f"nests more than {MAX_DEPTH} deep")
+                else:
+                    yield Row(line, cells)
         line += text.count("\n", start, at)
+
+
+def _is_deeper_than(levels: int, value: object) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    inside = value.values() if isinstance(value, dict) else value
+    return not levels or any(_is_deeper_than(levels - 1, each) for each in inside)
 
 
 def _past(pattern: re.Pattern[str], text: str, at: int) -> int:

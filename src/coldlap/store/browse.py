@@ -143,11 +143,11 @@ def recent_commits(db: Database, limit: int) -> list[str]:
         return list(dict.fromkeys(filter(None, connection.scalars(query))))[:limit]
 
 
-def commits_starting(db: Database, prefix: str) -> list[str]:
-    """At most two, which is enough to tell whether a prefix names one. LIKE would read them all."""
+def commits_starting(db: Database, prefix: str, most: float = 2) -> list[str]:
+    """Two are enough to tell whether a prefix names one. LIKE would read every result."""
     found: list[str] = []
     with db.read() as connection:
-        while len(found) < 2:
+        while len(found) < most:
             later = _R.commit > found[-1] if found else _R.commit >= prefix
             commit = connection.scalar(select(_R.commit).where(later).order_by(_R.commit).limit(1))
             if not commit or not commit.startswith(prefix):

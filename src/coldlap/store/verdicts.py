@@ -1,5 +1,6 @@
 """Comparisons, and the changes that were judged."""
 
+import math
 from collections.abc import Callable
 from datetime import datetime
 
@@ -7,6 +8,7 @@ from sqlalchemy import Column, Double, Table, Text, delete, func, insert, select
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison, Purpose
+from coldlap.store.browse import commits_starting
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata, results
 
@@ -76,9 +78,7 @@ def trusted_before(db: Database, series_id: str, at: float) -> int:
 
 
 def commits_like(db: Database, prefix: str) -> list[str]:
-    query = select(results.c.commit).where(results.c.commit.startswith(prefix, autoescape=True))
-    with db.read() as connection:
-        return list(connection.scalars(query.distinct()))
+    return commits_starting(db, prefix, most=math.inf)
 
 
 def amend_change(

@@ -1,6 +1,5 @@
 """Calls to Device Farm, with retries that can be interrupted and errors that are sorted."""
 
-import ipaddress
 import logging
 import random
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from botocore.session import Session
 from coldlap.core.errors import ColdlapError, DeviceError, InputError
 from coldlap.pools.device_farm.answers import Answer
 from coldlap.system.clock import pause
+from coldlap.system.origins import is_loopback
 
 log = logging.getLogger(__name__)
 A = TypeVar("A", bound=Answer)
@@ -57,11 +57,7 @@ class Client:
     @cached_property
     def simulated(self) -> bool:
         """Whether the service is on this machine, where AWS cannot be."""
-        host = urlsplit(self._aws.meta.endpoint_url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(urlsplit(self._aws.meta.endpoint_url).hostname or "")
 
     def call(self, operation: str, *, repeatable: bool = True, **request: Any) -> dict[str, Any]:
         """Unless it is `repeatable`, a request whose answer was lost is not sent again."""

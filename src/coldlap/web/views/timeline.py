@@ -51,11 +51,13 @@ def spells_of(
 
 def joined(spells: Sequence[Spell], what: Activity, gap_s: float) -> list[Spell]:
     """The spells of one activity, with those that are nearer than `gap_s` made one."""
-    found: list[Spell] = []
-    for spell in (spell for spell in spells if spell.what == what):
-        is_near = found and spell.start - found[-1].end < gap_s
-        found.append(Spell(what, found.pop().start, spell.end) if is_near else spell)
-    return found
+    found: list[list[float]] = []
+    for _, start, end in (spell for spell in spells if spell.what == what):
+        if found and start - found[-1][1] < gap_s:
+            found[-1][1] = end
+        else:
+            found.append([start, end])
+    return [Spell(what, start, end) for start, end in found]
 
 
 def unbroken(readings: Sequence[Reading]) -> list[list[Reading]]:

@@ -1,0 +1,109 @@
+"""Everything that the manual's commands name. Each model's program is the tiny one."""
+
+import shutil
+import subprocess
+
+from ruamel.yaml import YAML
+
+from coldlap.core.change import Change, Span
+from coldlap.core.job import Request
+from coldlap.export import cache
+from coldlap.export.key import key_of
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import exports_of, plan
+from coldlap.steps.measure import measure
+from coldlap.store.verdicts import amend_change
+from tests.runners.test_executor_runner import MESSAGES, logged
+from tests.sim.farm.racks import fit_out
+from tests.sim.phone import make_runtime
+from tests.support.labs import TINY_FILE
+
+SERIAL, RESULT, CHANGE = "8AAY0GWYV", "5b0e7c1d9a3f4e62", "3f9c1a2b7d04"
+_PROGRAMS = ("mine.pte", "old.pte", "new.pte", "base.pte", "head.pte")
+_TABLE = "model,latency_ms\nmv2,11.5\n"
+_FILES = {
+    "results/june.csv": _TABLE,
+    "runner.log": logged(MESSAGES),
+    "kernels.txt": "batch_size,dim_in,dim_out,time_int8,time_fp16\n1,64,64,2.5,5\n",
+    "latency.csv": "value\n" + "1.5\n" * 12 + "2.5\n" * 12,
+    "models/denoiser.yaml": TINY_FILE.replace("layers: 2", "layers: 2, width: 16"),
+    **{f"runtimes/v1_{minor}.yaml": "python: {python}" for minor in (3, 4, 5)},
+    **{f"runtimes/{side}.yaml": f"folder: out/{side}" for side in ("base", "head")},
+    "runtimes/nightly.yaml": "repository: {root}/source\nbuild: cp * $COLDLAP_OUT",
+}
+
+
+def set_up(root, home, tiny, llama, python):
+    """`root` is a lab, and also the folder in which the commands run."""
+    fit_out(root)
+    _quicken(root)
+    for name, text in _FILES.items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text(text.replace("{python}", python).replace("{root}", str(root)))
+    for side in ("base", "head"):
+        make_runtime(root / "out" / side)
+    _make_repository(root / "source")
+    for name in _PROGRAMS:
+        shutil.copy(tiny.path, root / name)
+    shutil.copy(llama.path, root / "chat.pte")
+    shutil.copy(llama.tokenizer, root / "tokenizer.model")
+    lab, both = Lab(root), ["xnnpack_q8", "xnnpack_fp32"]
+    for request in (
+        Request(models=["mv3", "mv2"], configs=both),
+        Request(models=["dlrm"], params={"batch": [1, 128, 512]}),
+        Request(models=["denoiser"], params={"width": [16, 32]}),
+        Request(models=[str(root / name) for name in _PROGRAMS]),
+    ):
+        for order in exports_of(lab, request):
+            _stock(home, order, tiny)
+    _plant_a_change(lab, home, tiny)
+
+
+def _quicken(root):
+    """One short lap a job, and no schedule that could fall due."""
+    yaml = YAML()
+    for file in (root / "devices").glob("*.yaml"):
+        pool = yaml.load(file) | {"sampling": {"min_laps": 1, "max_laps": 1}}
+        short = {"iterations": 3, "warmup": 1} if pool["kind"] == "adb" else {}
+        yaml.dump(dict(pool) | short, file)
+    for file in (root / "deployments").iterdir():
+        if "schedule:" in file.read_text():
+            file.unlink()
+
+
+def _make_repository(folder):
+    git = ["git", "-C", folder, "-c", "user.name=t", "-c", "user.email=t@example.org"]
+    for tag, slowdown in (("v1.4.0", 1), ("v1.5.0", 1.5)):
+        make_runtime(folder, slowdown)
+        for words in (["init", "-b", "main"], ["add", "."], ["commit", "-m", tag], ["tag", tag]):
+            subprocess.run([*git, *words], check=True, capture_output=True)
+
+
+def _stock(home, order, program):
+    with cache.scratch(home) as folder:
+        shutil.copy(program.path, folder / cache.PTE)
+        named = {"model": order.model.name, "config": order.config, "weights": order.weights}
+        cache.add(home, program.but(key=key_of(home, order), **named), folder)
+
+
+def _plant_a_change(lab, home, program):
+    results = []
+    for name, slowdown in ((RESULT, 1), ("later", 1.5)):
+        make_runtime(lab.root / "runtimes/android", slowdown)
+        (job,) = plan(lab, home, Request(models=["tiny"], pools=["adb"])).jobs
+        results.append(measure(home, job.but(id=name), program))
+    old, new = results
+    times = {"old_at": old.ended_at.timestamp(), "new_at": new.ended_at.timestamp()}
+    change = Change(
+        id=CHANGE,
+        series=new.series,
+        title=new.title,
+        pool="adb",
+        metric="latency_ms",
+        ratio=1.5,
+        index=1,
+        result=new.id,
+        at=new.ended_at,
+        span=Span(old=old.id, new=new.id, **times),
+    )
+    amend_change(home.db, change, lambda fresh: fresh)
