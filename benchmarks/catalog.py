@@ -1,14 +1,17 @@
 """Exports, checks and measures the catalog on the host, and prints the table of docs/models.md.
 
-Arguments narrow it to some models. Gated or large downloads are replaced by seeded weights, which
-each row says.
+Gated or large downloads are replaced by seeded weights, which each row says.
 """
-
-import sys
 
 from coldlap import api
 from coldlap.core.words import mebibytes, span
 from coldlap.publish.tables import as_markdown, cell
+
+ASKED = {
+    "HuggingFaceTB/SmolLM2-135M-Instruct": {"weights": "pretrained"},
+    # With no backend a token takes seconds, and a lap of the usual length outlasts its deadline.
+    "meta-llama/Llama-3.2-1B": {"params": {"prompt_tokens": [2], "new_tokens": [3]}},
+}
 
 
 def row(result):
@@ -34,21 +37,17 @@ def columns(program):
     return speeds | {"load": "load_ms", "memory": "peak_memory_mb"}
 
 
-def main(names):
-    names = names or [model.name for model in api.models()]
-    real = [name for name in names if "smollm2" in name.lower()]
-    groups = {"pretrained": real, "seeded": [name for name in names if name not in real]}
-    runs = [api.run(api.request(models, weights=kind)) for kind, models in groups.items() if models]
-    results = [result for run in runs for result in run.results]
+def main():
+    names = [model.name for model in api.models()]
+    asked = [api.request(name, **{"weights": "seeded"} | ASKED.get(name, {})) for name in names]
+    results = [result for request in asked for result in api.run(request).results]
     for language in (False, True):
-        chosen = [
-            each for each in results if each.trusted and bool(each.program.tokenizer) == language
-        ]
-        print(as_markdown([row(each) for each in chosen]))
+        alike = [r for r in results if r.trusted and bool(r.program.tokenizer) == language]
+        print(as_markdown([row(each) for each in alike]))
     for result in results:
         if result.reasons or result.program.check.text:
             print(result.title, *result.reasons or [repr(result.program.check.text)])
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()
