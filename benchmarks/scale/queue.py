@@ -5,6 +5,7 @@ Five processes each start a fifth of the jobs. A job reserves a phone, holds it 
 
 import argparse
 import os
+import random
 import sys
 import tempfile
 import time
@@ -24,12 +25,13 @@ from coldlap.store.home import Home
 from coldlap.store.schema import leases
 
 PROCESSES, JOBS_A_UNIT = 5, 5
+POOL = Settings(name="phones", kind="adb")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("units", type=int, nargs="*", default=[20, 200])
-    parser.add_argument("--hold", type=float, default=30, help="seconds, for each job")
+    parser.add_argument("--hold", type=float, default=60, help="seconds, give or take half")
     parser.add_argument("--jobs", type=int, help=argparse.SUPPRESS)
     args = parser.parse_args()
     if args.jobs:
@@ -51,12 +53,13 @@ def main():
 
 def _measure(bench, url, home, hold_s):
     units = len(bench.phones)
-    env = os.environ | bench.env | {"COLDLAP_HOME": str(home), "COLDLAP_DATABASE_URL": url}
+    os.environ.update(bench.env, COLDLAP_HOME=str(home), COLDLAP_DATABASE_URL=url)
     jobs = units * JOBS_A_UNIT
     argv = [sys.executable, "-m", __spec__.name, f"--jobs={jobs // PROCESSES}", f"--hold={hold_s}"]
     with closing(Home(home, url)) as opened:
-        db, usage = opened.db, usage_of(*[argv] * PROCESSES, env=env)
-        with db.read() as connection:
+        PoolDriver(POOL, opened).devices()  # A lab at work knows its phones.
+        usage = usage_of(*[argv] * PROCESSES)
+        with opened.db.read() as connection:
             held = connection.execute(select(leases).order_by(*leases.c["device", "token"])).all()
     assert len(held) == jobs
     gaps_s = [b.started_at - a.ended_at for a, b in pairwise(held) if a.device == b.device]
@@ -71,9 +74,8 @@ def _measure(bench, url, home, hold_s):
 
 def _contend(jobs, hold_s):
     def job(number):
-        driver = PoolDriver(Settings(name="phones", kind="adb"), Home.open())
-        with driver.reserve(Claim(holder=f"job {number}")):
-            time.sleep(hold_s)
+        with PoolDriver(POOL, Home.open()).reserve(Claim(holder=f"job {number}")):
+            time.sleep(hold_s * random.Random(number).uniform(0.5, 1.5))
 
     with ThreadPoolExecutor(jobs) as threads:
         list(threads.map(job, range(jobs)))

@@ -1,5 +1,6 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -8,7 +9,7 @@ from coldlap.core.lease import Claim
 from coldlap.leases import wait
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.store import jobs, leases
+from coldlap.store import jobs, leases, waiters
 from coldlap.store.waiters import waiting
 from tests.support.cli import eventually
 from tests.support.results import a_lap, a_result
@@ -80,3 +81,14 @@ def test_a_device_that_was_used_since_it_looked_ready_is_looked_at_again(home):
 
     wait.wait_for(home.db, Claim(holder="job"), survey, 10, 10)
     assert len(looks) == 2
+
+
+def test_a_waiter_with_no_news_polls_without_writing(home, monkeypatch):
+    polls, writes = Mock(wraps=waiters.count_ahead), Mock(wraps=waiters.refresh)
+    monkeypatch.setattr(waiters, "count_ahead", polls)
+    monkeypatch.setattr(waiters, "refresh", writes)
+    with ThreadPoolExecutor() as threads, hold(home, Claim(holder="first"), ready, 10):
+        second = threads.submit(wait.wait_for, home.db, Claim(holder="second"), ready, 120, 1)
+        eventually(lambda: polls.call_count >= 4)
+        assert writes.call_count == 1
+    assert second.result().holder == "second"

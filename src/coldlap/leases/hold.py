@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from coldlap.core.errors import LeaseLostError, StoreError
 from coldlap.core.lease import Claim, Lease
-from coldlap.leases.wait import Survey, wait_for
+from coldlap.leases.wait import Glance, Survey, wait_for
 from coldlap.store import leases
 from coldlap.store.database import Database
 from coldlap.store.home import Home
@@ -20,10 +20,16 @@ TTL_S = 90
 
 @contextmanager
 def hold(
-    home: Home, claim: Claim, survey: Survey, timeout_s: float, *, ttl_s: float = TTL_S
+    home: Home,
+    claim: Claim,
+    survey: Survey,
+    timeout_s: float,
+    *,
+    ttl_s: float = TTL_S,
+    glance: Glance | None = None,
 ) -> Iterator[Lease]:
     """Queues for a device, keeps its lease alive, and ends it."""
-    lease = wait_for(home.db, claim, survey, timeout_s, ttl_s)
+    lease = wait_for(home.db, claim, survey, timeout_s, ttl_s, glance=glance)
     done = threading.Event()
     try:
         threading.Thread(target=_beat, args=(home.db, lease, ttl_s, done), daemon=True).start()

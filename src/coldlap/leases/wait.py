@@ -3,7 +3,7 @@
 import logging
 import re
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection
@@ -20,8 +20,10 @@ log = logging.getLogger(__name__)
 
 Survey = Callable[[], Sequence[Candidate]]
 """Looks at the pool, and gives the devices that could serve, best first."""
+Glance = Callable[[Collection[str]], Sequence[Candidate]]
+"""A survey that asks only these devices, and gives the others as they were last seen."""
 
-_WAITER_TTL_S = 120
+_WAITER_TTL_S, _REFRESH_S = 120, 40
 _LONGEST_POLL_S = 30
 _REMIND_S = 60
 
@@ -34,6 +36,7 @@ def wait_for(
     duration_s: float,
     *,
     by_hand: bool = False,
+    glance: Glance | None = None,
 ) -> Lease:
     """A lease for `duration_s` on the best ready device, once all before it are served."""
     deadline = time.monotonic() + timeout_s
@@ -41,15 +44,16 @@ def wait_for(
         waiter = waiters.join(
             connection, claim, 0 if claim.scheduled else HEAD_START_S, _WAITER_TTL_S
         )
-    place = _Place(db, waiter, claim, survey)
+    place = _Place(db, waiter, claim, survey, glance)
     try:
         while True:
             pause()
             place.look()
-            with db.write() as connection:
-                if device := place.turn(connection):
-                    waiters.leave(connection, waiter)
-                    return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
+            if place.has_news():
+                with db.write() as connection:
+                    if device := place.turn(connection):
+                        waiters.leave(connection, waiter)
+                        return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
             # A device that has just been freed gets its second look, however short the wait.
             if place.poll_s and time.monotonic() >= deadline:
                 limit = "--wait" if by_hand else "wait_timeout_s in the pool's file"
@@ -73,14 +77,19 @@ class _Place:
     waiter: int
     claim: Claim
     survey: Survey
+    glance: Glance | None
     candidates: dict[str, Candidate] = field(default_factory=dict)
     surveyed_at: float = 0
     surveyed_now: bool = False
     stale: bool = True
+    about: tuple[str, ...] | None = None
+    """The devices that a look has to ask. None is all."""
     reason: str = ""
     ready_in_s: float | None = None
     poll_s: float = 0
     said: tuple[str, float] = ("", 0)
+    written: tuple[list[str], str] | None = None
+    written_at: float = 0
 
     def look(self) -> None:
         """A survey disturbs phones, so only a claim whose turn is near repeats it often."""
@@ -88,33 +97,54 @@ class _Place:
         if self.stale:
             with self.db.read() as connection:
                 self.surveyed_at = now(connection)
-            found = in_order(self.survey(), self.claim.avoid)
-            self.candidates = {candidate.device: candidate for candidate in found}
+            about = self.about = self.about if self.glance else None
+            seen = self.glance(about) if self.glance and about is not None else self.survey()
+            self.candidates = {each.device: each for each in in_order(seen, self.claim.avoid)}
+            self._prefer(about or ())
+
+    def has_news(self) -> bool:
+        """Writes take turns, so a long queue that wrote at every poll would hold up the holders."""
+        if self.written is None or time.monotonic() - self.written_at > _REFRESH_S:
+            return True
+        with self.db.read() as connection:
+            device = self._earmarked(connection, leases.holders(connection, tidy=False))
+        return device is not None or self.written != (list(self.candidates), self._gist)
 
     def turn(self, connection: Connection) -> str | None:
         """The device to take now, if any."""
-        held, devices = leases.holders(connection), list(self.candidates)
-        device = earmark(devices, held, waiters.wishes_ahead(connection, self.waiter))
-        if device is None:
-            self._stay_behind(connection, held)
-        else:
+        if (device := self._earmarked(connection, leases.holders(connection))) is not None:
             mine = self.candidates[device]
             unused_since = (leases.last_end(connection, device) or 0) <= self.surveyed_at
-            fresh = self.surveyed_now and unused_since
+            whole = self.about is None
+            fresh = self.surveyed_now and unused_since and (whole or self.about == (device,))
             if fresh and mine.ready:
                 return device
             self.stale, self.ready_in_s = True, mine.ready_in_s
             self.reason = f"{device}: {mine.reason or 'it has just been freed'}"
-            self.poll_s = min(max((mine.ready_in_s or 4) / 4, 0.1), 10) if fresh else 0
+            self.poll_s = min(max((mine.ready_in_s or 4) / 4, 0.1), 10) if fresh and whole else 0
+            self.about = None if fresh else (device,)
+            self._prefer(self.about or ())
+        self.written, self.written_at = (list(self.candidates), self._gist), time.monotonic()
         waiters.refresh(
             connection,
             self.waiter,
             _WAITER_TTL_S,
-            devices=devices,
+            devices=list(self.candidates),
             reason=self.reason,
             ready_in_s=self.ready_in_s,
         )
         return None
+
+    def _prefer(self, devices: Collection[str]) -> None:
+        """Or each device that is freed would shift every waiter's pick before it could be asked."""
+        ordered = sorted(self.candidates.values(), key=lambda each: each.device not in devices)
+        self.candidates = {each.device: each for each in ordered}
+
+    def _earmarked(self, connection: Connection, held: dict[str, str]) -> str | None:
+        device = earmark(list(self.candidates), held, waiters.wishes_ahead(connection, self.waiter))
+        if device is None:
+            self._stay_behind(connection, held)
+        return device
 
     def _stay_behind(self, connection: Connection, held: dict[str, str]) -> None:
         ahead = waiters.count_ahead(connection, self.waiter)
@@ -124,11 +154,16 @@ class _Place:
         reasons = busy[:3] + ([f"{ahead} ahead in the queue"] if ahead else [])
         self.reason, self.ready_in_s = "; ".join(reasons) or "the pool has no usable device", None
         # Those far back ask less often, which keeps the store's load nearly flat as a queue grows.
-        self.poll_s = min(0.2 + 0.05 * ahead, _LONGEST_POLL_S) if self.candidates else 2
-        self.stale = not self.candidates or now(connection) - self.surveyed_at > 15 + ahead
+        self.poll_s = min(0.2 + 0.1 * ahead, _LONGEST_POLL_S) if self.candidates else 2
+        self.stale = not self.candidates or now(connection) - self.surveyed_at > 15 + 5 * ahead
+        self.about = () if self.candidates else None
+
+    @property
+    def _gist(self) -> str:
+        return re.sub(r"[\d.]+", "", self.reason)
 
     def report(self) -> None:
-        gist, at = re.sub(r"[\d.]+", "", self.reason), time.monotonic()
+        gist, at = self._gist, time.monotonic()
         if self.poll_s and (gist != self.said[0] or at - self.said[1] > _REMIND_S):
             estimate = f", ready in about {span(self.ready_in_s)}" if self.ready_in_s else ""
             log.info("%s waits: %s%s", self.claim.holder, self.reason, estimate)

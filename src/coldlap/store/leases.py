@@ -47,8 +47,8 @@ def last_end(connection: Connection, device: str) -> float | None:
     return end
 
 
-def holders(connection: Connection) -> dict[str, str]:
-    """Who holds each device, after ending the leases that expired or whose holder died."""
+def holders(connection: Connection, *, tidy: bool = True) -> dict[str, str]:
+    """Who holds each device. With `tidy` it ends the leases that expired or whose holder died."""
     at = now(connection)
     held, over, is_dead = {}, [], cache(has_died)
     for token, device, holder, process, expires_at in connection.execute(_HOLDERS).all():
@@ -56,7 +56,7 @@ def holders(connection: Connection) -> dict[str, str]:
             over.append(token)
         else:
             held[device] = holder
-    if over:
+    if over and tidy:
         _end(connection, leases.c.token.in_(over))
     return held
 

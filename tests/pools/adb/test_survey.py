@@ -1,4 +1,6 @@
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from dataclasses import replace
 
 import pytest
@@ -6,7 +8,7 @@ import pytest
 from coldlap.core.errors import WaitExpiredError
 from coldlap.pools.adb import survey
 from coldlap.pools.adb.listing import read_listing
-from coldlap.store import units
+from coldlap.store import leases, units, waiters
 from tests.sim.phone import MODELS
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps
@@ -137,9 +139,41 @@ def test_claims_that_wait_together_do_not_each_ask_every_phone(bench, home, monk
     monkeypatch.setattr(survey, "_STANDS_S", 600)
     phones = [bench.add() for _ in range(3)]
     with a_driver(home).reserve(CLAIM) as first, a_driver(home).reserve(CLAIM):
-        assert [sum("conditions now" in each for each in p.commands) for p in phones] == [1, 1, 1]
+        assert looks_at(phones) == [1, 1, 1]
     used = next(phone for phone in phones if phone.serial == first.device.id)
     used.hardware.speed = 0.001
     used.heat(50)
     with a_driver(home).reserve(CLAIM) as one, a_driver(home).reserve(CLAIM) as other:
         assert used.serial not in (one.device.id, other.device.id)
+
+
+def looks_at(phones):
+    return [sum("conditions now" in each for each in phone.commands) for phone in phones]
+
+
+def test_a_claim_has_only_a_few_old_sightings_renewed(bench, home, monkeypatch):
+    monkeypatch.setattr(survey, "_STANDS_S", 0)
+    monkeypatch.setattr(survey, "_ASKED_AGAIN", 1)
+    phones = [bench.add() for _ in range(3)]
+    a_driver(home).devices()
+    with a_driver(home).reserve(CLAIM):
+        assert sorted(looks_at(phones)) == [1, 1, 2]
+
+
+def test_a_claim_that_waited_asks_only_the_freed_phone_that_falls_to_it(bench, home):
+    phones = [bench.add() for _ in range(3)]
+
+    def wait():
+        with a_driver(home).reserve(CLAIM):
+            return looks_at(phones)
+
+    with ThreadPoolExecutor() as threads, ExitStack() as held:
+        for _ in phones:
+            held.enter_context(a_driver(home).reserve(CLAIM))
+        waited = threads.submit(wait)
+        eventually(lambda: any(each.reason for each in waiters.waiting(home.db)))
+        before = looks_at(phones)
+        with home.db.write():  # So that all three are freed at one instant.
+            for lease in leases.active(home.db).values():
+                leases.release(home.db, lease)
+        assert sum(waited.result()) == sum(before) + 1

@@ -43,7 +43,7 @@ class PoolDriver(Driver[Settings]):
         """`only` names the one unit that the doctor wants, even if it is set aside."""
         search = Search(self.pool, self._surveyor, only)
         with (
-            hold(self.home, claim, search, self.pool.wait_timeout_s) as lease,
+            hold(self.home, claim, search, self.pool.wait_timeout_s, glance=search) as lease,
             self._minding_health(lease.device),
             closing(self._take(lease, search.seen[lease.device])) as reserved,
         ):

@@ -44,12 +44,13 @@ class Prober:
         """In a hurry, a slow phone is left behind if another could serve. It is not asked twice."""
         with self._lock:
             asked = {each.address: self._ask(each, held) for each in phones}
-        started, first_s = time.monotonic(), math.inf
+        started, answers, last_s = time.monotonic(), 0, math.inf
         while late := [since for since, future in asked.values() if not future.done()]:
-            if any(future.done() and _usable(future.result()) for _, future in asked.values()):
-                first_s = min(first_s, time.monotonic() - started)
-            # On a busy machine all are slow, so the grace grows with the first answer's time.
-            if hurry and time.monotonic() > max(late) + _GRACE_S + 2 * first_s:
+            usable = sum(future.done() and _usable(future.result()) for _, future in asked.values())
+            if usable > answers:
+                answers, last_s = usable, time.monotonic() - started
+            # On a busy machine all are slow, so the grace grows with the latest answer's time.
+            if hurry and time.monotonic() > max(late) + _GRACE_S + 2 * last_s:
                 break
             pause(0.01)
         return [

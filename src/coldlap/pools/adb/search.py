@@ -3,7 +3,7 @@
 import logging
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from coldlap.core.errors import WaitExpiredError
 from coldlap.core.unit import Sighting
@@ -25,9 +25,9 @@ class Search:
         self._hopeful_at, self._said = time.monotonic(), ""
         self.seen: dict[str, Sighting] = {}
 
-    def __call__(self) -> list[Candidate]:
+    def __call__(self, about: Collection[str] | None = None) -> list[Candidate]:
         try:
-            found = self._surveyor.for_claim()
+            found = self._surveyor.for_claim(about)
             self.seen = {each.id: each for each in found if self._only in (None, each.id)}
             reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
         except ServerError as error:

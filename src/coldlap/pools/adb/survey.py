@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections.abc import Collection
 from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
@@ -19,6 +20,11 @@ from coldlap.store.database import Database, now
 
 _STANDS_S = 0.05
 """For waiting claims a sighting stands this long for each phone, which bounds the asking."""
+_ASKED_AGAIN, _STANDS_AT_MOST_S = 8, 300
+"""Of the older ones a claim has only so many renewed, so its cost does not grow with the pool.
+
+The lap script reads the sensors again before every lap.
+"""
 
 
 class Surveyor:
@@ -34,20 +40,25 @@ class Surveyor:
         key = (pool.model_dump_json(), server.name, db)
         return _in_use.setdefault(key, Surveyor(pool, server, db))
 
-    def for_claim(self) -> list[Sighting]:
-        """Claims that ask while a survey is under way all get the next one."""
+    def for_claim(self, about: Collection[str] | None = None) -> list[Sighting]:
+        """Claims that ask about all phones while a survey is under way all get the next one."""
+        if about is not None:
+            return self.survey(hurry=True, reuse=True, about=about)
         asked_at = time.monotonic()
         with self._lock:
             if self._latest[0] < asked_at:
                 self._latest = (time.monotonic(), self.survey(hurry=True, reuse=True))
             return self._latest[1]
 
-    def survey(self, *, hurry: bool = False, reuse: bool = False) -> list[Sighting]:
+    def survey(
+        self, *, hurry: bool = False, reuse: bool = False, about: Collection[str] | None = None
+    ) -> list[Sighting]:
         """A leased phone is left in peace, and stands as it was last seen."""
         listed, held = self._server.phones(), leases.active(self._db)
         everywhere = units.sightings(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
-        standing = held.keys() | (self._just_seen(known, listed) if reuse else set())
+        idle = {name: each for name, each in known.items() if name not in held}
+        standing = held.keys() | (self._standing(idle, listed, about) if reuse else set())
         busy = {
             name: each for name, each in known.items() if name in standing and self._named(each)
         }
@@ -67,17 +78,18 @@ class Surveyor:
             units.save_sightings(connection, self._pool.name, list(seen.values()), stale)
         return sorted((seen | busy).values(), key=lambda each: each.id)
 
-    def _just_seen(self, known: dict[str, Sighting], listed: list[Listed]) -> set[str]:
-        """The phones that were seen a moment ago, are still connected and were not used since."""
-        stands_s, at = _STANDS_S * len(listed), time.time()
-        freed_s = leases.freed_within(self._db, stands_s)
+    def _standing(
+        self, idle: dict[str, Sighting], listed: list[Listed], about: Collection[str] | None
+    ) -> set[str]:
+        """The phones that need not be asked: not in question, or seen lately and not used since."""
+        at, freed_s = time.time(), leases.freed_within(self._db, _STANDS_AT_MOST_S)
         connected = {each.address for each in listed if not each.problem}
-        return {
-            name
-            for name, seen in known.items()
-            if seen.address in connected and seen.state != "unavailable"
-            if 0 <= at - seen.at < freed_s.get(name, stands_s)
-        }
+        usable = [s for s in idle.values() if s.address in connected and s.state != "unavailable"]
+        wanted = [seen for seen in usable if about is None or seen.id in about]
+        due = {s.id for s in wanted if not 0 <= at - s.at < freed_s.get(s.id, _STANDS_AT_MOST_S)}
+        aged = [s for s in wanted if s.id not in due and at - s.at >= _STANDS_S * len(listed)]
+        aged.sort(key=lambda seen: (seen.state == "ready", seen.at + (seen.ready_in_s or 0)))
+        return {seen.id for seen in usable} - due - {seen.id for seen in aged[:_ASKED_AGAIN]}
 
     def _named(self, sighting: Sighting) -> bool:
         return self._pool.select.names(sighting.id, sighting.address)
