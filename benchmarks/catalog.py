@@ -9,7 +9,7 @@ from coldlap.publish.tables import as_markdown, cell
 
 ASKED = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": {"weights": "pretrained"},
-    # With no backend a token takes seconds, and a lap of the usual length outlasts its deadline.
+    # With no backend a token takes over a second, so a lap of the usual length takes minutes.
     "meta-llama/Llama-3.2-1B": {"params": {"prompt_tokens": [2], "new_tokens": [3]}},
 }
 

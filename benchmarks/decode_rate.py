@@ -1,4 +1,7 @@
-"""coldlap's decode rate of SmolLM2 against ExecuTorch's own runner, interleaved in one run."""
+"""coldlap's decode rate of SmolLM2 against ExecuTorch's own runner, interleaved in one run.
+
+A pair takes about 40 s.
+"""
 
 import os
 import sys
