@@ -5,10 +5,11 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Connection, MetaData, Table, func, insert, select
+from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from coldlap.core.errors import InputError
 from coldlap.store.database import Database
+from coldlap.store.schema import waiters
 from coldlap.store.upgrade import VERSION_TABLE, revision_of, upgrade
 from coldlap.system.files import replacing
 
@@ -23,6 +24,8 @@ def back_up(db: Database, file: Path) -> Counts:
     if file.exists():
         raise InputError(f"{file} exists, and is not overwritten. Name a new file.")
     with replacing(file) as scratch, closing(_sqlite(scratch)) as backup:
+        if db.is_sqlite:
+            return _vacuum(db, scratch, backup)
         upgrade(backup)
         return _copy(db, backup, _tables(backup))
 
@@ -58,8 +61,20 @@ def _tables(db: Database) -> list[Table]:
     """Read from a SQLite store, since a PostgreSQL database may hold others' tables too."""
     found = MetaData()
     with db.read() as connection:
-        found.reflect(connection, only=lambda name, _: name not in (VERSION_TABLE, "waiters"))
+        found.reflect(connection, only=lambda name, _: name not in (VERSION_TABLE, waiters.name))
     return found.sorted_tables
+
+
+def _vacuum(source: Database, file: Path, target: Database) -> Counts:
+    """SQLite's own copy writes each index in order. Row by row, a large store slows as it grows."""
+    with source.read() as reading:
+        reading.exec_driver_sql("VACUUM INTO ?", (str(file.absolute()),))
+    with target.write() as writing:
+        writing.execute(delete(waiters))
+        return {
+            table.name: writing.execute(select(func.count()).select_from(table)).scalar_one()
+            for table in _tables(target)
+        }
 
 
 def _copy(source: Database, target: Database, tables: list[Table]) -> Counts:
