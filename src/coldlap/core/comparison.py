@@ -144,7 +144,7 @@ class Comparison(Record):
 
 
 def percent(ratio: float) -> str:
-    return f"{(ratio - 1) * 100:+.1f} %"
+    return f"{(ratio - 1) * 100:+z.1f} %"
 
 
 def key_metrics(metrics: Collection[str]) -> tuple[str, ...]:

@@ -13,6 +13,8 @@ from coldlap.store.home import Home
 
 MOST_LINES = 200
 _FINAL = ("COMPLETED", "FAILED", "CRASHED", "CANCELLED")
+_NO_NEWS = "Finished in state Completed()"
+"""Prefect says so of every task, without naming it."""
 
 
 class Line(Record):
@@ -66,5 +68,5 @@ def _read(client: httpx.Client, api: str, run: str) -> RunLog:
         state=state.get("name", "Unknown"),
         ended=state.get("type") in _FINAL,
         message=state.get("message"),
-        lines=lines[::-1],
+        lines=[line for line in reversed(lines) if line["message"] != _NO_NEWS],
     )
