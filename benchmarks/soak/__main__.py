@@ -22,6 +22,7 @@ from benchmarks.soak.machines import isolate
 from benchmarks.soak.rig import Rig
 from coldlap.core.errors import StoreError
 from coldlap.store import leases
+from coldlap.store.results import iter_results
 from tests.support.cli import coldlap, eventually
 from tests.support.loopback import keep_to_loopback
 
@@ -57,6 +58,7 @@ def soak(rig, order, seed):
     load, chance, began = Load(rig, random.Random(seed)), random.Random(seed), time.monotonic()
     load.start()
     with closing(load):
+        eventually(lambda: rig.farm.runs and any(r.trusted for r in iter_results(rig.home.db)), 600)
         for number, fault in enumerate(order, 1):
             time.sleep(chance.uniform(0, 4))
             hit = eventually(lambda: _strike(rig, fault, chance), 600)  # noqa: B023

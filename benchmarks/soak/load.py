@@ -20,6 +20,8 @@ class Load(threading.Thread):
         self._rig, self._chance = rig, chance
         self._going = {}
         self.wanted, self._ended = True, threading.Event()
+        # However short the soak, its checks then have an upload and a paid run to look at.
+        self._start({"models": ["tiny"], "pools": [DESKS[0], CLOUD], "laps": 2})
 
     def run(self):
         while not self._ended.wait(2):

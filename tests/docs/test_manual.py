@@ -17,6 +17,7 @@ from tests.docs import stage
 from tests.orchestrate.serving import Machine
 from tests.sim.farm.racks import Racks
 from tests.sim.farm.service import Farm
+from tests.sim.phone import Bench
 from tests.sim.xcode.mac import Mac
 from tests.support.cli import eventually
 
@@ -36,7 +37,10 @@ def commands_in(page):
 def staged(bench, lab, home, exported, tmp_path, monkeypatch):
     bench.add(stage.SERIAL, speed=2000)
     (mac := Mac(tmp_path / "desk")).plug("DESK")
-    with closing(Farm(tmp_path / "farm", Racks(tmp_path, bench).attach)) as farm:
+    with (
+        Bench(tmp_path / "racks") as racked,
+        closing(Farm(tmp_path / "farm", Racks(tmp_path, racked).attach)) as farm,
+    ):
         names = {"GIT_SHA": "abc1234", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
         path = f"{Path(sys.executable).parent}{os.pathsep}{mac.path}"
         for name, value in (farm.environment | names | {"PATH": path}).items():
