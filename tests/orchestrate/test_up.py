@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -63,8 +64,16 @@ def fire(up, name):
     deployment, before = up.api.deployments()[name]["id"], len(started())
     up.api.post(f"/deployments/{deployment}/resume_deployment")
     run = eventually(lambda: started()[before:], 400)[0]
-    up.api.post(f"/deployments/{deployment}/pause_deployment")
+    halt(up, name)
     return run
+
+
+def halt(up, name):
+    """Twice, since a round of Prefect's scheduler that is under way adds its runs after a pause."""
+    pause = f"/deployments/{up.api.deployments()[name]['id']}/pause_deployment"
+    up.api.post(pause)
+    time.sleep(2)
+    up.api.post(pause)
 
 
 def trigger(up, *arguments):
@@ -221,6 +230,7 @@ def test_an_on_demand_run_gets_the_next_free_phone_and_a_cancel_restores_it(up):
     second, _ = fire(up, "long"), fire(up, "long")
     assert (up.api.ending(second), up.api.state(second)["name"]) == ("CANCELLED", "Skipped")
     assert list(iter_results(up.db, run=second)) == []
+    halt(up, "long")
     for each in reversed(up.api.runs("long")):
         if each["state_type"] in ("RUNNING", "PENDING"):
             up.api.set_state(each["id"], "CANCELLING")
