@@ -1,4 +1,5 @@
 import os
+import signal
 from functools import partial
 from pathlib import Path
 
@@ -15,6 +16,8 @@ from tests.support.servers import S3, Postgres
 pytest_plugins = ["tests.sim.phone.plugin", "tests.support.browser"]
 
 keep_to_loopback()
+# Under nohup a simulated phone's shell would inherit its deafness to a hang-up.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 settings.register_profile(
     "seeded",
     derandomize=True,
