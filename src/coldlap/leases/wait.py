@@ -97,10 +97,12 @@ class _Place:
         if self.stale:
             with self.db.read() as connection:
                 self.surveyed_at = now(connection)
-            about = self.about = self.about if self.glance else None
-            seen = self.glance(about) if self.glance and about is not None else self.survey()
+            if self.glance and self.about is not None:
+                seen = self.glance(self.about)
+            else:
+                seen, self.about = self.survey(), None
             self.candidates = {each.device: each for each in in_order(seen, self.claim.avoid)}
-            self._prefer(about or ())
+            self._keep_pick_first()
 
     def has_news(self) -> bool:
         """Writes take turns, so a long queue that wrote at every poll would hold up the holders."""
@@ -123,7 +125,7 @@ class _Place:
             self.reason = f"{device}: {mine.reason or 'it has just been freed'}"
             self.poll_s = min(max((mine.ready_in_s or 4) / 4, 0.1), 10) if fresh and whole else 0
             self.about = None if fresh else (device,)
-            self._prefer(self.about or ())
+            self._keep_pick_first()
         self.written, self.written_at = (list(self.candidates), self._gist), time.monotonic()
         waiters.refresh(
             connection,
@@ -135,9 +137,10 @@ class _Place:
         )
         return None
 
-    def _prefer(self, devices: Collection[str]) -> None:
+    def _keep_pick_first(self) -> None:
         """Or each device that is freed would shift every waiter's pick before it could be asked."""
-        ordered = sorted(self.candidates.values(), key=lambda each: each.device not in devices)
+        pick = self.about or ()
+        ordered = sorted(self.candidates.values(), key=lambda each: each.device not in pick)
         self.candidates = {each.device: each for each in ordered}
 
     def _earmarked(self, connection: Connection, held: dict[str, str]) -> str | None:
