@@ -31,6 +31,9 @@ class StoreError(DeviceError):
 class ProgramError(ColdlapError):
     """The program did not export, load or run. That is a result."""
 
+    slot: int | None = None
+    """Among laps that took turns, the one whose program failed."""
+
 
 def is_worth_another_try(error: Exception) -> bool:
     return isinstance(error, DeviceError) and not isinstance(error, WaitExpiredError)

@@ -106,3 +106,7 @@ class Workload(Record):
     build: Build
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
+    outputs: bool = Field(False, exclude=True)
+    """Whether the lap should bring back the outputs of its first inference."""
+    profile: bool = Field(False, exclude=True)
+    """Whether it should trace its operators, which makes it slower."""

@@ -30,6 +30,8 @@ class Lap(Record):
     pruned_samples: int | None = None
     """How many there were, once they have been pruned to their median."""
     warmup_ms: tuple[float, ...] = ()
+    queued_ms: tuple[float, ...] = ()
+    """In turns: how long each sample waited for a core that another process had."""
     values: dict[str, float] = {}
     """This lap's figure for each metric besides latency, such as `load_ms`."""
     before: Conditions = Conditions()
@@ -44,6 +46,9 @@ class Lap(Record):
     """What a reader should know, though it does not spoil the lap."""
     slot: int = 0
     """Which entry of the batch this lap answers."""
+    outputs: bytes | None = Field(None, exclude=True, repr=False)
+    etdump: bytes | None = Field(None, exclude=True, repr=False)
+    """What the workload asked for besides times. Neither is stored."""
 
     @property
     def figures(self) -> dict[str, float]:

@@ -4,6 +4,7 @@ from typing import ClassVar, Literal, Self
 
 from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 
+from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name, Record, Spec
 
 Platform = Literal["host", "android", "ios"]
@@ -28,6 +29,8 @@ class Sampling(Spec):
 
 
 class Pool(Spec):
+    driver: ClassVar[str]
+    """The `module:class` that reserves its devices, a `coldlap.pools.base.Driver`."""
     runs_python: ClassVar[bool] = False
     """Whether its runtimes are Python environments, as against folders of built files."""
 
@@ -45,6 +48,10 @@ class Pool(Spec):
     sampling: Sampling = Sampling()
     lap_timeout_s: PositiveFloat = 600
     wait_timeout_s: PositiveFloat = 3600
+
+    @property
+    def abilities(self) -> PoolAbilities:
+        return PoolAbilities()
 
     @property
     def clock_mode(self) -> ClockMode:

@@ -14,7 +14,8 @@ from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED, RuntimeSpec
 from coldlap.lab.entries import Entry, entries_in, members_of
 from coldlap.lab.models import is_program, model_of_file, read_model
-from coldlap.pools.kinds import KINDS, settings_of
+from coldlap.plugins import POOLS
+from coldlap.pools.kinds import settings_of
 
 FOLDERS = ("models", "devices", "runtimes", "deployments", "flows")
 
@@ -134,7 +135,7 @@ def _one(what: str, name: str, known: dict[str, T]) -> T:
 
 def _read_pool(entry: Entry) -> Pool:
     kind = entry.data.get("kind")
-    if not isinstance(kind, str) or kind not in KINDS:
+    if not isinstance(kind, str) or kind not in POOLS:
         fault = "the key 'kind' is missing." if kind is None else f"{kind!r} is no kind of pool."
-        raise entry.error(("kind",), f"{fault} {suggest(str(kind or ''), KINDS)}")
+        raise entry.error(("kind",), f"{fault} {suggest(str(kind or ''), POOLS)}")
     return entry.parse(settings_of(kind))

@@ -59,6 +59,17 @@ class Reserved(Protocol):
         """
 
 
+class TakesTurns(Reserved, Protocol):
+    """A device of a pool that has the ability `turns`."""
+
+    def turns(self, sides: Sequence[Workload]) -> Sequence[Lap] | None:
+        """One fresh lap of each, all alive at once and running in turn, in the order given.
+
+        None if these cannot take turns: a runner lacks the ability, or they do not fit in memory
+        together. A `ProgramError` names the one that failed as its `slot`.
+        """
+
+
 class Driver(ABC, Generic[P]):
     """Reserves the devices of one pool."""
 

@@ -1,5 +1,7 @@
 """What the file of an `adb` pool may set."""
 
+from typing import ClassVar
+
 from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from coldlap.core.base import Spec
@@ -37,6 +39,8 @@ class Selector(Spec):
 
 
 class Settings(AndroidPool):
+    driver: ClassVar[str] = "coldlap.pools.adb.driver:PoolDriver"
+
     server: Address = Address()
     select: Selector = Selector()
     health: HealthRules = HealthRules()

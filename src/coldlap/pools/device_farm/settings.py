@@ -2,10 +2,11 @@
 
 import os
 from pathlib import Path
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
+from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Spec
 from coldlap.leases.cooldown import Cooldown
 from coldlap.pools.android.settings import AndroidPool
@@ -36,6 +37,8 @@ class Select(Spec):
 
 class Settings(AndroidPool):
     """An iOS pool leaves Android's own settings out."""
+
+    driver: ClassVar[str] = "coldlap.pools.device_farm.driver:PoolDriver"
 
     platform: Literal["android", "ios"]  # type: ignore[assignment]
     fleet: Literal["public", "private"]
@@ -94,3 +97,7 @@ class Settings(AndroidPool):
     @property
     def _has_app(self) -> bool:
         return self.platform != "android" or self.apk is not None
+
+    @property
+    def abilities(self) -> PoolAbilities:
+        return PoolAbilities(more_laps=False, costly_batches=True, paid=True)

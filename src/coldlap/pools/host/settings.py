@@ -5,12 +5,15 @@ from typing import ClassVar, Literal
 
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
+from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.runtime import INSTALLED
 
 
 class Settings(Pool):
+    driver: ClassVar[str] = "coldlap.pools.host.driver:PoolDriver"
+
     runs_python: ClassVar[bool] = True
 
     platform: Literal["host"] = "host"
@@ -26,3 +29,7 @@ class Settings(Pool):
     """Mark a lap during which other processes kept more cores than this busy."""
     forks: bool = sys.platform == "linux"
     """Whether laps are forked, which is unsafe on macOS, or each import the runtime anew."""
+
+    @property
+    def abilities(self) -> PoolAbilities:
+        return PoolAbilities(this_machine=True)

@@ -1,9 +1,10 @@
 """What the file of a pool of iPhones on a Mac may set."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator, Field
 
+from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name
 from coldlap.core.pool import Pool
 from coldlap.leases.cooldown import Cooldown
@@ -19,6 +20,8 @@ AbsoluteCooldown = Annotated[Cooldown, AfterValidator(_absolute)]
 
 
 class Settings(Pool):
+    driver: ClassVar[str] = "coldlap.pools.iphone.driver:PoolDriver"
+
     platform: Literal["ios"] = "ios"
     runtime: Name = "ios"
     model: str = Field(min_length=1)
@@ -32,3 +35,7 @@ class Settings(Pool):
     @property
     def takes_lap_params(self) -> bool:
         return False
+
+    @property
+    def abilities(self) -> PoolAbilities:
+        return PoolAbilities(costly_batches=True)

@@ -1,0 +1,30 @@
+"""What a pool and a runner can do. Code outside their packages asks this, never what they are."""
+
+from coldlap.core.base import Record
+
+
+class PoolAbilities(Record):
+    more_laps: bool = True
+    """Laps may be asked for again under one lease. If not, it runs marked laps again by itself."""
+    costly_batches: bool = False
+    """Each batch costs money or an install, so a comparison asks for all its laps at once."""
+    paid: bool = False
+    """Its devices cost money, so nothing is tried on them that nobody asked for."""
+    turns: bool = False
+    """It can keep several laps alive on one device, for them to run in turn."""
+    this_machine: bool = False
+    """Its device is the machine that coldlap runs on."""
+
+
+class RunnerAbilities(Record):
+    inputs: bool = False
+    """It feeds the inputs that it is given. If not, it makes up its own."""
+    outputs: bool = False
+    profile: bool = False
+    turns: bool = False
+    any_method: bool = False
+    """It runs a method that is named. If not, it picks one itself."""
+    data_files: bool = False
+    """It loads weights from `.ptd` files."""
+    lap_params: bool = True
+    """It can be told the threads, and a language model's token counts."""
