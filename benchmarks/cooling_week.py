@@ -19,10 +19,10 @@ from coldlap.core.lap import Conditions, Lap
 from coldlap.core.unit import Reading, Unit
 from coldlap.leases.curve import wait_s
 from coldlap.leases.learning import WINDOW, learn
-from coldlap.leases.readiness import gauge_of, next_wish_c, obstacle_to_lap
-from coldlap.pools.android.judge import Evidence, marks_of
-from coldlap.pools.android.settings import AndroidPool
-from coldlap.pools.android.snapshot import Cluster, Snapshot
+from coldlap.leases.readiness import gauge_of, next_preferred_c, obstacle_to_lap
+from coldlap.pools.shell.judge import Evidence, marks_of
+from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.snapshot import Cluster, Snapshot
 from coldlap.steps.sampling import RERUNS
 from tests.sim.phone.thermal import MODELS, Body
 
@@ -137,22 +137,22 @@ class Coldlap:
         raise AssertionError
 
     def job(self, job):
-        good, wish_c = [], self.cooldown.limit_c()
+        good, preferred_c = [], self.cooldown.limit_c()
         for _ in range(1 + RERUNS):
             for _ in range(LAPS - len(good)):
-                if not self.gate(wish_c):
+                if not self.gate(preferred_c):
                     return good
                 lap, throttled = self.lap(job)
-                wish_c = next_wish_c(wish_c, lap, self.cooldown)
+                preferred_c = next_preferred_c(preferred_c, lap, self.cooldown)
                 good += [throttled] * (not lap.marks)
         return good
 
-    def gate(self, wish_c):
+    def gate(self, preferred_c):
         """As gate.sh does."""
         rig, cooldown, arrived, estimate_s = self.rig, self.cooldown, self.rig.at, None
         while True:
             waited_s, conditions = rig.at - arrived, self.read(rig.conditions())
-            limit_c = wish_c if waited_s < cooldown.wish_s else cooldown.limit_c()
+            limit_c = preferred_c if waited_s < cooldown.preferred_wait_s else cooldown.limit_c()
             blocked = obstacle_to_lap(conditions, cooldown, limit_c, None)
             if blocked and not waited_s:
                 self.unit, rest = learn(self.unit, list(self.readings), cooldown.settle_s)

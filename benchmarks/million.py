@@ -15,7 +15,7 @@ from coldlap.core.change import Change, Span
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.steps.sampling import metrics_of
 from coldlap.store import schema, units
 from coldlap.store.results import save_results
@@ -119,8 +119,8 @@ def _add_units(connection):
     now = time.time()
     for pool, number in product(range(POOLS), range(UNITS_A_POOL)):
         unit, warm = f"pool{pool}-{number}", Conditions(skin_c=30)
-        seen = Sighting(id=unit, pool=f"pool{pool}", at=now, address=unit, state="ready")
-        units.save_sightings(connection, seen.pool, [seen.but(limit_c=33, conditions=warm)])
+        seen = UnitStatus(id=unit, pool=f"pool{pool}", at=now, address=unit, state="ready")
+        units.save_statuses(connection, seen.pool, [seen.but(limit_c=33, conditions=warm)])
         readings = [
             {"device": unit, "at": now - ago, "celsius": 28 + ago % 1800 / 250, "worked_s": 0}
             for ago in reversed(range(0, 86_400, _READING_S))

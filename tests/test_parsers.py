@@ -25,18 +25,18 @@ from coldlap.imports.tables import read_table
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import rhythm_of
 from coldlap.pools.adb.listing import read_listing
-from coldlap.pools.android.dumpsys import read_dumpsys
-from coldlap.pools.android.transcript import read_laps
-from coldlap.pools.android.zones import read_zones
 from coldlap.pools.device_farm.artifacts import read_spec_output
 from coldlap.pools.iphone.battery import read_battery
 from coldlap.pools.iphone.devicectl import read_details
+from coldlap.pools.shell.dumpsys import read_dumpsys
+from coldlap.pools.shell.transcript import read_laps
+from coldlap.pools.shell.zones import read_zones
 from coldlap.runners import executor_runner, llama_main, xctest
 from coldlap.runtimes.archives import unpack
 from coldlap.store.results import iter_results
 from tests.imports.test_records import JOB
 from tests.imports.test_tables import TABLE
-from tests.pools.android.test_dumpsys import BATTERY, THERMAL
+from tests.pools.shell.test_dumpsys import BATTERY, THERMAL
 from tests.runners.test_executor_runner import MESSAGES, logged
 from tests.runners.test_llama_main import output
 from tests.runners.test_xctest import case

@@ -17,13 +17,13 @@ def note(*words):
 
 
 def contend(number):
-    def survey():
+    def find_candidates():
         if number % 8 == 0:
             os.kill(os.getpid(), signal.SIGKILL)
         return [Candidate(unit, ready=True) for unit in "ab"]
 
     with hold(
-        Home.open(), Claim(holder=str(number), scheduled=number % 3 == 0), survey, 300
+        Home.open(), Claim(holder=str(number), scheduled=number % 3 == 0), find_candidates, 300
     ) as lease:
         note(lease.device, "enter", number)
         time.sleep(0.05)

@@ -12,7 +12,7 @@ from coldlap.leases.cooldown import Cooldown
 from coldlap.leases.curve import fit, idle_level, wait_s
 from coldlap.leases.health import HealthRules
 from coldlap.leases.learning import observe
-from coldlap.leases.readiness import next_wish_c, obstacle_to_lease
+from coldlap.leases.readiness import next_preferred_c, obstacle_to_lease
 from coldlap.store import units
 from tests.support.results import a_lap
 
@@ -96,12 +96,12 @@ def test_the_limit_is_the_lower_of_the_absolute_one_and_the_one_above_idle():
 
 
 @pytest.mark.parametrize(
-    ("marks", "after_c", "wish_c"),
+    ("marks", "after_c", "preferred_c"),
     [((), 36, 33), (("hot",), 38, 30), (("throttled",), 33, 31), (("drifting",), 33, 33)],
 )
-def test_only_a_lap_spoilt_by_heat_lowers_the_next_start(marks, after_c, wish_c):
+def test_only_a_lap_spoilt_by_heat_lowers_the_next_start(marks, after_c, preferred_c):
     lap = a_lap(marks=marks, before=Conditions(skin_c=32.5), after=Conditions(skin_c=after_c))
-    assert next_wish_c(33, lap, Cooldown()) == wish_c
+    assert next_preferred_c(33, lap, Cooldown()) == preferred_c
 
 
 def test_each_further_failure_doubles_the_time_aside():

@@ -72,14 +72,14 @@ def test_a_wait_ends_at_its_deadline_with_the_reason_and_leaves_the_queue(home):
 def test_a_device_that_was_used_since_it_looked_ready_is_looked_at_again(home):
     looks = []
 
-    def survey():
+    def find_candidates():
         looks.append(True)
         if len(looks) == 1:
             with hold(home, Claim(holder="quick"), ready, 10):
                 time.sleep(0.01)
         return ready()
 
-    wait.wait_for(home.db, Claim(holder="job"), survey, 10, 10)
+    wait.wait_for(home.db, Claim(holder="job"), find_candidates, 10, 10)
     assert len(looks) == 2
 
 

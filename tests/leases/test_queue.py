@@ -1,18 +1,18 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldlap.leases.queue import Candidate, earmark, in_order
+from coldlap.leases.queue import Candidate, device_for, in_order
 
 DEVICES = st.lists(st.sampled_from("abcde"), unique=True)
 
 
 def test_a_waiter_takes_what_those_ahead_leave():
-    assert earmark(["a", "b"], held=[], ahead=[["a", "b"]]) == "b"
-    assert earmark(["a", "b"], held=["b"], ahead=[["a", "b"]]) is None
+    assert device_for(["a", "b"], held=[], ahead=[["a", "b"]]) == "b"
+    assert device_for(["a", "b"], held=["b"], ahead=[["a", "b"]]) is None
 
 
 def test_a_waiter_for_other_devices_holds_nobody_up():
-    assert earmark(["a"], held=["b"], ahead=[["b"], ["b"], ["c"]]) == "a"
+    assert device_for(["a"], held=["b"], ahead=[["b"], ["b"], ["c"]]) == "a"
 
 
 def test_a_device_that_failed_the_job_is_used_only_as_the_last_resort():
@@ -24,8 +24,8 @@ def test_a_device_that_failed_the_job_is_used_only_as_the_last_resort():
 
 @given(st.lists(DEVICES, max_size=8), DEVICES)
 def test_no_device_falls_to_two_and_none_stays_idle_while_it_is_wanted(queue, held):
-    picks = [earmark(wishes, held, queue[:place]) for place, wishes in enumerate(queue)]
+    picks = [device_for(wanted, held, queue[:place]) for place, wanted in enumerate(queue)]
     taken = [*filter(None, picks), *held]
     assert len(taken) == len(set(taken))
-    for place, (wishes, pick) in enumerate(zip(queue, picks, strict=True)):
-        assert pick in wishes if pick else set(wishes) <= {*held, *picks[:place]}
+    for place, (wanted, pick) in enumerate(zip(queue, picks, strict=True)):
+        assert pick in wanted if pick else set(wanted) <= {*held, *picks[:place]}

@@ -14,7 +14,7 @@ from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
-from coldlap.core.unit import Reading, Sighting
+from coldlap.core.unit import Reading, UnitStatus
 from coldlap.store import leases, units, waiters
 from coldlap.store.results import save_results
 from coldlap.store.verdicts import amend_change, save_comparison
@@ -122,9 +122,9 @@ def _compared(home, result, name):
 
 def _farm(home, name, conditions):
     at = time.time()
-    seen = Sighting(id=name, pool=name, at=at, address=name, state="set_aside", reason=name)
+    seen = UnitStatus(id=name, pool=name, at=at, address=name, state="set_aside", reason=name)
     with home.db.write() as connection:
-        units.save_sightings(connection, name, [seen.but(conditions=conditions, limit_c=33)])
+        units.save_statuses(connection, name, [seen.but(conditions=conditions, limit_c=33)])
         for minutes, celsius in enumerate((31, 34, 37)):
             units.add_reading(connection, name, Reading(at - 300 * minutes, celsius))
         leases.grant(connection, name, Claim(holder=name), 3600, by_hand=True)

@@ -2,7 +2,7 @@ import time
 
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
-from coldlap.core.unit import Reading, Sighting
+from coldlap.core.unit import Reading, UnitStatus
 from coldlap.store import farm, leases, units, waiters
 from coldlap.store.activity import Held, times_held
 from coldlap.web.views.timeline import spells_of
@@ -47,10 +47,10 @@ def test_a_lease_whose_holder_vanished_ends_at_its_expiry(home):
 
 def test_it_shows_states_holders_the_time_until_ready_and_the_queue(home, client):
     at = time.time()
-    warm = Sighting(id="A", pool="p", at=at - 600, address="", state="cooling", limit_c=33)
+    warm = UnitStatus(id="A", pool="p", at=at - 600, address="", state="cooling", limit_c=33)
     warm = warm.but(ready_in_s=600 + 5.4 * 3600, conditions=Conditions(skin_c=38.25))
     with home.db.write() as connection:
-        units.save_sightings(connection, "p", [warm, warm.but(id="B")])
+        units.save_statuses(connection, "p", [warm, warm.but(id="B")])
         units.add_reading(connection, "A", Reading(at - 600, 38.25))
         leases.grant(connection, "B", Claim(holder="Ann"), 3600, by_hand=True)
         waiters.join(connection, Claim(holder="a nightly job", scheduled=True), 0, 3600)

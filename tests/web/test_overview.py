@@ -2,7 +2,7 @@ import time
 
 from sqlalchemy import update
 
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.store import schema, units
 from coldlap.store.results import save_results
 from coldlap.store.watches import Watch, replace_watches
@@ -32,10 +32,10 @@ def test_what_needs_attention_comes_before_the_results(home, client):
     save_results(home.db, [old, new, failed(1, "It crashed.", model="broken")])
     store_change(home, old, new)
     replace_watches(home.db, [Watch(new.series, new.title, "hourly", 3600)])
-    ailing = Sighting(id="B7", pool="p", at=1, address="", state="set_aside", reason="it hangs")
+    ailing = UnitStatus(id="B7", pool="p", at=1, address="", state="set_aside", reason="it hangs")
     with home.db.write() as connection:
         connection.execute(update(schema.watches).values(since=time.time() - 10**6))
-        units.save_sightings(connection, "p", [ailing])
+        units.save_statuses(connection, "p", [ailing])
 
     news, _, results = words(client.get("/")).partition("Latest results")
 

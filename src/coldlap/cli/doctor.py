@@ -9,7 +9,7 @@ from rich.text import Text
 from coldlap import api
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
 from coldlap.core.errors import InputError
-from coldlap.pools.android import dumpsys
+from coldlap.pools.shell import dumpsys
 from coldlap.system.text import read_text
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}

@@ -39,7 +39,7 @@ class Unit(Record):
     health: Health = Health()
 
 
-class Sighting(Record):
+class UnitStatus(Record):
     """A unit as one pool last saw it. Whether it is leased is for the leases to say."""
 
     id: str

@@ -38,7 +38,7 @@ class Cooldown(Spec):
         return self
 
     @property
-    def wish_s(self) -> float:
+    def preferred_wait_s(self) -> float:
         """How long a lap waits for a start below the limit, after one that ran too warm."""
         return self.max_wait_s / 3
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 
 from coldlap.core.errors import LeaseLostError, StoreError
 from coldlap.core.lease import Claim, Lease
-from coldlap.leases.wait import Glance, Survey, wait_for
+from coldlap.leases.wait import FindCandidates, Recheck, wait_for
 from coldlap.store import leases
 from coldlap.store.database import Database
 from coldlap.store.home import Home
@@ -22,14 +22,14 @@ TTL_S = 90
 def hold(
     home: Home,
     claim: Claim,
-    survey: Survey,
+    find_candidates: FindCandidates,
     timeout_s: float,
     *,
     ttl_s: float = TTL_S,
-    glance: Glance | None = None,
+    recheck: Recheck | None = None,
 ) -> Iterator[Lease]:
     """Queues for a device, keeps its lease alive, and ends it."""
-    lease = wait_for(home.db, claim, survey, timeout_s, ttl_s, glance=glance)
+    lease = wait_for(home.db, claim, find_candidates, timeout_s, ttl_s, recheck=recheck)
     done = threading.Event()
     try:
         threading.Thread(target=_beat, args=(home.db, lease, ttl_s, done), daemon=True).start()

@@ -27,7 +27,7 @@ def in_order(candidates: Iterable[Candidate], avoid: Collection[str]) -> list[Ca
     return sorted(others or found, key=lambda candidate: not candidate.ready)
 
 
-def earmark(
+def device_for(
     mine: Sequence[str], held: Collection[str], ahead: Iterable[Sequence[str]]
 ) -> str | None:
     """The free device that falls to me after each waiter ahead has picked its own.
@@ -37,8 +37,8 @@ def earmark(
     """
     taken = set(held)
     left = set(mine) - taken
-    for wishes in ahead if left else ():
-        if pick := next((device for device in wishes if device not in taken), None):
+    for wanted in ahead if left else ():
+        if pick := next((device for device in wanted if device not in taken), None):
             taken.add(pick)
             left.discard(pick)
         if not left:

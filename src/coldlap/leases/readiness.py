@@ -77,15 +77,15 @@ def obstacle_to_lease(
     return max(filter(None, found), key=_length_s, default=None)
 
 
-def next_wish_c(wish_c: float, lap: Lap, cooldown: Cooldown) -> float:
+def next_preferred_c(preferred_c: float, lap: Lap, cooldown: Cooldown) -> float:
     """Where a job's later laps should start. From the same start, a warm lap would only recur."""
     before, after = gauge_of(lap.before), gauge_of(lap.after)
     if not (lap.marks and before and after):
-        return wish_c
+        return preferred_c
     throttled = any(mark.startswith(THROTTLED) for mark in lap.marks)
     if not throttled and after.celsius < cooldown.hot_c - _NEAR_HOT_C:
-        return wish_c
-    return min(wish_c, before.celsius - _STEP_C - max(after.celsius - cooldown.hot_c, 0))
+        return preferred_c
+    return min(preferred_c, before.celsius - _STEP_C - max(after.celsius - cooldown.hot_c, 0))
 
 
 def _length_s(obstacle: Obstacle) -> float:

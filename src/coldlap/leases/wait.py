@@ -11,17 +11,17 @@ from sqlalchemy import Connection
 from coldlap.core.errors import WaitExpiredError
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.words import span
-from coldlap.leases.queue import HEAD_START_S, Candidate, earmark, in_order
+from coldlap.leases.queue import HEAD_START_S, Candidate, device_for, in_order
 from coldlap.store import leases, waiters
 from coldlap.store.database import Database, now
 from coldlap.system.clock import pause
 
 log = logging.getLogger(__name__)
 
-Survey = Callable[[], Sequence[Candidate]]
+FindCandidates = Callable[[], Sequence[Candidate]]
 """Looks at the pool, and gives the devices that could serve, best first."""
-Glance = Callable[[Collection[str]], Sequence[Candidate]]
-"""A survey that asks only these devices, and gives the others as they were last seen."""
+Recheck = Callable[[Collection[str]], Sequence[Candidate]]
+"""Asks only these devices, and gives the others as they were last seen."""
 
 _WAITER_TTL_S, _REFRESH_S = 120, 40
 _LONGEST_POLL_S = 30
@@ -31,12 +31,12 @@ _REMIND_S = 60
 def wait_for(
     db: Database,
     claim: Claim,
-    survey: Survey,
+    find_candidates: FindCandidates,
     timeout_s: float,
     duration_s: float,
     *,
     by_hand: bool = False,
-    glance: Glance | None = None,
+    recheck: Recheck | None = None,
 ) -> Lease:
     """A lease for `duration_s` on the best ready device, once all before it are served."""
     deadline = time.monotonic() + timeout_s
@@ -44,7 +44,7 @@ def wait_for(
         waiter = waiters.join(
             connection, claim, 0 if claim.scheduled else HEAD_START_S, _WAITER_TTL_S
         )
-    place = _Place(db, waiter, claim, survey, glance)
+    place = _Place(db, waiter, claim, find_candidates, recheck)
     try:
         while True:
             pause()
@@ -76,11 +76,11 @@ class _Place:
     db: Database
     waiter: int
     claim: Claim
-    survey: Survey
-    glance: Glance | None
+    find_candidates: FindCandidates
+    recheck: Recheck | None
     candidates: dict[str, Candidate] = field(default_factory=dict)
-    surveyed_at: float = 0
-    surveyed_now: bool = False
+    looked_at: float = 0
+    looked_now: bool = False
     stale: bool = True
     about: tuple[str, ...] | None = None
     """The devices that a look has to ask. None is all."""
@@ -92,15 +92,15 @@ class _Place:
     written_at: float = 0
 
     def look(self) -> None:
-        """A survey disturbs phones, so only a claim whose turn is near repeats it often."""
-        self.surveyed_now = self.stale
+        """Looking disturbs phones, so only a claim whose turn is near repeats it often."""
+        self.looked_now = self.stale
         if self.stale:
             with self.db.read() as connection:
-                self.surveyed_at = now(connection)
-            if self.glance and self.about is not None:
-                seen = self.glance(self.about)
+                self.looked_at = now(connection)
+            if self.recheck and self.about is not None:
+                seen = self.recheck(self.about)
             else:
-                seen, self.about = self.survey(), None
+                seen, self.about = self.find_candidates(), None
             self.candidates = {each.device: each for each in in_order(seen, self.claim.avoid)}
             self._keep_pick_first()
 
@@ -109,16 +109,16 @@ class _Place:
         if self.written is None or time.monotonic() - self.written_at > _REFRESH_S:
             return True
         with self.db.read() as connection:
-            device = self._earmarked(connection, leases.holders(connection, tidy=False))
+            device = self._my_device(connection, leases.holders(connection, tidy=False))
         return device is not None or self.written != (list(self.candidates), self._gist)
 
     def turn(self, connection: Connection) -> str | None:
         """The device to take now, if any."""
-        if (device := self._earmarked(connection, leases.holders(connection))) is not None:
+        if (device := self._my_device(connection, leases.holders(connection))) is not None:
             mine = self.candidates[device]
-            unused_since = (leases.last_end(connection, device) or 0) <= self.surveyed_at
+            unused_since = (leases.last_end(connection, device) or 0) <= self.looked_at
             whole = self.about is None
-            fresh = self.surveyed_now and unused_since and (whole or self.about == (device,))
+            fresh = self.looked_now and unused_since and (whole or self.about == (device,))
             if fresh and mine.ready:
                 return device
             self.stale, self.ready_in_s = True, mine.ready_in_s
@@ -143,8 +143,10 @@ class _Place:
         ordered = sorted(self.candidates.values(), key=lambda each: each.device not in pick)
         self.candidates = {each.device: each for each in ordered}
 
-    def _earmarked(self, connection: Connection, held: dict[str, str]) -> str | None:
-        device = earmark(list(self.candidates), held, waiters.wishes_ahead(connection, self.waiter))
+    def _my_device(self, connection: Connection, held: dict[str, str]) -> str | None:
+        device = device_for(
+            list(self.candidates), held, waiters.candidates_ahead(connection, self.waiter)
+        )
         if device is None:
             self._stay_behind(connection, held)
         return device
@@ -158,7 +160,7 @@ class _Place:
         self.reason, self.ready_in_s = "; ".join(reasons) or "the pool has no usable device", None
         # Those far back ask less often, which keeps the store's load nearly flat as a queue grows.
         self.poll_s = min(0.2 + 0.1 * ahead, _LONGEST_POLL_S) if self.candidates else 2
-        self.stale = not self.candidates or now(connection) - self.surveyed_at > 15 + 5 * ahead
+        self.stale = not self.candidates or now(connection) - self.looked_at > 15 + 5 * ahead
         self.about = () if self.candidates else None
 
     @property

@@ -98,7 +98,7 @@ def measure_all(plan: Plan, programs: Mapping[str, Program]) -> None:
                 lane.shutdown(wait=False, cancel_futures=True)
             raise
     for pool, ready in work:
-        driver_for(pool, Home.open()).stock([workload_of(*each) for each in ready])
+        driver_for(pool, Home.open()).copy_ahead([workload_of(*each) for each in ready])
 
 
 @task(task_run_name="publish", cache_policy=NO_CACHE, persist_result=False)

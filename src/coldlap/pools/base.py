@@ -98,7 +98,7 @@ class Driver(ABC, Generic[P]):
         """What `doctor --pool` learns by running a small program on each ready device."""
         return iter(())
 
-    def stock(self, workloads: Sequence[Workload]) -> None:
+    def copy_ahead(self, workloads: Sequence[Workload]) -> None:
         """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""
         return
 
@@ -106,7 +106,7 @@ class Driver(ABC, Generic[P]):
         """Called now and then by `up` and `worker`, to end what a dead process left going."""
         return
 
-    def lacks(self) -> list[str]:
+    def missing_setup(self) -> list[str]:
         """What must be set up before the pool can run anything, each with the next step."""
         return []
 

@@ -33,7 +33,7 @@ def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True
         try:
             offers.extend(driver.inventory() if account else ())
             devices[name] = driver.devices()
-            if not devices[name] and (missing := driver.lacks()):
+            if not devices[name] and (missing := driver.missing_setup()):
                 problems[name] = " ".join(missing)
         except ColdlapError as error:
             problems[name] = str(error)
@@ -49,7 +49,7 @@ def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True
 
 
 def pool_of(home: Home, device: str | None, pools: Collection[str]) -> str:
-    seen = [each for each in units.sightings(home.db) if each.id == device and each.pool in pools]
+    seen = [each for each in units.statuses(home.db) if each.id == device and each.pool in pools]
     if not seen:
         raise InputError("Name the pool with --pool. `coldlap devices` lists each pool's devices.")
     return max(seen, key=lambda each: each.at).pool
@@ -61,12 +61,12 @@ def reserve_by_hand(
     """Queues like a job, but takes a warm or ailing device too: a person may want to mend it."""
     found = {each.id: each for each in driver.devices() if each.leasable}
     if not found:
-        why = " ".join(driver.lacks()) or "Its service shares out the units itself."
+        why = " ".join(driver.missing_setup()) or "Its service shares out the units itself."
         raise InputError(f"The pool {driver.pool.name} has no device to lease. {why}")
     if device and device not in found:
         raise unknown(f"device of {driver.pool.name}", device, found)
 
-    def survey() -> list[Candidate]:
+    def find_candidates() -> list[Candidate]:
         if device:
             return [Candidate(device, ready=True)]
         states = sorted(driver.devices(), key=lambda each: each.state != "ready")
@@ -76,4 +76,4 @@ def reserve_by_hand(
         return [Candidate(each.id, ready=True) for each in usable]
 
     claim = Claim(holder=holder)
-    return wait_for(driver.home.db, claim, survey, timeout_s, duration_s, by_hand=True)
+    return wait_for(driver.home.db, claim, find_candidates, timeout_s, duration_s, by_hand=True)

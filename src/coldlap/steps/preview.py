@@ -58,6 +58,6 @@ def lacks(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> 
 
 def pool_lacks(pool: Pool, home: Home) -> list[str]:
     try:
-        return driver_for(pool, home).lacks()
+        return driver_for(pool, home).missing_setup()
     except ColdlapError as error:
         return [str(error)]

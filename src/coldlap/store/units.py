@@ -15,7 +15,7 @@ from sqlalchemy import (
     select,
 )
 
-from coldlap.core.unit import Reading, Sighting, Unit
+from coldlap.core.unit import Reading, Unit, UnitStatus
 from coldlap.core.words import DAY_S
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata
@@ -29,7 +29,7 @@ units = Table(
     Column("document", Text, nullable=False),
 )
 
-unit_sightings = Table(
+unit_statuses = Table(
     "unit_sightings",
     metadata,
     Column("pool", Text, primary_key=True),
@@ -80,20 +80,20 @@ def add_reading(connection: Connection, device: str, reading: Reading) -> None:
     connection.execute(insert(unit_readings).values(device=device, **reading._asdict()))
 
 
-def sightings(db: Database, pool: str | None = None) -> list[Sighting]:
-    query = select(unit_sightings.c.document).order_by(unit_sightings.c.pool, unit_sightings.c.id)
+def statuses(db: Database, pool: str | None = None) -> list[UnitStatus]:
+    query = select(unit_statuses.c.document).order_by(unit_statuses.c.pool, unit_statuses.c.id)
     if pool:
-        query = query.where(unit_sightings.c.pool == pool)
+        query = query.where(unit_statuses.c.pool == pool)
     with db.read() as connection:
-        return [Sighting.model_validate_json(document) for document in connection.scalars(query)]
+        return [UnitStatus.model_validate_json(document) for document in connection.scalars(query)]
 
 
-def save_sightings(
-    connection: Connection, pool: str, seen: Sequence[Sighting], forget: Iterable[str] = ()
+def save_statuses(
+    connection: Connection, pool: str, seen: Sequence[UnitStatus], forget: Iterable[str] = ()
 ) -> None:
     replaced = [*forget, *(each.id for each in seen)]
-    columns = unit_sightings.c
-    connection.execute(delete(unit_sightings).where(columns.pool == pool, columns.id.in_(replaced)))
+    columns = unit_statuses.c
+    connection.execute(delete(unit_statuses).where(columns.pool == pool, columns.id.in_(replaced)))
     for each in seen:
         row = {"pool": pool, "id": each.id, "document": each.model_dump_json()}
-        connection.execute(insert(unit_sightings).values(row))
+        connection.execute(insert(unit_statuses).values(row))

@@ -54,7 +54,7 @@ def refresh(connection: Connection, waiter: int, ttl_s: float, **values: object)
     connection.execute(this.values(expires_at=now(connection) + ttl_s, **values))
 
 
-def wishes_ahead(connection: Connection, waiter: int) -> Iterator[list[str]]:
+def candidates_ahead(connection: Connection, waiter: int) -> Iterator[list[str]]:
     """The devices that each live waiter before this one would take, in the queue's order."""
     query = select(waiters.c.devices, waiters.c.process).where(_ahead(connection, waiter))
     is_dead = cache(has_died)

@@ -51,7 +51,7 @@ def compare_sides(
 ) -> Comparison:
     """Stores the comparison too. When the lab is at fault it starts afresh on another device."""
     driver = driver_for(pool, home)
-    if lacking := driver.lacks():
+    if lacking := driver.missing_setup():
         raise InputError(" ".join(lacking))
     job = occasion.id or uuid.uuid4().hex[:16]
     claim = Claim(holder=f"{b.label} against {a.label}", job=job, scheduled=occasion.scheduled)

@@ -5,8 +5,8 @@ import psutil
 import pytest
 
 from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
-from coldlap.pools.android.batch import run_command, settings_text, stop_command
-from coldlap.pools.android.files import HOME
+from coldlap.pools.shell.batch import run_command, settings_text, stop_command
+from coldlap.pools.shell.files import HOME
 from coldlap.store import leases, units
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps

@@ -3,12 +3,12 @@ import os
 import pytest
 
 from coldlap.core.errors import DeviceError, ProgramError
-from coldlap.pools.android.files import kit_for
+from coldlap.pools.shell.files import lap_files
 from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
 
 
 def on_phone(phone, workload):
-    return phone.storage / kit_for(workload).program.path.lstrip("/")
+    return phone.storage / lap_files(workload).program.path.lstrip("/")
 
 
 def test_a_large_file_and_the_libraries_arrive_whole_and_once(bench, home, tmp_path):
@@ -56,11 +56,11 @@ def test_a_runtime_without_the_runner_names_it(bench, home, workload):
         run_laps(a_driver(home), workload)
 
 
-def test_idle_phones_with_room_are_stocked_after_a_run(bench, home, workload):
+def test_idle_phones_with_room_get_the_files_after_a_run(bench, home, workload):
     busy, idle, full = bench.add(room_c=15), bench.add(), bench.add(capacity_bytes=50_000)
     driver = a_driver(home)
     with driver.reserve(CLAIM):
-        a_driver(home, stock_all=False).stock([workload])
+        a_driver(home, stock_all=False).copy_ahead([workload])
         assert idle.pushes == []
-        driver.stock([workload])
+        driver.copy_ahead([workload])
     assert [len(phone.pushes) for phone in (busy, idle, full)] == [0, 3, 0]

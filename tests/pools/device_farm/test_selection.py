@@ -57,19 +57,19 @@ def test_a_pool_that_names_nothing_usable_lacks_it_and_says_what_to_do(driver_of
     driver = driver_of(**changes)
     with pytest.raises(InputError, match=reason) as raised:
         reserved_device(driver)
-    assert driver.lacks() == [str(raised.value)]
+    assert driver.missing_setup() == [str(raised.value)]
 
 
 def test_a_pool_with_no_project_makes_no_call(farm, driver_of, monkeypatch):
     monkeypatch.delenv("COLDLAP_FARM_PROJECT")
     driver = driver_of()
-    assert "COLDLAP_FARM_PROJECT" in driver.lacks()[0]
+    assert "COLDLAP_FARM_PROJECT" in driver.missing_setup()[0]
     assert (driver.devices(), driver.inventory(), farm.calls) == ([], [], [])
 
 
 def test_an_outage_does_not_pause_a_schedule(farm, driver_of):
     farm.fail("ListProjects", *["broken"] * 9)
-    assert driver_of().lacks() == []
+    assert driver_of().missing_setup() == []
 
 
 @pytest.mark.parametrize(

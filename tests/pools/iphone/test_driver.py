@@ -162,6 +162,6 @@ def test_only_free_ready_phones_of_the_model_are_leased(mac, driver_of):
 
 def test_a_pool_lacks_its_phone_or_xcode(mac, driver_of, monkeypatch, tmp_path):
     mac.plug("A", tunnel="unavailable")
-    assert "iPhone 15 A (it is not connected; plug it in)" in driver_of().lacks()[0]
+    assert "iPhone 15 A (it is not connected; plug it in)" in driver_of().missing_setup()[0]
     monkeypatch.setenv("PATH", str(tmp_path))
-    assert "needs a Mac with Xcode" in driver_of().lacks()[0]
+    assert "needs a Mac with Xcode" in driver_of().missing_setup()[0]

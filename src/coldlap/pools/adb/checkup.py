@@ -7,14 +7,14 @@ from coldlap.core.errors import DeviceError
 from coldlap.core.finding import Finding
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Lease
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.core.words import mebibytes
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.root import identify
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.adb.staging import storage_of
-from coldlap.pools.android.script import LOOK
+from coldlap.pools.shell.script import LOOK
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
 
@@ -23,7 +23,7 @@ TRIED = ("ready", "set_aside")
 
 
 def check_phone(
-    pool: Settings, home: Home, phone: Phone, seen: Sighting, lease: Lease | None
+    pool: Settings, home: Home, phone: Phone, seen: UnitStatus, lease: Lease | None
 ) -> Iterator[Finding]:
     if lease:
         detail = f"It is held by {lease.holder}, so it was left in peace. Check again later."
@@ -45,7 +45,7 @@ def save_raw(home: Home, device: str, what: str, text: str) -> Path:
     return path
 
 
-def _check_usable(pool: Settings, home: Home, phone: Phone, seen: Sighting) -> Iterator[Finding]:
+def _check_usable(pool: Settings, home: Home, phone: Phone, seen: UnitStatus) -> Iterator[Finding]:
     identity = identify(phone, try_su=pool.root)
     device = identity.device
     about = f"{'Simulated ' * device.simulated}{device.product}, {device.os}, authorised."

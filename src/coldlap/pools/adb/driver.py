@@ -9,20 +9,20 @@ from coldlap.core.errors import DeviceError, LeaseLostError, StoreError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim, Lease
-from coldlap.core.unit import Health, Sighting
+from coldlap.core.unit import Health, UnitStatus
 from coldlap.leases.hold import hold
 from coldlap.pools.adb.checkup import TRIED, check_phone
+from coldlap.pools.adb.copy_ahead import copy_to_phones
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.reserved import ReservedPhone
 from coldlap.pools.adb.root import become_root, identify
+from coldlap.pools.adb.scan import Scanner
 from coldlap.pools.adb.search import Search, no_phones, usable_of
 from coldlap.pools.adb.server import Server, ServerError
 from coldlap.pools.adb.settings import Settings
-from coldlap.pools.adb.stock import stock_phones
-from coldlap.pools.adb.survey import Surveyor
 from coldlap.pools.adb.trial import try_phone
-from coldlap.pools.android.faults import NotReadyError
 from coldlap.pools.base import DeviceState, Driver
+from coldlap.pools.shell.faults import NotReadyError
 from coldlap.store import leases, units
 
 _IDLE = ("ready", "cooling")
@@ -35,39 +35,39 @@ class PoolDriver(Driver[Settings]):
         return Server(self.pool.server, self.pool.call_timeout_s)
 
     @cached_property
-    def _surveyor(self) -> Surveyor:
-        return Surveyor.shared(self.pool, self._server, self.home.db)
+    def _scanner(self) -> Scanner:
+        return Scanner.shared(self.pool, self._server, self.home.db)
 
     @contextmanager
     def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedPhone]:
         """`only` names the one unit that the doctor wants, even if it is set aside."""
-        search = Search(self.pool, self._surveyor, only)
+        search = Search(self.pool, self._scanner, only)
         with (
-            hold(self.home, claim, search, self.pool.wait_timeout_s, glance=search) as lease,
+            hold(self.home, claim, search, self.pool.wait_timeout_s, recheck=search) as lease,
             self._minding_health(lease.device),
             closing(self._take(lease, search.seen[lease.device])) as reserved,
         ):
             yield reserved
 
     def devices(self) -> list[DeviceState]:
-        seen, held = self._surveyor.survey(), leases.active(self.home.db)
+        seen, held = self._scanner.scan(), leases.active(self.home.db)
         return [_state(each, held.get(each.id)) for each in seen]
 
-    def lacks(self) -> list[str]:
+    def missing_setup(self) -> list[str]:
         try:
-            return [] if self._surveyor.survey(hurry=True) else [no_phones(self.pool)]
+            return [] if self._scanner.scan(hurry=True) else [no_phones(self.pool)]
         except ServerError as error:
             return [str(error)]
 
     def capacity(self) -> int:
         try:
-            return max(len(usable_of(self._surveyor.survey(hurry=True))), 1)
+            return max(len(usable_of(self._scanner.scan(hurry=True))), 1)
         except ServerError:
             return 1
 
     def checkup(self) -> Iterator[Finding]:
         try:
-            seen = self._surveyor.survey()
+            seen = self._scanner.scan()
         except ServerError as error:
             yield Finding(subject="adb", status="problem", detail=str(error))
             return
@@ -82,24 +82,24 @@ class PoolDriver(Driver[Settings]):
             yield from check_phone(self.pool, self.home, phone, each, held.get(each.id))
 
     def trial(self, workload: Workload) -> Iterator[Finding]:
-        for each in [] if self.lacks() else self.devices():
+        for each in [] if self.missing_setup() else self.devices():
             if each.state in TRIED:
                 reservation = self.reserve(Claim(holder="coldlap doctor"), only=each.id)
                 yield from try_phone(reservation, each.id, workload, self.home)
 
-    def stock(self, workloads: Sequence[Workload]) -> None:
-        if self.pool.stock_all:
+    def copy_ahead(self, workloads: Sequence[Workload]) -> None:
+        if self.pool.copy_ahead:
             with suppress(ServerError):
-                seen, held = self._surveyor.survey(hurry=True), leases.active(self.home.db)
+                seen, held = self._scanner.scan(hurry=True), leases.active(self.home.db)
                 idle = [each for each in seen if each.state in _IDLE and each.id not in held]
-                stock_phones(self.pool, self.home, self._server, idle, workloads)
+                copy_to_phones(self.pool, self.home, self._server, idle, workloads)
 
-    def _take(self, lease: Lease, sighting: Sighting) -> ReservedPhone:
-        phone = Phone(self._server, sighting.address)
+    def _take(self, lease: Lease, status: UnitStatus) -> ReservedPhone:
+        phone = Phone(self._server, status.address)
         device = (become_root(phone) if self.pool.root else identify(phone)).device
         if device.id != lease.device:
-            raise NotReadyError(f"{sighting.address} is now another phone, {device.id}.")
-        return ReservedPhone(self.pool, self.home.db, phone, device, lease, sighting)
+            raise NotReadyError(f"{status.address} is now another phone, {device.id}.")
+        return ReservedPhone(self.pool, self.home.db, phone, device, lease, status)
 
     @contextmanager
     def _minding_health(self, device: str) -> Iterator[None]:
@@ -118,8 +118,8 @@ class PoolDriver(Driver[Settings]):
             units.save_unit(connection, unit.but(health=health))
 
 
-def _state(sighting: Sighting, lease: Lease | None) -> DeviceState:
-    state = DeviceState(**dict(sighting))
+def _state(status: UnitStatus, lease: Lease | None) -> DeviceState:
+    state = DeviceState(**dict(status))
     if lease is None:
         return state
     # A job's lease is renewed for as long as it needs, so its expiry tells nothing.

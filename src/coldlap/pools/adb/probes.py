@@ -14,11 +14,11 @@ from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.root import identify, may_root
 from coldlap.pools.adb.server import Server
 from coldlap.pools.adb.settings import Settings
-from coldlap.pools.android.faults import NO_ROOT
-from coldlap.pools.android.identity import Identity
-from coldlap.pools.android.script import LOOK
-from coldlap.pools.android.snapshot import read_snapshot
-from coldlap.pools.android.tags import Tags
+from coldlap.pools.shell.faults import NO_ROOT
+from coldlap.pools.shell.identity import Identity
+from coldlap.pools.shell.script import LOOK
+from coldlap.pools.shell.snapshot import read_snapshot
+from coldlap.pools.shell.tags import Tags
 from coldlap.system.clock import pause
 
 _GRACE_S = 2

@@ -10,15 +10,15 @@ from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Lease
 from coldlap.core.pool import Device
-from coldlap.core.unit import Sighting
-from coldlap.leases.readiness import next_wish_c
+from coldlap.core.unit import UnitStatus
+from coldlap.leases.readiness import next_preferred_c
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.adb.staging import remove_damaged, stage
 from coldlap.pools.adb.watch import Watch
-from coldlap.pools.android.batch import run_command, settings_text, stop_command
-from coldlap.pools.android.files import HOME, PhoneFile, files_for
-from coldlap.pools.android.transcript import Transcript
+from coldlap.pools.shell.batch import run_command, settings_text, stop_command
+from coldlap.pools.shell.files import HOME, PhoneFile, files_for
+from coldlap.pools.shell.transcript import Transcript
 from coldlap.store import leases
 from coldlap.store.database import Database
 from coldlap.system.clock import now
@@ -34,14 +34,14 @@ class ReservedPhone:
         phone: Phone,
         device: Device,
         lease: Lease,
-        sighting: Sighting,
+        status: UnitStatus,
     ) -> None:
         self.pool, self.device, self.lease = pool, device, lease
         self.output: deque[str] = deque(maxlen=20_000)
         """The script's latest lines, for a bug report."""
         self._db, self._phone = db, phone
-        self._watch = Watch(db, pool.cooldown, sighting)
-        self._limit_c = self._wish_c = sighting.limit_c or pool.cooldown.limit_c()
+        self._watch = Watch(db, pool.cooldown, status)
+        self._limit_c = self._preferred_c = status.limit_c or pool.cooldown.limit_c()
         self._staged: set[PhoneFile] = set()
         self._batches = ExitStack()
 
@@ -64,11 +64,11 @@ class ReservedPhone:
         try:
             while done < len(batch):
                 with closing(self._run(batch[done:])) as laps:
-                    wish_c = self._wish_c
+                    preferred_c = self._preferred_c
                     for lap in laps:
                         yield lap.but(slot=done)
                         done += 1
-                        if self._wish_c != wish_c:
+                        if self._preferred_c != preferred_c:
                             break  # The other laps start cooler, which takes new settings.
         except ProgramError:
             if damaged := remove_damaged(self._phone, files):
@@ -81,7 +81,7 @@ class ReservedPhone:
     def _run(self, batch: Sequence[Workload]) -> Generator[Lap, None, None]:
         pool, token = self.pool, self.lease.token
         path = f"{HOME}/settings-{token}"
-        text = settings_text(pool, batch, token, self._limit_c, self._wish_c)
+        text = settings_text(pool, batch, token, self._limit_c, self._preferred_c)
         if failure := self._phone.run(f"rm -f {HOME}/settings-*; cat >{path}", text.encode()):
             raise DeviceError(f"The phone is full or cannot be written: {failure.strip()}")
         silence_s = max(pool.lap_timeout_s, pool.cooldown.poll_s) + pool.call_timeout_s
@@ -101,11 +101,11 @@ class ReservedPhone:
             event = transcript.feed(line)
             if isinstance(event, Lap):
                 self._watch.lap(event)
-                self._wish_c = next_wish_c(self._wish_c, event, self.pool.cooldown)
+                self._preferred_c = next_preferred_c(self._preferred_c, event, self.pool.cooldown)
                 self._note_clocks(event)
                 yield event
             elif event:
-                self._watch.glance(event, self._wish_c)
+                self._watch.reading(event, self._preferred_c)
         transcript.close()
 
     def _note_clocks(self, lap: Lap) -> None:

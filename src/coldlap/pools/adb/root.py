@@ -4,10 +4,10 @@ import time
 
 from coldlap.core.errors import DeviceError
 from coldlap.pools.adb.phone import Phone
-from coldlap.pools.android.faults import NO_ROOT
-from coldlap.pools.android.identity import Identity, read_identity
-from coldlap.pools.android.script import IDENTIFY
-from coldlap.pools.android.tags import Tags
+from coldlap.pools.shell.faults import NO_ROOT
+from coldlap.pools.shell.identity import Identity, read_identity
+from coldlap.pools.shell.script import IDENTIFY
+from coldlap.pools.shell.tags import Tags
 from coldlap.system.clock import pause
 
 _SU_PROMPTS_S = 10

@@ -6,28 +6,28 @@ import time
 from collections.abc import Collection, Sequence
 
 from coldlap.core.errors import WaitExpiredError
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.leases.queue import Candidate
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.adb.checkup import TRIED
+from coldlap.pools.adb.scan import Scanner
 from coldlap.pools.adb.server import ServerError
 from coldlap.pools.adb.settings import Settings
-from coldlap.pools.adb.survey import Surveyor
 
 log = logging.getLogger(__name__)
 
 
 class Search:
-    """The survey of one claim. It gives up early when waiting could not help."""
+    """The scan of one claim. It gives up early when waiting could not help."""
 
-    def __init__(self, pool: Settings, surveyor: Surveyor, only: str | None) -> None:
-        self._pool, self._surveyor, self._only = pool, surveyor, only
+    def __init__(self, pool: Settings, scanner: Scanner, only: str | None) -> None:
+        self._pool, self._scanner, self._only = pool, scanner, only
         self._hopeful_at, self._said = time.monotonic(), ""
-        self.seen: dict[str, Sighting] = {}
+        self.seen: dict[str, UnitStatus] = {}
 
     def __call__(self, about: Collection[str] | None = None) -> list[Candidate]:
         try:
-            found = self._surveyor.for_claim(about)
+            found = self._scanner.for_claim(about)
             self.seen = {each.id: each for each in found if self._only in (None, each.id)}
             reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
         except ServerError as error:
@@ -46,15 +46,15 @@ class Search:
         ]
 
 
-def usable_of(seen: Sequence[Sighting]) -> list[Sighting]:
+def usable_of(seen: Sequence[UnitStatus]) -> list[UnitStatus]:
     return [each for each in seen if each.state != "unavailable"]
 
 
-def _preference(sighting: Sighting) -> tuple[bool, float, float]:
+def _preference(status: UnitStatus) -> tuple[bool, float, float]:
     """The coolest of those that are ready, and then the one that will be ready first."""
-    gauge, ready_in_s = gauge_of(sighting.conditions), sighting.ready_in_s
+    gauge, ready_in_s = gauge_of(status.conditions), status.ready_in_s
     soon = math.inf if ready_in_s is None else ready_in_s
-    return sighting.state == "set_aside", soon, gauge.celsius if gauge else math.inf
+    return status.state == "set_aside", soon, gauge.celsius if gauge else math.inf
 
 
 def no_phones(pool: Settings) -> str:

@@ -2,11 +2,11 @@
 
 from typing import ClassVar
 
-from pydantic import Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, field_validator
 
 from coldlap.core.base import Spec
 from coldlap.leases.health import HealthRules
-from coldlap.pools.android.settings import AndroidPool
+from coldlap.pools.shell.settings import AndroidPool
 
 
 class Address(Spec):
@@ -49,5 +49,5 @@ class Settings(AndroidPool):
     absent_timeout_s: NonNegativeFloat = 20
     """How long a job waits while the pool has no usable phone at all."""
     keep_free_mb: NonNegativeFloat = 500
-    stock_all: bool = True
+    copy_ahead: bool = Field(True, validation_alias=AliasChoices("copy_ahead", "stock_all"))
     """After a run, copy its files to each idle phone that has room for them."""

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from coldlap.core.errors import DeviceError
 from coldlap.core.words import mebibytes
 from coldlap.pools.adb.phone import Phone
-from coldlap.pools.android.files import HOME, PhoneFile
+from coldlap.pools.shell.files import HOME, PhoneFile
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,7 @@ class Storage(NamedTuple):
     kept: list[Kept]
     free_bytes: int
 
-    def lacking(self, files: Iterable[PhoneFile]) -> list[PhoneFile]:
+    def missing(self, files: Iterable[PhoneFile]) -> list[PhoneFile]:
         present = {(each.path, each.size) for each in self.kept}
         return [file for file in files if (file.path, file.size) not in present]
 
@@ -42,7 +42,7 @@ def storage_of(phone: Phone) -> Storage:
 
 def stage(phone: Phone, files: Sequence[PhoneFile], keep_free_bytes: float) -> None:
     storage = storage_of(phone)
-    missing = storage.lacking(files)
+    missing = storage.missing(files)
     if missing:
         spare = [each for each in storage.kept if each.path not in {file.path for file in files}]
         needed = sum(file.size for file in missing) + keep_free_bytes

@@ -4,13 +4,13 @@ import logging
 import math
 
 from coldlap.core.lap import Conditions, Lap
-from coldlap.core.unit import Reading, Sighting
+from coldlap.core.unit import Reading, UnitStatus
 from coldlap.core.words import span
 from coldlap.leases.cooldown import Cooldown
 from coldlap.leases.curve import wait_s
 from coldlap.leases.learning import observe
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.android.transcript import Glance
+from coldlap.pools.shell.transcript import GateReading
 from coldlap.store import units
 from coldlap.store.database import Database
 
@@ -20,27 +20,25 @@ _REMIND_S = 60
 
 
 class Watch:
-    def __init__(self, db: Database, cooldown: Cooldown, sighting: Sighting) -> None:
-        self._db, self._cooldown, self._sighting = db, cooldown, sighting
+    def __init__(self, db: Database, cooldown: Cooldown, status: UnitStatus) -> None:
+        self._db, self._cooldown, self._status = db, cooldown, status
         self._said_at = -math.inf
 
-    def glance(self, glance: Glance, limit_c: float) -> None:
-        at, ready_in_s = glance.at.timestamp(), None
+    def reading(self, seen: GateReading, limit_c: float) -> None:
+        at, ready_in_s = seen.at.timestamp(), None
         with self._db.write() as connection:
-            conditions = self._sighting.conditions
-            if glance.gauge:
-                reading = Reading(at, glance.gauge.celsius)
-                unit, rest = observe(
-                    connection, self._sighting.id, reading, self._cooldown.settle_s
-                )
+            conditions = self._status.conditions
+            if seen.gauge:
+                reading = Reading(at, seen.gauge.celsius)
+                unit, rest = observe(connection, self._status.id, reading, self._cooldown.settle_s)
                 ready_in_s = wait_s(unit.curve, rest, limit_c, self._cooldown.poll_s)
-                conditions = conditions.but(**{f"{glance.gauge.sensor}_c": reading.celsius})
-            reason = _reason(glance, limit_c)
+                conditions = conditions.but(**{f"{seen.gauge.sensor}_c": reading.celsius})
+            reason = _reason(seen, limit_c)
             self._note(at, conditions, reason, ready_in_s)
-            units.save_sightings(connection, self._sighting.pool, [self._sighting])
+            units.save_statuses(connection, self._status.pool, [self._status])
         if reason and at - self._said_at > _REMIND_S:
             estimate = f", ready in about {span(ready_in_s)}" if ready_in_s else ""
-            log.info("%s waits between laps: %s%s", self._sighting.id, reason, estimate)
+            log.info("%s waits between laps: %s%s", self._status.id, reason, estimate)
             self._said_at = at
 
     def lap(self, lap: Lap) -> None:
@@ -49,13 +47,13 @@ class Watch:
         with self._db.write() as connection:
             if gauge := gauge_of(lap.after):
                 reading = Reading(at, gauge.celsius, worked_s=max(lap.duration_s, 0.01))
-                observe(connection, self._sighting.id, reading, self._cooldown.settle_s)
-            units.save_sightings(connection, self._sighting.pool, [self._sighting])
+                observe(connection, self._status.id, reading, self._cooldown.settle_s)
+            units.save_statuses(connection, self._status.pool, [self._status])
 
     def _note(
         self, at: float, conditions: Conditions, reason: str | None, ready_in_s: float | None
     ) -> None:
-        self._sighting = self._sighting.but(
+        self._status = self._status.but(
             at=at,
             conditions=conditions,
             state="cooling" if reason else "ready",
@@ -64,12 +62,12 @@ class Watch:
         )
 
 
-def _reason(glance: Glance, limit_c: float) -> str | None:
-    if glance.obstacle == "warm" and glance.gauge:
-        sensor, celsius = glance.gauge
+def _reason(seen: GateReading, limit_c: float) -> str | None:
+    if seen.obstacle == "warm" and seen.gauge:
+        sensor, celsius = seen.gauge
         return f"its {sensor} is at {celsius:.1f} °C, above {limit_c:.1f} °C"
     return {
         "battery": "its battery is low, and charging",
         "status": "its thermal status is raised",
         "resting": "it has no sensor, so it rests by the clock",
-    }.get(glance.obstacle)
+    }.get(seen.obstacle)

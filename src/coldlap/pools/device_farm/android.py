@@ -7,13 +7,13 @@ from pathlib import Path
 from coldlap.core.errors import InputError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
-from coldlap.pools.android.batch import run_command, settings_text, stop_command
-from coldlap.pools.android.files import HOME, PhoneFile, files_for, kit_for
-from coldlap.pools.android.transcript import read_device, read_laps
 from coldlap.pools.device_farm.artifacts import Output
 from coldlap.pools.device_farm.cargo import Cargo, Step
 from coldlap.pools.device_farm.parcel import Parcel
 from coldlap.pools.device_farm.settings import Settings
+from coldlap.pools.shell.batch import run_command, settings_text, stop_command
+from coldlap.pools.shell.files import HOME, PhoneFile, files_for, lap_files
+from coldlap.pools.shell.transcript import read_device, read_laps
 
 _ADB = "bash android.sh"
 _DATA = "coldlap"
@@ -28,7 +28,7 @@ def cargo_for(pool: Settings, batch: Sequence[Workload]) -> Cargo:
     cargo.package["android.sh"] = Path(__file__).with_name("android.sh")
     commands = [f"{_ADB} root"] if pool.root else []
     for workload in batch:
-        kit, settings = kit_for(workload), _settings_file(pool, workload)
+        kit, settings = lap_files(workload), _settings_file(pool, workload)
         for file in (*files_for(workload), settings):
             if file in (kit.program, kit.tokenizer):
                 cargo.data[f"{_DATA}/{file.sha256}"] = file.content

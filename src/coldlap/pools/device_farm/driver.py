@@ -39,11 +39,11 @@ class PoolDriver(Driver[Settings]):
             return
         by_id = {target.id: target for target in targets}
 
-        def survey() -> list[Candidate]:
+        def find_candidates() -> list[Candidate]:
             now = [target for target in account.fleet() if target.id in by_id]
             return self._candidates(now, earlier)
 
-        with hold(self.home, claim, survey, self.pool.wait_timeout_s) as lease:
+        with hold(self.home, claim, find_candidates, self.pool.wait_timeout_s) as lease:
             yield ReservedInFarm(account, runs, by_id[lease.device], claim, lease)
 
     def tidy(self) -> None:
@@ -63,7 +63,7 @@ class PoolDriver(Driver[Settings]):
     def checkup(self) -> Iterator[Finding]:
         return checkup(self._account(), self.home.db)
 
-    def lacks(self) -> list[str]:
+    def missing_setup(self) -> list[str]:
         try:
             self._keep_fleets_apart()
             self._account().targets()

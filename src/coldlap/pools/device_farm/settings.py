@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Spec
 from coldlap.leases.cooldown import Cooldown
-from coldlap.pools.android.settings import AndroidPool
 from coldlap.pools.device_farm.budget import Budget
 from coldlap.pools.iphone.settings import AbsoluteCooldown
+from coldlap.pools.shell.settings import AndroidPool
 
 PROJECT_VARIABLE = "COLDLAP_FARM_PROJECT"
 _ANDROID_ONLY = ("root", "clocks", "iterations", "warmup", "max_drift", "threads", "apk")

@@ -26,7 +26,7 @@ class PoolDriver(Driver[Settings]):
     def reserve(self, claim: Claim) -> Iterator[ReservedIPhone]:
         phones = {phone.udid: phone for phone in self._usable()}
 
-        def survey() -> list[Candidate]:
+        def find_candidates() -> list[Candidate]:
             return [
                 Candidate(each.id, each.state == "ready", each.reason, each.ready_in_s)
                 for each in self.devices()
@@ -34,7 +34,7 @@ class PoolDriver(Driver[Settings]):
             ]
 
         with (
-            hold(self.home, claim, survey, self.pool.wait_timeout_s) as lease,
+            hold(self.home, claim, find_candidates, self.pool.wait_timeout_s) as lease,
             TemporaryDirectory(prefix="coldlap-") as scratch,
         ):
             yield ReservedIPhone(self.pool, phones[lease.device].device, lease, Path(scratch))
@@ -42,7 +42,7 @@ class PoolDriver(Driver[Settings]):
     def devices(self) -> list[DeviceState]:
         return [self._state(phone) for phone in self._phones()] if _has_xcode() else []
 
-    def lacks(self) -> list[str]:
+    def missing_setup(self) -> list[str]:
         try:
             self._usable()
         except ColdlapError as error:
@@ -50,10 +50,10 @@ class PoolDriver(Driver[Settings]):
         return []
 
     def capacity(self) -> int:
-        return 1 if self.lacks() else len(self._usable())
+        return 1 if self.missing_setup() else len(self._usable())
 
     def checkup(self) -> Iterator[Finding]:
-        if missing := self.lacks():
+        if missing := self.missing_setup():
             yield Finding(subject=self.pool.name, status="problem", detail=missing[0])
             return
         for each in self.devices():

@@ -7,7 +7,7 @@ from coldlap.core.base import Record
 from coldlap.core.change import Change
 from coldlap.core.result import Result
 from coldlap.core.series import Silence
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.core.words import DAY_S
 from coldlap.store import units, watches
 from coldlap.store.browse import open_failures
@@ -30,7 +30,7 @@ class Attention(Record):
     """Confirmed and not acknowledged, regressions first."""
     failures: list[Failure]
     silent: list[Silence]
-    sick: list[Sighting]
+    sick: list[UnitStatus]
     drifted: list[Change]
     """Changes that one unit alone shows."""
     unconfirmed: int
@@ -43,7 +43,7 @@ class Attention(Record):
 def attention(db: Database) -> Attention:
     unseen = [change for change in reversed(list_changes(db)) if not change.acknowledged_at]
     confirmed = [change for change in unseen if change.status == "confirmed"]
-    sick = {s.id: s for s in units.sightings(db) if s.state in ("set_aside", "unavailable")}
+    sick = {s.id: s for s in units.statuses(db) if s.state in ("set_aside", "unavailable")}
     return Attention(
         changes=sorted(confirmed, key=lambda change: not change.worse),
         failures=_failures(db),

@@ -90,7 +90,7 @@ def _units(site: Site) -> list[UnitNow]:
     """A unit that is in several pools stands as it was last seen by any."""
     lookout, held = site.lookout, leases.active(site.db)
     found = {each.id: UnitNow(**dict(each), seen_at=lookout.seen_at) for each in lookout.devices}
-    for each in sorted(units.sightings(site.db), key=lambda each: each.at):
+    for each in sorted(units.statuses(site.db), key=lambda each: each.at):
         found[each.id] = UnitNow(**dict(each), seen_at=each.at)
     for device in held.keys() - found.keys():
         found[device] = UnitNow(id=device, pool="", state="leased")

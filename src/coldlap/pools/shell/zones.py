@@ -2,7 +2,7 @@
 
 import re
 
-from coldlap.pools.android.dumpsys import BATTERY, CPU, Sensor
+from coldlap.pools.shell.dumpsys import BATTERY, CPU, Sensor
 
 _TYPES = ((re.compile(r"battery|bms|maxfg"), BATTERY), (re.compile(r"cpu.*|tsens_tz.*"), CPU))
 _BELIEVABLE_C = (10, 100)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from coldlap.core.errors import WaitExpiredError
-from coldlap.pools.adb import survey
+from coldlap.pools.adb import scan
 from coldlap.pools.adb.listing import read_listing
 from coldlap.store import leases, units, waiters
 from tests.sim.phone import MODELS
@@ -76,7 +76,7 @@ def test_a_cooling_phone_shows_an_estimate_that_the_store_keeps(bench, home):
     eventually(
         lambda: driver.devices()[0].conditions.skin_c < 44 and driver.devices()[0].ready_in_s
     )
-    [seen] = units.sightings(home.db)
+    [seen] = units.statuses(home.db)
     assert (seen.state, seen.limit_c, seen.simulated) == ("cooling", 28, True)
     assert seen.ready_in_s > 0
     with home.db.read() as connection:
@@ -108,8 +108,10 @@ def test_the_pool_names_its_own_server_and_starts_none(bench, home, monkeypatch)
         port = closed.getsockname()[1]
         monkeypatch.setenv("ANDROID_ADB_SERVER_PORT", str(port))
         monkeypatch.setenv("ADBUTILS_ADB_PATH", "/absent/adb")
-        assert f"No adb server answers at 127.0.0.1:{port}." in a_driver(home).lacks()[0]
-        assert a_driver(home, server={"host": "127.0.0.1", "port": bench.port}).lacks() == []
+        assert f"No adb server answers at 127.0.0.1:{port}." in a_driver(home).missing_setup()[0]
+        assert (
+            a_driver(home, server={"host": "127.0.0.1", "port": bench.port}).missing_setup() == []
+        )
 
 
 def test_serials_and_states_may_hold_spaces():
@@ -136,7 +138,7 @@ def test_a_real_listing_is_read(shared):
 
 
 def test_claims_that_wait_together_do_not_each_ask_every_phone(bench, home, monkeypatch):
-    monkeypatch.setattr(survey, "_STANDS_S", 600)
+    monkeypatch.setattr(scan, "_STANDS_S", 600)
     phones = [bench.add() for _ in range(3)]
     with a_driver(home).reserve(CLAIM) as first, a_driver(home).reserve(CLAIM):
         assert looks_at(phones) == [1, 1, 1]
@@ -151,9 +153,9 @@ def looks_at(phones):
     return [sum("conditions now" in each for each in phone.commands) for phone in phones]
 
 
-def test_a_claim_has_only_a_few_old_sightings_renewed(bench, home, monkeypatch):
-    monkeypatch.setattr(survey, "_STANDS_S", 0)
-    monkeypatch.setattr(survey, "_ASKED_AGAIN", 1)
+def test_a_claim_has_only_a_few_old_statuses_renewed(bench, home, monkeypatch):
+    monkeypatch.setattr(scan, "_STANDS_S", 0)
+    monkeypatch.setattr(scan, "_ASKED_AGAIN", 1)
     phones = [bench.add() for _ in range(3)]
     a_driver(home).devices()
     with a_driver(home).reserve(CLAIM):

@@ -5,9 +5,9 @@ import shlex
 from collections.abc import Sequence
 
 from coldlap.core.job import Workload
-from coldlap.pools.android.files import HOME, SCRIPT, PhoneFile, kit_for
-from coldlap.pools.android.identity import PROPERTIES
-from coldlap.pools.android.settings import AndroidPool
+from coldlap.pools.shell.files import HOME, SCRIPT, PhoneFile, lap_files
+from coldlap.pools.shell.identity import PROPERTIES
+from coldlap.pools.shell.settings import AndroidPool
 from coldlap.runners import executor_runner, llama_main
 
 SPOILED = 3
@@ -29,9 +29,9 @@ def settings_text(
     batch: Sequence[Workload],
     token: int = 0,
     limit_c: float | None = None,
-    wish_c: float | None = None,
+    preferred_c: float | None = None,
 ) -> str:
-    """No lap starts above `limit_c`. Each also waits a while for the lower `wish_c`."""
+    """No lap starts above `limit_c`. Each also waits a while for the lower `preferred_c`."""
     cooldown, clocks = pool.cooldown, pool.clocks
     limit_c = limit_c or cooldown.limit_c()
     longest_lap_s = max(cooldown.max_wait_s, cooldown.blind_rest_s) + pool.lap_timeout_s
@@ -44,8 +44,8 @@ def settings_text(
         "cores": clocks.cores,
         "stop_thermal": int(clocks.stop_thermal_daemons),
         "limit_tenths": round(10 * limit_c),
-        "wish_tenths": round(10 * (wish_c or limit_c)),
-        "wish_s": math.floor(cooldown.wish_s),
+        "preferred_tenths": round(10 * (preferred_c or limit_c)),
+        "preferred_wait_s": math.floor(cooldown.preferred_wait_s),
         "hot_tenths": round(10 * cooldown.hot_c),
         "max_status": cooldown.max_thermal_status,
         "min_percent": math.ceil(cooldown.min_battery_percent),
@@ -61,7 +61,7 @@ def settings_text(
 
 
 def _lap(pool: AndroidPool, workload: Workload) -> str:
-    kit, params = kit_for(workload), workload.params
+    kit, params = lap_files(workload), workload.params
     threads = int(params["threads"])
     if kit.tokenizer:
         counts = int(params["prompt_tokens"]), int(params["new_tokens"])

@@ -33,8 +33,8 @@ find_obstacle() {
     obstacle="warm $tenths $limit_tenths"
   elif [ "${status:-0}" -gt "$max_status" ]; then
     obstacle="status $status"
-  elif [ "${tenths:-0}" -gt "$wish_tenths" ] && [ $((now - arrived)) -lt "$wish_s" ]; then
-    obstacle="warm $tenths $wish_tenths"
+  elif [ "${tenths:-0}" -gt "$preferred_tenths" ] && [ $((now - arrived)) -lt "$preferred_wait_s" ]; then
+    obstacle="warm $tenths $preferred_tenths"
   elif [ $sensor = none ] && { read -r last <"$home/last_lap"; } 2>/dev/null; then
     [ "$last" -le "$now" ] && [ $((now - last)) -lt "$blind_rest_s" ] && obstacle=resting
   fi

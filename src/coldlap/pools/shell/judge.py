@@ -5,8 +5,8 @@ from statistics import median
 from typing import NamedTuple
 
 from coldlap.leases.readiness import THROTTLED, gauge_of
-from coldlap.pools.android.settings import AndroidPool
-from coldlap.pools.android.snapshot import Cluster, Snapshot
+from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.snapshot import Cluster, Snapshot
 
 _MAX_OFF_CLOCK = 0.01
 _LEAST_FOR_DRIFT = 15

@@ -3,9 +3,9 @@ import math
 import pytest
 
 from coldlap.core.lap import Conditions
-from coldlap.pools.android import dumpsys
-from coldlap.pools.android.dumpsys import read_dumpsys
-from coldlap.pools.android.zones import read_zones
+from coldlap.pools.shell import dumpsys
+from coldlap.pools.shell.dumpsys import read_dumpsys
+from coldlap.pools.shell.zones import read_zones
 
 THERMAL = """IsStatusOverride: false
 Thermal Status: 1

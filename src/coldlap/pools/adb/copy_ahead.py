@@ -8,14 +8,14 @@ from contextlib import suppress
 from coldlap.core.errors import DeviceError, ProgramError, WaitExpiredError
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
-from coldlap.core.unit import Sighting
+from coldlap.core.unit import UnitStatus
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.adb.phone import Phone
 from coldlap.pools.adb.server import Server
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.adb.staging import stage, storage_of
-from coldlap.pools.android.files import PhoneFile, files_for
+from coldlap.pools.shell.files import PhoneFile, files_for
 from coldlap.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -23,11 +23,11 @@ log = logging.getLogger(__name__)
 _CLAIM = Claim(holder="copying files", scheduled=True)
 
 
-def stock_phones(
+def copy_to_phones(
     pool: Settings,
     home: Home,
     server: Server,
-    phones: Sequence[Sighting],
+    phones: Sequence[UnitStatus],
     workloads: Sequence[Workload],
 ) -> None:
     """It evicts nothing, and passes over a phone that anyone is waiting for."""
@@ -37,11 +37,11 @@ def stock_phones(
             files |= dict.fromkeys(files_for(workload))
     keep_free_bytes = pool.keep_free_mb * 1e6
 
-    def stock(seen: Sighting) -> None:
+    def copy(seen: UnitStatus) -> None:
         phone = Phone(server, seen.address)
         try:
             storage = storage_of(phone)
-            size = sum(file.size for file in storage.lacking(files))
+            size = sum(file.size for file in storage.missing(files))
             if 0 < size <= storage.free_bytes - keep_free_bytes:
                 with hold(home, _CLAIM, lambda: [Candidate(seen.id, ready=True)], timeout_s=0):
                     stage(phone, list(files), keep_free_bytes)
@@ -51,4 +51,4 @@ def stock_phones(
             log.info("%s gets this run's files when it needs them: %s", seen.id, error)
 
     with ThreadPoolExecutor() as threads:
-        list(threads.map(stock, phones))
+        list(threads.map(copy, phones))

@@ -10,18 +10,18 @@ from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.pool import Device
 from coldlap.leases.readiness import Gauge
-from coldlap.pools.android.faults import check_exit, lab_fault
-from coldlap.pools.android.identity import read_identity
-from coldlap.pools.android.judge import Evidence, marks_of, notes_of
-from coldlap.pools.android.settings import AndroidPool
-from coldlap.pools.android.snapshot import read_snapshot
-from coldlap.pools.android.tags import Tags
+from coldlap.pools.shell.faults import check_exit, lab_fault
+from coldlap.pools.shell.identity import read_identity
+from coldlap.pools.shell.judge import Evidence, marks_of, notes_of
+from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.snapshot import read_snapshot
+from coldlap.pools.shell.tags import Tags
 from coldlap.runners import executor_runner, llama_main
 from coldlap.runners.log import Timings
 from coldlap.system.clock import now
 
 
-class Glance(NamedTuple):
+class GateReading(NamedTuple):
     """One look that the gate took before a lap."""
 
     at: datetime
@@ -42,7 +42,7 @@ class Transcript:
         self._laps = 0
         self._last_line = ""
 
-    def feed(self, line: str) -> Lap | Glance | None:
+    def feed(self, line: str) -> Lap | GateReading | None:
         tag = self._tags.add(line)
         self._last_line = line.strip() or self._last_line
         try:
@@ -58,14 +58,14 @@ class Transcript:
                 f"The lap script stopped after {self._laps} of {len(self._batch)} laps.{last}"
             )
 
-    def _after(self, tag: str) -> Lap | Glance | None:
+    def _after(self, tag: str) -> Lap | GateReading | None:
         words = self._tags.words(tag) if tag in ("fault", "reading") else []
         if tag == "fault":
             raise lab_fault(words, self._pool)
         if tag == "reading":
             uptime, sensor, tenths, obstacle, *_ = (*words, "")
             gauge = Gauge("skin" if sensor == "skin" else "battery", int(tenths) / 10)
-            return Glance(self._time(uptime), None if sensor == "none" else gauge, obstacle)
+            return GateReading(self._time(uptime), None if sensor == "none" else gauge, obstacle)
         if tag == "end":
             tags, self._tags = self._tags, Tags()
             lap = self._lap(tags)
@@ -83,12 +83,12 @@ class Transcript:
         timings = _timings(tags, self._pool, self._batch[slot])
         evidence = _evidence(tags, timings)
         peak = re.search(r"\(KiB\): ([1-9]\d*)", tags.text("usage"))
-        glances = tags.rows("reading")
+        readings = tags.rows("reading")
         return Lap(
             slot=slot,
             started_at=self._time(tags.text("began")),
             duration_s=round(float(tags.text("ended")) - float(tags.text("began")), 2),
-            waited_s=round(float(glances[-1][0]) - float(glances[0][0]), 2),
+            waited_s=round(float(readings[-1][0]) - float(readings[0][0]), 2),
             samples_ms=timings.samples_ms,
             warmup_ms=timings.warmup_ms,
             values=timings.values | ({"peak_memory_mb": int(peak[1]) * 1024 / 1e6} if peak else {}),

@@ -4,8 +4,8 @@ import signal
 
 from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.words import span
-from coldlap.pools.android.settings import AndroidPool
-from coldlap.pools.android.tags import Tags
+from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.tags import Tags
 from coldlap.runners.log import cause_in
 
 NO_ROOT = (

@@ -7,9 +7,9 @@ from importlib.resources import files
 import pytest
 
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.android import script
-from coldlap.pools.android.dumpsys import read_dumpsys
-from tests.pools.android.test_dumpsys import BATTERY, THERMAL
+from coldlap.pools.shell import script
+from coldlap.pools.shell.dumpsys import read_dumpsys
+from tests.pools.shell.test_dumpsys import BATTERY, THERMAL
 from tests.support.programs import require
 
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from coldlap.core.lap import Conditions
-from coldlap.pools.android import dumpsys
-from coldlap.pools.android.tags import Tags
-from coldlap.pools.android.zones import read_zones
+from coldlap.pools.shell import dumpsys
+from coldlap.pools.shell.tags import Tags
+from coldlap.pools.shell.zones import read_zones
 
 
 class Cluster(NamedTuple):

@@ -4,7 +4,7 @@ import re
 
 from coldlap.core.base import Record
 from coldlap.core.pool import Device
-from coldlap.pools.android.tags import Tags
+from coldlap.pools.shell.tags import Tags
 
 _FINGERPRINT = {
     "build": "ro.build.fingerprint",

@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 from coldlap.core.errors import ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.runtime import Build
-from coldlap.pools.android.script import LAP_SCRIPT
+from coldlap.pools.shell.script import LAP_SCRIPT
 from coldlap.runners import executor_runner, llama_main
 from coldlap.runtimes.shelf import files_in
 from coldlap.system.files import sha256_of
@@ -38,7 +38,7 @@ class PhoneFile(NamedTuple):
         return io.BytesIO(content) if isinstance(content, bytes) else content.open("rb")
 
 
-class Kit(NamedTuple):
+class LapFiles(NamedTuple):
     """The files of one workload, by role."""
 
     runner: PhoneFile
@@ -52,11 +52,11 @@ SCRIPT = PhoneFile("lap.sh", hashlib.sha256(_SCRIPT).hexdigest(), len(_SCRIPT), 
 
 
 def files_for(workload: Workload) -> list[PhoneFile]:
-    kit = kit_for(workload)
+    kit = lap_files(workload)
     return [SCRIPT, kit.runner, *kit.libraries, kit.program, *filter(None, [kit.tokenizer])]
 
 
-def kit_for(workload: Workload) -> Kit:
+def lap_files(workload: Workload) -> LapFiles:
     program, tokenizer = workload.program, None
     if source := program.tokenizer:
         # The runner tells every format but this one by its content.
@@ -64,7 +64,7 @@ def kit_for(workload: Workload) -> Kit:
         tokenizer = _file(name, source, program.tokenizer_sha256)
     runner, libraries = _built(workload.build, (llama_main if source else executor_runner).NAME)
     model = PhoneFile("model.pte", program.sha256, program.bytes, program.path)
-    return Kit(runner, libraries, model, tokenizer)
+    return LapFiles(runner, libraries, model, tokenizer)
 
 
 @lru_cache(maxsize=32)

@@ -8,7 +8,7 @@ from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from coldlap.core.unit import Reading, Sighting
+from coldlap.core.unit import Reading, UnitStatus
 from coldlap.leases.learning import Learnt, observe
 from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
 from coldlap.pools.adb.listing import ABSENT, Listed
@@ -19,7 +19,7 @@ from coldlap.store import leases, units
 from coldlap.store.database import Database, now
 
 _STANDS_S = 0.05
-"""For waiting claims a sighting stands this long for each phone, which bounds the asking."""
+"""For waiting claims a status stands this long for each phone, which bounds the asking."""
 _ASKED_AGAIN, _STANDS_AT_MOST_S = 8, 300
 """Of the older ones a claim has only so many renewed, so its cost does not grow with the pool.
 
@@ -27,35 +27,35 @@ The lap script reads the sensors again before every lap.
 """
 
 
-class Surveyor:
+class Scanner:
     def __init__(self, pool: Settings, server: Server, db: Database) -> None:
         self._pool, self._server, self._db = pool, server, db
         self._prober = Prober(pool, server)
         self._lock = threading.Lock()
-        self._latest: tuple[float, list[Sighting]] = (-math.inf, [])
+        self._latest: tuple[float, list[UnitStatus]] = (-math.inf, [])
 
     @staticmethod
-    def shared(pool: Settings, server: Server, db: Database) -> "Surveyor":
+    def shared(pool: Settings, server: Server, db: Database) -> "Scanner":
         """One for all the jobs of this process that use the pool."""
         key = (pool.model_dump_json(), server.name, db)
-        return _in_use.setdefault(key, Surveyor(pool, server, db))
+        return _in_use.setdefault(key, Scanner(pool, server, db))
 
-    def for_claim(self, about: Collection[str] | None = None) -> list[Sighting]:
-        """Claims that ask about all phones while a survey is under way all get the next one."""
+    def for_claim(self, about: Collection[str] | None = None) -> list[UnitStatus]:
+        """Claims that ask about all phones while a scan is under way all get the next one."""
         if about is not None:
-            return self.survey(hurry=True, reuse=True, about=about)
+            return self.scan(hurry=True, reuse=True, about=about)
         asked_at = time.monotonic()
         with self._lock:
             if self._latest[0] < asked_at:
-                self._latest = (time.monotonic(), self.survey(hurry=True, reuse=True))
+                self._latest = (time.monotonic(), self.scan(hurry=True, reuse=True))
             return self._latest[1]
 
-    def survey(
+    def scan(
         self, *, hurry: bool = False, reuse: bool = False, about: Collection[str] | None = None
-    ) -> list[Sighting]:
+    ) -> list[UnitStatus]:
         """A leased phone is left in peace, and stands as it was last seen."""
         listed, held = self._server.phones(), leases.active(self._db)
-        everywhere = units.sightings(self._db)
+        everywhere = units.statuses(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
         idle = {name: each for name, each in known.items() if name not in held}
         standing = held.keys() | (self._standing(idle, listed, about) if reuse else set())
@@ -68,18 +68,18 @@ class Surveyor:
         by_id = _by_unit(probes, everywhere)
         with self._db.write() as connection:
             seen = {
-                name: self._sight(connection, name, probe, known.get(name))
+                name: self._status_of(connection, name, probe, known.get(name))
                 for name, probe in by_id.items()
                 if probe.selected and self._pool.select.names(name, probe.address)
                 if name not in busy
             }
             seen |= self._absent(known, {*by_id, *busy, *(each.address for each in listed)})
             stale = known.keys() - seen.keys() - busy.keys()
-            units.save_sightings(connection, self._pool.name, list(seen.values()), stale)
+            units.save_statuses(connection, self._pool.name, list(seen.values()), stale)
         return sorted((seen | busy).values(), key=lambda each: each.id)
 
     def _standing(
-        self, idle: dict[str, Sighting], listed: list[Listed], about: Collection[str] | None
+        self, idle: dict[str, UnitStatus], listed: list[Listed], about: Collection[str] | None
     ) -> set[str]:
         """The phones that need not be asked: not in question, or seen lately and not used since."""
         at, freed_s = time.time(), leases.freed_within(self._db, _STANDS_AT_MOST_S)
@@ -91,12 +91,12 @@ class Surveyor:
         aged.sort(key=lambda seen: (seen.state == "ready", seen.at + (seen.ready_in_s or 0)))
         return {seen.id for seen in usable} - due - {seen.id for seen in aged[:_ASKED_AGAIN]}
 
-    def _named(self, sighting: Sighting) -> bool:
-        return self._pool.select.names(sighting.id, sighting.address)
+    def _named(self, status: UnitStatus) -> bool:
+        return self._pool.select.names(status.id, status.address)
 
-    def _sight(
-        self, connection: Connection, name: str, probe: Probe, last: Sighting | None
-    ) -> Sighting:
+    def _status_of(
+        self, connection: Connection, name: str, probe: Probe, last: UnitStatus | None
+    ) -> UnitStatus:
         cooldown, at = self._pool.cooldown, probe.at or time.time()
         ended = leases.last_end(connection, name)
         rested_s = None if ended is None else now(connection) - ended
@@ -111,7 +111,7 @@ class Surveyor:
             else obstacle_to_lease(probe.conditions, cooldown, *learnt, rested_s, at)
         )
         about = probe.identity.device if probe.identity else last
-        return Sighting(
+        return UnitStatus(
             id=name,
             pool=self._pool.name,
             at=at,
@@ -123,7 +123,7 @@ class Surveyor:
             **(obstacle._asdict() if obstacle else {"state": "ready", "ready_in_s": 0}),
         )
 
-    def _absent(self, known: dict[str, Sighting], present: set[str]) -> dict[str, Sighting]:
+    def _absent(self, known: dict[str, UnitStatus], present: set[str]) -> dict[str, UnitStatus]:
         """Phones that the pool names, or had within the week, and that adb no longer lists."""
         at, pool = time.time(), self._pool
         gone = {
@@ -134,16 +134,16 @@ class Surveyor:
         }
         accounted = {*present, *gone, *(each.address for each in gone.values())}
         for name in set(pool.select.serials or ()) - accounted:
-            gone[name] = Sighting(
+            gone[name] = UnitStatus(
                 id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
             )
         return gone
 
 
-_in_use: WeakValueDictionary[tuple[str, str, Database], Surveyor] = WeakValueDictionary()
+_in_use: WeakValueDictionary[tuple[str, str, Database], Scanner] = WeakValueDictionary()
 
 
-def _by_unit(probes: list[Probe], earlier: list[Sighting]) -> dict[str, Probe]:
+def _by_unit(probes: list[Probe], earlier: list[UnitStatus]) -> dict[str, Probe]:
     """A phone that cannot say who it is keeps the id that it last had at that address."""
     ids = {each.address: each.id for each in earlier if each.product}
     found: dict[str, Probe] = {}
