@@ -1,11 +1,21 @@
 """A program: an exported `.pte`, its companions, and what checking it found."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from coldlap.core.base import Record
 
 Weights = Literal["pretrained", "seeded", "unknown"]
+
+SAMPLE_INPUTS = "inputs.clv"
+"""The companion that holds the model's own inputs, as a file of values."""
+
+NOISE_WARNING = (
+    "It was calibrated on noise, so it may be less accurate than it could be. "
+    "Add data.calibration to the model's file before you ship it."
+)
 
 
 class Check(Record):
@@ -23,6 +33,27 @@ class Check(Record):
     """Each check that could not run, with the reason."""
 
 
+class Quality(Record):
+    """How a program scored on its model's evaluation data. Higher is better."""
+
+    metric: str
+    """`top1`, `cosine`, `sqnr`, or the name of the user's function."""
+    value: float
+    low: float | None
+    high: float | None
+    """The 95 % interval over the samples. One sample gives none."""
+    samples: int
+
+    def describe(self) -> str:
+        """As in "top1 0.958 (0.901–0.983)"."""
+        # The interesting part of a cosine similarity is how far it lies below 1.
+        decimals, unit = {"sqnr": (1, " dB"), "cosine": (5, "")}.get(self.metric, (3, ""))
+        text = f"{self.metric} {self.value:.{decimals}f}{unit}"
+        if self.low is None or self.high is None:
+            return text
+        return f"{text} ({self.low:.{decimals}f}–{self.high:.{decimals}f})"
+
+
 class Program(Record):
     path: Path
     sha256: str
@@ -36,7 +67,46 @@ class Program(Record):
     tokenizer: Path | None = None
     """Set for a language model, and only for one."""
     tokenizer_sha256: str | None = None
+    companions: dict[str, str] = {}
+    """The other files that lie beside it, by name, with the hash of each."""
     check: Check = Check()
+    quality: Quality | None = None
+    evaluation_sha256: str | None = None
+    """Two quality figures can be compared when this is the same: the samples and the metric."""
+    calibration: Literal["data", "noise"] | None = None
+    """What it was calibrated on. None when its config needs no calibration."""
+    overlap: int = 0
+    """How many of its evaluation samples were also calibration samples."""
     versions: dict[str, str] = {}
     export_s: float | None = None
     export_peak_mb: float | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_calibration(cls, fields: Any) -> Any:
+        """Programs from before this field existed had one calibrated config, and no data for it."""
+        if isinstance(fields, dict) and "calibration" not in fields:
+            exported_here = fields.get("versions")
+            if exported_here and fields.get("config") == "xnnpack_q8":
+                return fields | {"calibration": "noise"}
+        return fields
+
+    @property
+    def sample_inputs(self) -> Path | None:
+        return self.path.with_name(SAMPLE_INPUTS) if SAMPLE_INPUTS in self.companions else None
+
+    @property
+    def warnings(self) -> list[str]:
+        """Sentences to show wherever its figures are shown."""
+        found = [NOISE_WARNING] if self.calibration == "noise" else []
+        if self.overlap and self.quality:
+            found.append(
+                f"{self.overlap} of its {self.quality.samples} evaluation samples were also used "
+                "for calibration, which flatters its quality. Keep the two sets apart."
+            )
+        return found
+
+    def describe_quality(self) -> str:
+        """For a table's cell. It is empty when there is nothing to say."""
+        parts = [self.quality.describe()] if self.quality else []
+        return ", ".join(parts + ["calibrated on noise"] * (self.calibration == "noise"))

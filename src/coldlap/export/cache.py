@@ -38,7 +38,8 @@ def placed(program: Program, folder: Path) -> Program:
 def files_of(program: Program) -> dict[Path, str | None]:
     """Each of its files, with the hash that it must have."""
     tokenizer = {program.tokenizer: program.tokenizer_sha256} if program.tokenizer else {}
-    return {program.path: program.sha256} | tokenizer
+    companions = {program.path.with_name(name): sha for name, sha in program.companions.items()}
+    return {program.path: program.sha256} | tokenizer | companions
 
 
 def is_intact(home: Home, program: Program) -> bool:
