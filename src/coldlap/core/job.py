@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, SerializeAsAny, StringConstraints
 
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
+from coldlap.core.inputs import Feed, Inputs
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.program import Program, Weights
@@ -67,6 +68,7 @@ class Job(Record):
     """None for a job that is skipped, and in a plan that is only looked at."""
     params: Params
     """Those of the export and those of the laps."""
+    feed: Feed = Feed()
     sampling: Sampling
     labels: Labels = Labels()
     scheduled: bool = False
@@ -106,6 +108,9 @@ class Workload(Record):
     build: Build
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
+    method: str = "forward"
+    inputs: Inputs | None = None
+    """None for a language model, which is fed token ids, and for a runner that takes none."""
     outputs: bool = Field(False, exclude=True)
     """Whether the lap should bring back the outputs of its first inference."""
     profile: bool = Field(False, exclude=True)

@@ -58,6 +58,7 @@ class Program(Record):
     path: Path
     sha256: str
     bytes: int
+    """With its `.ptd` files."""
     weights: Weights
     cached: bool = False
     key: str = ""
@@ -94,6 +95,12 @@ class Program(Record):
     @property
     def sample_inputs(self) -> Path | None:
         return self.path.with_name(SAMPLE_INPUTS) if SAMPLE_INPUTS in self.companions else None
+
+    @property
+    def data(self) -> dict[Path, str]:
+        """The `.ptd` files that hold its weights, with the hash of each."""
+        files = sorted(self.companions.items())
+        return {self.path.with_name(name): sha for name, sha in files if name.endswith(".ptd")}
 
     @property
     def warnings(self) -> list[str]:

@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from coldlap.core.base import Params, Record, describe, digest
+from coldlap.core.inputs import InputType, Origin, OutputCheck
 from coldlap.core.job import Job, Labels
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
@@ -34,6 +35,12 @@ class Result(Record):
     """Whose failure it was."""
     notes: tuple[str, ...] = ()
     program: Program | None = None
+    method: str | None = None
+    inputs: tuple[InputType, ...] = ()
+    inputs_sha256: str | None = None
+    """None where the runner made up its own, and for a language model."""
+    inputs_origin: Origin | None = None
+    output: OutputCheck = OutputCheck()
     metrics: dict[str, Estimate] = {}
     laps: tuple[Lap, ...] = ()
     build: Build | None = None

@@ -1,80 +1,96 @@
-"""Reads from a `.pte` what the runtime's metadata does not tell. Child processes import this too.
+"""What a `.pte` says of itself, read without torch. Child processes import this too.
 
-The file is a FlatBuffer of ExecuTorch's `program.fbs`, whose fields keep their places for good.
-The Python classes that the wheel generates from it cannot read nested tables.
+Each function raises `ValueError` if the file is damaged.
 """
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
-from mmap import ACCESS_READ, mmap
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-_PLANS = 1
-_NAME, _VALUES, _INPUTS, _DELEGATES = 0, 2, 3, 7
-_SCALARS = {2: "<q", 3: "<?", 4: "<d"}
+from coldlap.runners import schemas
+from coldlap.runners.schemas import listed
+from coldlap.runners.values import dtype_named
+
+_NUMBERS = {"Int": "int", "Double": "float", "Bool": "boolean"}
+
+
+class Slot(NamedTuple):
+    """One input or output of a method."""
+
+    dtype: str
+    """A tensor's type. Otherwise `none`, `int`, `float`, `boolean`, `string` or a kind of list."""
+    shape: tuple[int, ...] = ()
+    """The upper bound, if it is dynamic."""
+    dim_order: tuple[int, ...] = ()
+    dynamic: bool = False
+    number: int | float | bool | None = None
+    """A number that is an input must be the one that the program was exported with."""
+
+
+class Method(NamedTuple):
+    name: str
+    inputs: tuple[Slot, ...]
+    outputs: tuple[Slot, ...]
+    operators: tuple[str, ...]
+    """The kernels that it calls, such as `aten::add.out`."""
+    backends: tuple[str, ...]
+    input_tree: str
+    """PyTorch's description of how the arguments were flattened into inputs."""
+
+
+def methods_of(path: Path) -> dict[str, Method]:
+    with opened(path) as (program, _):
+        return {each.name: each for each in map(_method, listed(program, "ExecutionPlan"))}
+
+
+def main_method(methods: dict[str, Method]) -> Method:
+    """The one that ExecuTorch's apps call: `forward`, or else the first that takes inputs."""
+    return max(methods.values(), key=lambda each: (each.name == "forward", bool(each.inputs)))
 
 
 def backends_of(path: Path) -> list[str]:
-    """Raises `ValueError` if the file is damaged."""
-    with _plans(path) as plans:
-        return sorted({each.text(_NAME) for plan in plans for each in plan.tables(_DELEGATES)})
+    return sorted({name for method in methods_of(path).values() for name in method.backends})
 
 
-def traced_value(path: Path, method: str, index: int) -> Any:
-    """An input that is a number, which must be the one that it was exported with. Else None."""
-    with _plans(path) as plans:
-        plan = next(plan for plan in plans if plan.text(_NAME) == method)
-        value = plan.tables(_VALUES)[plan.read("<i", plan.items(_INPUTS)[index])]
-        if not (layout := _SCALARS.get(value.scalar(0, "<B"))):
-            return None
-        return _Table(value.data, value.field(1)).scalar(0, layout)
+def operators_of(path: Path) -> list[str]:
+    return sorted({name for method in methods_of(path).values() for name in method.operators})
 
 
 @contextmanager
-def _plans(path: Path) -> Iterator[list["_Table"]]:
-    with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as data:
-        try:
-            yield _Table(data, 0).tables(_PLANS)
-        except (struct.error, IndexError) as error:
-            raise ValueError(error) from None
+def opened(path: Path) -> Iterator[tuple[Any, Any]]:
+    """The root table and the bytes of a program, or of the one inside a bundled program."""
+    with schemas.mapped(path) as whole:
+        content: Any = whole
+        if whole[4:6] == b"BP":
+            bundle = schemas.generated(schemas.BUNDLE).BundledProgram.GetRootAs(whole)
+            content = schemas.bytes_of(bundle, "Program")
+        yield schemas.generated(schemas.PROGRAM).Program.GetRootAs(content), content
 
 
-class _Table:
-    def __init__(self, data: mmap, pointer: int) -> None:
-        self.data = data
-        self._at = self._follow(pointer)
-        self._slots = self._at - self.read("<i", self._at)
+def value_at(plan: Any, index: int) -> tuple[str, Any]:
+    return schemas.member(schemas.generated(schemas.PROGRAM), "KernelTypes", plan.Values(index))
 
-    def read(self, layout: str, at: int) -> Any:
-        return struct.unpack_from(layout, self.data, at)[0]
 
-    def field(self, number: int) -> int:
-        """Where it lies, or 0 if it has its default."""
-        slot = 4 + 2 * number
-        offset = self.read("<H", self._slots + slot) if slot < self.read("<H", self._slots) else 0
-        return offset and self._at + offset
+def _method(plan: Any) -> Method:
+    trees = plan.ContainerMetaType()
+    return Method(
+        name=plan.Name().decode(),
+        inputs=tuple(_slot(*value_at(plan, index)) for index in listed(plan, "Inputs")),
+        outputs=tuple(_slot(*value_at(plan, index)) for index in listed(plan, "Outputs")),
+        operators=tuple(
+            b".".join(filter(None, (each.Name(), each.Overload()))).decode()
+            for each in listed(plan, "Operators")
+        ),
+        backends=tuple(sorted({each.Id().decode() for each in listed(plan, "Delegates")})),
+        input_tree=((trees and trees.EncodedInpStr()) or b"").decode(),
+    )
 
-    def scalar(self, number: int, layout: str) -> Any:
-        at = self.field(number)
-        return self.read(layout, at) if at else struct.unpack_from(layout, bytes(8))[0]
 
-    def items(self, number: int, size: int = 4) -> range:
-        if not (at := self.field(number)):
-            return range(0)
-        start = self._follow(at) + 4
-        end = start + size * self.read("<I", start - 4)
-        if end > len(self.data):
-            raise IndexError("a list runs past the end of the file")
-        return range(start, end, size)
-
-    def tables(self, number: int) -> list["_Table"]:
-        return [_Table(self.data, at) for at in self.items(number)]
-
-    def text(self, number: int) -> str:
-        span = self.items(number, size=1)
-        return self.data[span.start : span.stop].decode()
-
-    def _follow(self, pointer: int) -> int:
-        return pointer + int(self.read("<I", pointer))
+def _slot(kind: str, value: Any) -> Slot:
+    if kind == "Tensor":
+        shape, order = (tuple(listed(value, field)) for field in ("Sizes", "DimOrder"))
+        return Slot(dtype_named(value.ScalarType()), shape, order, bool(value.ShapeDynamism()))
+    if kind in _NUMBERS:
+        return Slot(_NUMBERS[kind], number=getattr(value, f"{kind}Val")())
+    return Slot("none" if kind == "Null" else kind.lower())

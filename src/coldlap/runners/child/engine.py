@@ -7,7 +7,7 @@ from typing import Any
 import executorch
 import torch
 
-from coldlap.runners.layout import traced_value
+from coldlap.runners.layout import methods_of
 from coldlap.system.serving import RefusalError
 
 try:
@@ -69,7 +69,7 @@ class Loaded:
         try:
             info = self.meta.input_tensor_meta(index)
         except (IndexError, RuntimeError):
-            if (value := traced_value(Path(self.path), self.name, index)) is not None:
+            if (value := methods_of(Path(self.path))[self.name].inputs[index].number) is not None:
                 return value
             raise RefusalError(
                 f"Input {index} is neither a tensor nor a number. Export the model without it."
