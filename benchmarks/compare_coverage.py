@@ -3,26 +3,29 @@
 python -m benchmarks.compare_coverage
 """
 
-from coldlap.core.comparison import Terms
-from coldlap.stats.paired import weigh
-from coldlap.verdicts.paired import until_known
+from coldlap.core.comparison import StoppingRule
+from coldlap.stats.paired import ratio_over
+from coldlap.steps.paired import until_known
 from tests.stats.noise import KINDS, pairs
 
 TRUTHS = (1, 1.005, 1.01, 1.02, 1.1)
 TRIALS = 2000
-WAYS = {"stopping early, at most 100 pairs": Terms(budget_s=100), "12 pairs": Terms(pairs=12)}
+WAYS = {
+    "stopping early, at most 100 pairs": StoppingRule(budget_s=100),
+    "12 pairs": StoppingRule(pairs=12),
+}
 
 
-def covers(truth, seed, noise, terms):
+def covers(truth, seed, noise, rule):
     source, seconds = pairs(truth, seed, **noise), []
-    taken = until_known(lambda: seconds.append(1) or next(source), terms, 0, seconds.__len__)
+    taken = until_known(lambda: seconds.append(1) or next(source), rule, 0, seconds.__len__)
     ratios = [pair.ratios["latency_ms"] for pair in taken]
-    found = weigh("latency_ms", ratios, terms.margin, fixed=bool(terms.pairs))
+    found = ratio_over("latency_ms", ratios, rule.margin, fixed=bool(rule.pairs))
     return found.low <= truth <= found.high
 
 
 if __name__ == "__main__":
-    for way, terms in WAYS.items():
+    for way, rule in WAYS.items():
         for kind, noise in KINDS.items():
-            hits = sum(covers(TRUTHS[seed % 5], seed, noise, terms) for seed in range(TRIALS))
+            hits = sum(covers(TRUTHS[seed % 5], seed, noise, rule) for seed in range(TRIALS))
             print(f"{way}, {kind}: {hits / TRIALS:.1%}")

@@ -17,13 +17,13 @@ from statistics import fmean, median
 
 from scipy.stats import ttest_ind
 
-from coldlap.core.comparison import MARGIN, Terms
+from coldlap.core.comparison import MARGIN, StoppingRule
 from coldlap.core.lease import Claim
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
+from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.store.home import Home
-from coldlap.verdicts.paired import Occasion, compare_sides
-from coldlap.verdicts.sides import Setting, plan_side, side_of
 
 BASE = 50
 TRIALS = {50: 100, 51: 20, 55: 20}
@@ -44,7 +44,7 @@ def usual_way(home, pool, a, b):
 
 
 def trial(home, pool, a, b):
-    found = compare_sides(home, pool, a, b, Terms(budget_s=BUDGET_S), Occasion())
+    found = compare_sides(home, pool, a, b, StoppingRule(budget_s=BUDGET_S), Occasion())
     usual, usual_ratio = usual_way(home, pool, a, b)
     return found.headline.model_dump() | {
         "spent_s": found.spent_s,
@@ -75,7 +75,7 @@ def main(folder):
         script = Path(__file__).with_name("convolutions.py")
         subprocess.run([sys.executable, script, folder, *map(str, files)], check=True)
     sides = {
-        depth: side_of(home, plan_side(lab, home, str(file), Setting()), file.name)
+        depth: side_of(home, plan_side(lab, home, str(file), SideOptions()), file.name)
         for depth, file in files.items()
     }
     order = [depth for depth, count in TRIALS.items() for _ in range(count)]

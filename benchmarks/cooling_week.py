@@ -23,7 +23,7 @@ from coldlap.leases.readiness import gauge_of, next_preferred_c, obstacle_to_lap
 from coldlap.pools.shell.judge import Evidence, marks_of
 from coldlap.pools.shell.settings import AndroidPool
 from coldlap.pools.shell.snapshot import Cluster, Snapshot
-from coldlap.steps.sampling import RERUNS
+from coldlap.verdicts.figures import RERUNS
 from tests.sim.phone.thermal import MODELS, Body
 
 # Each job's lap: its seconds of work at top frequency, and the samples that it reports.

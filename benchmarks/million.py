@@ -16,12 +16,12 @@ from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import UnitStatus
-from coldlap.steps.sampling import metrics_of
 from coldlap.store import schema, units
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series, points_of
 from coldlap.store.verdicts import changes
 from coldlap.store.watches import Watch, replace_watches
+from coldlap.verdicts.figures import metrics_of
 from tests.support.results import a_lap, a_result
 
 POOLS, UNITS_A_POOL = 5, 4

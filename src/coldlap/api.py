@@ -126,7 +126,7 @@ def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparis
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":
     """The change points in the store, oldest first."""
-    from coldlap.verdicts.changes import find_changes
+    from coldlap.steps.changes import find_changes
 
     return find_changes(Home.open(), _listed(models), _listed(pools))
 

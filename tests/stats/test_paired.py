@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from coldlap.stats.paired import pairs_needed, rank_when_fixed, rank_when_sequential, weigh
+from coldlap.stats.paired import pairs_needed, rank_when_fixed, rank_when_sequential, ratio_over
 
 
 def test_looking_after_every_pair_misses_the_median_under_5_percent_of_the_time():
@@ -35,20 +35,24 @@ def test_a_fixed_number_of_pairs_gets_the_narrowest_interval_that_reaches_95_per
     ],
 )
 def test_a_verdict_takes_both_the_interval_and_the_margin(metric, low, high, verdict):
-    found = weigh(metric, np.linspace(low, high, 9), 0.01)
+    found = ratio_over(metric, np.linspace(low, high, 9), 0.01)
     assert (found.verdict, found.low, found.high) == (verdict, low, high)
 
 
 def test_too_few_pairs_give_no_interval_however_clear_they_look():
-    found = weigh("latency_ms", [2.0] * 5, 0.01)
+    found = ratio_over("latency_ms", [2.0] * 5, 0.01)
     assert (found.verdict, found.low, found.ratio) == ("unsure", None, 2)
 
 
 def test_the_pairs_said_to_be_needed_are_about_what_a_verdict_takes():
     spread = np.linspace(0.96, 1.04, 30)
     needed = pairs_needed(spread, 0.01)
-    assert weigh("latency_ms", np.linspace(0.96, 1.04, needed * 5 // 4), 0.01).verdict == "same"
-    assert weigh("latency_ms", np.linspace(0.96, 1.04, needed * 3 // 4), 0.01).verdict == "unsure"
+    assert (
+        ratio_over("latency_ms", np.linspace(0.96, 1.04, needed * 5 // 4), 0.01).verdict == "same"
+    )
+    assert (
+        ratio_over("latency_ms", np.linspace(0.96, 1.04, needed * 3 // 4), 0.01).verdict == "unsure"
+    )
 
 
 RATIOS = st.lists(st.floats(0.5, 2), min_size=1, max_size=40)
@@ -56,12 +60,14 @@ RATIOS = st.lists(st.floats(0.5, 2), min_size=1, max_size=40)
 
 @given(RATIOS, st.booleans(), st.randoms())
 def test_an_interval_holds_the_median_whatever_the_order_of_pairs(ratios, fixed, chance):
-    found = weigh("latency_ms", ratios, 0.01, fixed=fixed)
-    assert found == weigh("latency_ms", chance.sample(ratios, len(ratios)), 0.01, fixed=fixed)
+    found = ratio_over("latency_ms", ratios, 0.01, fixed=fixed)
+    assert found == ratio_over("latency_ms", chance.sample(ratios, len(ratios)), 0.01, fixed=fixed)
     assert found.low is None or found.low * 0.999999 <= found.ratio <= found.high * 1.000001
 
 
 @given(RATIOS)
 def test_swapping_the_sides_never_gives_the_same_side_the_blame_again(ratios):
-    verdicts = [weigh("latency_ms", each, 0.01).verdict for each in (ratios, 1 / np.array(ratios))]
+    verdicts = [
+        ratio_over("latency_ms", each, 0.01).verdict for each in (ratios, 1 / np.array(ratios))
+    ]
     assert verdicts not in (["slower"] * 2, ["faster"] * 2)

@@ -8,9 +8,9 @@ from coldlap.core.pool import Device
 from coldlap.core.result import Run
 from coldlap.export import cache
 from coldlap.runtimes.builds import resolve_build
+from coldlap.steps.judge import judge_run
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
-from coldlap.verdicts.judge import judge_run
 from tests.sim.phone import make_runtime
 from tests.support.phones import a_workload
 from tests.support.results import a_result

@@ -2,14 +2,14 @@ import subprocess
 
 import pytest
 
-from coldlap.core.comparison import Terms
+from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
-from coldlap.verdicts.bisect import Hunt, bisect
+from coldlap.steps.bisect import BisectRequest, bisect
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap
 
-QUICK = Terms(pairs=6, margin=0.05)
+QUICK = StoppingRule(pairs=6, margin=0.05)
 
 
 def add_runtimes(lab, **slowdowns):
@@ -46,7 +46,7 @@ def test_a_runtime_that_does_not_run_is_named_as_a_possible_culprit(phone, lab, 
     exported("tiny")
     runtimes = add_runtimes(lab, r0=None, r1=1, r2=None, r3=1.3, r4=None)
     found = bisect(
-        Lab(lab), home, Hunt(model="tiny", pool="phones", runtimes=runtimes, terms=QUICK)
+        Lab(lab), home, BisectRequest(model="tiny", pool="phones", runtimes=runtimes, rule=QUICK)
     )
     assert (found.last_good, found.undecided, found.first_slow) == ("r1", ("r2",), "r3")
 
@@ -55,13 +55,13 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
     exported("tiny")
     runtimes = add_runtimes(lab, r1=1, r2=1.5, r3=1)
     found = bisect(
-        Lab(lab), home, Hunt(model="tiny", pool="phones", runtimes=runtimes, terms=QUICK)
+        Lab(lab), home, BisectRequest(model="tiny", pool="phones", runtimes=runtimes, rule=QUICK)
     )
     assert (found.verdict, found.first_slow) == ("same", None)
 
 
 @pytest.mark.parametrize(
-    ("hunt", "words"),
+    ("request", "words"),
     [
         ({}, "Give MODEL with"),
         ({"runtimes": ["installed"]}, "takes two"),
@@ -70,14 +70,14 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
         ({"commits": "v1..v2"}, "has no repository"),
     ],
 )
-def test_a_wrong_question_is_refused_before_anything_is_built(lab, home, hunt, words):
+def test_a_wrong_question_is_refused_before_anything_is_built(lab, home, request, words):
     with pytest.raises(InputError, match=words):
-        bisect(Lab(lab), home, Hunt(model="tiny", **hunt))
+        bisect(Lab(lab), home, BisectRequest(model="tiny", **request))
 
 
 def test_an_end_that_was_not_measured_does_not_pass_the_gate(phone, lab, exported):
     exported("tiny")
     runtimes = ",".join(add_runtimes(lab, r1=1, r2=1, r3=None))
-    terms = ["--pool", "phones", "--pairs", 6, "--margin", "5%", "--fail-if-slower", "--json"]
-    done = coldlap("bisect", "tiny", "--runtime", runtimes, *terms)
+    rule = ["--pool", "phones", "--pairs", 6, "--margin", "5%", "--fail-if-slower", "--json"]
+    done = coldlap("bisect", "tiny", "--runtime", runtimes, *rule)
     assert (done.status, done.json["first_slow"], done.json["undecided"]) == (1, None, ["r3"])

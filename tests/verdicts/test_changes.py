@@ -4,10 +4,10 @@ import pytest
 
 from coldlap.core.errors import InputError
 from coldlap.core.metric import Estimate
+from coldlap.steps.alerts import alert
+from coldlap.steps.changes import acknowledge, find_changes
 from coldlap.store.results import save_results
 from coldlap.store.verdicts import amend_change, list_changes
-from coldlap.verdicts.alerts import alert
-from coldlap.verdicts.changes import acknowledge, find_changes
 from coldlap.verdicts.differences import differences
 from tests.support.results import a_lap, a_result
 

@@ -6,16 +6,16 @@ from random import Random
 
 import pytest
 
-from coldlap.cli.terms import share
-from coldlap.core.comparison import Side, Terms
+from coldlap.cli.comparing import share
+from coldlap.core.comparison import Side, StoppingRule
 from coldlap.core.errors import InputError, LeaseLostError, ProgramError
 from coldlap.lab.lab import Lab
+from coldlap.steps import paired
+from coldlap.steps.compare import CompareRequest, compare
+from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.pairs import in_succession
 from coldlap.store import leases
 from coldlap.store.verdicts import list_comparisons
-from coldlap.verdicts import paired
-from coldlap.verdicts.compare import Question, compare
-from coldlap.verdicts.paired import Occasion, compare_sides
-from coldlap.verdicts.pairs import in_succession
 from tests.sim.farm.racks import Racks, fit_out
 from tests.sim.farm.service import Farm
 from tests.sim.xcode.mac import Mac
@@ -24,12 +24,12 @@ from tests.support.phones import a_workload
 from tests.support.results import a_lap
 
 
-def on_phones(lab, home, folder, slowdown, language=False, **terms):
+def on_phones(lab, home, folder, slowdown, language=False, **rule):
     a, b = (
         Side(label=name, workload=a_workload(folder / name, language=language, slowdown=factor))
         for name, factor in (("a", 1), ("b", slowdown))
     )
-    return compare_sides(home, Lab(lab).pool("phones"), a, b, Terms(**terms), Occasion())
+    return compare_sides(home, Lab(lab).pool("phones"), a, b, StoppingRule(**rule), Occasion())
 
 
 def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported, prefect_server):
@@ -50,7 +50,7 @@ def test_pairs_from_a_lease_that_was_taken_away_give_no_verdict(exported, lab, h
     exported("tiny")
     monkeypatch.setattr(paired, "fit_together", take_away)
     with pytest.raises(LeaseLostError):
-        compare(Lab(lab), home, Question(a="tiny", b="tiny", terms=Terms(budget_s=0.1)))
+        compare(Lab(lab), home, CompareRequest(a="tiny", b="tiny", rule=StoppingRule(budget_s=0.1)))
 
 
 def test_another_python_environment_is_a_runtime(exported, lab, home, tmp_path):
@@ -59,7 +59,9 @@ def test_another_python_environment_is_a_runtime(exported, lab, home, tmp_path):
     (packages,) = other.glob("lib/*/site-packages")
     (packages / "shared.pth").write_text(sysconfig.get_path("purelib"))
     (lab / "runtimes/other.yaml").write_text(f"python: {other}")
-    found = compare(Lab(lab), home, Question(a="tiny", b="tiny@other", terms=Terms(budget_s=0.1)))
+    found = compare(
+        Lab(lab), home, CompareRequest(a="tiny", b="tiny@other", rule=StoppingRule(budget_s=0.1))
+    )
     assert found.b.workload.build.path == other / "bin/python"
     assert (found.verdict, found.headline.low) == ("unsure", None)
     assert "It needs about" in found.remarks[0]
@@ -68,7 +70,9 @@ def test_another_python_environment_is_a_runtime(exported, lab, home, tmp_path):
 def test_programs_that_do_not_fit_together_take_whole_laps(exported, lab, home, monkeypatch):
     exported("tiny")
     monkeypatch.setattr(paired, "fit_together", lambda _: False)
-    found = compare(Lab(lab), home, Question(a="tiny", b="tiny@installed", terms=Terms(pairs=6)))
+    found = compare(
+        Lab(lab), home, CompareRequest(a="tiny", b="tiny@installed", rule=StoppingRule(pairs=6))
+    )
     assert "do not fit in memory" in found.notes[0]
     assert all(p.ratios["latency_ms"] == p.b["latency_ms"] / p.a["latency_ms"] for p in found.pairs)
 
@@ -107,8 +111,8 @@ def test_iphones_get_a_number_of_pairs_fixed_beforehand(
     with closing(Farm(tmp_path / "farm", Racks(tmp_path, None).attach)) as farm:
         for name, value in (farm.environment | {"PATH": mac.path}).items():
             monkeypatch.setenv(name, value)
-        terms = Terms(pairs=6, margin=0.5, budget_s=1)
-        found = compare(Lab(lab), home, Question(a="tiny", b="tiny", pool=pool, terms=terms))
+        rule = StoppingRule(pairs=6, margin=0.5, budget_s=1)
+        found = compare(Lab(lab), home, CompareRequest(a="tiny", b="tiny", pool=pool, rule=rule))
     assert (found.verdict, found.headline.pairs, found.device.simulated) == ("same", 6, True)
     assert len(farm.runs) == pool.endswith("public")
     assert "no budget" in found.notes[0]
@@ -138,7 +142,7 @@ def test_order_is_random_within_each_pair_and_a_lap_run_again_replaces_its_first
 )
 def test_a_wrong_side_is_refused_before_any_export(lab, home, b, words):
     with pytest.raises(InputError, match=words):
-        compare(Lab(lab), home, Question(a="tiny", b=b))
+        compare(Lab(lab), home, CompareRequest(a="tiny", b=b))
     assert not (home.path / "programs").exists()
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from coldlap.publish.report import report_markdown
+from coldlap.steps.changes import find_changes
+from coldlap.steps.report import report
 from coldlap.store.verdicts import list_changes
-from coldlap.verdicts.changes import find_changes
-from coldlap.verdicts.report import report
 from tests.support.cli import coldlap
 
 

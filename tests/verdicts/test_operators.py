@@ -1,4 +1,4 @@
-from coldlap.verdicts.operators import grown_most
+from coldlap.steps.operators import grown_most
 
 
 def test_only_operators_with_a_real_share_of_the_growth_are_named():

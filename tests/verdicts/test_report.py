@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
 from coldlap.publish.report import report_markdown
+from coldlap.steps.report import report
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
-from coldlap.verdicts.report import report
 from tests.support.results import a_result
 
 REASON = "a | b\n<img src=x> @everyone [link](http://x)"

@@ -2,19 +2,19 @@ from itertools import count
 
 import pytest
 
-from coldlap.core.comparison import Pair, Terms
-from coldlap.verdicts.paired import ENOUGH_PAIRS, until_known
-from coldlap.verdicts.weighing import weigh_all
+from coldlap.core.comparison import Pair, StoppingRule
+from coldlap.steps.paired import ENOUGH_PAIRS, until_known
+from coldlap.verdicts.ratios import all_ratios
 from tests.stats.noise import KINDS, pairs
 
 MARKED = Pair(a={}, b={}, ratios={"latency_ms": 9}, marks=("it ran hot",))
 
 
-def decide(source, default_s=1000, **terms):
+def decide(source, default_s=1000, **rule):
     """Each pair takes one second."""
-    taken, terms = [], Terms(**terms)
-    found = until_known(lambda: taken.append(1) or next(source), terms, default_s, taken.__len__)
-    return weigh_all(found, terms, len(taken))[0]
+    taken, rule = [], StoppingRule(**rule)
+    found = until_known(lambda: taken.append(1) or next(source), rule, default_s, taken.__len__)
+    return all_ratios(found, rule, len(taken))[0]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -52,4 +52,4 @@ def test_marked_pairs_do_not_count():
 
 
 def test_a_device_that_marks_every_pair_is_given_up():
-    assert len(until_known(lambda: MARKED, Terms(), 1000, lambda: 0)) == 3
+    assert len(until_known(lambda: MARKED, StoppingRule(), 1000, lambda: 0)) == 3

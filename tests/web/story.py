@@ -6,7 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from coldlap.core.change import Change, Difference, Span
-from coldlap.core.comparison import Comparison, Pair, Side, Terms
+from coldlap.core.comparison import Comparison, Pair, Side, StoppingRule
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
@@ -19,7 +19,7 @@ from coldlap.store import leases, units, waiters
 from coldlap.store.results import save_results
 from coldlap.store.verdicts import amend_change, save_comparison
 from coldlap.system.clock import now
-from coldlap.verdicts.weighing import weigh_all
+from coldlap.verdicts.ratios import all_ratios
 from tests.support.results import a_lap, a_result
 
 OLD, NEW = "a1" * 20, "b2" * 20
@@ -110,7 +110,7 @@ def _compared(home, result, name):
         pool=name,
         device=result.unit,
         margin=0.01,
-        comparisons=weigh_all(pairs, Terms(), 60),
+        comparisons=all_ratios(pairs, StoppingRule(), 60),
         deciding=("latency_ms",),
         pairs=pairs,
         spent_s=60,

@@ -5,8 +5,8 @@ import argparse
 from rich.console import Console
 
 from coldlap.cli.frame import Names, Reply
+from coldlap.steps.changes import acknowledge
 from coldlap.store.home import Home
-from coldlap.verdicts.changes import acknowledge
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -4,12 +4,12 @@ import argparse
 
 from rich.console import Console
 
+from coldlap.cli.comparing import add_comparison_arguments, setting_of
 from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.showing import show_rows
-from coldlap.cli.terms import add_terms_arguments, setting_of
 from coldlap.lab.lab import Lab
+from coldlap.steps.bisect import BisectRequest, bisect
 from coldlap.store.home import Home
-from coldlap.verdicts.bisect import Hunt, bisect
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,14 +21,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "--build", metavar="COMMAND", help="builds a commit into $COLDLAP_OUT (default: its file's)"
     )
     add("--change", metavar="ID", help="the stored programs and runtimes around a change")
-    add_terms_arguments(parser)
+    add_comparison_arguments(parser)
     add("--fail-if-slower", action="store_true", help="exit with 3 if a slow one is found")
 
 
 def execute(args: argparse.Namespace) -> Reply:
     where = {key: getattr(args, key) for key in ("model", "commits", "build", "change")}
-    hunt = Hunt(runtimes=args.runtime or (), **where, **setting_of(args))
-    found = bisect(Lab.open(args.lab), Home.open(), hunt)
+    request = BisectRequest(runtimes=args.runtime or (), **where, **setting_of(args))
+    found = bisect(Lab.open(args.lab), Home.open(), request)
 
     def render(console: Console) -> None:
         rows = [

@@ -33,13 +33,13 @@ def execute(args: argparse.Namespace) -> Reply:
 
 def _in_store(args: argparse.Namespace) -> Reply:
     from coldlap.lab.lab import Lab
+    from coldlap.steps.changes import find_changes
     from coldlap.store.home import Home
-    from coldlap.verdicts.changes import find_changes
 
     lab = Lab.open(args.lab)
     models = args.model and list(map(lab.full_name, args.model))
     if args.confirm:
-        from coldlap.verdicts.confirm import confirm_changes
+        from coldlap.steps.confirm import confirm_changes
 
         found = confirm_changes(lab, Home.open(), models, args.pool)
     else:

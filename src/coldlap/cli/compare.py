@@ -4,9 +4,9 @@ import argparse
 
 from rich.console import Console
 
+from coldlap.cli.comparing import add_comparison_arguments, setting_of, single
 from coldlap.cli.frame import DONE, SLOWER, Reply
 from coldlap.cli.showing import show_rows
-from coldlap.cli.terms import add_terms_arguments, setting_of, single
 from coldlap.core.job import Labels
 from coldlap.core.words import span
 from coldlap.lab.lab import Lab
@@ -19,7 +19,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
     add("b", metavar="B", help="the same; the ratio is B over A")
-    add_terms_arguments(parser)
+    add_comparison_arguments(parser)
     for side in "ab":
         add(
             f"--set-{side}", action="append", default=[], metavar="KEY=VALUE", help="one side alone"
@@ -34,7 +34,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> Reply:
     setting = setting_of(args)
     question = question_of(
-        **setting.pop("terms"),
+        **setting.pop("rule"),
         **setting,
         **{key: getattr(args, key) for key in ("a", "b", *Labels.model_fields)},
         params_a=single(args.set_a),

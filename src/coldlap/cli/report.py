@@ -7,8 +7,8 @@ from rich.console import Console
 from coldlap.cli.frame import DONE, SLOWER, Reply, span_s
 from coldlap.core.words import DAY_S
 from coldlap.publish.report import report_markdown
+from coldlap.steps.report import report
 from coldlap.store.home import Home
-from coldlap.verdicts.report import report
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

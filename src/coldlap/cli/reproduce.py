@@ -9,8 +9,8 @@ from coldlap.cli.showing import show_reasons, show_rows
 from coldlap.core.comparison import percent
 from coldlap.core.words import with_interval
 from coldlap.lab.lab import Lab
+from coldlap.steps.reproduce import reproduce
 from coldlap.store.home import Home
-from coldlap.verdicts.reproduce import reproduce
 
 _OVERLAP = {True: "overlap", False: "do not overlap", None: "unknown"}
 

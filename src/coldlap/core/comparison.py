@@ -22,7 +22,7 @@ MARGIN = 0.01
 FEWEST_PAIRS = 6
 
 
-class Terms(Spec):
+class StoppingRule(Spec):
     """What a comparison must tell apart, and what it may spend."""
 
     margin: float = Field(MARGIN, gt=0, lt=1)

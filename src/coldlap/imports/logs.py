@@ -12,7 +12,7 @@ from coldlap.imports.names import PEAK_AT_LOAD
 from coldlap.imports.source import Source
 from coldlap.runners import executor_runner, llama_main, xctest
 from coldlap.runners.log import Timings
-from coldlap.steps.sampling import metrics_of
+from coldlap.verdicts.figures import metrics_of
 
 # XCTest's headings, with the metric that each is and the factor to its unit.
 _TIMED = {

@@ -5,14 +5,14 @@ from typing import Annotated, Any
 from pydantic import Field, ValidationError
 
 from coldlap.core.base import Params
-from coldlap.core.comparison import Comparison, Terms
+from coldlap.core.comparison import Comparison, StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
 from coldlap.lab.entries import explain
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.session import session
+from coldlap.steps.compare import CompareRequest, plan_both
 from coldlap.store.home import Home
-from coldlap.verdicts.compare import Question, plan_both
 
 Side = Annotated[str, Field(description="MODEL[:CONFIG][@RUNTIME]. The ratio is b over a.")]
 Shared = Annotated[Params | None, Field(description='For both sides, as in {"threads": 2}.')]
@@ -23,23 +23,23 @@ Pairs = Annotated[int | None, Field(description="A fixed number, in place of sto
 Metric = Annotated[str | None, Field(description="Left out, latency or the token rates decide.")]
 
 
-def question_of(**given: Any) -> Question:
+def question_of(**given: Any) -> CompareRequest:
     """The question that the flow's parameters stand for. None means the default."""
     fields = {key: value for key, value in given.items() if value is not None}
-    for group, kind in (("labels", Labels), ("terms", Terms)):
+    for group, kind in (("labels", Labels), ("rule", StoppingRule)):
         fields[group] = {key: fields.pop(key) for key in kind.model_fields if key in fields}
     try:
-        return Question.model_validate(fields)
+        return CompareRequest.model_validate(fields)
     except ValidationError as failure:
         error = failure.errors()[0]
-        raise InputError(f"{error['loc'][-1]}: {explain(error, Question)}") from None
+        raise InputError(f"{error['loc'][-1]}: {explain(error, CompareRequest)}") from None
 
 
-def run_compare(lab: Lab, home: Home, question: Question) -> Comparison:
+def run_compare(lab: Lab, home: Home, question: CompareRequest) -> Comparison:
     """Runs the lab's compare flow."""
     plan_both(lab, home, question, resolve=False)
     fields = question.model_dump(mode="json", exclude_defaults=True)
-    fields |= fields.pop("labels", {}) | fields.pop("terms", {})
+    fields |= fields.pop("labels", {}) | fields.pop("rule", {})
     with session(home, lab):
         from coldlap.orchestrate.labflows import load_flow
 

@@ -12,13 +12,13 @@ from coldlap.orchestrate.notify import notify
 from coldlap.orchestrate.running import show_progress_on_page, this_flow_run
 from coldlap.orchestrate.session import current_lab
 from coldlap.publish.report import comparison_markdown
+from coldlap.steps import compare as comparing
+from coldlap.steps.judge import judge_run
 from coldlap.store.home import Home
-from coldlap.verdicts import compare as comparing
-from coldlap.verdicts.judge import judge_run
 
 
 @task(task_run_name="compare", cache_policy=NO_CACHE, persist_result=False)
-def compare(question: comparing.Question) -> Comparison:
+def compare(question: comparing.CompareRequest) -> Comparison:
     """Exports both sides, measures them in pairs, and puts the verdict on the run's page."""
     show_progress_on_page()
     comparison = comparing.compare(current_lab(), Home.open(), question, str(this_flow_run().id))

@@ -57,7 +57,9 @@ def verdict_of(metric: str, ratio: float, low: float, high: float, margin: float
     return "unsure"
 
 
-def weigh(metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False) -> Ratio:
+def ratio_over(
+    metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False
+) -> Ratio:
     """What the pairs so far say. Only with `fixed` may their number not depend on their values."""
     ordered, n = sorted(ratios), len(ratios)
     ratio = float(np.sqrt(ordered[(n - 1) // 2] * ordered[n // 2]))

@@ -15,10 +15,10 @@ from coldlap.core.result import Result
 from coldlap.pools.base import Driver, Reserved
 from coldlap.pools.kinds import driver_for
 from coldlap.steps.record import failure, laps_so_far, record, set_aside
-from coldlap.steps.sampling import RERUNS, summed_up, wants_more
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.system.clock import now
+from coldlap.verdicts.figures import RERUNS, summed_up, wants_more
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""Compares, finds changes, confirms them, bisects and reproduces."""
+"""Pure functions of stored laps and results: the figures, the rule for "differs", the gate."""

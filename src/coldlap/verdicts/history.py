@@ -53,7 +53,7 @@ class History(NamedTuple):
         return shift(_logs(before, metric), _logs(after, metric))
 
 
-class Sighting(NamedTuple):
+class FoundStep(NamedTuple):
     history: History
     metric: str
     ratio: float
@@ -87,7 +87,7 @@ def searches(history: History) -> Iterator[tuple[str, str | None]]:
     return (search for search in wanted if len(history.having(*search)) >= 2 * SHORTEST)
 
 
-def steps_in(history: History, metric: str, unit: str | None = None) -> Iterator[Sighting]:
+def steps_in(history: History, metric: str, unit: str | None = None) -> Iterator[FoundStep]:
     points = history.having(metric, unit)
     values = [point.metrics[metric].median for point in points]
     steps = find_steps(values, [p.ended_at for p in points], [p.device for p in points])
@@ -95,10 +95,10 @@ def steps_in(history: History, metric: str, unit: str | None = None) -> Iterator
     for i, step in enumerate(steps):
         old = points[max(step.at - 1 - REACH, (edges[i] + step.at) // 2)]
         new = points[min(step.at + REACH, (step.at + edges[i + 2]) // 2)]
-        yield Sighting(history, metric, step.ratio or 1, step.p, old, points[step.at], new, unit)
+        yield FoundStep(history, metric, step.ratio or 1, step.p, old, points[step.at], new, unit)
 
 
-def newcomer_in(history: History, since: float) -> Sighting | None:
+def newcomer_in(history: History, since: float) -> FoundStep | None:
     """The last result, if its program or runtime is new and it lies outside the usual spread.
 
     `since` is when the present level began.
@@ -118,7 +118,7 @@ def newcomer_in(history: History, since: float) -> Sighting | None:
         # From neighbours' differences, which an earlier step does not widen.
         noise = spread(np.diff(_logs(own, metric))) / 2**0.5 if len(own) > SHORTEST else 0
         if abs(moved) > max(OUTSIDE_SPREADS * noise, OUTSIDE_LEAST):
-            return Sighting(history, metric, float(np.exp(moved)), None, old, last, last)
+            return FoundStep(history, metric, float(np.exp(moved)), None, old, last, last)
     return None
 
 

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 from sqlalchemy import update
 
-from coldlap.core.comparison import Comparison, Pair, Terms
+from coldlap.core.comparison import Comparison, Pair, StoppingRule
+from coldlap.steps.changes import find_changes
+from coldlap.steps.sides import stored_side
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches
 from coldlap.store.series import list_series
 from coldlap.store.verdicts import amend_change, save_comparison
 from coldlap.store.watches import Watch, replace_watches
-from coldlap.verdicts.changes import find_changes
-from coldlap.verdicts.sides import stored_side
-from coldlap.verdicts.weighing import weigh_all
+from coldlap.verdicts.ratios import all_ratios
 from tests.sim.demo import commits, stage
 from tests.sim.demo.patterns import rng
 
@@ -43,8 +43,8 @@ def _confirmed(home, lab, change):
         b=stored_side(lab, home, new),
         pool=change.pool,
         device=new.unit,
-        margin=Terms().margin,
-        comparisons=weigh_all(pairs, Terms(), 600),
+        margin=StoppingRule().margin,
+        comparisons=all_ratios(pairs, StoppingRule(), 600),
         deciding=(metric,),
         pairs=pairs,
         spent_s=600,

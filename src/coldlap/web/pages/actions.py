@@ -7,9 +7,9 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
 from coldlap.orchestrate.trigger import start
+from coldlap.steps.changes import acknowledge
+from coldlap.steps.sides import SideOptions, plan_side
 from coldlap.system.origins import credentials
-from coldlap.verdicts.changes import acknowledge
-from coldlap.verdicts.sides import Setting, plan_side
 from coldlap.web.site import Here, Site
 from coldlap.web.views.again import COMPARE, ON_DEMAND, again, in_pairs
 from coldlap.web.wording import address
@@ -28,7 +28,7 @@ def measure_again(site: Here, series: Field) -> Response:
 def compare(site: Here, a: Field, b: Field, pool: Field) -> Response:
     # A misspelt side is told at once, and not by a run that fails.
     for side in (a, b):
-        plan_side(site.lab, site.home, side, Setting(pool=pool), resolve=False)
+        plan_side(site.lab, site.home, side, SideOptions(pool=pool), resolve=False)
     return _start(site, COMPARE, {"a": a.strip(), "b": b.strip(), "pool": pool})
 
 

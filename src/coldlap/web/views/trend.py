@@ -7,11 +7,11 @@ from coldlap.core.change import Change
 from coldlap.core.comparison import percent
 from coldlap.core.series import Point, Series
 from coldlap.stats.discoveries import FALSE_SHARE
+from coldlap.steps.changes import SEARCHED_POINTS
 from coldlap.store.browse import newest_points
 from coldlap.store.database import Database
 from coldlap.store.verdicts import list_changes
-from coldlap.verdicts.changes import SEARCHED_POINTS
-from coldlap.verdicts.history import History, Sighting, span_of, steps_in
+from coldlap.verdicts.history import FoundStep, History, span_of, steps_in
 from coldlap.web.charts.trend import Mark
 from coldlap.web.wording import chosen_metric, in_order
 
@@ -23,7 +23,7 @@ class Trend(NamedTuple):
     metrics: list[str]
     units: list[str]
     changes: list[Change]
-    steps: list[Sighting]
+    steps: list[FoundStep]
     """Change points that no run has judged yet, as in imported history."""
     older_than: float | None
     """Set where the stretch is cut short."""
@@ -78,7 +78,7 @@ def mark_of(change: Change, metric: str) -> Mark | None:
     return Mark(change.at.timestamp(), percent(ratio) + ("" if confirmed else "?"), confirmed)
 
 
-def _unjudged(history: History, metric: str, changes: Sequence[Change]) -> list[Sighting]:
+def _unjudged(history: History, metric: str, changes: Sequence[Change]) -> list[FoundStep]:
     if not history.having(metric):
         return []
     # Each metric of the series is one more chance of a false alarm.

@@ -1,5 +1,5 @@
 from coldlap.core.pool import Sampling
-from coldlap.steps.sampling import summed_up, wants_more
+from coldlap.verdicts.figures import summed_up, wants_more
 from tests.support.results import a_lap, a_result
 
 RULE = Sampling(min_laps=6, max_laps=10, precision=0.02, budget_s=60)

@@ -10,12 +10,12 @@ from coldlap.core.errors import InputError
 from coldlap.core.report import Report
 from coldlap.core.result import Result
 from coldlap.core.words import DAY_S, span
+from coldlap.steps.changes import find_changes
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.store.verdicts import commits_like, list_comparisons
 from coldlap.system.clock import now
-from coldlap.verdicts.changes import find_changes
 
 LOOK_BACK = timedelta(days=7)
 

@@ -13,13 +13,13 @@ from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
 from coldlap.pools.base import Driver
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.sampling import RERUNS, summed_up
+from coldlap.steps.paired import require_held
+from coldlap.steps.sides import stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.system.clock import now
 from coldlap.verdicts.differences import differences
-from coldlap.verdicts.paired import require_held
-from coldlap.verdicts.sides import stored_side
+from coldlap.verdicts.figures import RERUNS, summed_up
 
 
 class Agreement(Record):

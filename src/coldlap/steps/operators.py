@@ -16,10 +16,10 @@ from coldlap.pools.host.driver import hold_host
 from coldlap.pools.host.machine import cores_for
 from coldlap.pools.host.settings import Settings as HostPool
 from coldlap.runners.etdump import operators_ms
+from coldlap.steps.pairs import fit_together
 from coldlap.store.home import Home
 from coldlap.store.verdicts import save_comparison
 from coldlap.system.remote import Remote
-from coldlap.verdicts.pairs import fit_together
 
 log = logging.getLogger(__name__)
 

@@ -1,22 +1,22 @@
 """`compare A B`: two programs, configs or runtimes of a lab."""
 
 from coldlap.core.base import Params, describe
-from coldlap.core.comparison import Comparison, Terms
+from coldlap.core.comparison import Comparison, StoppingRule
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
 from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
+from coldlap.steps.operators import with_operators
+from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.pairs import SideError, blaming
 from coldlap.steps.record import failure
+from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.store.home import Home
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
-from coldlap.verdicts.operators import with_operators
-from coldlap.verdicts.paired import Occasion, compare_sides
-from coldlap.verdicts.pairs import SideError, blaming
-from coldlap.verdicts.sides import Setting, plan_side, side_of
 
 
-class Question(Setting):
+class CompareRequest(SideOptions):
     """Is B slower than A? A side is `MODEL[:CONFIG][@RUNTIME]` or a `.pte` file."""
 
     a: str
@@ -24,10 +24,10 @@ class Question(Setting):
     params_a: Params = {}
     params_b: Params = {}
     """Parameters of one side alone."""
-    terms: Terms = Terms()
+    rule: StoppingRule = StoppingRule()
 
 
-def compare(lab: Lab, home: Home, question: Question, run: str | None = None) -> Comparison:
+def compare(lab: Lab, home: Home, question: CompareRequest, run: str | None = None) -> Comparison:
     """One that cannot be made leaves a failed result, so that a report does not pass it over."""
     first, second = plan_both(lab, home, question)
     occasion = Occasion(labels=question.labels, id=run)
@@ -36,7 +36,7 @@ def compare(lab: Lab, home: Home, question: Question, run: str | None = None) ->
             a = side_of(home, first, f"{question.a} {describe(question.params_a)}".strip())
         with blaming(lambda: 1):
             b = side_of(home, second, f"{question.b} {describe(question.params_b)}".strip())
-        comparison = compare_sides(home, first.pool, a, b, question.terms, occasion)
+        comparison = compare_sides(home, first.pool, a, b, question.rule, occasion)
     except (ProgramError, DeviceError) as error:
         job = first if isinstance(error, SideError) and not error.side else second
         outline = Result.of(job.but(labels=question.labels), "failed", now())
@@ -46,7 +46,9 @@ def compare(lab: Lab, home: Home, question: Question, run: str | None = None) ->
     return with_operators(home, first.pool, comparison)
 
 
-def plan_both(lab: Lab, home: Home, question: Question, *, resolve: bool = True) -> tuple[Job, Job]:
+def plan_both(
+    lab: Lab, home: Home, question: CompareRequest, *, resolve: bool = True
+) -> tuple[Job, Job]:
     """All that is wrong with a question is found here, before anything is exported."""
     a, b = (
         plan_side(lab, home, side, question.but(params=question.params | own), resolve=resolve)

@@ -5,22 +5,22 @@ from collections.abc import Collection, Sequence
 from typing import Any
 
 from coldlap.core.change import Change
-from coldlap.core.comparison import MARGIN, Comparison, Terms
+from coldlap.core.comparison import MARGIN, Comparison, StoppingRule
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
+from coldlap.steps.bisect import arrivals, name_of, stored_candidates
+from coldlap.steps.bisection import Bisector
+from coldlap.steps.changes import find_changes, location
+from coldlap.steps.operators import with_operators
+from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.sides import stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
 from coldlap.store.verdicts import amend_change
-from coldlap.verdicts.bisect import arrivals, name_of, stored_candidates
-from coldlap.verdicts.bisection import Bisector
-from coldlap.verdicts.changes import find_changes, location
 from coldlap.verdicts.history import software
-from coldlap.verdicts.operators import with_operators
-from coldlap.verdicts.paired import Occasion, compare_sides
-from coldlap.verdicts.sides import stored_side
 
 log = logging.getLogger(__name__)
 
@@ -53,14 +53,12 @@ def confirm_changes(
 def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
     # Old and new need only show whether a good part of the change is theirs.
     margin = max(MARGIN, min(abs(change.ratio - 1) / 4, 0.02))
-    terms = Terms(margin=margin).but(metric=change.metric)
+    rule = StoppingRule(margin=margin).but(metric=change.metric)
     try:
         ends = (get_result(home.db, each) for each in (change.span.old, change.span.new))
         old, new = (stored_side(lab, home, result) for result in ends)
         pool, occasion = lab.pool(change.pool), Occasion(purpose="confirm", scheduled=scheduled)
-        comparison = with_operators(
-            home, pool, compare_sides(home, pool, old, new, terms, occasion)
-        )
+        comparison = with_operators(home, pool, compare_sides(home, pool, old, new, rule, occasion))
     except ColdlapError as error:
         log.warning("%s: %s could not be measured again: %s", change.title, change.size, error)
         return _update(home, change, note=f"It could not be measured again: {error}")
@@ -87,7 +85,7 @@ def _traced(lab: Lab, home: Home, pool: Pool, change: Change, scheduled: bool) -
     points = arrivals(home, change)
     if not change.confirmation or (len(points) > 2 and not driver_for(pool, home).extendable):
         return change
-    bisector = Bisector(home, pool, Terms(), scheduled=scheduled)
+    bisector = Bisector(home, pool, StoppingRule(), scheduled=scheduled)
     try:
         found = bisector.within(stored_candidates(lab, home, points), change.confirmation)
     except ColdlapError as error:

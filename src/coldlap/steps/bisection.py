@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from coldlap.core.base import Record
-from coldlap.core.comparison import Comparison, Ratio, Side, Terms, Verdict
+from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule, Verdict
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Pool
 from coldlap.pools.kinds import driver_for
 from coldlap.stats.search import Answer, narrow
+from coldlap.steps.paired import Occasion, compare_sides, default_budget_s
 from coldlap.store.home import Home
-from coldlap.verdicts.paired import Occasion, compare_sides, default_budget_s
 
 log = logging.getLogger(__name__)
 
@@ -61,8 +61,10 @@ class Bisection(Record):
 
 
 class Bisector:
-    def __init__(self, home: Home, pool: Pool, terms: Terms, *, scheduled: bool = False) -> None:
-        self._home, self._pool, self._terms = home, pool, terms
+    def __init__(
+        self, home: Home, pool: Pool, rule: StoppingRule, *, scheduled: bool = False
+    ) -> None:
+        self._home, self._pool, self._rule = home, pool, rule
         self._occasion = Occasion(purpose="bisect", scheduled=scheduled)
         self._steps: list[Step] = []
 
@@ -71,13 +73,13 @@ class Bisector:
         left, whole = list(candidates), None
         while left and not self._can(left[0], self._try_a_lap):
             del left[0]
-        while len(left) > 1 and not (whole := self._against(left[0], left[-1], self._terms)):
+        while len(left) > 1 and not (whole := self._against(left[0], left[-1], self._rule)):
             del left[-1]
         if not whole:
             causes = "".join(f" {s.candidate}: {s.skipped}" for s in self._steps)
             raise ProgramError(f"Fewer than two of the candidates build and run.{causes}")
         if whole.verdict == "unsure":
-            whole = self._against(left[0], left[-1], self._harder(self._terms)) or whole
+            whole = self._against(left[0], left[-1], self._harder(self._rule)) or whole
         if whole.verdict != "slower":
             lost = tuple(each.name for each in candidates if each not in left)
             return Bisection(verdict=whole.verdict, undecided=lost, steps=tuple(self._steps))
@@ -86,12 +88,12 @@ class Bisector:
     def within(self, candidates: Sequence[Candidate], whole: Ratio) -> Bisection:
         """Given how the two ends differ."""
         # A step need only tell none of the change from a good part of it, which takes few pairs.
-        margin = max(self._terms.margin, min(abs(whole.ratio - 1) / 3, 0.5))
-        terms = self._terms.but(margin=margin, metric=whole.metric)
+        margin = max(self._rule.margin, min(abs(whole.ratio - 1) / 3, 0.5))
+        rule = self._rule.but(margin=margin, metric=whole.metric)
 
         def ask(at: int, harder: bool) -> Answer:
             found = self._against(
-                candidates[0], candidates[at], self._harder(terms) if harder else terms
+                candidates[0], candidates[at], self._harder(rule) if harder else rule
             )
             if not found or found.verdict == "unsure":
                 return "unsure" if found else "skipped"
@@ -107,10 +109,10 @@ class Bisector:
             steps=tuple(self._steps),
         )
 
-    def _harder(self, terms: Terms) -> Terms:
-        if terms.pairs:
-            return terms.but(pairs=HARDER * terms.pairs)
-        return terms.but(budget_s=HARDER * (terms.budget_s or default_budget_s(self._pool)))
+    def _harder(self, rule: StoppingRule) -> StoppingRule:
+        if rule.pairs:
+            return rule.but(pairs=HARDER * rule.pairs)
+        return rule.but(budget_s=HARDER * (rule.budget_s or default_budget_s(self._pool)))
 
     def _try_a_lap(self, side: Side) -> None:
         """So that a failure in any later pair is the other side's. A cloud would charge for it."""
@@ -127,12 +129,14 @@ class Bisector:
             return False
         return True
 
-    def _against(self, oldest: Candidate, other: Candidate, terms: Terms) -> Comparison | None:
+    def _against(
+        self, oldest: Candidate, other: Candidate, rule: StoppingRule
+    ) -> Comparison | None:
         if not self._can(other):
             return None
         try:
             found = compare_sides(
-                self._home, self._pool, oldest.side(), other.side(), terms, self._occasion
+                self._home, self._pool, oldest.side(), other.side(), rule, self._occasion
             )
         except ProgramError as error:
             self._skip(other, error)

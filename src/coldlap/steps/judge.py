@@ -3,9 +3,9 @@
 from coldlap.core.change import Change
 from coldlap.core.result import Run
 from coldlap.lab.lab import Lab
+from coldlap.steps.alerts import Notify, alert
+from coldlap.steps.confirm import confirm_changes
 from coldlap.store.home import Home
-from coldlap.verdicts.alerts import Notify, alert
-from coldlap.verdicts.confirm import confirm_changes
 
 
 def judge_run(lab: Lab, home: Home, run: Run, notify: Notify) -> list[Change]:

@@ -18,7 +18,7 @@ from coldlap.store.verdicts import amend_change, list_changes, trusted_before
 from coldlap.system.clock import now, pause
 from coldlap.verdicts.blame import unit_to_blame
 from coldlap.verdicts.differences import differences
-from coldlap.verdicts.history import History, Sighting, newcomer_in, searches, span_of, steps_in
+from coldlap.verdicts.history import FoundStep, History, newcomer_in, searches, span_of, steps_in
 
 SEARCHED_POINTS = 1000
 
@@ -39,11 +39,11 @@ def find_changes(
         if series.pool in (pools or [series.pool])
         and (points := points_of(home.db, series.id, trusted_only=True, limit=SEARCHED_POINTS))
     ]
-    sightings = _believable(histories)
+    steps = _believable(histories)
     found: list[Change] = []
     for history in histories:
         if history.series.model in (models or [history.series.model]):
-            own = [each for each in sightings if each.history is history]
+            own = [each for each in steps if each.history is history]
             found += _of_series(home.db, history, own, histories)
     return sorted(found, key=lambda change: (change.at, change.title))
 
@@ -76,25 +76,25 @@ def location(db: Database, series: str, old: Point, first: Point, new: Point) ->
     }
 
 
-def _believable(histories: Sequence[History]) -> list[Sighting]:
+def _believable(histories: Sequence[History]) -> list[FoundStep]:
     found = []
     for history in histories:
         pause()
         found += [list(steps_in(history, *search)) for search in searches(history)]
     cut = largest_believable((min(s.p or 0 for s in each) for each in found if each), len(found))
-    return [sighting for each in found for sighting in each if (sighting.p or 0) <= cut]
+    return [step for each in found for step in each if (step.p or 0) <= cut]
 
 
 def _of_series(
-    db: Database, history: History, sightings: Sequence[Sighting], histories: Sequence[History]
+    db: Database, history: History, steps: Sequence[FoundStep], histories: Sequence[History]
 ) -> Iterator[Change]:
     judged = list_changes(db, series_id=history.series.id)
-    blamed = [(sighting, unit_to_blame(sighting, histories)) for sighting in sightings]
+    blamed = [(step, unit_to_blame(step, histories)) for step in steps]
     # A unit's own points give the truer size of its step. Otherwise the order of metrics stands.
     blamed.sort(key=lambda each: not (each[1] and each[0].unit))
     fresh: list[Change] = []
-    for sighting, unit in blamed:
-        change = _change(db, sighting, unit)
+    for step, unit in blamed:
+        change = _change(db, step, unit)
         if any(_accounts_for(earlier, change) for earlier in judged):
             continue
         twin = next((i for i, c in enumerate(fresh) if c.span.overlaps(change.span)), None)
@@ -134,19 +134,19 @@ def _same_software(one: Change, other: Change) -> bool:
     return one.id == other.id or (this == that and one.span.overlaps(other.span))
 
 
-def _change(db: Database, sighting: Sighting, unit: str | None) -> Change:
-    series = sighting.history.series
-    status: Standing = "unit" if unit else "surroundings" if sighting.same_software else "suspected"
+def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
+    series = step.history.series
+    status: Standing = "unit" if unit else "surroundings" if step.same_software else "suspected"
     return Change(
-        id=digest(sighting.first.id, sighting.metric, sighting.p is None)[:12],
+        id=digest(step.first.id, step.metric, step.p is None)[:12],
         series=series.id,
         title=series.title,
         pool=series.pool,
-        metric=sighting.metric,
-        ratio=sighting.ratio,
-        p=sighting.p,
+        metric=step.metric,
+        ratio=step.ratio,
+        p=step.p,
         status=status,
         device=unit,
         simulated=series.simulated,
-        **location(db, series.id, sighting.old, sighting.first, sighting.new),
+        **location(db, series.id, step.old, step.first, step.new),
     )

@@ -23,7 +23,7 @@ _SIDE = re.compile(
 )
 
 
-class Setting(Spec):
+class SideOptions(Spec):
     """What the sides of a comparison share."""
 
     pool: str = "host"
@@ -33,7 +33,9 @@ class Setting(Spec):
     labels: Labels = Labels()
 
 
-def plan_side(lab: Lab, home: Home, side: str, setting: Setting, *, resolve: bool = True) -> Job:
+def plan_side(
+    lab: Lab, home: Home, side: str, setting: SideOptions, *, resolve: bool = True
+) -> Job:
     """`side` is `MODEL[:CONFIG][@RUNTIME]`, where MODEL may be a `.pte` file."""
     if not (found := _SIDE.fullmatch(side.strip())):
         raise InputError(f"{side!r} is no side. Write MODEL[:CONFIG][@RUNTIME], or a .pte file.")

@@ -9,7 +9,7 @@ from random import Random
 from typing import Any
 
 from coldlap.core.base import Record, describe
-from coldlap.core.comparison import Comparison, Pair, Purpose, Side, Terms
+from coldlap.core.comparison import Comparison, Pair, Purpose, Side, StoppingRule
 from coldlap.core.errors import DeviceError, InputError, is_worth_another_try
 from coldlap.core.job import Labels
 from coldlap.core.lease import Claim
@@ -18,12 +18,12 @@ from coldlap.core.words import counted
 from coldlap.pools.base import Driver, Reserved
 from coldlap.pools.host.driver import ReservedHost
 from coldlap.pools.kinds import driver_for
+from coldlap.steps.pairs import Sides, blaming, fit_together, in_succession, taking_turns
 from coldlap.store.home import Home
 from coldlap.store.leases import require_live
 from coldlap.store.verdicts import save_comparison
 from coldlap.system.clock import now, pause
-from coldlap.verdicts.pairs import Sides, blaming, fit_together, in_succession, taking_turns
-from coldlap.verdicts.weighing import deciding, is_decided, ratios_by_metric, weigh_all
+from coldlap.verdicts.ratios import all_ratios, deciding, is_decided, ratios_by_metric
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Occasion(Record):
 
 
 def compare_sides(
-    home: Home, pool: Pool, a: Side, b: Side, terms: Terms, occasion: Occasion
+    home: Home, pool: Pool, a: Side, b: Side, rule: StoppingRule, occasion: Occasion
 ) -> Comparison:
     """Stores the comparison too. When the lab is at fault it starts afresh on another device."""
     driver = driver_for(pool, home)
@@ -61,7 +61,7 @@ def compare_sides(
         reserved = None
         try:
             with driver.reserve(claim) as reserved:
-                comparison = _measured(driver, reserved, job, a, b, terms)
+                comparison = _measured(driver, reserved, job, a, b, rule)
                 require_held(home, reserved)
             break
         except DeviceError as error:
@@ -87,7 +87,7 @@ def default_budget_s(pool: Pool) -> float:
 
 
 def _measured(
-    driver: Driver[Any], reserved: Reserved, job: str, a: Side, b: Side, terms: Terms
+    driver: Driver[Any], reserved: Reserved, job: str, a: Side, b: Side, rule: StoppingRule
 ) -> Comparison:
     sides, notes = (a.workload, b.workload), list[str]()
     # A comparison that is repeated after a crash finds its paid run only if the order is the same.
@@ -96,12 +96,12 @@ def _measured(
     if driver.extendable and driver.pool.platform != "ios":
         take = _finest(reserved, sides, chance, notes)
         start = time.monotonic()
-        pairs = until_known(take, terms, default_budget_s(driver.pool), time.monotonic)
+        pairs = until_known(take, rule, default_budget_s(driver.pool), time.monotonic)
     else:
-        if terms.budget_s:
+        if rule.budget_s:
             notes.append(f"{driver.pool.name} runs a fixed number of pairs, so it has no budget.")
-        start, terms = time.monotonic(), terms.but(pairs=terms.pairs or ENOUGH_PAIRS)
-        pairs = in_succession(reserved, sides, terms.pairs or 0, chance)
+        start, rule = time.monotonic(), rule.but(pairs=rule.pairs or ENOUGH_PAIRS)
+        pairs = in_succession(reserved, sides, rule.pairs or 0, chance)
     spent_s = time.monotonic() - start
     marks = [pair.marks[0] for pair in pairs if pair.marks]
     if not ratios_by_metric(pairs):
@@ -118,9 +118,9 @@ def _measured(
         b=b,
         pool=driver.pool.name,
         device=reserved.device,
-        margin=terms.margin,
-        comparisons=weigh_all(pairs, terms, spent_s),
-        deciding=deciding(pairs, terms),
+        margin=rule.margin,
+        comparisons=all_ratios(pairs, rule, spent_s),
+        deciding=deciding(pairs, rule),
         pairs=tuple(pairs),
         spent_s=spent_s,
         ended_at=now(),
@@ -143,7 +143,7 @@ def _finest(
 
 
 def until_known(
-    take: Callable[[], Pair], terms: Terms, default_s: float, clock: Callable[[], float]
+    take: Callable[[], Pair], rule: StoppingRule, default_s: float, clock: Callable[[], float]
 ) -> list[Pair]:
     """Takes pairs until there is a verdict, or until the next would overrun the budget."""
     pairs: list[Pair] = []
@@ -155,12 +155,10 @@ def until_known(
         if len(recent) == MOST_MARKED_IN_A_ROW and all(pair.marks for pair in recent):
             return pairs
         believed = sum(not pair.marks for pair in pairs)
-        if believed >= (terms.pairs or MOST_PAIRS) or (
-            not terms.pairs and is_decided(pairs, terms)
-        ):
+        if believed >= (rule.pairs or MOST_PAIRS) or (not rule.pairs and is_decided(pairs, rule)):
             return pairs
-        is_bound = terms.budget_s or (not terms.pairs and believed >= ENOUGH_PAIRS)
-        if is_bound and spent_s + spent_s / len(pairs) > (terms.budget_s or default_s):
+        is_bound = rule.budget_s or (not rule.pairs and believed >= ENOUGH_PAIRS)
+        if is_bound and spent_s + spent_s / len(pairs) > (rule.budget_s or default_s):
             return pairs
         if clock() - told_at > PROGRESS_S:
             told_at = clock()

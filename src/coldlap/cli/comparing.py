@@ -11,7 +11,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.metric import METRICS
 
 
-def add_terms_arguments(parser: argparse.ArgumentParser) -> None:
+def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--pool", default="host", metavar="NAME", help="default: host")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in threads=2")
@@ -25,8 +25,8 @@ def add_terms_arguments(parser: argparse.ArgumentParser) -> None:
 
 def setting_of(args: argparse.Namespace) -> dict[str, Any]:
     given = {key: getattr(args, key) for key in ("pool", "weights", "tokenizer")}
-    terms = {key: getattr(args, key) for key in ("margin", "pairs", "metric")}
-    return given | {"params": single(args.set), "terms": terms | {"budget_s": args.budget}}
+    rule = {key: getattr(args, key) for key in ("margin", "pairs", "metric")}
+    return given | {"params": single(args.set), "rule": rule | {"budget_s": args.budget}}
 
 
 def single(settings: list[str]) -> dict[str, str]:

@@ -5,22 +5,22 @@ from functools import cache, partial
 from itertools import groupby
 
 from coldlap.core.change import Change
-from coldlap.core.comparison import Side, Terms
+from coldlap.core.comparison import Side, StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job
 from coldlap.core.series import Point
 from coldlap.lab.lab import Lab
 from coldlap.runtimes.builds import commits_between, resolve_build
+from coldlap.steps.bisection import Bisection, Bisector, Candidate
+from coldlap.steps.changes import get_change
+from coldlap.steps.sides import SideOptions, plan_side, side_of, stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
-from coldlap.verdicts.bisection import Bisection, Bisector, Candidate
-from coldlap.verdicts.changes import get_change
 from coldlap.verdicts.history import software
-from coldlap.verdicts.sides import Setting, plan_side, side_of, stored_side
 
 
-class Hunt(Setting):
+class BisectRequest(SideOptions):
     """Where to look for the first slow runtime: exactly one of three ways."""
 
     model: str | None = None
@@ -32,26 +32,30 @@ class Hunt(Setting):
     change: str | None = None
     build: str | None = None
     """A shell command in place of the runtime's own."""
-    terms: Terms = Terms()
+    rule: StoppingRule = StoppingRule()
 
 
-def bisect(lab: Lab, home: Home, hunt: Hunt) -> Bisection:
-    ways = sum(map(bool, (hunt.runtimes, hunt.commits, hunt.change)))
-    if ways != 1 or bool(hunt.model) == bool(hunt.change) or (hunt.build and not hunt.commits):
+def bisect(lab: Lab, home: Home, request: BisectRequest) -> Bisection:
+    ways = sum(map(bool, (request.runtimes, request.commits, request.change)))
+    if (
+        ways != 1
+        or bool(request.model) == bool(request.change)
+        or (request.build and not request.commits)
+    ):
         raise InputError(
             "Give MODEL with --runtime OLDEST,…,NEWEST, or MODEL with --commits OLD..NEW "
             "(and --build, if you like), or --change ID alone."
         )
-    pool, terms = hunt.pool, hunt.terms
-    if hunt.change:
-        change = get_change(home, hunt.change)
-        pool, terms = change.pool, terms.but(metric=terms.metric or change.metric)
+    pool, rule = request.pool, request.rule
+    if request.change:
+        change = get_change(home, request.change)
+        pool, rule = change.pool, rule.but(metric=rule.metric or change.metric)
         candidates = stored_candidates(lab, home, arrivals(home, change))
     else:
-        candidates = (_commits if hunt.commits else _runtimes)(lab, home, hunt)
+        candidates = (_commits if request.commits else _runtimes)(lab, home, request)
     if len(candidates) < 2:
         raise InputError("There is only one candidate, and bisecting takes two. Widen the range.")
-    return Bisector(home, lab.pool(pool), terms).first_slow(candidates)
+    return Bisector(home, lab.pool(pool), rule).first_slow(candidates)
 
 
 def arrivals(home: Home, change: Change) -> list[Point]:
@@ -74,27 +78,27 @@ def name_of(point: Point) -> str:
     return f"{commit}runtime {build}, program {program} (result {point.id})"
 
 
-def _runtimes(lab: Lab, home: Home, hunt: Hunt) -> list[Candidate]:
+def _runtimes(lab: Lab, home: Home, request: BisectRequest) -> list[Candidate]:
     def side(name: str) -> Side:
-        return side_of(home, plan_side(lab, home, f"{hunt.model}@{name}", hunt), name)
+        return side_of(home, plan_side(lab, home, f"{request.model}@{name}", request), name)
 
-    for name in hunt.runtimes:
-        plan_side(lab, home, f"{hunt.model}@{name}", hunt, resolve=False)
-    return [Candidate(name, cache(partial(side, name))) for name in hunt.runtimes]
+    for name in request.runtimes:
+        plan_side(lab, home, f"{request.model}@{name}", request, resolve=False)
+    return [Candidate(name, cache(partial(side, name))) for name in request.runtimes]
 
 
-def _commits(lab: Lab, home: Home, hunt: Hunt) -> list[Candidate]:
-    old, _, new = (hunt.commits or "").partition("..")
+def _commits(lab: Lab, home: Home, request: BisectRequest) -> list[Candidate]:
+    old, _, new = (request.commits or "").partition("..")
     if not old or not new or new.startswith("."):
-        raise InputError(f"--commits {hunt.commits!r} is no range. Write OLD..NEW.")
-    job: Job = plan_side(lab, home, hunt.model or "", hunt, resolve=False)
+        raise InputError(f"--commits {request.commits!r} is no range. Write OLD..NEW.")
+    job: Job = plan_side(lab, home, request.model or "", request, resolve=False)
     spec = lab.runtime(job.runtime)
     if not spec.repository:
         raise InputError(
             f"The runtime {spec.name} has no repository, so it has no commits. Write "
             "MODEL@RUNTIME with a runtime whose file gives repository and build."
         )
-    spec = spec.but(build=hunt.build or spec.build)
+    spec = spec.but(build=request.build or spec.build)
 
     def side(commit: str) -> Side:
         return side_of(home, job.but(build=resolve_build(spec, home, commit)), commit[:12])

@@ -1,0 +1,1 @@
+"""The one loop that takes laps, and the strategies that tell it which."""
