@@ -1,6 +1,7 @@
 flow: benchmark
-description: Private rooted Pixel 3s in AWS Device Farm, every two hours. Paused until its pool and runtime are set up.
+description: Private rooted Pixel 3s in AWS Device Farm, every two hours.
 schedule: {every: 2h}
+paused: true  # It spends device minutes. Write false to turn it on.
 parameters:
   models:
     - mv3

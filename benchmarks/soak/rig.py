@@ -84,7 +84,7 @@ class Rig:
         ]
         self.first, *self.workers = self.machines
 
-    def _attach(self, phone, unit, _extra_data):
+    def _attach(self, phone, unit):
         (mac := Mac(self.folder / "macs" / uuid.uuid4().hex, on_a_desk=False)).plug(unit["udid"])
         return {"PATH": mac.path, "DEVICEFARM_DEVICE_UDID": unit["udid"]}
 

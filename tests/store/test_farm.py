@@ -49,4 +49,4 @@ def test_only_the_run_of_a_silent_watcher_is_taken_over_and_only_once(db):
 def test_a_job_whose_program_changed_lets_its_old_run_go(db):
     book(db, "job")
     assert ledger.take_over(db, "run", "job", "another batch", "t") == []
-    assert [(each.name, each.process) for each in ledger.neglected(db, "pixels")] == [("job", None)]
+    assert [(each.name, each.process) for each in ledger.unwatched(db, "pixels")] == [("job", None)]

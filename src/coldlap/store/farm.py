@@ -15,6 +15,7 @@ from sqlalchemy import (
     Integer,
     Table,
     Text,
+    case,
     func,
     insert,
     select,
@@ -81,7 +82,7 @@ class Booking(Record):
     watched_at: float = 0
 
     @property
-    def way_on(self) -> str:
+    def next_step(self) -> str:
         """What a user does to go on with it. A comparison is a run of its own, with no resume."""
         own = self.run == self.job
         return "repeat the command" if own else f"run `coldlap run --resume {self.run}`"
@@ -132,7 +133,7 @@ def touch(db: Database, booking: Booking) -> None:
         connection.execute(this.values(process=this_process(), watched_at=now(connection)))
 
 
-def forsake(db: Database, booking: Booking, unwatched_s: float) -> bool:
+def give_up(db: Database, booking: Booking, unwatched_s: float) -> bool:
     """Gives up a booking that nobody has waited for so long. False if somebody has."""
     with db.write() as connection:
         since = max(now(connection) - unwatched_s, 0)
@@ -167,7 +168,7 @@ def of_job(db: Database, job: str) -> list[Booking]:
         return _where(connection, _C.job == job)
 
 
-def neglected(db: Database, pool: str) -> list[Booking]:
+def unwatched(db: Database, pool: str) -> list[Booking]:
     """Those that are not settled, and that no live process waits for."""
     with db.read() as connection:
         unsettled = _where(connection, _C.pool == pool, _C.metered_minutes.is_(None))
@@ -192,6 +193,16 @@ def spent(connection: Connection, pool: str, run: str | None) -> Spent:
     today = _C.booked_at >= now(connection) // DAY_S * DAY_S
     parts = (connection.execute(total.where(each)).scalar_one() for each in (_C.run == run, today))
     return Spent(*parts)
+
+
+def metered_today(connection: Connection, project: str | None) -> float:
+    """Over all pools, since midnight UTC. A public run that is not settled counts at its most."""
+    minutes = func.coalesce(_C.metered_minutes, case((_C.private, 0), else_=_C.minutes))
+    total = select(func.coalesce(func.sum(minutes), 0))
+    total = total.where(_C.booked_at >= now(connection) // DAY_S * DAY_S)
+    if project:
+        total = total.where(_C.project == project)
+    return float(connection.execute(total).scalar_one())
 
 
 def usage(db: Database, since: float = 0) -> list[Usage]:

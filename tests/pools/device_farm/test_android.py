@@ -1,9 +1,9 @@
 import zipfile
-from pathlib import Path
 
 import pytest
 
 from coldlap.core.errors import DeviceError, ProgramError
+from tests.sim.farm import catalog
 from tests.sim.phone import make_runtime
 from tests.sim.xcode.workloads import workload_of
 
@@ -84,27 +84,26 @@ def test_a_crash_of_the_runner_ends_the_run_and_is_the_programs_fault(farm, rack
     assert (len(measure.laps), phone.started_runs, len(farm.runs)) == (1, 2, 1)
 
 
-def test_a_program_that_arrives_damaged_is_not_run(farm, racks, measure):
-    def attach(phone, unit, data):
-        environment = racks.attach(phone, unit, data)
-        for path in Path(racks.androids["PUBLIC"].on_disk("/sdcard")).glob("coldlap/*"):
-            path.write_bytes(b"damaged")
-        return environment
-
-    farm.attach = attach
+def test_a_program_that_arrives_damaged_is_not_run(measure, workload):
+    workload.program.path.write_bytes(b"damaged")
     with pytest.raises(DeviceError, match=r"model\.pte did not reach the phone whole"):
         measure(**PUBLIC)
 
 
-def test_two_runtimes_alternate_in_one_run_and_the_program_travels_once(
+def test_two_runtimes_alternate_in_one_run_whose_package_holds_the_program_once(
     farm, measure, workload, home, tmp_path
 ):
-    measure(1, **PUBLIC)
     slower = workload_of(home, make_runtime(tmp_path / "slower", slowdown=2), threads=4)
-    laps = measure([workload, slower], job="next", **PUBLIC)
+    laps = measure([workload, slower], **PUBLIC)
     assert laps[1].figures["latency_ms"] > 1.5 * laps[0].figures["latency_ms"]
-    assert len(farm.runs) == 2
-    assert [each["type"] for each in farm.uploads].count("EXTERNAL_DATA") == 1
+    [run] = farm.runs
+    with zipfile.ZipFile(farm.upload_files[run.request["test"]["testPackageArn"]]) as package:
+        assert package.namelist().count(f"files/{workload.program.sha256}") == 1
+
+
+def test_the_test_host_suits_android_8(farm, measure):
+    farm.phones.append(catalog.phone("OLD", "Google", "Google Pixel 2", "8.1.0"))
+    assert len(measure(1, **PUBLIC | {"select": {"model": "Google Pixel 2"}})) == 1
 
 
 def test_an_apk_and_another_test_type_can_be_chosen(farm, measure, tmp_path):

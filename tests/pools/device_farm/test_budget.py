@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 from coldlap.pools.device_farm.budget import (
     SETUP_MINUTES,
-    Budget,
+    Cap,
     OverBudgetError,
     expected_minutes,
     needed_minutes,
     split,
+    timeout_within,
 )
 
 LAP_MINUTES = st.floats(0.05, 70)
@@ -18,7 +19,7 @@ LAP_MINUTES = st.floats(0.05, 70)
 
 @given(st.integers(1, 200), LAP_MINUTES)
 def test_a_split_keeps_every_lap_and_every_pair_within_150_minutes(pairs, lap_minutes):
-    parts = split([""] * 2 * pairs, lap_minutes, round_laps=2)
+    parts = split(2 * pairs, lap_minutes, round_laps=2)
     assert sum(parts) == 2 * pairs
     assert all(end % 2 == 0 for end in accumulate(parts))
     assert all(expected_minutes([laps], lap_minutes) <= 150 for laps in parts)
@@ -26,15 +27,15 @@ def test_a_split_keeps_every_lap_and_every_pair_within_150_minutes(pairs, lap_mi
 
 @given(st.integers(1, 60), LAP_MINUTES, st.floats(0, 300), st.floats(0, 300))
 def test_even_a_run_that_hangs_stays_within_both_caps(laps, lap_minutes, in_run, today):
-    budget, parts = (
-        Budget(minutes_per_run=250, minutes_per_day=300),
-        split([""] * laps, lap_minutes),
+    caps, parts = (
+        [Cap("run", 250, in_run), Cap("day", 300, today)],
+        split(laps, lap_minutes),
     )
     left = min(250 - in_run, 300 - today)
     if needed_minutes(parts, lap_minutes) > left:
         with pytest.raises(OverBudgetError):
-            budget.timeout_minutes(parts, lap_minutes, in_run, today)
+            timeout_within(caps, parts, lap_minutes)
     else:
-        timeout = budget.timeout_minutes(parts, lap_minutes, in_run, today)
+        timeout = timeout_within(caps, parts, lap_minutes)
         assert max(5, expected_minutes(parts[:1], lap_minutes)) <= timeout <= 150
         assert timeout + SETUP_MINUTES <= left

@@ -1,6 +1,7 @@
 import pytest
 
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import InputError, ProgramError
+from tests.sim.farm import catalog
 from tests.sim.xcode.mac import benchmark_build
 from tests.sim.xcode.workloads import workload_of
 
@@ -27,14 +28,40 @@ def test_two_programs_share_a_run_and_each_launch_holds_only_its_own(
     assert len(farm.runs) == 1
 
 
-def test_two_builds_of_the_app_take_turns_in_runs_of_their_own(
+def test_two_builds_of_the_app_take_turns_on_one_phone_in_one_run(
     farm, measure, workload, home, tmp_path
 ):
     faster = workload_of(home, benchmark_build(tmp_path / "faster", speed=2, packed=False))
-    laps = measure([workload, faster, faster, workload], fleet="private")
+    laps = measure([workload, faster, faster, workload])
     assert [round(1.25 / lap.figures["latency_ms"]) for lap in laps] == [1, 2, 2, 1]
-    assert [each["type"] for each in farm.uploads].count("IOS_APP") == 2
-    assert len(farm.runs) == 3
+    assert len(farm.runs) == 1
+
+
+@pytest.mark.parametrize("extra", ["Frameworks/ExecuTorch.framework", "PlugIns/More.xctest"])
+def test_builds_that_cannot_be_told_apart_in_one_app_are_refused_unpaid(
+    farm, measure, workload, home, tmp_path, extra
+):
+    other = benchmark_build(tmp_path / "other", packed=False)
+    (folder := other / "Release-iphoneos/Benchmark.app" / extra).mkdir(parents=True)
+    (folder / "binary").write_text("code")
+    with pytest.raises(InputError, match="cannot share a Device Farm run"):
+        measure([workload, workload_of(home, other)])
+    assert farm.uploads == []
+
+
+def test_a_pair_that_a_timeout_cut_in_two_is_run_again_whole(farm, measure, workload, home):
+    other = workload_of(home, workload.build.path, size=20_000)
+    farm.time_out_at = "coldlap-end 2-"
+    # Keep only what was printed before the cut, so that the next lap cannot slip in.
+    farm.edit_artifacts = lambda files: {"TESTSPEC_OUTPUT": files["TESTSPEC_OUTPUT"]}
+    laps = measure([workload, other, other, workload])
+    in_a_later_run = ["more than one Device Farm run" in lap.notes[-1] for lap in laps]
+    assert ([lap.slot for lap in laps], in_a_later_run) == ([0, 1, 2, 3], [0, 0, 1, 1])
+
+
+def test_the_test_host_suits_the_newest_ios(farm, measure):
+    farm.phones.append(catalog.phone("IPHONE15-27", "Apple", "iPhone 15", "27.0"))
+    assert (len(measure(1)), measure.device.os) == (1, "iOS 27.0")
 
 
 def test_a_failed_test_ends_the_run(farm, racks, measure):

@@ -6,7 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from coldlap.core.errors import DeviceError, WaitExpiredError
+from coldlap.core.errors import DeviceError, InputError, WaitExpiredError
+from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.pools.device_farm.budget import OverBudgetError
 from coldlap.store import farm as ledger
 from coldlap.system.clock import Interrupted, stopping
@@ -120,7 +121,7 @@ def test_a_run_that_was_deleted_unread_is_not_asked_for_forever(farm, measure, h
     ledger.amend(home.db, old, metered_minutes=None, booked_at=old.booked_at - 3 * 86_400)
     farm.runs.clear()
     measure(1, job="next")
-    assert ledger.neglected(home.db, "cloud") == []
+    assert ledger.unwatched(home.db, "cloud") == []
 
 
 def test_renewed_credentials_are_picked_up_while_the_run_goes_on(farm, measure, monkeypatch):
@@ -164,6 +165,24 @@ def test_a_cap_is_checked_before_anything_is_uploaded(farm, measure, cap, run):
     with pytest.raises(OverBudgetError, match=f"3 of the 10 in budget.{cap}"):
         measure(job="next", run=run, budget={cap: 10})
     assert all(call.startswith("List") for call in farm.calls[calls:])
+
+
+def test_the_projects_cap_holds_across_its_metered_pools(farm, measure, monkeypatch):
+    monkeypatch.setenv("COLDLAP_FARM_MINUTES_PER_DAY", "10")
+    measure(1)
+    with pytest.raises(OverBudgetError, match="3 of the 10 in COLDLAP_FARM_MINUTES_PER_DAY"):
+        measure(1, job="next", run="next", name="another")
+    assert len(measure(1, job="own", run="own", name="ours", fleet="private")) == 1
+    monkeypatch.setenv("COLDLAP_FARM_MINUTES_PER_DAY", "nan")
+    with pytest.raises(InputError, match="Give a number of minutes"):
+        measure(1, job="last", run="last")
+
+
+def test_no_shipped_schedule_spends_until_it_is_turned_on():
+    lab = Lab(BUILT_IN)
+    paid = {name for name, pool in lab.pools.items() if pool.kind == "device_farm"}
+    spending = [d for d in lab.deployments.values() if paid & set(d.parameters.get("pools", ()))]
+    assert {each.paused for each in spending} == {True}
 
 
 def test_jobs_that_start_together_cannot_pass_the_cap_together(farm, measure):

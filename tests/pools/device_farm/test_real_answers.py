@@ -70,6 +70,6 @@ def test_a_refusal_to_schedule_is_final(farm, samples):
     assert not isinstance(raised.value, TransientError)
 
 
-def test_a_specs_output_gives_its_last_words_though_it_shows_no_verdict(samples):
+def test_a_specs_output_gives_its_tail_though_it_shows_no_verdict(samples):
     output = read_spec_output((samples / "testspec-output-android-excerpt.txt").read_text())
     assert output == ([], "cpu_cores=8 / mem_total_kb=2878756 / status=FAIL")

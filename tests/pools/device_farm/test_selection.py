@@ -22,10 +22,20 @@ def reserved_device(driver):
         ({"model": "Google Pixel 8", "os": 14}, "Android 14"),
         ({"pool": "pixels"}, "Android 15"),
         ({"pool": arn("devicepool", "androids"), "model": "Google Pixel 3"}, "Android 12"),
+        ({"pool": "Top Devices"}, "Android 14"),
     ],
 )
 def test_a_public_selection_is_the_physical_phone_with_the_newest_os(driver_of, select, os):
     assert reserved_device(driver_of(**ANDROID, select=select)).os == os
+
+
+def test_a_phone_in_service_goes_before_a_newer_one_that_is_not(farm, driver_of, caplog):
+    farm.phones[2]["availability"] = "TEMPORARY_NOT_AVAILABLE"
+    farm.phones.append(farm.phones[1] | {"arn": arn("device", "Z"), "availability": "BUSY"})
+    [row] = driver_of(**ANDROID, select={"model": "Google Pixel 8"}).devices()
+    assert row.product == "Google Pixel 8, Android 14"
+    assert row.reason == "any public unit; highly available"
+    assert "set select.os" in caplog.text
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
 from coldlap.pools.device_farm.artifacts import read_spec_output
-from coldlap.pools.device_farm.cargo import Cargo, Step, spec_text
-from coldlap.pools.device_farm.parcel import Parcel
+from coldlap.pools.device_farm.package import Package, spec_text
+from coldlap.pools.device_farm.upload_file import UploadFile
 from tests.sim.farm.host import Host, read_spec
 
 
@@ -11,12 +11,12 @@ def run_spec(tmp_path):
     """Runs a spec of these commands as laps. Gives its status, its laps and all it printed."""
 
     def run_spec(*commands, prepare=(), timeout_minutes=60):
-        cargo = Cargo("android_test_host: amazon_linux_2023", [Step(each) for each in commands])
-        cargo.prepare, cargo.clean_up = list(prepare), ["echo cleaned up"]
+        package = Package("android_test_host: default", laps=list(commands))
+        package.prepare, package.clean_up = list(prepare), ["echo cleaned up"]
         tries = dict.fromkeys(range(len(commands)), 3)
-        (spec := tmp_path / "spec.yml").write_text(spec_text(cargo, tries, timeout_minutes, 2))
-        Parcel("", ".zip", cargo.package).write(package := tmp_path / "package.zip")
-        host = Host(tmp_path / "host", read_spec(spec), package, {})
+        (spec := tmp_path / "spec.yml").write_text(spec_text(package, tries, timeout_minutes, 2))
+        UploadFile("", ".zip", package.files).write(archive := tmp_path / "package.zip")
+        host = Host(tmp_path / "host", read_spec(spec), archive, {})
         status, printed = host.finish(), b"".join(host.output).decode()
         assert printed.endswith("cleaned up\n")
         return status, read_spec_output(printed)
@@ -36,7 +36,7 @@ def test_a_failed_preparation_fails_the_job(run_spec):
 
 def test_no_lap_starts_that_the_timeout_would_cut_off(run_spec):
     _, outputs = run_spec("sleep 1.1", "echo never", timeout_minutes=5)
-    assert ([lap.slot for lap in outputs.laps], outputs.last_words) == (
+    assert ([lap.slot for lap in outputs.laps], outputs.tail) == (
         [0],
         "No time is left for lap 1.",
     )

@@ -6,21 +6,21 @@ import pytest
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.pools.device_farm import artifacts
 from coldlap.pools.device_farm.client import Client
-from coldlap.pools.device_farm.parcel import Parcel
+from coldlap.pools.device_farm.upload_file import UploadFile
 from coldlap.pools.device_farm.uploads import LIMIT_BYTES, upload
 from tests.sim.farm.catalog import arn
 
-PARCEL = Parcel("EXTERNAL_DATA", ".zip", {"weights": b"0" * 3_000_000})
+PARCEL = UploadFile("EXTERNAL_DATA", ".zip", {"weights": b"0" * 3_000_000})
 
 
 @pytest.fixture
 def put(farm):
-    return lambda parcel=PARCEL: upload(Client(None, 0.02), arn("project"), parcel)
+    return lambda file=PARCEL: upload(Client(None, 0.02), arn("project"), file)
 
 
 def test_an_upload_is_reused_while_it_lives(farm, put):
     for other in range(3):
-        put(Parcel("EXTERNAL_DATA", ".zip", {"weights": bytes([other])}))
+        put(UploadFile("EXTERNAL_DATA", ".zip", {"weights": bytes([other])}))
     first = put()
     assert (put(), farm.calls.count("PUT")) == (first, 4)
     farm.uploads[-1]["created"] -= 29 * 86_400
@@ -44,14 +44,14 @@ def test_a_put_that_keeps_failing_shows_no_url(farm, put, caplog):
 
 def test_a_refused_upload_gives_the_services_reason(put):
     with pytest.raises(DeviceError, match=r"refused the IOS_APP upload.*not a zip"):
-        put(Parcel("IOS_APP", ".ipa", b"text"))
+        put(UploadFile("IOS_APP", ".ipa", b"text"))
 
 
 def test_more_than_the_service_takes_is_not_sent(farm, put, tmp_path):
     with (path := tmp_path / "huge").open("wb") as sparse:
         sparse.truncate(LIMIT_BYTES + 1)
     with pytest.raises(InputError, match="takes 4 GB"):
-        put(Parcel("EXTERNAL_DATA", ".zip", {"weights": path}))
+        put(UploadFile("EXTERNAL_DATA", ".zip", {"weights": path}))
     assert farm.calls == []
 
 

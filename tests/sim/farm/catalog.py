@@ -74,4 +74,6 @@ def device_pools():
         device_pool("androids", "PLATFORM", "EQUALS", "ANDROID"),
         device_pool("second", "INSTANCE_ARN", "IN", [arn("deviceinstance", "FARM3B")]),
         device_pool("labelled", "INSTANCE_LABELS", "CONTAINS", "left"),
+        device_pool("Top Devices", "ARN", "IN", [arn("device", "S24")])
+        | {"arn": "arn:aws:devicefarm:us-west-2::devicepool:082d10e5", "type": "CURATED"},
     ]

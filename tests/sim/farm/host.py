@@ -9,9 +9,10 @@ from contextlib import suppress
 
 from ruamel.yaml import YAML
 
+# The OS versions that each test host serves. Without the field, iOS gets a legacy host.
 HOSTS = {
-    "ANDROID": ("android_test_host", {"amazon_linux_2", "amazon_linux_2023"}),
-    "IOS": ("ios_test_host", {None, "default", "macos_sequoia", "macos_tahoe"}),
+    "ANDROID": {"default": (6, 99), "amazon_linux_2": (6, 99), "amazon_linux_2023": (9, 99)},
+    "IOS": {"default": (15, 99), None: (0, 18), "macos_sequoia": (15, 26), "macos_tahoe": (17, 27)},
 }
 PHASES = ("install", "pre_test", "test", "post_test")
 
@@ -23,9 +24,10 @@ def read_spec(path):
     return spec
 
 
-def suits(spec, platform):
-    key, hosts = HOSTS[platform]
-    return spec.get(key) in hosts
+def suits(spec, phone):
+    host = spec.get(f"{phone['platform'].lower()}_test_host")
+    oldest, newest = HOSTS[phone["platform"]].get(host, (0, 0))
+    return oldest <= int(phone["os"].split(".")[0]) <= newest
 
 
 def script_of(spec):

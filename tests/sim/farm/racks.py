@@ -1,7 +1,5 @@
 """The simulated phones behind the simulated farm."""
 
-import zipfile
-
 from ruamel.yaml import YAML
 
 from tests.sim.phone import make_runtime
@@ -33,13 +31,10 @@ class Racks:
             self.androids[serial] = self._bench.add(serial, **options)
         return self.androids[serial]
 
-    def attach(self, phone, unit, extra_data):
+    def attach(self, phone, unit):
         serial = unit.get("udid", "PUBLIC")
         if phone["platform"] == "IOS":
             self.mac.plug(serial, model=phone["model"], os=phone["os"])
             return {"PATH": self.mac.path, "DEVICEFARM_DEVICE_UDID": serial}
         android = self.android(serial, root="aosp" if unit else None)
-        if extra_data:
-            with zipfile.ZipFile(extra_data) as archive:
-                archive.extractall(android.on_disk("/sdcard"))
         return {**self._bench.env, "DEVICEFARM_DEVICE_UDID": android.address}

@@ -90,10 +90,9 @@ class Run:
     def _execute(self, job, phone, unit):
         request, files = self.request, self.farm.upload_files
         spec = read_spec(files[request["test"]["testSpecArn"]])
-        if not suits(spec, phone["platform"]):
+        if not suits(spec, phone):
             return "ERRORED"
-        data = files.get(request.get("configuration", {}).get("extraDataPackageArn"))
-        environment = self.farm.attach(phone, unit, data)
+        environment = self.farm.attach(phone, unit)
         if "appArn" in request:
             environment["DEVICEFARM_APP_PATH"] = str(files[request["appArn"]])
         package, began = files[request["test"]["testPackageArn"]], time.monotonic()

@@ -14,7 +14,7 @@ _ACCOUNT_WIDE = {"ListProjects", "ListDevices", "ListDeviceInstances", "GetAccou
 
 
 class Farm:
-    """`attach(phone, unit, extra_data)` readies a phone and gives its test host's environment."""
+    """`attach(phone, unit)` readies a phone and gives its test host's environment."""
 
     def __init__(self, folder, attach, policy=None):
         self.folder, self.attach, self.policy = folder, attach, policy
@@ -93,11 +93,14 @@ class Farm:
         if self.policy is None:
             return True
         patterns = [
-            each["Resource"]
+            pattern
             for each in self.policy["Statement"]
             if f"devicefarm:{operation}" in each["Action"]
+            for pattern in each["Resource"]
         ]
-        owned = re.findall(rf"arn:aws:devicefarm:[\w-]+:{catalog.ACCOUNT}:[^']+", str(request))
+        # AWS's own device pools are resources too, and their ARNs have no account.
+        scope = rf"(?:{catalog.ACCOUNT}:|:devicepool:)"
+        owned = re.findall(rf"arn:aws:devicefarm:[\w-]+:{scope}[^']+", str(request))
         resources = ["*"] if operation in _ACCOUNT_WIDE else owned
         return all(any(fnmatch(each, pattern) for pattern in patterns) for each in resources)
 

@@ -41,17 +41,23 @@ class Mac:
 def benchmark_build(folder, *, speed=1.0, packed=True):
     """As ExecuTorch's script packs it, or else as `xcodebuild build-for-testing` leaves it."""
     folder.mkdir(parents=True, exist_ok=True)
-    plan = plistlib.dumps(
-        {"Tests": {"TestHostPath": "__TESTROOT__/Release-iphoneos/Benchmark.app"}}
-    )
-    name = "Benchmark_Tests_iphoneos18.0-arm64.xctestrun"
+    tests = {
+        "TestHostPath": "__TESTROOT__/Release-iphoneos/Benchmark.app",
+        "TestBundlePath": "__TESTHOST__/PlugIns/Tests.xctest",
+    }
+    plan, name = plistlib.dumps({"Tests": tests}), "Benchmark_Tests_iphoneos18.0-arm64.xctestrun"
+    # ExecuTorch, and so the speed, is in the test bundle.
+    files = {"Benchmark": "an empty host", "PlugIns/Tests.xctest/Tests": str(speed)}
     if packed:
         with zipfile.ZipFile(folder / "Benchmark.ipa", "w") as app:
-            app.writestr("Payload/Benchmark.app/Benchmark", str(speed))
-        with zipfile.ZipFile(folder / "Benchmark.xctestrun.zip", "w") as tests:
-            tests.writestr(name, plan)
+            for path, text in files.items():
+                app.writestr(f"Payload/Benchmark.app/{path}", text)
+        with zipfile.ZipFile(folder / "Benchmark.xctestrun.zip", "w") as archive:
+            archive.writestr(name, plan)
     else:
-        (app := folder / "Release-iphoneos" / "Benchmark.app").mkdir(parents=True)
-        (app / "Benchmark").write_text(str(speed))
+        app = folder / "Release-iphoneos" / "Benchmark.app"
+        (app / "PlugIns/Tests.xctest").mkdir(parents=True)
+        for path, text in files.items():
+            (app / path).write_text(text)
         (folder / name).write_bytes(plan)
     return folder

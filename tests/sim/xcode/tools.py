@@ -81,9 +81,10 @@ def xcodebuild(state):
         print("xcodebuild: error: Unable to find a destination matching the provided specifier")
         sys.exit(70)
     plan = Path(after("-xctestrun"))
-    host = plistlib.loads(plan.read_bytes())["Tests"]["TestHostPath"]
-    app = Path(host.replace("__TESTROOT__", str(plan.parent)))
-    speed = float((app / "Benchmark").read_text())
+    tests = plistlib.loads(plan.read_bytes())["Tests"]
+    app = Path(tests["TestHostPath"].replace("__TESTROOT__", str(plan.parent)))
+    bundle = Path(tests["TestBundlePath"].replace("__TESTHOST__", str(app)))
+    speed = float((bundle / "Tests").read_text())
     seal = app / "seal"
     if state["checks_seal"] and not (seal.exists() and seal.read_text() == seal_of(app)):
         print("error: Unable to install Benchmark: The code signature is invalid.")

@@ -1,6 +1,7 @@
 """What an AWS account has, and which of its phones a pool's file means."""
 
 import json
+import logging
 import re
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
@@ -10,6 +11,7 @@ from coldlap.pools.device_farm.answers import Answer, DevicePool, Phone, Rule, U
 from coldlap.pools.device_farm.client import Client
 from coldlap.pools.device_farm.settings import PROJECT_VARIABLE, Settings
 
+log = logging.getLogger(__name__)
 A = TypeVar("A", bound=Answer)
 
 UNKNOWN_UNIT = "unknown"
@@ -79,7 +81,7 @@ class Account:
         ]
 
     def targets(self) -> list[Target]:
-        """The selected private units, or the one kind of public phone with the newest OS."""
+        """The selected private units, or the one kind of public phone that is best to ask for."""
         fleet = self.fleet()
         found = [target for target in fleet if self._selects(target)]
         if not found:
@@ -91,7 +93,15 @@ class Account:
             )
         if self.pool.private:
             return found
-        return [max(found, key=lambda target: (_version(target.phone.os), target.arn))]
+        best, newest = max(found, key=_preference), max(_version(each.phone.os) for each in found)
+        if _version(best.phone.os) < newest:
+            log.warning(
+                "The pool %s takes %s, since its phones with a newer OS are out of service. "
+                "To keep to one OS, set select.os in its file.",
+                self.pool.name,
+                best.phone.system,
+            )
+        return [best]
 
     def _selects(self, target: Target) -> bool:
         select, (phone, unit) = self.pool.select, target
@@ -152,6 +162,12 @@ def _admits(rule: Rule, unit: Unit) -> bool:
     values = value if isinstance(value, list) else [value]
     held = [unit.arn] if rule.attribute == "INSTANCE_ARN" else unit.labels
     return any(each in held for each in values) != (rule.operator == "NOT_IN")
+
+
+def _preference(target: Target) -> tuple[bool, list[int], int, str]:
+    """In service, then the newest OS, then the shortest queue."""
+    readiness = {"HIGHLY_AVAILABLE": 2, "AVAILABLE": 1}.get(target.phone.availability, 0)
+    return target.in_service, _version(target.phone.os), readiness, target.arn
 
 
 def _version(os: str) -> list[int]:

@@ -16,9 +16,6 @@ case $1 in
   push) # HOST_PATH PHONE_PATH SHA256
     phone push "$2" "$3" >/dev/null && check "$3" "$4"
     ;;
-  take) # EXTRA_DATA_PATH PHONE_PATH SHA256
-    phone shell "mkdir -p ${3%/*} && mv $2 $3" && check "$3" "$4"
-    ;;
   shell)
     phone shell "$2"
     ;;

@@ -33,7 +33,7 @@ class Output(NamedTuple):
 
 class Outputs(NamedTuple):
     laps: list[Output]
-    last_words: str = ""
+    tail: str = ""
     """The end of what the spec printed, which says why laps are missing."""
 
 
@@ -53,7 +53,7 @@ def fetch_outputs(client: Client, job: str, slots: Collection[int]) -> Outputs:
             path = _fetch(client, job, "TESTSPEC_OUTPUT", Path(scratch, "output.txt"))
             printed = read_spec_output(_text(path) if path else "")
     found = {(lap.slot, lap.attempt): lap for lap in (*printed.laps, *laps) if lap.slot in slots}
-    return Outputs(sorted(found.values()), printed.last_words)
+    return Outputs(sorted(found.values()), printed.tail)
 
 
 def read_spec_output(text: str) -> Outputs:

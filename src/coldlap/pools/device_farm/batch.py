@@ -30,9 +30,22 @@ class Batch:
 
     @property
     def owed(self) -> dict[int, int]:
-        """The tries that are left for each slot that has no good lap yet."""
-        left = {slot: TRIES - self._tries[slot] for slot in range(len(self.workloads))}
-        return {slot: tries for slot, tries in left.items() if tries and slot not in self._good}
+        """The slots that another run should take, with the tries that each has left.
+
+        Another run may land on another phone, so a marked lap of a pair is not run again there.
+        """
+        slots = filter(self.wants, range(len(self.workloads)))
+        alone = self.round_laps == 1
+        return {slot: TRIES - self._tries[slot] for slot in slots if alone or not self._tries[slot]}
+
+    def wants(self, slot: int) -> bool:
+        return slot not in self._good and self._tries[slot] < TRIES
+
+    def whole_rounds(self, finished: set[int]) -> set[int]:
+        """Those of a run's finished slots whose partners it finished too."""
+        slots, size = range(len(self.workloads)), self.round_laps
+        rounds = (set(slots[first : first + size]) for first in slots[::size])
+        return {slot for each in rounds if each <= finished for slot in each}
 
     @property
     def answered(self) -> bool:

@@ -1,4 +1,4 @@
-"""Books the next run of a batch within the pool's caps, and has it scheduled."""
+"""Books the next run of a batch within the caps, and has it scheduled."""
 
 import logging
 import uuid
@@ -7,9 +7,10 @@ from sqlalchemy import Connection
 
 from coldlap.pools.device_farm.account import Account
 from coldlap.pools.device_farm.batch import Batch
-from coldlap.pools.device_farm.budget import SETUP_MINUTES, split
-from coldlap.pools.device_farm.cargo import Cargo, spec_text
-from coldlap.pools.device_farm.request import request_for, upload_cargo
+from coldlap.pools.device_farm.budget import SETUP_MINUTES, split, timeout_within
+from coldlap.pools.device_farm.caps import caps_of
+from coldlap.pools.device_farm.package import Package, spec_text
+from coldlap.pools.device_farm.request import request_for, upload_package
 from coldlap.pools.device_farm.runs import Runs
 from coldlap.store import farm as ledger
 from coldlap.store.farm import Booking
@@ -18,8 +19,8 @@ log = logging.getLogger(__name__)
 
 
 class Booker:
-    def __init__(self, account: Account, runs: Runs, cargo: Cargo, batch: Batch) -> None:
-        self._account, self._runs, self._cargo, self._batch = account, runs, cargo, batch
+    def __init__(self, account: Account, runs: Runs, package: Package, batch: Batch) -> None:
+        self._account, self._runs, self._package, self._batch = account, runs, package, batch
         self._pool = account.pool
         self._lap_minutes = self._pool.budget.minutes_a_lap(language=batch.language)
         self._uploads: dict[str, str] = {}
@@ -27,17 +28,18 @@ class Booker:
     def book(self, run: str, job: str, target: str) -> Booking:
         """Raises `OverBudgetError` unless all the laps that are owed fit the caps."""
         pool, account, db, owed = self._pool, self._account, self._runs.db, list(self._batch.owed)
-        apps = [self._cargo.steps[slot].app_key for slot in owed]
-        parts = split(apps, self._lap_minutes, self._batch.round_laps)
+        project, parts = (
+            account.project,
+            split(len(owed), self._lap_minutes, self._batch.round_laps),
+        )
 
         def timeout_minutes(connection: Connection) -> int:
-            spent = ledger.spent(connection, pool.name, run)
-            return pool.budget.timeout_minutes(parts, self._lap_minutes, *spent)
+            return timeout_within(caps_of(pool, connection, run, project), parts, self._lap_minutes)
 
         # Asked before the uploads so that none is in vain, and again under the store's lock.
         with db.read() as connection:
             timeout_minutes(connection)
-        self._uploads = upload_cargo(account.client, account.project, pool, self._cargo, owed[0])
+        self._uploads = upload_package(account.client, project, pool, self._package)
         with db.write() as connection:
             booking = Booking(
                 name=f"coldlap-{run[:8]}-{uuid.uuid4().hex[:12]}",
@@ -47,7 +49,7 @@ class Booker:
                 job=job,
                 batch=self._batch.key,
                 slots=tuple(owed[: parts[0]]),
-                project=account.project,
+                project=project,
                 target=target,
                 timeout_minutes=(timeout := timeout_minutes(connection)),
                 minutes=timeout + SETUP_MINUTES,
@@ -56,7 +58,7 @@ class Booker:
 
     def schedule(self, booking: Booking) -> Booking:
         tries = {slot: self._batch.owed[slot] for slot in booking.slots}
-        spec = spec_text(self._cargo, tries, booking.timeout_minutes, self._lap_minutes)
+        spec = spec_text(self._package, tries, booking.timeout_minutes, self._lap_minutes)
         try:
             request = request_for(self._account.client, self._pool, booking, self._uploads, spec)
         except BaseException:

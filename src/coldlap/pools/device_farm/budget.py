@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
@@ -30,46 +31,47 @@ class Budget(Spec):
     def minutes_a_lap(self, *, language: bool) -> float:
         return self.language_lap_minutes if language else self.lap_minutes
 
-    def left_minutes(self, day_minutes: float) -> float:
-        """What a run that begins now may take."""
-        return max(min(self.minutes_per_run, self.minutes_per_day - day_minutes), 0)
 
-    def timeout_minutes(
-        self, parts: Sequence[int], lap_minutes: float, run_minutes: float, day_minutes: float
-    ) -> int:
-        """The timeout of the first of these runs of so many laps, if all of them fit the caps.
+class Cap(NamedTuple):
+    setting: str
+    minutes: float
+    used_minutes: float
 
-        It is twice the estimate, or as much less as keeps even a run that hangs within the caps.
-        """
-        left, cap, used = min(
-            (self.minutes_per_run - run_minutes, "minutes_per_run", run_minutes),
-            (self.minutes_per_day - day_minutes, "minutes_per_day", day_minutes),
-        )
-        needed = needed_minutes(parts, lap_minutes)
-        if needed > left:
-            raise OverBudgetError(
-                f"Nothing was scheduled: {sum(parts)} laps need up to {needed} device minutes, and "
-                f"{used:.0f} of the {getattr(self, cap):g} in budget.{cap} are used or booked. "
-                "Raise it in the pool's file, or ask for fewer jobs or laps."
-            )
-        generous = 2 * _least_timeout(parts[0], lap_minutes) - SETUP_MINUTES
-        return min(generous, MOST_TIMEOUT_MINUTES, math.floor(left) - SETUP_MINUTES)
+    @property
+    def left_minutes(self) -> float:
+        return max(self.minutes - self.used_minutes, 0)
 
 
-def split(apps: Sequence[str], lap_minutes: float, round_laps: int = 1) -> list[int]:
-    """How many laps each run carries, given the app that each lap needs.
+def tightest(caps: Sequence[Cap]) -> Cap:
+    return min(caps, key=lambda cap: cap.left_minutes)
 
-    A run has one app, and ends between rounds, so that the laps of a pair share a phone.
+
+def timeout_within(caps: Sequence[Cap], parts: Sequence[int], lap_minutes: float) -> int:
+    """The timeout of the first of these runs of so many laps, if all of them fit the caps.
+
+    It is twice the estimate, or as much less as keeps even a run that hangs within the caps.
     """
+    cap, needed = tightest(caps), needed_minutes(parts, lap_minutes)
+    if needed > cap.left_minutes:
+        raise OverBudgetError(
+            f"Nothing was scheduled: {sum(parts)} laps need up to {needed} device minutes, and "
+            f"{cap.used_minutes:.0f} of the {cap.minutes:g} in {cap.setting} are used or booked. "
+            "Raise that cap, or ask for fewer jobs or laps."
+        )
+    generous = 2 * _least_timeout(parts[0], lap_minutes) - SETUP_MINUTES
+    return min(generous, MOST_TIMEOUT_MINUTES, math.floor(cap.left_minutes) - SETUP_MINUTES)
+
+
+def split(laps: int, lap_minutes: float, round_laps: int = 1) -> list[int]:
+    """How many laps each run carries. It ends between rounds, so that a pair shares a phone."""
     most = math.floor(_ROOM_MINUTES / lap_minutes)
-    most = most // round_laps * round_laps or most
-    parts: list[int] = []
-    for at, app in enumerate(apps):
-        if at and app == apps[at - 1] and parts[-1] < most:
-            parts[-1] += 1
-        else:
-            parts.append(1)
-    return parts
+    if most < round_laps:
+        raise OverBudgetError(
+            f"Nothing was scheduled: {round_laps} laps that have to share a phone do not fit in "
+            f"one run of {MOST_TIMEOUT_MINUTES} minutes. Compare fewer programs at once."
+        )
+    most -= most % round_laps
+    return [min(most, laps - first) for first in range(0, laps, most)]
 
 
 def expected_minutes(parts: Sequence[int], lap_minutes: float) -> float:

@@ -7,7 +7,8 @@ from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
 from coldlap.core.words import counted
 from coldlap.pools.device_farm.account import Account
-from coldlap.pools.device_farm.budget import MOST_TIMEOUT_MINUTES, needed_minutes, split
+from coldlap.pools.device_farm.budget import MOST_TIMEOUT_MINUTES, needed_minutes, split, tightest
+from coldlap.pools.device_farm.caps import PROJECT_CAP_VARIABLE, caps_of, project_cap
 from coldlap.pools.device_farm.settings import PROJECT_VARIABLE
 from coldlap.store import farm as ledger
 from coldlap.store.database import Database
@@ -77,18 +78,21 @@ def _quota(account: Account) -> Said:
 def _budget(account: Account, db: Database) -> Said:
     pool, budget = account.pool, account.pool.budget
     with db.read() as connection:
-        today = ledger.spent(connection, pool.name, None).day_minutes
+        caps = caps_of(pool, connection, project=account.project)
+    used = [f"{cap.used_minutes:.0f} of the {cap.minutes:g} in {cap.setting}" for cap in caps[1:]]
     detail = (
-        f"{today:.0f} of today's {budget.minutes_per_day:g} device minutes are used or booked; "
-        f"a run may take {budget.minutes_per_run:g}."
+        f"Device minutes used or booked today: {', and '.join(used)}. "
+        f"A run may take {budget.minutes_per_run:g}."
     )
-    parts = split([""] * pool.sampling.min_laps, budget.lap_minutes)
-    if needed_minutes(parts, budget.lap_minutes) > budget.left_minutes(today):
-        return "warning", f"{detail} No job fits now; raise budget in the pool's file."
+    parts, cap = split(pool.sampling.min_laps, budget.lap_minutes), tightest(caps)
+    if needed_minutes(parts, budget.lap_minutes) > cap.left_minutes:
+        return "warning", f"{detail} No job fits now; raise {cap.setting}."
+    if pool.metered and project_cap() is None:
+        detail += f" To cap all the project's pools together, set {PROJECT_CAP_VARIABLE}."
     return "ok", detail
 
 
 def _runs(account: Account, db: Database) -> Said:
-    if ways := sorted({each.way_on for each in ledger.abandoned(db, account.pool.name)}):
+    if ways := sorted({each.next_step for each in ledger.abandoned(db, account.pool.name)}):
         return "warning", f"A crash left paid laps unread. To read them, {'; '.join(ways)}."
     return "ok", "No crash has left a run behind."

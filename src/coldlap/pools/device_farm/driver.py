@@ -11,6 +11,8 @@ from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver, Offer
 from coldlap.pools.device_farm.account import Account, Target
+from coldlap.pools.device_farm.budget import tightest
+from coldlap.pools.device_farm.caps import caps_of
 from coldlap.pools.device_farm.checkup import checkup
 from coldlap.pools.device_farm.client import Client
 from coldlap.pools.device_farm.forecast import daily_cost, forecast
@@ -77,8 +79,7 @@ class PoolDriver(Driver[Settings]):
 
     def forecast(self, jobs: Sequence[Job]) -> list[str]:
         with self.home.db.read() as connection:
-            spent = ledger.spent(connection, self.pool.name, None)
-        return forecast(self.pool, jobs, spent.day_minutes)
+            return forecast(self.pool, jobs, tightest(caps_of(self.pool, connection)))
 
     def daily_cost(self, jobs: Sequence[tuple[Job, float]]) -> Finding:
         return daily_cost(self.pool, jobs)

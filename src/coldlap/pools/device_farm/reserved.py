@@ -34,7 +34,7 @@ class ReservedInFarm:
     ) -> None:
         self._account, self._runs, self._target = account, runs, target
         self._pool, self._client = account.pool, account.client
-        self._rig = android if self._pool.platform == "android" else ios
+        self._platform = android if self._pool.platform == "android" else ios
         self._job = claim.job or uuid.uuid4().hex
         self._run = claim.run or self._job
         self._runs_read = 0
@@ -47,28 +47,26 @@ class ReservedInFarm:
             simulated=self._client.simulated,
         )
 
-    def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
-        db, owing = self._runs.db, Batch(batch, self._pool)
-        cargo = self._rig.cargo_for(self._pool, batch)
-        booker = Booker(self._account, self._runs, cargo, owing)
-        earlier = ledger.take_over(db, self._run, self._job, owing.key, self._target.arn)
+    def laps(self, workloads: Sequence[Workload]) -> Iterator[Lap]:
+        db, batch = self._runs.db, Batch(workloads, self._pool)
+        package = self._platform.package_for(self._pool, workloads)
+        booker = Booker(self._account, self._runs, package, batch)
+        earlier = ledger.take_over(db, self._run, self._job, batch.key, self._target.arn)
         ours = {booking.name for booking in earlier}
         self._runs.tidy(self._pool.name, ours, self._pool.resume_within_s)
         try:
             for booking in earlier:
-                yield from self._carry_out(booker, booking, owing, attached=True)
-            # Run again on another public unit, one lap of a pair would compare two phones.
-            in_pairs = owing.round_laps > 1 and not self._pool.private
-            while owing.owed and not (in_pairs and owing.answered):
+                yield from self._carry_out(booker, booking, batch, attached=True)
+            while batch.owed:
                 booking = booker.book(self._run, self._job, self._target.arn)
-                yield from self._carry_out(booker, booking, owing, attached=False)
+                yield from self._carry_out(booker, booking, batch, attached=False)
         except DeviceError as error:
-            if not owing.answered or isinstance(error, StoreError):
+            if not batch.answered or isinstance(error, StoreError):
                 raise
             log.warning("Marked laps were not run again. %s", error)
 
     def _carry_out(
-        self, booker: Booker, booking: Booking, owing: Batch, *, attached: bool
+        self, booker: Booker, booking: Booking, batch: Batch, *, attached: bool
     ) -> Iterator[Lap]:
         # What ended a run that an earlier process gave up does not end the batch a second time.
         given_up = attached and booking.process is None
@@ -82,15 +80,15 @@ class ReservedInFarm:
                 return
             run, overdue = self._runs.follow(booking, self._pool.wait_timeout_s)
             job, outputs = self._outputs(booking, run)
-        before = owing.owed
+        before = batch.owed
         try:
-            yield from self._read(outputs, owing)
+            yield from self._read(outputs, batch)
             if overdue:
                 raise WaitExpiredError(
                     f"The Device Farm run {booking.name} was overdue and has been stopped. A run "
                     f"may queue for {span(self._pool.wait_timeout_s)} (wait_timeout_s)."
                 )
-            if owing.owed == before or _stopped_by_hand(run, booking):
+            if batch.owed == before or _stopped_by_hand(run, booking):
                 raise DeviceError(_shortfall(booking, job, outputs))
         except DeviceError:
             if not given_up:
@@ -107,15 +105,18 @@ class ReservedInFarm:
             raise DeviceError(f"Device Farm ran {booking.name} on {served}, not {booking.target}.")
         return job, outputs
 
-    def _read(self, outputs: Outputs, owing: Batch) -> Iterator[Lap]:
+    def _read(self, outputs: Outputs, batch: Batch) -> Iterator[Lap]:
         self._runs_read += bool(outputs.laps)
         notes = () if self._pool.private else (_UNKNOWN_UNIT, _OTHER_UNITS)[: self._runs_read]
+        kept = batch.whole_rounds({output.slot for output in outputs.laps})
         for output in outputs.laps:
-            if output.slot in owing.owed:
-                self.device = self.device.but(fingerprint=self._rig.fingerprint(output))
-                lap = self._rig.read_lap(self._pool, owing.workloads[output.slot], output)
-                owing.count(lap := lap.but(slot=output.slot, notes=(*lap.notes, *notes)))
-                yield lap
+            if batch.wants(output.slot):
+                self.device = self.device.but(fingerprint=self._platform.fingerprint(output))
+                # A lap that has no partner is read too, since it may say why the run ended.
+                lap = self._platform.read_lap(self._pool, batch.workloads[output.slot], output)
+                if output.slot in kept:
+                    batch.count(lap := lap.but(slot=output.slot, notes=(*lap.notes, *notes)))
+                    yield lap
 
 
 def _stopped_by_hand(run: Execution, booking: Booking) -> bool:
@@ -126,7 +127,7 @@ def _stopped_by_hand(run: Execution, booking: Booking) -> bool:
 
 def _shortfall(booking: Booking, job: Execution, outputs: Outputs) -> str:
     done = len({output.slot for output in outputs.laps})
-    said = f" Its last words: {outputs.last_words}" if outputs.last_words else ""
+    said = f" Its output ends: {outputs.tail}" if outputs.tail else ""
     return (
         f"The Device Farm run {booking.name} ended as {job.outcome} with measurements for {done} "
         f"of its {len(booking.slots)} laps. See its test spec output in the AWS console.{said}"

@@ -50,7 +50,7 @@ class Runs:
                 return found
             raise DeviceError(
                 f"{error} No run named {booking.name} has appeared. It was not asked for again, "
-                f"which could be paid twice. To go on, {booking.way_on}."
+                f"which could be paid twice. To go on, {booking.next_step}."
             ) from None
         except ColdlapError:
             ledger.settle(self.db, booking, 0, 0)
@@ -80,7 +80,7 @@ class Runs:
 
     def tidy(self, pool: str, spare: Collection[str], grace_s: float = math.inf) -> None:
         """Winds up what other jobs could not, as when they were cancelled or cut off from AWS."""
-        for booking in ledger.neglected(self.db, pool):
+        for booking in ledger.unwatched(self.db, pool):
             if booking.name not in spare:
                 self.wind_up(booking, grace_s)
                 unknown = ledger.named(self.db, booking.name).metered_minutes is None
@@ -101,7 +101,7 @@ class Runs:
                     ledger.settle(self.db, booking, 0, 0)
                 return
             run = self._get(found) if found.process else self._stop(found)
-            if found.process and not run.completed and ledger.forsake(self.db, found, grace_s):
+            if found.process and not run.completed and ledger.give_up(self.db, found, grace_s):
                 run = self._stop(found)
             self._settle(found, run)
         except ColdlapError as error:

@@ -82,6 +82,11 @@ class Settings(AndroidPool):
         return self.fleet == "private"
 
     @property
+    def metered(self) -> bool:
+        """Whether it is paid by the minute, and not by subscription."""
+        return not (self.private or self.unmetered)
+
+    @property
     def project_name(self) -> str | None:
         return self.project or os.environ.get(PROJECT_VARIABLE, "").strip() or None
 

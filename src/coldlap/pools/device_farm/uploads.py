@@ -1,4 +1,4 @@
-"""Puts parcels into a project. The project's own list of uploads is the cache."""
+"""Puts files into a project. The project's own list of uploads is the cache."""
 
 import logging
 import time
@@ -10,8 +10,8 @@ from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.words import mebibytes
 from coldlap.pools.device_farm.answers import Upload
 from coldlap.pools.device_farm.client import Client
-from coldlap.pools.device_farm.parcel import Parcel
 from coldlap.pools.device_farm.transfer import send
+from coldlap.pools.device_farm.upload_file import UploadFile
 from coldlap.system.clock import now
 
 log = logging.getLogger(__name__)
@@ -22,23 +22,23 @@ _REUSE_FOR = timedelta(days=28)
 _PROCESSING_TIMEOUT_S = 1200
 
 
-def upload(client: Client, project: str, parcel: Parcel) -> str:
+def upload(client: Client, project: str, file: UploadFile) -> str:
     """The ARN of an upload of this content that is ready for a run."""
-    if (size_bytes := parcel.size_bytes()) > LIMIT_BYTES:
+    if (size_bytes := file.size_bytes()) > LIMIT_BYTES:
         raise InputError(
-            f"The {parcel.type} upload would be {size_bytes / 1e9:.1f} GB, and Device Farm takes "
+            f"The {file.type} upload would be {size_bytes / 1e9:.1f} GB, and Device Farm takes "
             "4 GB. Choose a quantized config, or a pool on a desk."
         )
-    name = parcel.name()
-    for old in client.every(Upload, "list_uploads", "uploads", arn=project, type=parcel.type):
+    name = file.name()
+    for old in client.every(Upload, "list_uploads", "uploads", arn=project, type=file.type):
         fresh = old.created and now() - old.created < _REUSE_FOR
         if old.name == name and old.status == "SUCCEEDED" and fresh:
             return old.arn
     if size_bytes > 2**20:
         log.info("Uploading %s to Device Farm", mebibytes(size_bytes))
     with TemporaryDirectory(prefix="coldlap-") as scratch:
-        parcel.write(path := Path(scratch, name))
-        return _processed(client, client.retrying(lambda: _put(client, project, parcel.type, path)))
+        file.write(path := Path(scratch, name))
+        return _processed(client, client.retrying(lambda: _put(client, project, file.type, path)))
 
 
 def _put(client: Client, project: str, kind: str, path: Path) -> Upload:

@@ -15,7 +15,7 @@ Content = Path | bytes
 
 
 @dataclass(frozen=True)
-class Parcel:
+class UploadFile:
     type: str
     """Device Farm's upload type."""
     suffix: str
