@@ -28,3 +28,10 @@ class RunnerAbilities(Record):
     """It loads weights from `.ptd` files."""
     lap_params: bool = True
     """It can be told the threads, and a language model's token counts."""
+    language_models: bool = False
+    """It times the prefill and decode of a language model."""
+    other_models: bool = True
+    needs_tokenizer: bool = False
+    """It takes a language model's prompt as text, not as token ids."""
+    in_python: bool = False
+    """Its runtimes are Python environments, as against folders of built files."""

@@ -64,6 +64,7 @@ class Job(Record):
     export: Export
     pool: SerializeAsAny[Pool]
     runtime: str
+    runner: str | None = None
     build: Build | None
     """None for a job that is skipped, and in a plan that is only looked at."""
     params: Params
@@ -106,6 +107,8 @@ class Workload(Record):
 
     program: Program
     build: Build
+    runner: str | None = None
+    """None in what earlier releases stored. `runners.base.runner_of` knows it all the same."""
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
     method: str = "forward"

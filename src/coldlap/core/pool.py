@@ -8,6 +8,7 @@ from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name, Record, Spec
 
 Platform = Literal["host", "android", "ios"]
+Architecture = Literal["aarch64", "x86_64"]
 ClockMode = Literal["locked", "fixed", "free"]
 
 
@@ -40,6 +41,8 @@ class Pool(Spec):
     platform: Platform
     runtime: Name
     """The runtime of a job that names none."""
+    runner: Name | None = None
+    """The runner of every job, where the one that suits the runtime is not wanted."""
     threads: PositiveInt = 4
     """The thread count of a job that sets none."""
     memory_gb: PositiveFloat | None = None

@@ -14,6 +14,9 @@ from coldlap.core.runtime import Build
 
 Status = Literal["measured", "failed", "skipped"]
 
+# Their series had ids before results named a runner. Any other runner has series of its own.
+_FIRST_RUNNERS = ("python", "executor_runner", "llama_main", "xctest")
+
 
 class Result(Record):
     id: str
@@ -25,6 +28,7 @@ class Result(Record):
     platform: Platform | None = None
     device: str | None = None
     runtime: str
+    runner: str | None = None
     params: Params = {}
     clocks: ClockMode = "free"
     status: Status
@@ -67,6 +71,7 @@ class Result(Record):
             pool=job.pool.name,
             platform=job.pool.platform,
             runtime=job.runtime,
+            runner=job.runner,
             params=job.params,
             clocks=job.pool.clock_mode,
             status=status,
@@ -80,6 +85,8 @@ class Result(Record):
     def series(self) -> str:
         """The id shared by all results that may be drawn on one line."""
         identity = (self.model, self.config, self.weights, self.pool, self.clocks, self.runtime)
+        if self.runner and self.runner not in _FIRST_RUNNERS:
+            return digest(identity, self.params, self.runner)[:16]
         return digest(identity, self.params)[:16]
 
     @property

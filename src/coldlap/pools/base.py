@@ -10,7 +10,7 @@ from coldlap.core.finding import Finding
 from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.lease import Claim, Lease
-from coldlap.core.pool import Device, Pool
+from coldlap.core.pool import Architecture, Device, Pool
 from coldlap.store.home import Home
 
 P = TypeVar("P", bound=Pool)
@@ -109,6 +109,10 @@ class Driver(ABC, Generic[P]):
     def missing_setup(self) -> list[str]:
         """What must be set up before the pool can run anything, each with the next step."""
         return []
+
+    def architecture(self) -> Architecture:
+        """That of the pool's devices, for which a runtime from a wheel is compiled."""
+        return "aarch64"
 
     def capacity(self) -> int:
         """How many jobs can be measured at once."""

@@ -3,7 +3,9 @@
 import re
 
 from coldlap.core.errors import ProgramError
+from coldlap.runners.base import Runner
 from coldlap.runners.log import Timings, cause_in
+from coldlap.runners.order import Order
 
 NAME = "executor_runner"
 ONLY_A_SUM = (
@@ -20,6 +22,16 @@ _LOAD = re.compile(rf"Model loaded in {_MS}")
 _ITERATION = re.compile(rf"Iteration (\d+) of \d+: {_MS}")
 _SUM = re.compile(rf"Model executed successfully ([1-9]\d*) time\(s\) in {_MS}")
 _SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX? \d+: ", re.M)
+
+
+class ExecutorRunner(Runner):
+    name = executable = NAME
+
+    def arguments(self, order: Order) -> list[str]:
+        return arguments(order.program, order.threads, order.warmup + order.iterations)
+
+    def read(self, output: str, order: Order) -> Timings:
+        return read(output, order.warmup)[-1]
 
 
 def arguments(program: str, threads: int, executions: int) -> list[str]:

@@ -4,9 +4,12 @@ import re
 
 from pydantic import NonNegativeInt, PositiveInt, ValidationError
 
+from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
 from coldlap.core.errors import ProgramError
+from coldlap.runners.base import Runner
 from coldlap.runners.log import Timings, cause_in
+from coldlap.runners.order import Order
 
 NAME = "llama_main"
 
@@ -48,6 +51,18 @@ class Report(Record):
         # A span too short for the clock is unknown, not 0.
         known = {name: value for name, value in values.items() if value > 0}
         return Timings(samples_ms=(prefill_ms + decode_ms,), values=known)
+
+
+class LlamaMain(Runner):
+    name = executable = NAME
+    abilities = RunnerAbilities(language_models=True, other_models=False, needs_tokenizer=True)
+
+    def arguments(self, order: Order) -> list[str]:
+        counts = order.prompt_tokens, order.new_tokens
+        return arguments(order.program, order.tokenizer or "", order.threads, *counts)
+
+    def read(self, output: str, order: Order) -> Timings:
+        return timings_for(read(output)[-1], order.prompt_tokens, order.new_tokens)
 
 
 def arguments(

@@ -24,8 +24,10 @@ class Timings(Record):
 
     samples_ms: tuple[float, ...] = Field(min_length=1)
     warmup_ms: tuple[float, ...] = ()
+    queued_ms: tuple[float, ...] = ()
     values: dict[str, float]
     notes: tuple[str, ...] = ()
+    cpu_s: float | None = None
 
 
 def cause_in(log: str) -> str | None:

@@ -6,8 +6,12 @@ from collections.abc import Sequence
 from statistics import median
 from typing import Literal
 
+from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
 from coldlap.core.errors import ProgramError
+from coldlap.runners.base import Runner
+from coldlap.runners.log import Timings
+from coldlap.runners.order import Order
 
 CLOCK_S = "Clock Monotonic Time, s"
 PEAK_KB = "Memory Peak Physical, kB"
@@ -63,11 +67,14 @@ class Case(Record):
         return None
 
 
-class Figures(Record):
-    """One launch of one program, in the terms of a lap."""
+class BenchmarkApp(Runner):
+    """Its pools install and start the app themselves, so it has no files or command line."""
 
-    samples_ms: tuple[float, ...]
-    values: dict[str, float]
+    name = "xctest"
+    abilities = RunnerAbilities(lap_params=False, language_models=True, needs_tokenizer=True)
+
+    def read(self, output: str, order: Order) -> Timings:
+        return figures_of(read_cases(output), "generate" if order.tokenizer else "forward")
 
 
 def read_cases(log: str) -> list[Case]:
@@ -92,7 +99,7 @@ def read_cases(log: str) -> list[Case]:
     return cases
 
 
-def figures_of(cases: Sequence[Case], method: Literal["forward", "generate"]) -> Figures:
+def figures_of(cases: Sequence[Case], method: Literal["forward", "generate"]) -> Timings:
     """The figures in the tests of one launch of one program, whose latency `method` gives."""
     timed = _only(cases, method)
     if timed is None:
@@ -106,7 +113,7 @@ def figures_of(cases: Sequence[Case], method: Literal["forward", "generate"]) ->
         # Taken over the whole call, prefill included, so it is no decode rate.
         values["tokens_per_s"] = median(rates)
     samples_ms = tuple(round(seconds * 1000, 6) for seconds in timed.measurements[CLOCK_S])
-    return Figures(samples_ms=samples_ms, values=values)
+    return Timings(samples_ms=samples_ms, values=values)
 
 
 def _only(cases: Sequence[Case], method: str) -> Case | None:

@@ -14,9 +14,9 @@ from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.runtimes.archives import unpack
 from coldlap.runtimes.download import download, published_checksum, verify, without_secrets
 from coldlap.runtimes.repository import checkout_of
-from coldlap.runtimes.shelf import Shelf, files_in
+from coldlap.runtimes.shelf import Shelf
 from coldlap.store.home import Home
-from coldlap.system.files import sha256_of
+from coldlap.system.files import files_in, sha256_of
 from coldlap.system.text import read_text
 
 log = logging.getLogger(__name__)

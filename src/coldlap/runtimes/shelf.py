@@ -8,7 +8,7 @@ from pathlib import Path
 from coldlap.core.base import digest
 from coldlap.core.errors import InputError
 from coldlap.store.home import Home
-from coldlap.system.files import replacing, sha256_of
+from coldlap.system.files import files_in, replacing, sha256_of
 
 
 class Shelf:
@@ -50,12 +50,6 @@ class Shelf:
                 if not kept.is_dir():  # Otherwise the same build is there already.
                     raise
         return kept
-
-
-def files_in(folder: Path) -> list[Path]:
-    """Every file, those nearest the top first."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(files, key=lambda path: (len(path.parts), path))
 
 
 def _hash_of(folder: Path) -> str:

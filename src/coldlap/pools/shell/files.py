@@ -12,8 +12,7 @@ from coldlap.core.job import Workload
 from coldlap.core.runtime import Build
 from coldlap.pools.shell.script import LAP_SCRIPT
 from coldlap.runners import executor_runner, llama_main
-from coldlap.runtimes.shelf import files_in
-from coldlap.system.files import sha256_of
+from coldlap.system.files import files_in, sha256_of
 
 HOME = "/data/local/tmp/coldlap"
 _LIBRARY = re.compile(r"[\w.+-]+\.so(\.\d+)*", re.ASCII)

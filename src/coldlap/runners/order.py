@@ -1,0 +1,52 @@
+"""What a runner is asked to do in one lap. Child processes import this too."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Order:
+    """Paths are those on the device. docs/lap-protocol.md says what each field means."""
+
+    program: str
+    data: tuple[str, ...] = ()
+    method: str = "forward"
+    inputs: str | None = None
+    threads: int = 1
+    warmup: int = 1
+    warmup_s: float = 0
+    iterations: int = 1
+    seconds: float = 0
+    prompt_tokens: int = 0
+    new_tokens: int = 0
+    """Above 0 for a language model, and only for one."""
+    tokenizer: str | None = None
+    """Only for a runner with the ability `needs_tokenizer`."""
+    outputs: str | None = None
+    etdump: str | None = None
+    wait: str | None = None
+    pass_to: str | None = None
+    first: bool = False
+
+    def flags(self) -> list[str]:
+        """The order as the lap protocol writes it."""
+        optional = {
+            "--inputs": self.inputs,
+            "--warmup-s": self.warmup_s,
+            "--seconds": self.seconds,
+            "--prompt-tokens": self.prompt_tokens,
+            "--new-tokens": self.new_tokens,
+            "--outputs": self.outputs,
+            "--etdump": self.etdump,
+            "--wait": self.wait,
+            "--pass": self.pass_to,
+        }
+        pairs = [
+            ("--program", self.program),
+            *(("--data", path) for path in self.data),
+            ("--method", self.method),
+            ("--threads", self.threads),
+            ("--warmup", self.warmup),
+            ("--iterations", self.iterations),
+            *((flag, value) for flag, value in optional.items() if value),
+        ]
+        return [str(word) for pair in pairs for word in pair] + ["--first"] * self.first

@@ -1,0 +1,113 @@
+"""Reads the report of the lap protocol, which the C++ and the Python runner both write."""
+
+import re
+from statistics import median
+from typing import ClassVar
+
+from pydantic import NonNegativeInt, ValidationError
+
+from coldlap.core.abilities import RunnerAbilities
+from coldlap.core.base import Record
+from coldlap.core.errors import ProgramError
+from coldlap.runners.base import Runner
+from coldlap.runners.log import Timings, cause_in
+from coldlap.runners.order import Order
+
+_REPORT = re.compile(r"coldlap-lap (\{.*\})")
+
+EVERYTHING = RunnerAbilities(
+    inputs=True,
+    outputs=True,
+    profile=True,
+    turns=True,
+    any_method=True,
+    data_files=True,
+    language_models=True,
+)
+
+
+class Report(Record):
+    load_ns: NonNegativeInt = 0
+    first_inference_ns: NonNegativeInt = 0
+    warmup_ns: tuple[NonNegativeInt, ...] = ()
+    samples_ns: tuple[NonNegativeInt, ...] = ()
+    queued_ns: tuple[NonNegativeInt, ...] = ()
+    first_token_ns: tuple[NonNegativeInt, ...] = ()
+    peak_memory_bytes: NonNegativeInt = 0
+    cpu_ns: NonNegativeInt | None = None
+    threads: int | None = None
+    error: str | None = None
+
+
+class ProtocolRunner(Runner):
+    """A runner that speaks the lap protocol."""
+
+    abilities: ClassVar[RunnerAbilities] = EVERYTHING
+
+    def read(self, output: str, order: Order) -> Timings:
+        report = _report_in(output)
+        if report and report.error:
+            raise ProgramError(report.error)
+        if not report or not report.samples_ns:
+            cause = cause_in(output) or output.strip().rpartition("\n")[2][:300]
+            raise ProgramError(
+                f"The {self.name} runner reported no timings: {cause or 'it wrote nothing'}"
+            )
+        return timings_of(report, order)
+
+    def cause(self, output: str) -> str | None:
+        report = _report_in(output)
+        return (report and report.error) or cause_in(output)
+
+
+def timings_of(report: Report, order: Order) -> Timings:
+    values = {
+        "load_ms": report.load_ns / 1e6,
+        "peak_memory_mb": report.peak_memory_bytes / 1e6,
+        # A language model warms up on a shorter generation than those that are timed.
+        "first_inference_ms": 0 if order.new_tokens else report.first_inference_ns / 1e6,
+        **_token_values(report, order),
+    }
+    notes = []
+    if report.threads not in (None, order.threads):
+        notes.append(
+            f"The runtime used {report.threads} threads, not {order.threads}. "
+            "Set threads to what it can give."
+        )
+    return Timings(
+        samples_ms=_in_ms(report.samples_ns),
+        warmup_ms=_in_ms(report.warmup_ns),
+        queued_ms=_in_ms(report.queued_ns),
+        # What is too small to be measured is unknown, not 0.
+        values={name: value for name, value in values.items() if value > 0},
+        notes=tuple(notes),
+        cpu_s=None if report.cpu_ns is None else report.cpu_ns / 1e9,
+    )
+
+
+def _token_values(report: Report, order: Order) -> dict[str, float]:
+    """As ExecuTorch counts: the first token belongs to the prefill."""
+    if not report.first_token_ns:
+        return {}
+    prefill_ns = median(report.first_token_ns)
+    spans = zip(report.samples_ns, report.first_token_ns, strict=False)
+    decode_ns = median(whole - first for whole, first in spans)
+    return {
+        "first_token_ms": prefill_ns / 1e6,
+        "prefill_tokens_per_s": prefill_ns and 1e9 * order.prompt_tokens / prefill_ns,
+        "decode_tokens_per_s": decode_ns and 1e9 * (order.new_tokens - 1) / decode_ns,
+    }
+
+
+def _report_in(output: str) -> Report | None:
+    reports = _REPORT.findall(output)
+    try:
+        return Report.model_validate_json(reports[-1]) if reports else None
+    except ValidationError as error:
+        first = error.errors()[0]
+        problem = " ".join([*map(str, first["loc"]), first["msg"]])
+        return Report(error=f"The runner's report is unreadable: {problem}.")
+
+
+def _in_ms(times_ns: tuple[int, ...]) -> tuple[float, ...]:
+    return tuple(ns / 1e6 for ns in times_ns)
