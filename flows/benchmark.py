@@ -26,8 +26,7 @@ def benchmark(
     """Export models, reserve a cool device, measure, store, publish and judge."""
     request = request_of(**locals())
     with tasks.running(request, resume) as (plan, here):
-        programs = tasks.export_all(here)
-        tasks.measure_all(here, programs)
+        tasks.measure_all(here)
     run = tasks.publish(plan)
     tasks.judge(run, here)
     return tasks.conclude(run)

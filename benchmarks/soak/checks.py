@@ -4,7 +4,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from coldlap.orchestrate.parts import PART
+from coldlap.orchestrate.environment import PART
 from coldlap.publish.v3 import files_for
 
 

@@ -20,8 +20,8 @@ from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 from coldlap.lab.needs import obstacle
-from coldlap.lab.request import parameters_of, request_of
-from coldlap.orchestrate.session import session
+from coldlap.lab.request import BENCHMARK, parameters_of, request_of
+from coldlap.orchestrate.calling import RunFailedError, run_flow
 from coldlap.steps import export as exporting
 from coldlap.steps import preview as previewing
 from coldlap.steps.catalog import Listed, catalog
@@ -167,14 +167,10 @@ def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:
 def _run(asked: Request, lab: Lab, run_id: str | None) -> Run:
     home = Home.open()
     prepare(lab, home, asked)
-    with session(home, lab):
-        from coldlap.orchestrate.labflows import load_flow
-        from coldlap.orchestrate.running import RunFailedError
-
-        try:
-            outcome: Run = load_flow(lab, "benchmark")(**parameters_of(asked), resume=run_id)
-        except RunFailedError as failure:
-            return failure.run
+    try:
+        outcome: Run = run_flow(lab, home, BENCHMARK, parameters_of(asked) | {"resume": run_id})
+    except RunFailedError as failure:
+        return failure.run
     return outcome
 
 

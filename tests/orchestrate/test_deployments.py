@@ -3,6 +3,7 @@ import pytest
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.orchestrate.deployments import check_deployments
+from coldlap.steps.preview import lacks
 
 
 def test_the_shipped_pixel_deployment_measures_the_three_models_and_says_what_it_lacks(home):
@@ -10,10 +11,10 @@ def test_the_shipped_pixel_deployment_measures_the_three_models_and_says_what_it
     checked = {each.spec.name: each for each in check_deployments(lab, home)}
     jobs = checked["pixel_3"].plan.jobs
     assert [job.export.config for job in jobs] == ["xnnpack_q8", "llama3_spinquant", "llama3_qlora"]
-    lacks = " ".join(checked["pixel_3"].lacks(lab, home, []))
-    assert all(words in lacks for words in ("adb server", "runtime android", "HF_TOKEN"))
-    assert checked["pixel_3"].lacks(lab, home, ["google_pixel_3_private_rooted"]) == []
-    assert checked["host"].lacks(lab, home, []) == []
+    missing = " ".join(lacks(lab, home, checked["pixel_3"].plan))
+    assert all(words in missing for words in ("adb server", "runtime android", "HF_TOKEN"))
+    assert lacks(lab, home, checked["pixel_3"].plan, ["google_pixel_3_private_rooted"]) == []
+    assert lacks(lab, home, checked["host"].plan) == []
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_log_that_cannot_be_had_says_why(client, monkeypatch):
     assert "Start coldlap up" in words(page := client.get(run))
     assert "data-stale" not in page.text
     monkeypatch.setenv("PREFECT_API_URL", "http://ann:hunter2@127.0.0.1:9/api")
-    assert "gave no log" in words(page := client.get(run))
+    assert "does not answer" in words(page := client.get(run))
     assert "hunter2" not in page.text
     assert "data-stale" in page.text, "a server that did not answer must be asked again"
 

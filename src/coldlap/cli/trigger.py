@@ -3,6 +3,7 @@
 import argparse
 import json
 import logging
+import os
 
 from rich.console import Console
 
@@ -10,6 +11,7 @@ from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
 from coldlap.cli.requests import add_run_arguments, options
 from coldlap.cli.showing import show_reasons, show_results, show_rows
 from coldlap.lab.lab import Lab
+from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S
 from coldlap.orchestrate.trigger import follow, start
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -46,12 +48,13 @@ def parameter(text: str) -> tuple[str, object]:
 def execute(args: argparse.Namespace) -> Reply:
     home, lab = Home.open(), Lab.open(args.lab)
     given = options(args) | ({"models": args.models} if args.models else {}) | dict(args.param)
-    started = start(home, lab, args.deployment, given)
+    by = f"`coldlap trigger`, by {os.environ.get('USER', 'an unknown user')}"
+    started = start(home, lab, args.deployment, given, by, COMMAND_TIMEOUT_S)
     answer = {"run": started.id, "url": started.url}
     if not args.wait:
         return Reply(answer, lambda console: console.out(f"Started {started.url}"))
     log.info("Started %s", started.url)
-    ended = follow(home, lab, started.id)
+    ended = follow(home, started.id)
     results = list(iter_results(home.db, run=started.id))
 
     def render(console: Console) -> None:

@@ -3,6 +3,7 @@
 from prefect.artifacts import create_markdown_artifact, create_table_artifact
 
 from coldlap.core.result import Run
+from coldlap.orchestrate.context import current_flow_run
 from coldlap.orchestrate.environment import dashboard_url
 from coldlap.publish.tables import escaped, rows_of
 
@@ -10,7 +11,14 @@ RESULTS = "results"
 _SHOWN = 500
 
 
+def show_markdown(text: str, key: str, description: str | None = None) -> None:
+    if current_flow_run():
+        create_markdown_artifact(text, key=key, description=description)
+
+
 def show(run: Run) -> None:
+    if not current_flow_run():
+        return
     results = run.results[:_SHOWN]
     rows = [
         row | {"notes": " ".join((*result.reasons, *result.notes))}
@@ -26,6 +34,4 @@ def show(run: Run) -> None:
     if dashboard := dashboard_url():
         lines += [f"- [{escaped(each.title)}]({dashboard}/results/{each.id})" for each in results]
     if lines:
-        create_markdown_artifact(
-            "\n".join(lines), key="links", description="Where the results are."
-        )
+        show_markdown("\n".join(lines), "links", "Where the results are.")

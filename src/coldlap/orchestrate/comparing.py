@@ -10,7 +10,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
 from coldlap.lab.entries import explain
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.session import session
+from coldlap.orchestrate.calling import run_flow
 from coldlap.steps.compare import CompareRequest, plan_both
 from coldlap.store.home import Home
 
@@ -40,8 +40,5 @@ def run_compare(lab: Lab, home: Home, question: CompareRequest) -> Comparison:
     plan_both(lab, home, question, resolve=False)
     fields = question.model_dump(mode="json", exclude_defaults=True)
     fields |= fields.pop("labels", {}) | fields.pop("rule", {})
-    with session(home, lab):
-        from coldlap.orchestrate.labflows import load_flow
-
-        comparison: Comparison = load_flow(lab, "compare")(**fields)
+    comparison: Comparison = run_flow(lab, home, "compare", fields)
     return comparison

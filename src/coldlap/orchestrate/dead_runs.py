@@ -1,7 +1,9 @@
-"""Ends the flow runs that nothing works on any more. Prefect would show them as going for ever."""
+"""Ends the flow runs that nothing works on any more. Prefect would show them as going for ever.
+
+An automation on missed heartbeats would take minutes, and would leave their jobs without results.
+"""
 
 import time
-from collections.abc import Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -10,8 +12,7 @@ from prefect.client.schemas.filters import FlowRunFilter, WorkerFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.states import Cancelled, Crashed
 
-from coldlap.orchestrate.environment import WORK_POOL
-from coldlap.orchestrate.running import PROCESS_LABEL
+from coldlap.orchestrate.environment import PROCESS_LABEL, WORK_POOL
 from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
@@ -28,7 +29,7 @@ _RELABELLED = timedelta(seconds=10)
 def end_dead_runs(client: SyncPrefectClient, home: Home, listening_since: float) -> None:
     """`listening_since` is the monotonic time since which the server could hear heartbeats."""
     can_tell = time.monotonic() - listening_since > _WORKER_DEAD.total_seconds()
-    for flow_run in list(runs_in(client, ["PENDING", "RUNNING", "CANCELLING"])):
+    for flow_run in runs_in(client, ["PENDING", "RUNNING", "CANCELLING"]):
         if why := _cause_of_death(client, flow_run, heartbeats_tell=can_tell):
             if process := flow_run.labels.get(PROCESS_LABEL):
                 give_up(home, jobs.unfinished(home.db, process=str(process)), why)
@@ -38,11 +39,12 @@ def end_dead_runs(client: SyncPrefectClient, home: Home, listening_since: float)
                 client.set_flow_run_state(flow_run.id, state(message=why), force=True)
 
 
-def runs_in(client: SyncPrefectClient, states: list[str], **more: Any) -> Iterator[FlowRun]:
-    wanted, offset = FlowRunFilter.model_validate({"state": {"type": {"any_": states}}, **more}), 0
-    while page := client.read_flow_runs(flow_run_filter=wanted, offset=offset):
-        yield from page
-        offset += len(page)
+def runs_in(client: SyncPrefectClient, states: list[str], **more: Any) -> list[FlowRun]:
+    wanted = FlowRunFilter.model_validate({"state": {"type": {"any_": states}}, **more})
+    found: list[FlowRun] = []
+    while page := client.read_flow_runs(flow_run_filter=wanted, offset=len(found)):
+        found += page
+    return found
 
 
 def _cause_of_death(

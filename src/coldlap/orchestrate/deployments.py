@@ -1,22 +1,19 @@
 """Checks a lab's deployments. Nothing here changes a server."""
 
-from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from prefect.utilities.schema_tools import validate
-from prefect.utilities.schema_tools.validation import ValidationError
-
 from coldlap.core.deployment import Deployment
-from coldlap.core.errors import InputError, suggest
+from coldlap.core.errors import InputError
 from coldlap.core.job import Plan
+from coldlap.lab.flows import PACKAGED, flow_names
 from coldlap.lab.lab import Lab
-from coldlap.lab.request import BENCHMARK
 from coldlap.lab.schedules import Rhythm, plan_of, rhythm_of
-from coldlap.orchestrate.form import Schema, choices_in, form_of, with_full_names
+from coldlap.orchestrate.environment import DIRECT, PART
+from coldlap.orchestrate.form import Schema, choices_in, fault_in, form_of, with_full_names
 from coldlap.orchestrate.labflows import load_flow
-from coldlap.orchestrate.parts import PART
-from coldlap.steps.preview import lacks
 from coldlap.store.home import Home
+
+_DIRECT_IS = "coldlap's own: this flow with no defaults, as the dashboard starts it."
 
 
 class Checked(NamedTuple):
@@ -27,43 +24,28 @@ class Checked(NamedTuple):
     rhythm: Rhythm | None = None
     plan: Plan | None = None
 
-    def lacks(self, lab: Lab, home: Home, elsewhere: Collection[str]) -> list[str]:
-        return lacks(lab, home, self.plan, elsewhere) if self.plan else []
-
 
 def check_deployments(lab: Lab, home: Home) -> list[Checked]:
     """Reads every file of the lab, and raises `InputError` at the first that is wrong."""
     choices = choices_in(lab)
-    if PART in lab.deployments:
-        raise lab.entries["deployments", PART].error(
-            (), f"coldlap uses the name {PART}. Rename it."
+    own = [
+        Deployment(name=PART, description="coldlap's own: the jobs of one pool, for its worker."),
+        *(
+            Deployment(name=f"{DIRECT}{name}", flow=name, description=_DIRECT_IS)
+            for name in flow_names(PACKAGED)
+        ),
+    ]
+    for name in lab.deployments.keys() & {spec.name for spec in own}:
+        raise lab.entries["deployments", name].error(
+            (), f"coldlap uses the name {name}. Rename it."
         )
-    flow = load_flow(lab, BENCHMARK)
-    part = Deployment(name=PART, description="coldlap's own: the jobs of one pool, for its worker.")
-    own = Checked(part, flow.name, form_of(flow.parameters.model_dump_for_openapi(), choices), {})
-    return [*(_check(lab, home, spec, choices) for spec in lab.deployments.values()), own]
-
-
-def fault_in(parameters: dict[str, Any], schema: Schema) -> tuple[str, str] | None:
-    """The first parameter that the form would refuse, and why."""
-    for key, value in parameters.items():
-        if not (field := schema["properties"].get(key)):
-            return key, f"the flow has no such parameter. {suggest(key, schema['properties'])}"
-        offered = field.get("items", field).get("enum")
-        for name in value if isinstance(value, list) else [value]:
-            if offered and name not in offered:
-                return (
-                    key,
-                    f"{name!r} is not one of its choices. {suggest(str(name), map(str, offered))}",
-                )
-        if field.get("type") == "array" and not isinstance(value, list):
-            return key, f"give a list, as in [{value}]."
-        try:
-            validate({key: value}, schema, raise_on_error=True, ignore_required=True)
-        except ValidationError:
-            kind = field.get("type", "that the flow takes")
-            return key, f"{value!r} is not of type {kind}. {field.get('description', 'Mend it.')}"
-    return None
+    found = [_check(lab, home, spec, choices) for spec in lab.deployments.values()]
+    # These also take what is no name in the lab, such as a file or a release. The plan checks it.
+    for spec in own:
+        flow = load_flow(lab, spec.flow)
+        schema = form_of(flow.parameters.model_dump_for_openapi(), None)
+        found.append(Checked(spec, flow.name, schema, {}))
+    return found
 
 
 def _check(lab: Lab, home: Home, spec: Deployment, choices: dict[str, list[str]]) -> Checked:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from datetime import timedelta
 from pathlib import Path
 
 from coldlap.core.base import Record
@@ -14,6 +15,18 @@ WORK_POOL = "coldlap"
 MAIN_QUEUE = "default"
 SERVED = "COLDLAP_POOLS"
 """A worker tells its flow runs which pools it serves in this variable."""
+PART = "pool-part"
+"""The deployment of the child runs that measure one pool, and their tag."""
+DIRECT = "dashboard-"
+"""With a flow's name after it, the deployment of that flow which has no defaults."""
+TAG = "coldlap"
+SCHEDULED = "scheduled"
+"""The tag of a child run whose parent is scheduled."""
+PROCESS_LABEL, ASKED_BY_LABEL = "coldlap.process", "coldlap.asked_by"
+PAUSED_BECAUSE = "\n\n**Paused.** "
+"""In a deployment's description, the reason follows this."""
+WORKER_ALIVE = timedelta(seconds=60)
+"""A pool has a worker for this long after its queue was last asked for runs."""
 
 
 class Addresses(Record):
@@ -63,6 +76,7 @@ def prefect_settings(home: Home) -> dict[str, str]:
         "PREFECT_TELEMETRY_ENABLE_RESOURCE_METRICS": "false",
         "PREFECT_SERVER_EPHEMERAL_ENABLED": "false",
         "PREFECT_LOGGING_TO_API_WHEN_MISSING_FLOW": "ignore",
+        "PREFECT_LOGGING_INTERNAL_LEVEL": "CRITICAL",
     }
     if secret := credentials():
         ours["PREFECT_API_AUTH_STRING"] = secret

@@ -3,6 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from jsonschema import Draft202012Validator
+from referencing import Registry
+
+from coldlap.core.errors import suggest
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 
@@ -19,12 +23,12 @@ def choices_in(lab: Lab) -> dict[str, list[str]]:
     }
 
 
-def form_of(schema: Schema, choices: Mapping[str, Sequence[str]]) -> Schema:
+def form_of(schema: Schema, choices: Mapping[str, Sequence[str]] | None) -> Schema:
     """The server holds each run to this schema, so a parameter can only name what the lab has."""
     fields = {
-        name: _field(field, choices)
+        name: _field(field, choices or {})
         for name, field in schema["properties"].items()
-        if field.get("choices") in (None, *choices)
+        if choices is None or field.get("choices") in (None, *choices)
     }
     return schema | {"properties": fields, "additionalProperties": False}
 
@@ -41,6 +45,25 @@ def with_full_names(lab: Lab, schema: Schema, parameters: Mapping[str, Any]) -> 
         key for key, field in schema["properties"].items() if field.get("choices") == "models"
     }
     return {key: spelt_out(value) if key in models else value for key, value in parameters.items()}
+
+
+def fault_in(parameters: Mapping[str, Any], schema: Schema) -> tuple[str, str] | None:
+    """The first parameter that the form would refuse, and why."""
+    validator = Draft202012Validator(schema | {"required": []}, registry=Registry())
+    for key, value in parameters.items():
+        if (field := schema["properties"].get(key)) is None:
+            return key, f"the flow has no such parameter. {suggest(key, schema['properties'])}"
+        offered = field.get("items", field).get("enum")
+        for name in value if isinstance(value, list) else [value]:
+            if offered and name not in offered:
+                nearest = suggest(str(name), map(str, offered))
+                return key, f"{name!r} is not one of its choices. {nearest}"
+        if field.get("type") == "array" and not isinstance(value, list):
+            return key, f"give a list, as in [{value}]."
+        if value is not None and not validator.is_valid({key: value}):
+            kind = field.get("type", "that the flow takes")
+            return key, f"{value!r} is not of type {kind}. {field.get('description', 'Mend it.')}"
+    return None
 
 
 def _field(field: Schema, choices: Mapping[str, Sequence[str]]) -> Schema:

@@ -1,4 +1,4 @@
-"""Loads the flows in a lab's `flows/`.
+"""Loads a lab's flows.
 
 A deployment's entry point is `coldlap.orchestrate.labflows.NAME`, so that it holds on any
 machine, wherever the lab lies there.
@@ -10,16 +10,14 @@ from typing import Any
 
 from prefect import Flow
 
-from coldlap.core.errors import InputError, unknown
+from coldlap.core.errors import InputError
+from coldlap.lab.flows import flow_file
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.session import current_lab
 
 
 def load_flow(lab: Lab, name: str) -> Flow[..., Any]:
-    folder = lab.folder("flows")
-    file = folder / f"{name}.py"
-    if not file.is_file():
-        raise unknown(f"flow in {folder}:", name, (path.stem for path in folder.glob("*.py")))
+    file = flow_file(lab, name)
     spec = importlib.util.spec_from_file_location(f"coldlap_flow_{name}", file)
     assert spec
     assert spec.loader

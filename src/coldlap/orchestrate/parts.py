@@ -4,7 +4,6 @@ import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import timedelta
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
@@ -14,7 +13,14 @@ from prefect.states import Cancelled, Cancelling
 
 from coldlap.core.job import Plan
 from coldlap.lab.request import parameters_of
-from coldlap.orchestrate.environment import SERVED, WORK_POOL, queue_of
+from coldlap.orchestrate.environment import (
+    PART,
+    SCHEDULED,
+    SERVED,
+    WORK_POOL,
+    WORKER_ALIVE,
+    queue_of,
+)
 from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
@@ -22,27 +28,20 @@ from coldlap.system.clock import now, pause
 
 log = logging.getLogger(__name__)
 
-PART = "pool-part"
-"""The deployment of child runs, and their tag."""
-SCHEDULED = "scheduled"
-"""The tag of a child run whose parent is scheduled."""
-
-_ALIVE = timedelta(seconds=60)
-
 
 def has_worker(client: SyncPrefectClient, pool: str) -> bool:
     try:
         polled = client.read_work_queue_by_name(queue_of(pool), WORK_POOL).last_polled
     except ObjectNotFound:
         return False
-    return polled is not None and now() - polled < _ALIVE
+    return polled is not None and now() - polled < WORKER_ALIVE
 
 
 @contextmanager
-def handed_over(parent: FlowRun, plan: Plan) -> Iterator[Plan]:
+def handed_over(plan: Plan, is_part: bool) -> Iterator[Plan]:
     """Yields the jobs that stay here. A pool that no worker serves stays too, and fails loudly."""
     served = os.environ.get(SERVED)
-    if served is None or PART in parent.tags:
+    if served is None or is_part:
         yield plan
         return
     children: dict[str, FlowRun] = {}

@@ -19,15 +19,21 @@ from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
-from coldlap.orchestrate.environment import MAIN_QUEUE, WORK_POOL, queue_of
-from coldlap.orchestrate.parts import PART, has_worker
+from coldlap.orchestrate.environment import (
+    MAIN_QUEUE,
+    PAUSED_BECAUSE,
+    TAG,
+    WORK_POOL,
+    queue_of,
+)
+from coldlap.orchestrate.parts import has_worker
 from coldlap.steps.fit import schedule_costs, series_of
+from coldlap.steps.preview import lacks
 from coldlap.store.home import Home
 from coldlap.store.watches import Watch, replace_watches
 
 log = logging.getLogger(__name__)
 
-_TAG = "coldlap"
 # Fixed, so that registering again does not move a schedule.
 _ANCHOR = datetime(2026, 1, 1, tzinfo=UTC)
 # Each worker says where its own Python is.
@@ -48,12 +54,12 @@ def register(
     ensure_work_pool(served)
     with get_client(sync_client=True) as client:
         elsewhere = [pool for pool in lab.pools if pool not in served and has_worker(client, pool)]
-        earlier = our_deployments(client)
+        earlier = _our_deployments(client)
         active = {found.name: found.parameters for found in earlier if not found.paused}
-        done = [
-            _register(client, each, each.lacks(lab, home, elsewhere), active.get(each.spec.name))
-            for each in checked
-        ]
+        done = []
+        for each in checked:
+            missing = lacks(lab, home, each.plan, elsewhere) if each.plan else []
+            done.append(_register(client, each, missing, active.get(each.spec.name)))
         wanted = {
             (client.create_flow_from_name(each.flow_name), each.spec.name) for each in checked
         }
@@ -71,12 +77,12 @@ def register(
     going = (each.spec for each, outcome in zip(checked, done, strict=True) if not outcome.paused)
     for cost in schedule_costs(lab, home, going):
         log.info("The %s: %s", cost.subject, cost.detail)
-    return [each for each in done if each.name != PART]
+    return [each for each in done if each.name in lab.deployments]
 
 
-def our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
+def _our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
     """Others' deployments on a joined server are never touched."""
-    ours = DeploymentFilter.model_validate({"tags": {"all_": [_TAG]}})
+    ours = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
     found: list[DeploymentResponse] = []
     while page := client.read_deployments(deployment_filter=ours, offset=len(found)):
         found += page
@@ -97,12 +103,12 @@ def ensure_work_pool(pools: Collection[str]) -> None:
 
 
 def _register(
-    client: SyncPrefectClient, each: Checked, lacks: list[str], active_with: dict[str, Any] | None
+    client: SyncPrefectClient, each: Checked, missing: list[str], active_with: dict[str, Any] | None
 ) -> Registered:
     spec, schedule = each.spec, each.spec.schedule
     # After a reboot, phones and workers come later than `up`. A schedule that was set up goes on,
     # and fails loudly if they stay away, where a pause would end it in silence.
-    not_set_up = bool(lacks) and active_with != each.parameters
+    not_set_up = bool(missing) and active_with != each.parameters
     paused = spec.paused or not_set_up
     rule: IntervalSchedule | CronSchedule | None = None
     if schedule and schedule.every:
@@ -110,13 +116,12 @@ def _register(
         rule = IntervalSchedule(interval=interval, anchor_date=_ANCHOR, timezone="UTC")
     elif schedule and schedule.cron:
         rule = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
-    why = "\n\nPaused. Mend this, then run `coldlap up` again:\n\n" + "".join(
-        f"- {x}\n" for x in lacks
-    )
+    why = "Its file says `paused: true`. Change that" if spec.paused else "Mend this"
+    why += ", then run `coldlap up` again.\n\n" + "".join(f"- {each}\n" for each in missing)
     client.create_deployment(
         client.create_flow_from_name(each.flow_name),
         spec.name,
-        description=spec.description + why * not_set_up,
+        description=spec.description + (PAUSED_BECAUSE + why) * paused,
         schedules=[DeploymentScheduleCreate(schedule=rule, slug="schedule")] if rule else [],
         paused=paused,
         parameters=each.parameters,
@@ -125,7 +130,7 @@ def _register(
         entrypoint=f"{labflows.__name__}.{spec.flow}",
         work_pool_name=WORK_POOL,
         work_queue_name=MAIN_QUEUE,
-        tags=[_TAG],
+        tags=[TAG],
     )
     in_words = schedule and (f"every {schedule.every}" if schedule.every else schedule.cron)
-    return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=tuple(lacks))
+    return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=tuple(missing))

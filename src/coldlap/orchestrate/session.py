@@ -25,21 +25,17 @@ def current_lab() -> Lab:
 
 
 @contextmanager
-def session(home: Home, lab: Lab, *, lasting: bool = False) -> Iterator[str]:
-    """Inside, flows of this lab can be called. Yields the server's API address.
-
-    With no server running, one is started for the time being, unless it has to be `lasting`.
-    """
+def session(home: Home, lab: Lab, *, start_server: bool = True) -> Iterator[str | None]:
+    """Inside, flows of this lab can be called. Yields the server's API address, if there is one."""
     if _lab.get():
         from prefect.settings import get_current_settings
 
-        yield str(get_current_settings().api.url)
-        return
+        if (outer := get_current_settings().api.url) or not start_server:
+            yield outer
+            return
     with ExitStack() as stack:
         api, server = lasting_api(home), None
-        if not api and lasting:
-            raise InputError("No Prefect server runs. Start `coldlap up`, or set PREFECT_API_URL.")
-        if not api:
+        if not api and start_server:
             log.info("Starting a Prefect server for this run")
             with listen("127.0.0.1", 0) as listener:
                 server = Server(home, listener, passing=True)
@@ -48,9 +44,10 @@ def session(home: Home, lab: Lab, *, lasting: bool = False) -> Iterator[str]:
         stack.enter_context(connected(home, api))
         if server:
             server.wait_until_ready()
-        require_answer(api)
+        if api:
+            require_answer(api)
+            stack.callback(_flush)
         stack.callback(_lab.reset, _lab.set(lab))
-        stack.callback(_flush)
         yield api
 
 
@@ -62,10 +59,9 @@ def connected(home: Home, api: str | None) -> Iterator[None]:
     from prefect.settings import temporary_settings
 
     # Progress comes from coldlap's own loggers. Prefect's lines are on the run's page.
-    for name in ("", "prefect", "prefect._internal"):
-        for handler in logging.getLogger(name).handlers:
-            if handler.name in ("console", "debug"):
-                handler.setLevel(logging.CRITICAL + 1)
+    for handler in logging.getLogger().handlers:
+        if handler.name == "console":
+            handler.setLevel(logging.CRITICAL + 1)
     updates = {"PREFECT_API_URL": api} if api else {}
     if secret := os.environ.get("PREFECT_API_AUTH_STRING"):
         updates["PREFECT_API_AUTH_STRING"] = secret

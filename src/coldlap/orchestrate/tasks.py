@@ -1,31 +1,25 @@
 """coldlap's public tasks. A flow strings them together; the work is done in `coldlap.steps`."""
 
 import logging
-from collections.abc import Mapping
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
-from contextlib import ExitStack
-from contextvars import copy_context
-
-from prefect import task
-from prefect.cache_policies import NO_CACHE
+from collections.abc import Iterator, Mapping
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.job import Export, Job, Plan
 from coldlap.core.program import Program
 from coldlap.core.result import Result, Run
 from coldlap.orchestrate.artifacts import show
-from coldlap.orchestrate.running import RunFailedError, is_scheduled, running
+from coldlap.orchestrate.calling import RunFailedError
+from coldlap.orchestrate.context import is_scheduled
+from coldlap.orchestrate.running import running
 from coldlap.orchestrate.session import current_lab
-from coldlap.pools.kinds import driver_for
+from coldlap.orchestrate.task import task
 from coldlap.publish import deliver
 from coldlap.steps import export as exporting
 from coldlap.steps import measure as measuring
-from coldlap.steps.fit import capacity_of
-from coldlap.steps.measure import workload_of
+from coldlap.steps.dispatch import measure_as_ready, quickest_first
 from coldlap.steps.record import fail
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
-from coldlap.system.clock import stopping
 
 __all__ = [
     "conclude",
@@ -45,15 +39,14 @@ class _JobFailedError(ColdlapError):
     """Turns a job's task red on the run's page. Its result is already stored."""
 
 
-@task(task_run_name="export {order.title}", cache_policy=NO_CACHE, persist_result=False)
+@task("export {order.title}")
 def export(order: Export) -> Program:
     return exporting.export(Home.open(), order, scheduled=is_scheduled())
 
 
-@task(task_run_name="measure {job.title}", cache_policy=NO_CACHE, persist_result=False)
+@task("measure {job.title}")
 def measure(job: Job, program: Program) -> Result:
-    home = Home.open()
-    result = measuring.measure(home, job, program)
+    result = measuring.measure(Home.open(), job, program)
     if result.status == "failed":
         raise _JobFailedError(" ".join(result.reasons))
     return result
@@ -61,47 +54,19 @@ def measure(job: Job, program: Program) -> Result:
 
 def export_all(plan: Plan) -> dict[str, Program]:
     """Programs by the id of their export. A failed export fails its own jobs, and no others."""
-    programs, errors = {}, {}
-    for order in plan.exports:
-        try:
-            programs[order.id] = export(order)
-        except (ColdlapError, OSError) as error:
-            errors[order.id] = error
-    for job in plan.jobs if errors else ():
-        if cause := errors.get(job.export.id):
-            fail(Home.open(), job, cause)
-    return programs
+    return dict(_export_each(plan))
 
 
-def measure_all(plan: Plan, programs: Mapping[str, Program]) -> None:
-    """All pools at once, and in each as many jobs at once as it has devices."""
-    work = [
-        (pool, ready)
-        for pool, jobs in plan.by_pool
-        if (ready := [(job, programs[key]) for job in jobs if (key := job.export.id) in programs])
-    ]
-    with ExitStack() as stack:
-        lanes = [ThreadPoolExecutor(capacity_of(pool, Home.open())) for pool, _ in work]
-        for lane in lanes:
-            stack.enter_context(lane)
-        try:
-            futures = [
-                lane.submit(copy_context().run, _measure_one, job, program)
-                for lane, (_, ready) in zip(lanes, work, strict=True)
-                for job, program in ready
-            ]
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-        except BaseException:
-            stopping.set()
-            for lane in lanes:
-                lane.shutdown(wait=False, cancel_futures=True)
-            raise
-    for pool, ready in work:
-        driver_for(pool, Home.open()).copy_ahead([workload_of(*each) for each in ready])
+def measure_all(plan: Plan, programs: Mapping[str, Program] | None = None) -> None:
+    """All pools at once, and in each as many jobs at once as it has devices.
+
+    With no `programs` it exports them, and a job starts as soon as its own is ready.
+    """
+    ready = _export_each(plan) if programs is None else programs.items()
+    measure_as_ready(Home.open(), plan, ready, _measure_one)
 
 
-@task(task_run_name="publish", cache_policy=NO_CACHE, persist_result=False)
+@task("publish")
 def publish(plan: Plan) -> Run:
     """Uploads what waits in the outbox, and puts the results on the run's page."""
     home = Home.open()
@@ -127,6 +92,16 @@ def conclude(run: Run) -> Run:
     if run.failed:
         raise RunFailedError(run)
     return run
+
+
+def _export_each(plan: Plan) -> Iterator[tuple[str, Program]]:
+    for order in quickest_first(Home.open(), plan.exports):
+        try:
+            yield order.id, export(order)
+        except (ColdlapError, OSError) as error:
+            for job in plan.jobs:
+                if job.export == order:
+                    fail(Home.open(), job, error)
 
 
 def _measure_one(job: Job, program: Program) -> None:

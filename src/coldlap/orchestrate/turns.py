@@ -2,30 +2,30 @@
 
 import logging
 from datetime import datetime
-from uuid import UUID
+from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.filters import DeploymentFilter, FlowRunFilter
 from prefect.client.schemas.objects import FlowRun
-from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import Abort
 from prefect.states import Cancelled
 
+from coldlap.orchestrate.dead_runs import runs_in
+from coldlap.orchestrate.environment import WORK_POOL
 from coldlap.system.clock import now, pause
 
 log = logging.getLogger(__name__)
 
+_UNFINISHED = ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]
+
 
 def await_turn(flow_run: FlowRun) -> None:
     """A scheduled run waits for its predecessor, and gives way if a later one falls due first."""
-    if not (flow_run.auto_scheduled and flow_run.deployment_id) or flow_run.run_count > 1:
+    if not flow_run.auto_scheduled or flow_run.run_count > 1:
         return
     waited_for = None
     with get_client(sync_client=True) as client:
         while True:
-            due = _due(
-                client, flow_run.deployment_id, ["SCHEDULED", "PENDING", "RUNNING", "CANCELLING"]
-            )
+            due = _due(client, _UNFINISHED, deployment_id={"any_": [flow_run.deployment_id]})
             earlier = [
                 other
                 for other in due
@@ -43,27 +43,22 @@ def await_turn(flow_run: FlowRun) -> None:
             pause(2)
 
 
-def skip_backlog(client: SyncPrefectClient, deployment: UUID) -> None:
-    """Of the runs that are late, only the newest is left to catch up."""
-    while late := _due(client, deployment, ["SCHEDULED"])[1:]:
-        for flow_run in late:
-            _skip(client, flow_run)
+def skip_backlogs(client: SyncPrefectClient) -> None:
+    """Of each schedule's runs that are late, only the newest is left to catch up."""
+    late = [run for run in _due(client, ["SCHEDULED"]) if run.work_pool_name == WORK_POOL]
+    newest = {run.deployment_id: run for run in reversed(late)}
+    for run in late:
+        if run is not newest[run.deployment_id]:
+            _skip(client, run)
 
 
-def _due(client: SyncPrefectClient, deployment: UUID, states: list[str]) -> list[FlowRun]:
-    """The schedule's own runs, newest first."""
-    wanted = {"state": {"type": {"any_": states}}, "expected_start_time": {"before_": now()}}
-    found = client.read_flow_runs(
-        deployment_filter=DeploymentFilter.model_validate({"id": {"any_": [deployment]}}),
-        flow_run_filter=FlowRunFilter.model_validate(wanted),
-        sort=FlowRunSort.EXPECTED_START_TIME_DESC,
+def _due(client: SyncPrefectClient, states: list[str], **more: Any) -> list[FlowRun]:
+    """The schedules' own runs, newest first. One that is retried has had its turn."""
+    found = runs_in(client, states, expected_start_time={"before_": now()}, **more)
+    own = (
+        r for r in found if r.auto_scheduled and not (r.run_count and r.state_type == "SCHEDULED")
     )
-    # One that somebody retried has had its turn.
-    return [
-        each
-        for each in found
-        if each.auto_scheduled and not (each.run_count and each.state_type == "SCHEDULED")
-    ]
+    return sorted(own, key=_time, reverse=True)
 
 
 def _time(flow_run: FlowRun) -> datetime:

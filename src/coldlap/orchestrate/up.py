@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-_TEND_S = 10
+_MAINTAIN_EVERY_S = 10
 
 
 class Up(NamedTuple):
@@ -57,7 +57,7 @@ def up(
     with ExitStack() as stack:
         stack.enter_context(connected(home, None))
         from coldlap.orchestrate.deployments import check_deployments
-        from coldlap.orchestrate.housekeeping import Housekeeper
+        from coldlap.orchestrate.maintenance import Maintenance
         from coldlap.orchestrate.register import register
 
         checked = check_deployments(lab, home)
@@ -85,9 +85,10 @@ def up(
             "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
         )
         registered = register(lab, home, checked, served)
-        housekeeper = Housekeeper(home, api, retention, [lab.pool(name) for name in served])
+        maintenance = Maintenance(home, retention, [lab.pool(name) for name in served])
+        maintenance.add_duties_of_up(api)
         # Before the worker starts, or it would take every run that was missed.
-        housekeeper.tend()
+        maintenance.do_what_is_due()
         link = environment.dashboard_url() or dashboard
         serving("worker", partial(start_worker, lab, home, api, served, [MAIN_QUEUE], link), STOP_S)
         try:
@@ -99,7 +100,7 @@ def up(
         )
         environment.announce(home, addresses)
         stack.callback(environment.announce, home, None)
-        yield Up(addresses, registered, partial(_serve, services, housekeeper.tend))
+        yield Up(addresses, registered, partial(_serve, services, maintenance.do_what_is_due))
 
 
 @contextmanager
@@ -118,17 +119,17 @@ def worker(
         raise InputError("No pool is set up on this machine. See `coldlap doctor`, or give --pool.")
     retention = Retention.from_environment()
     with connected(home, api), ExitStack() as stack:
-        from coldlap.orchestrate.housekeeping import Caretaker
+        from coldlap.orchestrate.maintenance import Maintenance
         from coldlap.orchestrate.register import ensure_work_pool
 
         require_answer(api)
         ensure_work_pool(served)
-        caretaker = Caretaker(home, retention, [lab.pool(name) for name in served])
-        caretaker.tend()
+        maintenance = Maintenance(home, retention, [lab.pool(name) for name in served])
+        maintenance.do_what_is_due()
         start = partial(start_worker, lab, home, api, served, [], environment.dashboard_url())
         service = Service("worker", start, STOP_S)
         stack.callback(service.close)
-        yield served, partial(_serve, [service], caretaker.tend)
+        yield served, partial(_serve, [service], maintenance.do_what_is_due)
 
 
 def _already_up(stack: ExitStack, lab: Lab, home: Home) -> Addresses | None:
@@ -166,16 +167,16 @@ def _start_dashboard(lab: Lab, home: Home, api: str, host: str, port: int) -> Ch
     return Child(argv, env=settings, log=home.log("dashboard"))
 
 
-def _serve(services: Sequence[Service], tend: Callable[[], None]) -> None:
-    def keep_tending() -> None:
+def _serve(services: Sequence[Service], maintain: Callable[[], None]) -> None:
+    def keep_maintaining() -> None:
         with suppress(Interrupted):
-            while not ended.wait(_TEND_S):
+            while not ended.wait(_MAINTAIN_EVERY_S):
                 with suppress(OSError):  # No client could be made. The next round tries again.
-                    tend()
+                    maintain()
 
-    # Apart, since a chore can wait for the very server that has to be started again.
+    # Apart, since a duty can wait for the very server that has to be started again.
     ended = threading.Event()
-    threading.Thread(target=copy_context().run, args=(keep_tending,), daemon=True).start()
+    threading.Thread(target=copy_context().run, args=(keep_maintaining,), daemon=True).start()
     try:
         while True:
             pause(1)

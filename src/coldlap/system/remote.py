@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 import socket
 import sys
 import time
@@ -11,7 +12,7 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 from typing import Any, Self
 
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.words import span
 from coldlap.system import serving
 from coldlap.system.child import Child, how_it_ended
@@ -23,7 +24,7 @@ _REMIND_S = 60
 
 
 class Channel:
-    """The caller's end. Whatever goes wrong at the other end is a `ProgramError`."""
+    """The caller's end. A failure at the other end is a `ProgramError`, unless it is killed."""
 
     def __init__(
         self,
@@ -51,7 +52,10 @@ class Channel:
                 send_handle(self.connection, handing.fileno(), 0)
             return self._reply(what, timeout_s)
         except (EOFError, ConnectionError):
-            raise self._failure(f"{what} {how_it_ended(self._exit_status())}.") from None
+            status = self._exit_status()
+            # These signals come from outside: from the kernel short of memory, or from a person.
+            kind = DeviceError if status in (-signal.SIGKILL, -signal.SIGTERM) else ProgramError
+            raise kind(self._failure(f"{what} {how_it_ended(status)}.").args[0]) from None
 
     def _reply(self, what: str, timeout_s: float) -> Any:
         start = reminded = time.monotonic()
