@@ -33,11 +33,9 @@ ITERATIONS = 100
 
 def usual_way(home, pool, a, b):
     """All of A, then all of B, and Welch's test over the iterations."""
-    samples = []
-    with driver_for(pool, home).reserve(Claim(holder="the usual way")) as host:
-        for side in (a, b):
-            with host.open_lap(side.workload) as lap:
-                samples.append(lap.run(ITERATIONS))
+    long_enough = pool.but(lap_s=0.7)
+    with driver_for(long_enough, home).reserve(Claim(holder="the usual way")) as host:
+        samples = [lap.samples_ms[:ITERATIONS] for lap in host.laps([a.workload, b.workload])]
     ratio = fmean(samples[1]) / fmean(samples[0])
     differs = ttest_ind(*samples, equal_var=False).pvalue < 0.05 and abs(ratio - 1) > MARGIN
     return ("slower" if ratio > 1 else "faster") if differs else "same", ratio

@@ -16,9 +16,9 @@ from coldlap.core.lease import Claim
 from coldlap.core.pool import Pool
 from coldlap.core.words import counted
 from coldlap.pools.base import Driver, Reserved
-from coldlap.pools.host.driver import ReservedHost
+from coldlap.pools.host.driver import ReservedHost, fit_together
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.pairs import Sides, blaming, fit_together, in_succession, taking_turns
+from coldlap.steps.pairs import Sides, blaming, in_succession, taking_turns
 from coldlap.store.home import Home
 from coldlap.store.leases import require_live
 from coldlap.store.verdicts import save_comparison
@@ -134,8 +134,8 @@ def _finest(
     if isinstance(reserved, ReservedHost):
         for at, side in enumerate(sides):
             # The import of a runtime takes seconds, which should not come out of the budget.
-            with blaming(partial(int, at)), reserved.open_lap(side):
-                pass
+            with blaming(partial(int, at)):
+                next(reserved.laps([side]))
         if fit_together(sides):
             return partial(taking_turns, reserved, sides, chance)
         notes.append("The programs do not fit in memory together, so whole laps took turns.")

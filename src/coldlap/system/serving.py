@@ -60,7 +60,8 @@ def in_brief(error: Exception) -> str:
     return f"{type(error).__name__}: {cause} ({Path(frame.filename).name}:{frame.lineno})."
 
 
-def _main(target: str, descriptor: str) -> None:
+def _main(target: str, argument: str) -> None:
+    """Serves a class on the descriptor that `argument` names, or calls a function with it."""
     # coldlap is loaded by its place, so that none of its environment shadows this one's packages.
     package = Path(__file__).parents[1]
     sys.path = [entry for entry in sys.path if Path(entry) != Path(__file__).resolve().parent]
@@ -68,9 +69,12 @@ def _main(target: str, descriptor: str) -> None:
     assert spec
     sys.modules["coldlap"] = importlib.util.module_from_spec(spec)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    os.set_inheritable(int(descriptor), False)
     module, _, name = target.partition(":")
-    getattr(importlib.import_module(module), name)(Connection(int(descriptor))).serve()
+    found = getattr(importlib.import_module(module), name)
+    if not isinstance(found, type):
+        sys.exit(found(argument))
+    os.set_inheritable(int(argument), False)
+    found(Connection(int(argument))).serve()
 
 
 if __name__ == "__main__":

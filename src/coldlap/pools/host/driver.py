@@ -11,12 +11,21 @@ from coldlap.core.lease import Claim, Lease
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
-from coldlap.pools.host import machine, processes
-from coldlap.pools.host.lap import LiveLap
+from coldlap.pools.host import machine
+from coldlap.pools.host.lap import run_laps
 from coldlap.pools.host.settings import Settings
+from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of
 from coldlap.store import leases
 from coldlap.store.home import Home
+from coldlap.system.memory import available_gb
+
+# A loaded program also holds a packed copy of its weights, and working memory.
+_MEMORY_PER_BYTE = 3
+
+
+def fit_together(sides: Sequence[Workload]) -> bool:
+    return _MEMORY_PER_BYTE * sum(side.program.bytes for side in sides) < available_gb() * 2**30
 
 
 def hold_host(home: Home, claim: Claim, timeout_s: float) -> AbstractContextManager[Lease]:
@@ -32,28 +41,35 @@ class ReservedHost:
         self._versions: dict[str, dict[str, str]] = {}
 
     def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
+        limit = self.pool.max_other_cores
         for slot, workload in enumerate(batch):
-            with self.open_lap(workload) as live:
-                live.run(1 if workload.program.tokenizer else 3, self.pool.lap_s)
-                lap = live.finish()
+            (lap,) = self._run([workload])
+            if limit is not None and (lap.other_cores or 0) > limit:
+                lap = lap.but(marks=(f"other processes kept more than {limit} cores busy",))
             yield lap.but(slot=slot)
 
-    @contextmanager
-    def open_lap(self, workload: Workload) -> Iterator[LiveLap]:
-        start = processes.forked if self.pool.forks else processes.started_afresh
-        with start(workload.build) as process:
-            live = LiveLap(process, workload, self.pool)
-            yield live
-        self._fingerprint(workload, live.cores)
+    def turns(self, sides: Sequence[Workload]) -> list[Lap] | None:
+        """A crowded machine crowds all sides alike, so it marks none of these laps."""
+        able = all(runner_of(side).abilities.turns for side in sides)
+        return self._run(sides) if able and fit_together(sides) else None
 
-    def _fingerprint(self, workload: Workload, cores: Sequence[int]) -> None:
-        build = workload.build
-        if build.sha256 not in self._versions:
-            self._versions[build.sha256] = environment_of(build.path).versions
-        versions = self._versions[build.sha256]
-        learnt = {name: versions.get(name, "unknown") for name in ("python", "torch", "executorch")}
-        learnt["threads"] = str(workload.params["threads"])
-        learnt["affinity"] = ",".join(map(str, cores)) or "not pinned"
+    def _run(self, workloads: Sequence[Workload]) -> list[Lap]:
+        laps = run_laps(self.pool, workloads)
+        self._fingerprint(workloads[-1])
+        return laps
+
+    def _fingerprint(self, workload: Workload) -> None:
+        build, threads = workload.build, int(workload.params.get("threads", self.pool.threads))
+        learnt = {"executorch": build.version or "unknown"}
+        if runner_of(workload).abilities.in_python:
+            if build.sha256 not in self._versions:
+                self._versions[build.sha256] = environment_of(build.path).versions
+            versions = self._versions[build.sha256]
+            learnt = {
+                key: versions.get(key, "unknown") for key in ("python", "torch", "executorch")
+            }
+        cores = machine.cores_for(threads, self.pool.cores)
+        learnt |= {"threads": str(threads), "affinity": ",".join(map(str, cores)) or "not pinned"}
         self.device = self.device.but(fingerprint=self.device.fingerprint | learnt)
 
 

@@ -1,98 +1,166 @@
-"""A lap on the host, which stays alive between iterations so that two can take turns."""
+"""Runs laps on this machine: one alone, or several that take turns."""
 
 import os
 import time
-from statistics import median
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
+from coldlap.core.errors import ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
-from coldlap.pools.host import machine
+from coldlap.core.words import span
+from coldlap.inputs.arrays import as_declared
+from coldlap.inputs.generated import generated
+from coldlap.pools.host import machine, processes
 from coldlap.pools.host.settings import Settings
-from coldlap.system.clock import now
-from coldlap.system.remote import Channel
+from coldlap.runners.base import runner_of
+from coldlap.runners.layout import methods_of
+from coldlap.runners.log import Timings
+from coldlap.runners.order import Order
+from coldlap.runners.values import encode
+from coldlap.system.child import how_it_ended
+from coldlap.system.clock import now, pause
 
-_MB_A_MIB = 2**20 / 1e6
+TURNS_S = 0.2
+"""For how long laps take turns. Slow ones go on for their least number of iterations."""
+
+_POLL_S = 0.1
 
 
-class LiveLap:
-    """Loads the program and warms it up."""
-
-    def __init__(self, process: Channel, workload: Workload, pool: Settings) -> None:
-        self._process, self._workload, self._pool = process, workload, pool
-        self._threads = int(workload.params["threads"])
-        self.cores = machine.cores_for(self._threads, pool.cores)
-        self._started_at, self._start = now(), time.monotonic()
-        self._before, self._busy_s = machine.conditions(), machine.busy_s()
-        self._samples_ms: list[float] = []
-        self._load_ms = process.call(
-            "The runner",
-            pool.lap_timeout_s,
-            "load",
-            path=str(workload.program.path),
-            params=workload.params,
-            cores=self.cores,
-            language=bool(workload.program.tokenizer),
-        )
-        self._warmup_ms = self._run(least=1, seconds=pool.warmup_s, warmup=True)
-
-    def run(self, iterations: int, seconds: float = 0) -> list[float]:
-        """Times at least so many iterations, for at least so long."""
-        samples_ms = self._run(least=iterations, seconds=seconds)
-        self._samples_ms += samples_ms
-        return samples_ms
-
-    def turn(self, iterations: int) -> list[tuple[float, float]]:
-        """Each iteration's time: as it was, and less its wait for a core."""
-        timed = self._process.call(
-            "The runner", self._pool.lap_timeout_s, "turn", iterations=iterations
-        )
-        self._samples_ms += [round(sample_ms, 6) for sample_ms, _ in timed]
-        return [(sample_ms, own_ms) for sample_ms, own_ms in timed]
-
-    def finish(self) -> Lap:
-        found = self._process.call("The runner", self._pool.lap_timeout_s, "finish")
-        duration_s = time.monotonic() - self._start
-        others_s = machine.busy_s() - self._busy_s - found["cpu_s"]
+def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
+    """More than one take turns. A `ProgramError` has the `slot` of the one that failed."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(TemporaryDirectory(prefix="coldlap-lap-")))
+        orders = [_order(pool, each, folder / str(slot)) for slot, each in enumerate(workloads)]
+        if len(orders) > 1:
+            orders = stack.enter_context(_in_a_ring(orders, folder))
+        running = [
+            stack.enter_context(closing(_Running(pool, each, order, folder / f"{slot}.log")))
+            for slot, (each, order) in enumerate(zip(workloads, orders, strict=True))
+        ]
+        started_at, start = now(), time.monotonic()
+        before, busy_s = machine.conditions(), machine.busy_s()
+        timings = _timings(running, pool.lap_timeout_s)
+        duration_s = time.monotonic() - start
+        others_s = machine.busy_s() - busy_s - sum(each.cpu_s or 0 for each in timings)
         other_cores = round(min(max(others_s / duration_s, 0), os.cpu_count() or 1), 2)
-        values = {"load_ms": self._load_ms} | self._rates(found["first_token_ms"])
-        if found["peak_mb"]:
-            values["peak_memory_mb"] = found["peak_mb"] * _MB_A_MIB
-        limit = self._pool.max_other_cores
-        crowded = limit is not None and other_cores > limit
-        return Lap(
-            started_at=self._started_at,
-            duration_s=duration_s,
-            samples_ms=tuple(self._samples_ms),
-            warmup_ms=tuple(self._warmup_ms),
-            values=values,
-            before=self._before,
-            after=machine.conditions(),
-            other_cores=other_cores,
-            marks=(f"other processes kept more than {limit} cores busy",) if crowded else (),
-            notes=self._notes(),
+        is_known = all(each.cpu_s is not None for each in timings)
+        after = machine.conditions()
+        return [
+            Lap(
+                started_at=started_at,
+                duration_s=duration_s,
+                before=before,
+                after=after,
+                other_cores=other_cores if is_known else None,
+                slot=slot,
+                outputs=_content(each.order.outputs),
+                etdump=_content(each.order.etdump),
+                **timed.model_dump(exclude={"cpu_s", "notes"}),
+                notes=timed.notes + each.notes,
+            )
+            for slot, (each, timed) in enumerate(zip(running, timings, strict=True))
+        ]
+
+
+class _Running:
+    def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
+        self.order, self._log, self._runner = order, log, runner_of(workload)
+        cores = machine.cores_for(order.threads, pool.cores)
+        shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
+        self.notes = (shared,) if 0 < len(cores) < order.threads else ()
+        self._process = (
+            processes.Forked(workload.build, order, log, cores)
+            if pool.forks and self._runner.name == "python"
+            else processes.started(self._runner, workload.build, order, log, cores)
         )
 
-    def _run(self, **arguments: float) -> list[float]:
-        samples_ms = self._process.call("The runner", self._pool.lap_timeout_s, "run", **arguments)
-        return [round(sample, 6) for sample in samples_ms]
+    def timings(self, timeout_s: float) -> Timings | None:
+        """None if it still runs."""
+        if (status := self._process.wait(timeout_s)) is None:
+            return None
+        output = self._log.read_text(errors="replace")
+        if not status:
+            return self._runner.read(output, self.order)
+        cause = self._runner.cause(output)
+        if cause and status > 0:
+            raise ProgramError(cause)
+        said = cause or output.strip()[-600:]
+        raise ProgramError(f"The runner {how_it_ended(status)}{': ' if said else '.'}{said}")
 
-    def _rates(self, first_token_ms: list[float]) -> dict[str, float]:
-        """As ExecuTorch counts: the first token belongs to the prefill."""
-        if not first_token_ms:
-            return {}
-        params, prefill_ms = self._workload.params, median(first_token_ms)
-        spans = zip(self._samples_ms, first_token_ms, strict=True)
-        rates = {
-            "first_token_ms": prefill_ms,
-            "prefill_tokens_per_s": 1000 * int(params["prompt_tokens"]) / prefill_ms,
-        }
-        if decoded := int(params["new_tokens"]) - 1:
-            rates["decode_tokens_per_s"] = (
-                1000 * decoded / median(all_ - first for all_, first in spans)
-            )
-        return rates
+    def close(self) -> None:
+        self._process.close()
 
-    def _notes(self) -> tuple[str, ...]:
-        if self.cores and len(self.cores) < self._threads:
-            return (f"{self._threads} threads shared {len(self.cores)} cores. Set fewer threads.",)
-        return ()
+
+def _timings(running: Sequence[_Running], timeout_s: float) -> list[Timings]:
+    found: dict[int, Timings] = {}
+    deadline = time.monotonic() + timeout_s
+    while waiting := [slot for slot in range(len(running)) if slot not in found]:
+        pause()
+        for slot in waiting:
+            try:
+                if timings := running[slot].timings(_POLL_S if slot == waiting[0] else 0):
+                    found[slot] = timings
+                elif time.monotonic() > deadline:
+                    raise ProgramError(
+                        f"The runner did not finish within {span(timeout_s)} and was ended. "
+                        "If it needs longer, raise lap_timeout_s in the pool's file."
+                    )
+            except ProgramError as error:
+                error.slot = slot
+                raise
+    return [found[slot] for slot in range(len(running))]
+
+
+def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
+    program, params = workload.program, workload.params
+    abilities = runner_of(workload).abilities
+    return Order(
+        program=str(program.path),
+        data=tuple(map(str, program.data)),
+        method=workload.method,
+        inputs=_inputs(workload, stem) if abilities.inputs and not program.tokenizer else None,
+        threads=int(params.get("threads", pool.threads)),
+        warmup_s=pool.warmup_s,
+        iterations=1 if program.tokenizer else 3,
+        seconds=pool.lap_s,
+        prompt_tokens=int(params.get("prompt_tokens", 0)),
+        new_tokens=int(params.get("new_tokens", 0)),
+        tokenizer=str(program.tokenizer)
+        if program.tokenizer and abilities.needs_tokenizer
+        else None,
+        outputs=f"{stem}.outputs" if workload.outputs and abilities.outputs else None,
+        etdump=f"{stem}.etdump" if workload.profile and abilities.profile else None,
+    )
+
+
+def _inputs(workload: Workload, stem: Path) -> str:
+    """A workload that a caller made by hand may have none."""
+    if workload.inputs:
+        return str(workload.inputs.path)
+    slots = methods_of(workload.program.path)[workload.method].inputs
+    path = stem.with_suffix(".inputs")
+    path.write_bytes(encode(list(map(as_declared, generated(slots), slots))))
+    return str(path)
+
+
+@contextmanager
+def _in_a_ring(orders: Sequence[Order], folder: Path) -> Iterator[list[Order]]:
+    pipes = [str(folder / f"{slot}.turn") for slot in range(len(orders))]
+    with ExitStack() as stack:
+        for pipe in pipes:
+            os.mkfifo(pipe)
+            # While this process holds both ends, no lap fails because another did. So the lap
+            # that ends first with an error is the one to blame.
+            stack.callback(os.close, os.open(pipe, os.O_RDWR))
+        yield [
+            replace(order, wait=pipes[at - 1], pass_to=pipes[at], first=not at, seconds=TURNS_S)
+            for at, order in enumerate(orders)
+        ]
+
+
+def _content(path: str | None) -> bytes | None:
+    return Path(path).read_bytes() if path and Path(path).is_file() else None

@@ -32,4 +32,4 @@ class Settings(Pool):
 
     @property
     def abilities(self) -> PoolAbilities:
-        return PoolAbilities(this_machine=True)
+        return PoolAbilities(turns=True, this_machine=True)

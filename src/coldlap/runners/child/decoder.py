@@ -1,5 +1,6 @@
 """Greedy generation. ExecuTorch's Python runner stops at an end token, so it cannot serve."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -11,17 +12,18 @@ from coldlap.system.serving import RefusalError
 
 class Decoder:
     def __init__(self, loaded: Loaded) -> None:
-        inputs = [loaded.ones(index) for index in range(loaded.meta.num_inputs())]
-        tensors = 0 < len(inputs) <= 2 and all(map(torch.is_tensor, inputs))
-        if not tensors or inputs[0].dim() != 2 or inputs[0].is_floating_point():
+        inputs = loaded.layout.inputs
+        integers = 0 < len(inputs) <= 2 and all(each.dtype in ("int32", "int64") for each in inputs)
+        if not integers or len(inputs[0].shape) != 2:
             raise RefusalError(
                 "This is no language model: it does not take tokens and a position. "
                 "Leave the tokenizer out."
             )
         self._method = loaded.method
-        self._dtype = inputs[0].dtype
+        self._dtype = getattr(torch, inputs[0].dtype)
+        self.first_outputs: list[Any] = []
         self._has_cache = len(inputs) == 2
-        self._every_position = self._has_cache and inputs[1].numel() > 1
+        self._every_position = self._has_cache and math.prod(inputs[1].shape) > 1
         self._chunk = inputs[0].shape[1]
         limit = loaded.constant("get_max_context_len") or loaded.constant("get_max_seq_len")
         self.context: int | None = limit if self._has_cache else self._chunk
@@ -33,8 +35,9 @@ class Decoder:
             inputs = [torch.tensor([chunk], dtype=self._dtype)]
             if self._has_cache:
                 inputs.append(torch.arange(at, at + (len(chunk) if self._every_position else 1)))
-            logits = self._method(inputs)[0]
-        return logits.reshape(-1, logits.shape[-1])[-1]
+            outputs = self._method(inputs)
+            self.first_outputs = self.first_outputs or outputs
+        return outputs[0].reshape(-1, outputs[0].shape[-1])[-1]
 
     def generate(self, prompt: Sequence[int], count: int) -> Iterator[int]:
         if self.context and len(prompt) + count > self.context:

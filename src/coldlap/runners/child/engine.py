@@ -1,13 +1,18 @@
 """The ExecuTorch runtime of this Python environment. This package runs in child processes."""
 
 import importlib
+import os
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import executorch
 import torch
 
-from coldlap.runners.layout import methods_of
+from coldlap.runners.layout import Method, methods_of
 from coldlap.system.serving import RefusalError
 
 try:
@@ -23,71 +28,78 @@ for _root in executorch.__path__:
 
 PTE = "model.pte"
 
-# By ExecuTorch's ScalarType.
-_DTYPES = {
-    0: torch.uint8,
-    1: torch.int8,
-    2: torch.int16,
-    3: torch.int32,
-    4: torch.int64,
-    5: torch.float16,
-    6: torch.float32,
-    7: torch.float64,
-    11: torch.bool,
-    15: torch.bfloat16,
-}
+_LOGGED = re.compile(r"^(?:\[\w+\.\w+:\d+\]|[EF] [\d:.]+ executorch:\S+\]) (.+)", re.MULTILINE)
+_CHATTER = re.compile(r"threadpool|^Reading file|^Failed to open midr|^arg \d+ with type|^dim_")
+_MOST_LINES = 4
 
 
 class MissingOperatorError(RefusalError):
-    pass
+    """The runtime lacks a kernel or a back end."""
 
 
 class Loaded:
-    """A program, with its main method ready to run."""
+    """A program, with one method ready to run: the one named, else `forward`, else the first."""
 
-    def __init__(self, path: str) -> None:
-        self.path = path
+    def __init__(
+        self, path: str, name: str | None = None, data: Sequence[str] = (), *, traced: bool = False
+    ) -> None:
+        if len(data) > 1:
+            raise RefusalError("ExecuTorch's Python runtime takes one .ptd file. Merge them.")
+        self.path, self.name = path, name or "forward"
+        self._log_at = _log_size()
+        options = {"data_path": data[0]} if data else {}
         try:
-            self._program = native._load_program(
-                path, program_verification=native.Verification.InternalConsistency
+            self.program = native._load_program(
+                path,
+                enable_etdump=traced,
+                program_verification=native.Verification.InternalConsistency,
+                **options,
             )
-            self._names = [
-                self._program.get_method_name(i) for i in range(self._program.num_methods())
-            ]
-            self.name = "forward" if "forward" in self._names else self._names[0]
-            self.method = self._program.load_method(self.name)
+            self._names = list(map(self.program.get_method_name, range(self.program.num_methods())))
+            if not name and self.name not in self._names:
+                self.name = self._names[0]
+            self.method = self.program.load_method(self.name)
         except RuntimeError as error:
-            raise _refusal(str(error)) from None
-        self.meta = self._program.method_meta(self.name)
+            raise self._refusal(error) from None
+
+    @cached_property
+    def layout(self) -> Method:
+        return methods_of(Path(self.path))[self.name]
 
     def constant(self, name: str) -> Any:
         """What a language model says of itself, such as `get_max_context_len`, or None."""
-        return self._program.load_method(name)([])[0] if name in self._names else None
+        return self.program.load_method(name)([])[0] if name in self._names else None
 
-    def ones(self, index: int) -> Any:
-        """An input of the size and type that the program asks for, as the stock runner fills it."""
-        try:
-            info = self.meta.input_tensor_meta(index)
-        except (IndexError, RuntimeError):
-            if (value := methods_of(Path(self.path))[self.name].inputs[index].number) is not None:
-                return value
-            raise RefusalError(
-                f"Input {index} is neither a tensor nor a number. Export the model without it."
-            ) from None
-        return torch.ones(info.sizes(), dtype=_DTYPES[info.dtype()])
+    def cause(self, error: Exception) -> str:
+        """ExecuTorch raises only a code. What went wrong is in what it logged."""
+        lines = [each.strip(" .") for each in _LOGGED.findall(_log_since(self._log_at))]
+        told = list(dict.fromkeys(line for line in lines if not _CHATTER.search(line)))
+        return "; ".join(told[:_MOST_LINES]) or " ".join(str(error).split()).rstrip(".")
 
-
-def _refusal(message: str) -> RefusalError:
-    code = message.rpartition("0x")[2].strip(": .")
-    if code == "14":
-        return MissingOperatorError(
-            "The program uses an operator that this runtime lacks. Use a runtime that has it."
-        )
-    if code == "20":
+    def _refusal(self, error: RuntimeError) -> RefusalError:
+        with suppress(ValueError, KeyError):
+            for kind, needed, present in (
+                ("back end", self.layout.backends, native._get_registered_backend_names()),
+                ("kernel", self.layout.operators, native._get_operator_names()),
+            ):
+                if missing := sorted(set(needed) - set(present)):
+                    return MissingOperatorError(
+                        f"This runtime lacks the {kind}{'s' * (len(missing) > 1)} "
+                        f"{', '.join(missing)}. Use a runtime that has what the program needs."
+                    )
         return RefusalError(
-            "The program needs a backend that this runtime lacks. Run it on a pool that has it."
+            f"The method {self.name} does not load: {self.cause(error)}. The program may be "
+            "damaged, or too new for this runtime. Export it again."
         )
-    return RefusalError(
-        f"The program does not load ({message}). It is damaged or truncated, or this runtime is "
-        "too old for it or lacks its backend. Export it again."
-    )
+
+
+def _log_size() -> int:
+    return os.fstat(2).st_size
+
+
+def _log_since(start: int) -> str:
+    """coldlap gives each child a file as its standard error, so the child can read it back."""
+    try:
+        return os.pread(2, _log_size() - start, start).decode(errors="replace")
+    except OSError:
+        return ""

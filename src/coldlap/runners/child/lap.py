@@ -1,73 +1,155 @@
-"""One lap: loads a program and times it."""
+"""One lap: takes an order, loads a program, times it and writes the report."""
 
 import gc
+import json
 import os
-from time import perf_counter, process_time
+from collections.abc import Callable
+from pathlib import Path
+from random import Random
+from time import perf_counter, perf_counter_ns, process_time_ns
+from typing import Any
 
 import torch
 
 from coldlap.runners.child.decoder import Decoder
 from coldlap.runners.child.engine import Loaded, native
-from coldlap.system.queueing import less_queueing
-from coldlap.system.serving import Served, peak_mb
+from coldlap.runners.child.turns import take_turns
+from coldlap.runners.child.values import from_torch, to_torch
+from coldlap.runners.order import Order
+from coldlap.runners.values import decode, encode
+from coldlap.system.queueing import with_queueing
+from coldlap.system.serving import RefusalError, in_brief, peak_mb
+
+_LONG_NS = 20_000_000
+_LEAST_TURN_S = 0.002
+_WARMUP_TOKENS = 4
 
 
-class LapRunner(Served):
-    def hello(self) -> None:
-        """Answers once the runtime is imported."""
+def main(order: str) -> int:
+    """`order` is an `Order` as JSON. Returns the exit status."""
+    try:
+        report = _Lap(Order(**json.loads(order))).run()
+    except RefusalError as error:
+        report = {"error": str(error)}
+    except Exception as error:
+        report = {"error": f"The lap failed: {in_brief(error)}"}
+    print("\ncoldlap-lap", json.dumps(report), flush=True)
+    return int("error" in report)
 
-    def load(self, path: str, params: dict[str, int], cores: list[int], language: bool) -> float:
-        if cores:
-            # Before the threads exist, so that they inherit it.
-            os.sched_setaffinity(0, cores)
+
+class _Lap:
+    def __init__(self, order: Order) -> None:
+        self._order, self._random, self._runs = order, Random(), 0
+        self._warmup_ns: list[int] = []
+        self._samples_ns: list[int] = []
+        self._queued_ns: list[int] = []
+        self._first_token_ns: list[int] = []
+
+    def run(self) -> dict[str, Any]:
+        order = self._order
         gc.disable()
         torch.set_num_threads(1)
-        native._unsafe_reset_threadpool(params["threads"])
-        self._params, self._base_mb, self._base_cpu_s = params, peak_mb(), process_time()
-        self._first_token_ms: list[float] = []
-        start = perf_counter()
-        self._loaded = Loaded(path)
-        load_ms = (perf_counter() - start) * 1000
-        self._decoder = Decoder(self._loaded) if language else None
-        self._inputs = [self._loaded.ones(i) for i in range(self._loaded.meta.num_inputs())]
-        return load_ms
-
-    def run(self, least: int, seconds: float = 0, warmup: bool = False) -> list[float]:
-        """Milliseconds for each of at least so many iterations, over at least so long."""
-        samples: list[float] = []
-        end = perf_counter() + seconds
-        while len(samples) < least or perf_counter() < end:
-            samples.append(
-                self._generate(self._decoder, warmup) if self._decoder else self._infer()
-            )
-        return samples
-
-    def turn(self, iterations: int) -> list[tuple[float, float]]:
-        return [less_queueing(lambda: self.run(1)[0]) for _ in range(iterations)]
-
-    def finish(self) -> dict[str, object]:
-        # A forked lap starts with its parent's memory, so only the growth is the program's.
+        if order.wait:
+            take_turns(order, self._start, self._turn)
+        else:
+            self._start()
+            _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
+        if order.etdump:
+            self._loaded.program.write_etdump_result_to_file(order.etdump)
+        read_back = getattr(native, "_threadpool_get_thread_count", None)
         return {
-            "peak_mb": peak_mb() - self._base_mb,
-            "cpu_s": process_time() - self._base_cpu_s,
-            "first_token_ms": self._first_token_ms,
+            "load_ns": self._load_ns,
+            "first_inference_ns": self._warmup_ns[0],
+            "warmup_ns": self._warmup_ns,
+            "samples_ns": self._samples_ns,
+            "queued_ns": self._queued_ns,
+            "first_token_ns": self._first_token_ns,
+            # A forked lap starts with its parent's memory, so only the growth is the program's.
+            "peak_memory_bytes": round((peak_mb() - self._base_mb) * 2**20),
+            "cpu_ns": process_time_ns(),
+            "threads": read_back and read_back(),
         }
 
-    def _infer(self) -> float:
-        method = self._loaded.method
-        # Each time, since a program may reuse its inputs' memory; untimed, as in the stock runner.
-        method.set_inputs(self._inputs)
-        start = perf_counter()
-        method.execute()
-        return (perf_counter() - start) * 1000
+    def _start(self) -> None:
+        order = self._order
+        native._unsafe_reset_threadpool(order.threads)
+        self._base_mb, start = peak_mb(), perf_counter_ns()
+        loaded = Loaded(order.program, order.method, order.data, traced=bool(order.etdump))
+        self._loaded, self._load_ns = loaded, perf_counter_ns() - start
+        if order.etdump and not loaded.program.has_etdump():
+            raise RefusalError("This runtime gives no ETDump. Use one built with event tracing.")
+        self._decoder = Decoder(loaded) if order.new_tokens else None
+        self._inputs = [] if self._decoder else self._read_inputs()
+        self._warmup_ns.append(self._untimed())
+        if order.outputs:
+            self._write_outputs(Path(order.outputs))
+        _repeat(self._untimed, self._warmup_ns, order.warmup, order.warmup_s)
+        if order.etdump:
+            # Writing a trace starts the next one afresh, which leaves the warm-up out.
+            loaded.program.write_etdump_result_to_file(os.devnull)
 
-    def _generate(self, decoder: Decoder, warmup: bool) -> float:
-        prompt = [1 + index % 100 for index in range(self._params["prompt_tokens"])]
-        count = self._params["new_tokens"]
-        start = perf_counter()
-        times = [
-            perf_counter() for _ in decoder.generate(prompt, min(count, 4) if warmup else count)
-        ]
-        if not warmup:
-            self._first_token_ms.append((times[0] - start) * 1000)
-        return (times[-1] - start) * 1000
+    def _read_inputs(self) -> list[Any]:
+        slots, file = self._loaded.layout.inputs, self._order.inputs
+        values = decode(Path(file).read_bytes()) if file else []
+        if len(values) != len(slots):
+            raise RefusalError(f"It takes {len(slots)} inputs, and was given {len(values)}.")
+        return [to_torch(value, slot.dim_order) for value, slot in zip(values, slots, strict=True)]
+
+    def _write_outputs(self, path: Path) -> None:
+        outputs = (
+            self._decoder.first_outputs if self._decoder else self._loaded.method.get_outputs()
+        )
+        pairs = zip(outputs, self._loaded.layout.outputs, strict=True)
+        path.write_bytes(encode([from_torch(output, slot.dim_order) for output, slot in pairs]))
+
+    def _turn(self) -> int:
+        if (self._samples_ns or self._warmup_ns)[-1] <= _LONG_NS:
+            self._untimed()  # The other lap has had the caches.
+        least = len(self._samples_ns) + self._random.randint(1, 3)
+        _repeat(self._timed_with_queueing, self._samples_ns, least, _LEAST_TURN_S)
+        return len(self._samples_ns)
+
+    def _timed_with_queueing(self) -> int:
+        sample_ns, queued_ns = with_queueing(self._timed)
+        if queued_ns is not None:
+            self._queued_ns.append(queued_ns)
+        return sample_ns
+
+    def _untimed(self) -> int:
+        return self._timed(warming=True)
+
+    def _timed(self, warming: bool = False) -> int:
+        self._runs += 1
+        try:
+            if self._decoder:
+                return self._generate(self._decoder, warming)
+            method = self._loaded.method
+            # Each time, since a program may reuse its inputs' memory. No runner times it.
+            method.set_inputs(self._inputs)
+            start = perf_counter_ns()
+            method.execute()
+            return perf_counter_ns() - start
+        except RuntimeError as error:
+            mend = (
+                "It keeps state between runs. Export it so that the state never runs out."
+                if self._runs > 1
+                else "Give it other inputs with --inputs or --shape."
+            )
+            failed = f"Run {self._runs} of {self._loaded.name} failed"
+            raise RefusalError(f"{failed}: {self._loaded.cause(error)}. {mend}") from None
+
+    def _generate(self, decoder: Decoder, warming: bool) -> int:
+        prompt = [1 + index % 100 for index in range(self._order.prompt_tokens)]
+        count = min(self._order.new_tokens, _WARMUP_TOKENS) if warming else self._order.new_tokens
+        start = perf_counter_ns()
+        times = [perf_counter_ns() for _ in decoder.generate(prompt, count)]
+        if not warming:
+            self._first_token_ns.append(times[0] - start)
+        return times[-1] - start
+
+
+def _repeat(once: Callable[[], int], times_ns: list[int], least: int, seconds: float) -> None:
+    """Until there are so many times, and it has taken so long."""
+    end = perf_counter() + seconds
+    while len(times_ns) < least or perf_counter() < end:
+        times_ns.append(once())

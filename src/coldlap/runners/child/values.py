@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from coldlap.runners.values import Tensor, Value, encode
+from coldlap.system.serving import RefusalError, Served
 
 
 def to_torch(value: Value, dim_order: Sequence[int] = ()) -> Any:
@@ -34,3 +36,21 @@ def from_torch(value: Any, dim_order: Sequence[int] = ()) -> Value:
 def write_values(path: Path, values: Sequence[Any]) -> None:
     """A program's sample inputs. They are kept row by row, whatever order a method declares."""
     path.write_bytes(encode([from_torch(value) for value in values]))
+
+
+class TorchFile(Served):
+    def convert(self, source: str, target: str) -> list[str]:
+        """Writes what `torch.save` saved as a file of values, and returns the name of each."""
+        try:
+            saved = torch.load(source, map_location="cpu", weights_only=True)
+        except Exception:
+            raise RefusalError(
+                "it is damaged, or holds objects other than tensors, numbers, lists and dicts, "
+                "and loading those could run code"
+            ) from None
+        leaves = tree_leaves(saved)
+        if not all(each is None or from_torch(each) is not None for each in leaves):
+            raise RefusalError("it holds something that is no tensor, number or None")
+        write_values(Path(target), leaves)
+        is_named = isinstance(saved, dict) and len(saved) == len(leaves)
+        return [str(name) for name in (saved if is_named else range(len(leaves)))]

@@ -5,22 +5,34 @@ import signal
 from multiprocessing.connection import Connection
 from multiprocessing.reduction import recv_handle
 
-from coldlap.runners.child.lap import LapRunner
+from coldlap.runners import schemas
+from coldlap.runners.child import lap
 from coldlap.system.serving import Served
 
 
 class Zygote(Served):
-    def fork(self) -> int:
-        """The caller sends the lap's end of a channel straight after this call."""
-        channel = Connection(recv_handle(self.connection))
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        schemas.generated(schemas.PROGRAM)
+
+    def fork(self, order: str, log: str, cores: list[int]) -> int:
+        """The caller sends a socket straight after this call. It closes when the lap ends."""
+        alive = recv_handle(self.connection)
         if pid := os.fork():
-            channel.close()
+            os.close(alive)
             return pid
+        status = 1
         try:
             self.connection.close()
-            LapRunner(channel).serve()
+            output = os.open(log, os.O_RDWR)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            if cores:
+                # Before the threads exist, so that they inherit it.
+                os.sched_setaffinity(0, cores)
+            status = lap.main(order)
         finally:
-            os._exit(0)
+            os._exit(status)
 
     def end(self, pid: int) -> int:
         """The lap's exit status. One that still runs is killed."""

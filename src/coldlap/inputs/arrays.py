@@ -1,0 +1,69 @@
+"""Tensors of any ExecuTorch type as NumPy arrays. Child processes import this too."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from coldlap.runners.layout import Slot
+from coldlap.runners.values import DTYPES, Tensor, Value
+
+Array = np.ndarray[Any, Any]
+
+_SAME_IN_NUMPY = {
+    *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
+    *("float16", "float32", "float64", "complex64", "complex128", "bool"),
+}
+_STORED_AS = {"qint8": "int8", "qint32": "int32", "bits16": "uint16", "complex32": "float16"}
+
+
+def is_float(dtype: str) -> bool:
+    return "float" in dtype or "complex" in dtype
+
+
+def has_numbers(dtype: str) -> bool:
+    """Whether `tensor_of` can make this type."""
+    return dtype in _SAME_IN_NUMPY or dtype == "bfloat16"
+
+
+def numbers_of(tensor: Tensor) -> Array:
+    """Its elements in one row. Packed and 8-bit float types give their bytes."""
+    if tensor.dtype == "bfloat16":
+        return (np.frombuffer(tensor.data, np.uint16).astype(np.uint32) << 16).view(np.float32)
+    same = tensor.dtype in _SAME_IN_NUMPY
+    return np.frombuffer(tensor.data, tensor.dtype if same else _STORED_AS.get(tensor.dtype, "u1"))
+
+
+def tensor_of(array: Array, dtype: str) -> Tensor:
+    if dtype == "bfloat16":
+        bits = array.astype(np.float32).view(np.uint32)
+        # Rounds to the nearest, and ties to even, as torch does.
+        stored = ((bits + 0x7FFF + (bits >> 16 & 1)) >> 16).astype(np.uint16)
+    else:
+        stored = array.astype(dtype)
+    return Tensor(dtype, array.shape, stored.tobytes())
+
+
+def resized(tensor: Tensor, shape: Sequence[int]) -> Tensor:
+    """Cut or repeated along each axis, so that every element is still one that the model takes."""
+    elements = _elements(tensor, tensor.shape)
+    for axis, size in enumerate(shape):
+        elements = elements.take(np.arange(size), axis=axis, mode="wrap")
+    return Tensor(tensor.dtype, tuple(shape), elements.tobytes())
+
+
+def as_declared(value: Value, slot: Slot) -> Value:
+    """A tensor that is kept row by row, in the order that a method wants, such as channels last."""
+    if not isinstance(value, Tensor) or len(value.shape) != len(slot.dim_order):
+        return value
+    return value._replace(data=_elements(value, value.shape).transpose(slot.dim_order).tobytes())
+
+
+def row_by_row(tensor: Tensor, dim_order: Sequence[int]) -> Tensor:
+    """A tensor whose bytes are in this order, with them in the usual one."""
+    stored = _elements(tensor, [tensor.shape[axis] for axis in dim_order])
+    return tensor._replace(data=stored.transpose(np.argsort(dim_order).tolist()).tobytes())
+
+
+def _elements(tensor: Tensor, shape: Sequence[int]) -> Array:
+    return np.frombuffer(tensor.data, f"V{DTYPES[tensor.dtype][1]}").reshape(shape)

@@ -1,0 +1,141 @@
+"""Holds arrays and shapes against what a method takes. What does not fit is an `InputError`."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from coldlap.core.errors import InputError
+from coldlap.core.inputs import InputType, shape_text
+from coldlap.core.words import counted
+from coldlap.inputs.arrays import has_numbers, is_float, numbers_of, tensor_of
+from coldlap.inputs.files import Arrays
+from coldlap.runners.layout import Method, Slot
+from coldlap.runners.values import DTYPES, Tensor, Value
+
+_NUMBERED = re.compile(r"(.*?)(\d+)")
+
+
+def signature(method: Method) -> str:
+    """As in "forward takes float32 up to 4096x64, none"."""
+    return f"{method.name} takes {', '.join(map(_in_words, method.inputs)) or 'no inputs'}"
+
+
+def type_of(slot: Slot, value: Value = None) -> InputType:
+    shape = value.shape if isinstance(value, Tensor) else slot.shape
+    return InputType(shape=shape, dtype=slot.dtype)
+
+
+def require_shapes(method: Method, shapes: Mapping[int, Sequence[int]]) -> None:
+    for index, shape in shapes.items():
+        slot = method.inputs[index] if index < len(method.inputs) else None
+        if slot and slot.dtype in DTYPES and _has_room(slot, shape):
+            continue
+        mend = "Choose a shape within that" if slot and slot.dynamic else "Leave it as it is"
+        raise InputError(
+            f"Input {index} cannot have the shape {shape_text(tuple(shape))}: {signature(method)}. "
+            + (f"{mend}, or export it for this shape." if slot else "Inputs count from 0.")
+        )
+
+
+def fitted(arrays: Arrays, method: Method, names: Sequence[str], source: str) -> list[Value]:
+    """One value for each input. The arrays may leave out the inputs that are no tensors."""
+    slots = method.inputs
+    names = names if len(names) == len(slots) else _keywords(method)
+    given = _placed(arrays, method, names, source)
+    values = []
+    for index, slot in enumerate(slots):
+        value = _converted(given[index], slot) if index in given else slot.number
+        if not _fits(value, slot):
+            raise InputError(
+                f"{source} has {_value_in_words(value)} for input {index}, and "
+                f"{signature(method)}. Give it {_in_words(slot)}."
+            )
+        values.append(value)
+    return values
+
+
+def _placed(arrays: Arrays, method: Method, names: Sequence[str], source: str) -> dict[int, Value]:
+    """By the index of the input."""
+    found, slots = arrays.by_name, method.inputs
+    places = [at for at, s in enumerate(slots) if s.dtype in DTYPES or len(found) == len(slots)]
+    if len(found) != len(places):
+        raise InputError(
+            f"{source} has {counted(len(found), 'array')}, and {signature(method)}. "
+            "Give one array for each input."
+        )
+    if all(names.count(name) == 1 for name in found):
+        return {names.index(name): value for name, value in found.items()}
+    numbered = [match for name in found if (match := _NUMBERED.fullmatch(name))]
+    if len(numbered) == len(found) and len({match[1] for match in numbered}) == 1:
+        order = [match[0] for match in sorted(numbered, key=lambda match: int(match[2]))]
+        return dict(zip(places, map(found.get, order), strict=True))
+    named_here = all(names[at] for at in places)
+    if len(found) > 1 and not named_here:
+        fits = [[n for n, value in found.items() if _fits(value, slots[at])] for at in places]
+        if sorted(fits) == [[name] for name in sorted(found)]:
+            return {at: found[name] for at, (name,) in zip(places, fits, strict=True)}
+    if len(found) <= 1 or (arrays.ordered and not named_here):
+        return dict(zip(places, found.values(), strict=True))
+    wanted = f"{', '.join(names[at] for at in places)}, or " if named_here else ""
+    raise InputError(
+        f"Cannot tell which input each array of {source} is for ({', '.join(found)}). "
+        f"Name them {wanted}{', '.join(map(str, range(len(found))))}."
+    )
+
+
+def _keywords(method: Method) -> list[str]:
+    """A program names only the inputs that were keyword arguments or entries of a dict."""
+
+    def leaves(node: Any, name: str) -> Iterator[str]:
+        if not node["type"]:
+            yield name
+        children = node["children_spec"]
+        keys = json.loads(node["context"]) if node["type"] == "builtins.dict" else None
+        for child, key in zip(children, keys or [""] * len(children), strict=True):
+            yield from leaves(child, str(key))
+
+    try:
+        names = list(leaves(json.loads(method.input_tree)[1], ""))
+    except (ValueError, LookupError, TypeError):
+        names = []
+    return names if len(names) == len(method.inputs) else [""] * len(method.inputs)
+
+
+def _converted(value: Value, slot: Slot) -> Value:
+    """NumPy makes float64 and int64 unless told otherwise, and has no bfloat16."""
+    if not isinstance(value, Tensor) or value.dtype == slot.dtype or not has_numbers(value.dtype):
+        return value
+    numbers = numbers_of(value).reshape(value.shape)
+    if slot.number is not None:
+        return slot.number if not value.shape and numbers.item() == slot.number else value
+    kinds = [("complex" in each, is_float(each)) for each in (value.dtype, slot.dtype)]
+    if kinds[0] != kinds[1] or not has_numbers(slot.dtype):
+        return value
+    made = tensor_of(numbers, slot.dtype)
+    is_exact = np.array_equal(numbers_of(made), numbers.ravel())
+    return made if is_exact or is_float(slot.dtype) else value
+
+
+def _fits(value: Value, slot: Slot) -> bool:
+    if isinstance(value, Tensor):
+        return value.dtype == slot.dtype and _has_room(slot, value.shape)
+    return slot.dtype not in DTYPES and (type(value), value) == (type(slot.number), slot.number)
+
+
+def _has_room(slot: Slot, shape: Sequence[int]) -> bool:
+    if not slot.dynamic or len(shape) != len(slot.shape):
+        return tuple(shape) == slot.shape
+    return all(size <= bound for size, bound in zip(shape, slot.shape, strict=True))
+
+
+def _in_words(slot: Slot) -> str:
+    if slot.number is not None:
+        return f"the number {slot.number}"
+    return f"{slot.dtype} {'up to ' * slot.dynamic}{shape_text(slot.shape)}".strip()
+
+
+def _value_in_words(value: Value) -> str:
+    return _in_words(Slot(value.dtype, value.shape)) if isinstance(value, Tensor) else str(value)

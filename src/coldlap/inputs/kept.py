@@ -1,0 +1,44 @@
+"""Files of inputs, kept by hash and shared through `COLDLAP_PROGRAMS_URL` as programs are."""
+
+import hashlib
+import logging
+from pathlib import Path
+
+from coldlap.core.errors import DeviceError
+from coldlap.store.buckets import bucket_at
+from coldlap.store.hashes import known_sha256
+from coldlap.store.home import Home
+from coldlap.system.files import replacing
+
+log = logging.getLogger(__name__)
+
+FOLDER = "inputs"
+
+
+def keep(home: Home, content: bytes) -> Path:
+    """The file's name is its hash."""
+    path = home.path / FOLDER / hashlib.sha256(content).hexdigest()
+    if _is_intact(home, path):
+        path.touch()
+    else:
+        with replacing(path) as scratch:
+            scratch.write_bytes(content)
+    if home.programs_url:
+        bucket, key = bucket_at(home.programs_url), f"{FOLDER}/{path.name}"
+        try:
+            if not bucket.has(key):
+                bucket.put_file(key, path)
+        except DeviceError as error:
+            log.warning("%s The inputs are not shared yet.", error)
+    return path
+
+
+def find(home: Home, sha256: str) -> Path | None:
+    path = home.path / FOLDER / sha256
+    if not _is_intact(home, path) and home.programs_url:
+        bucket_at(home.programs_url).get(f"{FOLDER}/{sha256}", path)
+    return path if _is_intact(home, path) else None
+
+
+def _is_intact(home: Home, path: Path) -> bool:
+    return path.is_file() and known_sha256(home, path) == path.name
