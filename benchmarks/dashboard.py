@@ -11,8 +11,8 @@ import httpx
 import psutil
 
 from benchmarks.million import LONG_MODEL, fill
-from coldlap.store.browse import recent_commits
 from coldlap.store.catalog import count_series
+from coldlap.store.commits import recent_commits
 from coldlap.store.home import Home
 from coldlap.store.series import list_series, points_of
 from tests.support.cli import eventually, start

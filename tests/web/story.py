@@ -127,5 +127,5 @@ def _farm(home, name, conditions):
         units.save_statuses(connection, name, [seen.but(conditions=conditions, limit_c=33)])
         for minutes, celsius in enumerate((31, 34, 37)):
             units.add_reading(connection, name, Reading(at - 300 * minutes, celsius))
-        leases.grant(connection, name, Claim(holder=name), 3600, by_hand=True)
+        leases.grant(connection, name, Claim(holder=name, run="run"), 3600, by_hand=True)
         waiters.join(connection, Claim(holder=name), 0, 3600)

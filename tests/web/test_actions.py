@@ -7,7 +7,7 @@ from coldlap.store.results import save_results
 from coldlap.store.series import list_series
 from coldlap.store.verdicts import list_changes
 from coldlap.system.origins import CREDENTIALS
-from coldlap.web.views.again import again, in_pairs
+from coldlap.web.views.parameters import again, in_pairs
 from tests.support.cli import coldlap
 from tests.web.reading import words
 from tests.web.story import measured, tell

@@ -33,6 +33,19 @@ def test_each_filter_narrows_the_results(home, client):
         assert [result["id"] for result in found] == [odd.id], name
 
 
+def test_results_are_found_by_the_start_of_a_commit_and_by_their_trust(any_home, client):
+    doubted, sound = measured(2, trusted=False), measured(1, commit="ff00" * 10)
+    save_results(any_home.db, [doubted, sound, failed(3, commit="ee")])
+
+    for query, wanted in (
+        ({"commit": "ff00ff00ff"}, sound),
+        ({"status": "trusted"}, sound),
+        ({"status": "untrusted"}, doubted),
+    ):
+        found = client.get("/api/results", params=query).json()["results"]
+        assert [result["id"] for result in found] == [wanted.id], query
+
+
 def test_a_result_comes_back_whole(home, client):
     save_results(home.db, [result := measured(1)])
     assert Result(**client.get(f"/api/results/{result.id}").json()) == result

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from coldlap.core.lease import Claim
 from coldlap.store import leases
 from tests.web.story import tell
 
@@ -26,6 +27,8 @@ def test_a_name_like_a_tag_stays_text_and_fits_a_phone_on_every_page(home, serve
         assert TAG in page.locator("main").inner_text(), address
         assert page.locator("main img, main b:text-is('net'), .chart tspan[style]").count() == 0
         assert page.evaluate("document.documentElement.scrollWidth") == 360, address
+        if address == "/results":
+            expect(page.locator("td.hash").first).to_be_visible()
         if address.startswith(("/series/", "/changes/", "/farm")):
             assert TAG[:18] in " ".join(page.locator(".legendtext").all_text_contents()), address
         assert (page.errors, page.outside) == ([], []), address
@@ -74,8 +77,11 @@ def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served
 
     page.goto(f"{served}/farm")
     expect(page.locator("#units")).to_contain_text("Held by mv3")
-    leases.release(home.db, leases.active(home.db)["mv3"])
-    expect(page.locator("#units")).to_contain_text("set aside", **PATIENT)
+    page.locator("#units a").focus()
+    with home.db.write() as connection:
+        leases.grant(connection, "another", Claim(holder="Kim"), 3600, by_hand=True)
+    expect(page.locator("#units")).to_contain_text("Held by Kim", **PATIENT)
+    expect(page.locator("#units a")).to_be_focused()
 
     page.goto(f"{served}/api")
     route = page.locator("details", has_text="GET /api/results/{result_id}")

@@ -1,8 +1,9 @@
 import pytest
 
+from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
 from coldlap.store.results import save_results
-from tests.web.reading import figure, link, words
+from tests.web.reading import words
 from tests.web.story import NEW, OLD, failed, measured
 
 
@@ -64,38 +65,55 @@ def test_configs_are_matched_where_all_else_is_equal(rows):
 def test_the_page_opens_on_the_last_two_commits_and_names_a_wrong_one(home, client):
     save_results(home.db, [measured(3, 5, "a1ff"), measured(2, 10, OLD), measured(1, 11, NEW)])
 
-    assert "A: a1a1a1a1a1 B: b2b2b2b2b2" in words(client.get("/compare"))
+    save_results(home.db, [measured(0, commit="cc00", model="imported", runtime="imported")])
+
+    page = client.get("/compare")
+
+    assert "A: a1a1a1a1a1 B: b2b2b2b2b2" in words(page)
+    assert dict(page.url.params) == {"a": OLD, "b": NEW}, "the address must keep its meaning"
+    assert dict(client.get("/compare?a=a1a1").url.params) == {"a": "a1a1", "b": NEW}
+    assert "No other commit has a series in common" in words(client.get("/compare?a=cc00"))
     assert "More than one starts so" in words(client.get("/compare?a=a1&b=b2"))
     assert "'zz' names no one commit" in words(client.get("/compare?a=zz&b=b2"))
 
 
-def test_a_sweep_is_plotted_over_its_parameter_with_a_gap_where_it_failed(home, client):
-    results = [
-        measured(1, batch * 10 / threads, params={"threads": threads, "batch": batch})
-        for threads in (1, 2, 10)
-        for batch in (1, 4)
-    ]
-    save_results(home.db, [*results, failed(1, params={"threads": 5, "batch": 1})])
+def test_configs_from_different_builds_get_no_ratio_but_that_of_a_build_they_share(home, client):
+    def history(config, commit, first_hour, values):
+        """As an imported table has it: a commit, and no hashes."""
+        bare = {"config": config, "build": None, "program": None, "labels": Labels(commit=commit)}
+        return [measured(first_hour - i, ms, **bare) for i, ms in enumerate(values)]
 
-    page = client.get(link(client.get("/sweeps"), "mv3"))
-    _, lines = figure(page, "sweep")
-    _, turned = figure(client.get(page.url, params={"over": "batch"}), "sweep")
+    before = history("fp32", OLD, 90, (10, 10.01, 9.99)) + history("q8", OLD, 90, (9, 9.01, 8.99))
+    save_results(home.db, [*before, *history("fp32", NEW, 9, (7, 7.01, 6.99))])
 
-    assert (lines["batch=1"]["x"], lines["batch=1"]["y"]) == ([1, 2, 5, 10], [10, 5, None, 1])
-    assert lines["batch=4"]["y"] == [40, 20, 4]
-    assert turned["threads=2"]["y"] == [5, 20]
+    (row,) = client.get("/api/compare?by=config&a=fp32&b=q8").json()["rows"]
+    page = client.get("/compare?by=config")
+
+    assert (row["a"]["value"]["median"], row["ratio"], row["verdict"]) == (7, None, "unsure")
+    assert (row["alike"]["ratio"], row["alike"]["verdict"]) == (pytest.approx(0.9), "faster")
+    for part in ("not like with like", "b2b2b2b2b2 , 7 h ago", "a1a1a1a1a1 , 4 d ago", "the rest"):
+        assert part in words(page)
+    assert f'name="series" value="{before[-1].series}"' in page.text
 
 
-def test_a_sweep_holds_its_other_parameters_and_links_to_their_other_values(home, client):
-    results = [
-        measured(1, x + 10 * y + 100 * z, params={"x": x, "y": y, "z": z})
-        for x in (1, 2, 3)
-        for y in (1, 2)
-        for z in (7, 8)
-    ]
-    save_results(home.db, results)
+def test_two_commits_that_were_one_build_are_not_called_the_same(home, client):
+    save_results(home.db, [measured(2), measured(1, labels=Labels(commit=NEW))])
 
-    page = client.get(f"/sweeps/{results[0].series}")
+    said = words(client.get("/compare"))
 
-    assert figure(page, "sweep")[1]["y=1"]["y"] == [711, 712, 713]
-    assert figure(client.get(link(page, "8</a>")), "sweep")[1]["y=1"]["y"] == [811, 812, 813]
+    assert "These two commits were one build" in said
+    assert "b2b2b2b2b2 on a1a1a1a1a1" in said
+    assert "same" not in said
+
+
+def test_it_opens_on_configs_with_rows_in_common_and_offers_their_own_metrics(home, client):
+    own = {"metrics": {"time_kernel": Estimate(median=1)}}
+    imported = [measured(1, config="unknown", params={"size": n}) for n in range(5)]
+    save_results(
+        home.db, [*imported, measured(1, config="x", **own), measured(1, config="y", **own)]
+    )
+
+    page = client.get("/compare?by=config")
+
+    assert "A: x B: y" in words(page)
+    assert '<option value="time_kernel"' in page.text

@@ -83,3 +83,12 @@ def test_many_series_are_paged_and_filters_outlast_the_page(home, client):
     assert "103 series" in second
     assert [f"net{n:03}" in second for n in (99, 100, 102)] == [False, True, True]
     assert "1 series" in words(client.get("/", params={"q": "%"}))
+
+
+def test_imported_series_come_after_measured_ones(home, client):
+    imported = [measured(1, pool="a", runtime="imported", params={"n": n}) for n in range(101)]
+    save_results(home.db, [*imported, measured(1, model="own")])
+
+    said = words(client.get("/"))
+
+    assert said.index("own xnnpack_q8") < said.index("a (imported)")

@@ -1,13 +1,15 @@
 from datetime import timedelta
 
+from coldlap.core.inputs import InputType, OutputCheck
 from coldlap.core.job import Request
 from coldlap.core.lap import Conditions
+from coldlap.core.program import Quality
 from coldlap.store.results import save_results
 from coldlap.store.runs import save_run
 from coldlap.web.charts.laps import MOST_SAMPLES
 from tests.support.results import NOON, a_lap, a_result
 from tests.web.reading import figure, link, words
-from tests.web.story import measured
+from tests.web.story import PROGRAM, failed, measured
 
 
 def shown(home, client, result, **query):
@@ -65,6 +67,39 @@ def test_it_says_why_it_is_not_trusted_and_how_to_reproduce_it(home, client):
         assert part in words(page)
     assert f"coldlap reproduce {result.id}" in words(page)
     assert link(page, "Prefect run") == "http://127.0.0.1:1/runs/flow-run/7"
+
+
+def test_a_result_that_is_not_trusted_says_what_to_do(home, client):
+    for result, advice in (
+        (measured(1, trusted=False, laps=two_laps()), "Let the device cool"),
+        (measured(1, trusted=False), "with more laps"),
+        (failed(1, fault="lab"), "coldlap doctor --pool pixels"),
+        (failed(1, fault="program"), "Mend the model"),
+    ):
+        assert advice in words(shown(home, client, result)).partition("What to do.")[2]
+    assert "Laps 2 run, 1 counted" in words(shown(home, client, measured(1, laps=two_laps())))
+
+
+def test_quality_and_calibration_on_noise_stand_wherever_a_programs_figures_do(home, client):
+    quality = Quality(metric="top1", value=0.58, low=0.4, high=0.7, samples=24)
+    program = PROGRAM.but(quality=quality, calibration="noise")
+    results = [measured(1, program=program, params={"threads": n}) for n in (1, 2)]
+    save_results(home.db, [*results, measured(1, config="fp32", params={"threads": 1})])
+    one = results[0]
+
+    pages = ("/", "/results", "/compare?by=config", f"/results/{one.id}", f"/series/{one.series}")
+    for address in pages:
+        assert "top1 0.580 (0.400–0.700)" in words(client.get(address)), address
+    for address in (*pages, f"/sweeps/{one.series}"):
+        assert "calibrated on noise" in words(client.get(address)), address
+
+
+def test_it_names_the_method_inputs_and_runner_and_the_check_of_outputs(home, client):
+    fed = {"method": "encode", "inputs": [InputType(shape=(2, 64), dtype="float32")]}
+    result = measured(1, runner="native", output=OutputCheck(sqnr_db=61.5), **fed)
+
+    for part in ("method encode", "inputs 2x64 float32", "runner native", "61.5 dB against"):
+        assert part in words(shown(home, client, result))
 
 
 def test_an_imported_result_offers_nothing_that_cannot_work(home, client):

@@ -1,4 +1,6 @@
+import csv
 import random
+from datetime import datetime
 
 from coldlap.core.metric import Estimate
 from coldlap.steps.changes import SEARCHED_POINTS
@@ -89,3 +91,21 @@ def test_a_wrong_filter_is_named_with_its_mend(home, client):
         answer = shown(home, client, results, **query)
         assert answer.status_code == 400
         assert mend in words(answer)
+
+
+def test_the_csv_holds_what_the_filters_show(home, client):
+    both = {"metrics": around(1) | {"load_ms": Estimate(median=5)}}
+    wanted = measured(3, **both)
+    others = [measured(2, device="B2", **both), measured(1, trusted=False, **both), measured(99)]
+    query = {"metric": "load_ms", "unit": "A1", "untrusted": "hide", "since": "1d"}
+
+    text = client.get(link(shown(home, client, [wanted, *others], **query), "Download CSV")).text
+
+    rows = csv.DictReader(text.splitlines())
+    assert [(row["id"], row["metric"]) for row in rows] == [(wanted.id, "load_ms")]
+
+
+def test_a_single_point_gets_an_axis_of_days(home, client):
+    layout, _ = figure(shown(home, client, [measured(1)]), "trend")
+    start, end = map(datetime.fromisoformat, layout["xaxis"]["range"])
+    assert (end - start).days == 2

@@ -77,6 +77,8 @@ class Change(Record):
     alerted_at: datetime | None = None
     acknowledged_at: datetime | None = None
     acknowledged_by: str | None = None
+    """None where it was acknowledged on the dashboard without a name."""
+    acknowledged_note: str | None = None
 
     @property
     def worse(self) -> bool:
@@ -109,5 +111,6 @@ class Change(Record):
             also and f"Also moved: {also}.",
             *(difference.in_words for difference in self.differences),
             self.note,
+            self.acknowledged_note and f"Acknowledged with the note: {self.acknowledged_note}",
         ]
         return [line for line in lines if line]

@@ -56,12 +56,29 @@ def get_change(home: Home, change_id: str) -> Change:
     raise InputError(f"No change has the id {change_id!r}. `coldlap changes` lists the ids.")
 
 
-def acknowledge(home: Home, change_id: str, by: str | None = None) -> Change:
-    """Marks a change as seen. It then fails no gate, and is not measured or alerted again."""
+def acknowledge(
+    home: Home, change_id: str | Change, by: str | None = None, note: str | None = None
+) -> Change:
+    """Marks a change as seen. It then fails no gate, and is not measured or alerted again.
+
+    `by` is this process's user unless it is given, and nobody if it is empty. A caller that holds
+    the change itself spares the search for it.
+    """
+    change = get_change(home, change_id) if isinstance(change_id, str) else change_id
+    seen = {"acknowledged_at": now(), "acknowledged_by": getuser() if by is None else by or None}
+
+    def amend(stored: Change) -> Change:
+        noted = stored.but(acknowledged_note=note or stored.acknowledged_note)
+        return noted if stored.acknowledged_at else noted.but(**seen)
+
+    return amend_change(home.db, change, amend) or change
+
+
+def undo_acknowledgement(home: Home, change_id: str) -> Change:
     change = get_change(home, change_id)
-    seen = {"acknowledged_at": now(), "acknowledged_by": by or getuser()}
-    amended = amend_change(home.db, change, lambda c: c if c.acknowledged_at else c.but(**seen))
-    return amended or change
+    unseen = dict.fromkeys(("acknowledged_at", "acknowledged_by", "acknowledged_note"))
+    undone = amend_change(home.db, change, lambda c: c.but(**unseen) if c.acknowledged_at else None)
+    return undone or change
 
 
 def location(db: Database, series: str, old: Point, first: Point, new: Point) -> dict[str, Any]:

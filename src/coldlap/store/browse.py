@@ -1,19 +1,20 @@
 """Bounded reads of results, which take no longer in a large store. Read-only."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, or_, select
+from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from coldlap.core.result import Result, Status
 from coldlap.core.series import Point
+from coldlap.store.commits import commits_starting as commits_starting
 from coldlap.store.database import Database
 from coldlap.store.schema import results, series
 
 _R = results.c
 _FIELDS = tuple(Point.model_fields)
 _POINT = select(*(_R[name] for name in _FIELDS))
-_NEWEST = 5000
 
 
 class Selection(NamedTuple):
@@ -24,9 +25,13 @@ class Selection(NamedTuple):
     pool: str | None = None
     run: str | None = None
     commit: str | None = None
+    """The start of a commit will do."""
     status: str | None = None
+    """A status, or `trusted` or `untrusted`."""
     since: float | None = None
     until: float | None = None
+    unit: str | None = None
+    hide_untrusted: bool = False
 
 
 class Dot(NamedTuple):
@@ -39,20 +44,7 @@ def newest_results(
     db: Database, wanted: Selection, limit: int, after: str | None = None
 ) -> list[Result]:
     """Newest first and without their laps. `after` is the last id of the page before."""
-    given = {name: value for name, value in wanted._asdict().items() if value is not None}
-    query = select(_R.id).where(
-        *(_R[name] == given[name] for name in ("series", "run", "commit") if name in given)
-    )
-    if of_series := [series.c[name] == given[name] for name in ("model", "pool") if name in given]:
-        query = query.where(_R.series.in_(select(series.c.id).where(*of_series)))
-    if wanted.status:
-        # Nearly all are measured, so that status must not draw SQLite to its index.
-        common = wanted.status == "measured"
-        query = query.where((_R.status + "" if common else _R.status) == wanted.status)
-    if wanted.since is not None:
-        query = query.where(_R.ended_at >= wanted.since)
-    if wanted.until is not None:
-        query = query.where(_R.ended_at < wanted.until)
+    query = select(_R.id).where(*_conditions(db, wanted))
     if after:
         last_at = select(_R.ended_at).where(_R.id == after).correlate(None).scalar_subquery()
         query = query.where(_R.ended_at <= last_at, or_(_R.ended_at < last_at, _R.id < after))
@@ -68,12 +60,50 @@ def newest_results(
         return [Result.model_validate_json(document) for document in documents]
 
 
+def _conditions(db: Database, wanted: Selection) -> Iterator[ColumnElement[bool]]:
+    equal = {"series": wanted.series, "run": wanted.run, "device": wanted.unit}
+    yield from (_R[name] == value for name, value in equal.items() if value)
+    names = {"model": wanted.model, "pool": wanted.pool}
+    if of_series := [series.c[name] == value for name, value in names.items() if value]:
+        yield _R.series.in_(select(series.c.id).where(*of_series))
+    if wanted.commit:
+        commits = commits_starting(db, wanted.commit, most=math.inf)
+        yield _R.commit.in_([wanted.commit] if wanted.commit in commits else commits)
+    if wanted.status in ("failed", "skipped"):
+        yield _R.status == wanted.status
+    elif wanted.status:
+        # Nearly all are measured, so that status must not draw SQLite to its index.
+        yield _R.status + "" == "measured"
+        if wanted.status != "measured":
+            yield _R.trusted == (wanted.status == "trusted")
+    if wanted.hide_untrusted:
+        yield or_(_R.trusted, _R.status != "measured")
+    if wanted.since is not None:
+        yield _R.ended_at >= wanted.since
+    if wanted.until is not None:
+        yield _R.ended_at < wanted.until
+
+
+def count_results(db: Database) -> int:
+    with db.read() as connection:
+        return connection.scalar(select(func.count()).select_from(results)) or 0
+
+
+def results_by_id(db: Database, ids: Iterable[str | None]) -> dict[str, Result]:
+    """Without their laps."""
+    query = select(_R.id, _R.document).where(_R.id.in_(list(filter(None, ids))))
+    with db.read() as connection:
+        return {key: Result.model_validate_json(text) for key, text in connection.execute(query)}
+
+
 def newest_points(
     db: Database,
     series_ids: Iterable[str],
     limit: int,
     *,
     commit: str | None = None,
+    build: str | None = None,
+    trusted: bool = False,
     since: float | None = None,
     until: float | None = None,
 ) -> dict[str, list[Point]]:
@@ -81,6 +111,10 @@ def newest_points(
     query = _POINT.where(_R.series == bindparam("series"))
     if commit:
         query = query.where(_R.commit == commit)
+    if build:
+        query = query.where(_R.build_sha256 == build)
+    if trusted:
+        query = query.where(_R.trusted)
     if since is not None:
         query = query.where(_R.ended_at >= since)
     if until is not None:
@@ -134,26 +168,6 @@ def open_failures(db: Database, since: float, mended_since: float, limit: int) -
     with db.read() as connection:
         documents = connection.scalars(query.order_by(_R.ended_at.desc()).limit(limit))
         return [Result.model_validate_json(document) for document in documents]
-
-
-def recent_commits(db: Database, limit: int) -> list[str]:
-    """Newest first."""
-    query = select(_R.commit).order_by(_R.ended_at.desc()).limit(_NEWEST)
-    with db.read() as connection:
-        return list(dict.fromkeys(filter(None, connection.scalars(query))))[:limit]
-
-
-def commits_starting(db: Database, prefix: str, most: float = 2) -> list[str]:
-    """Two are enough to tell whether a prefix names one. LIKE would read every result."""
-    found: list[str] = []
-    with db.read() as connection:
-        while len(found) < most:
-            later = _R.commit > found[-1] if found else _R.commit >= prefix
-            commit = connection.scalar(select(_R.commit).where(later).order_by(_R.commit).limit(1))
-            if not commit or not commit.startswith(prefix):
-                break
-            found.append(commit)
-    return found
 
 
 def _points(rows: Iterable[Sequence[object]]) -> list[Point]:

@@ -38,9 +38,16 @@ def measured_at(commit: str) -> ColumnElement[bool]:
 
 
 def series_where(
-    db: Database, wanted: Sequence[ColumnElement[bool]], offset: int = 0, limit: int | None = None
+    db: Database,
+    wanted: Sequence[ColumnElement[bool]],
+    offset: int = 0,
+    limit: int | None = None,
+    *,
+    last_runtime: str | None = None,
 ) -> list[Series]:
-    query = select(series).where(*wanted).order_by(_S.pool, _S.model, _S.config, _S.id)
+    """By pool, model and config. The series of `last_runtime` come after all others."""
+    first = [_S.runtime == last_runtime] if last_runtime else []
+    query = select(series).where(*wanted).order_by(*first, _S.pool, _S.model, _S.config, _S.id)
     return _read(db, query.offset(offset).limit(limit))
 
 

@@ -6,6 +6,7 @@ from statistics import geometric_mean
 from coldlap.core.base import Record
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.result import Result
+from coldlap.core.series import Point
 
 
 class MetricRatio(Record):
@@ -26,7 +27,7 @@ class MetricRatio(Record):
         )
 
 
-def metric_ratio(results: Iterable[Result], ratio: str) -> MetricRatio:
+def metric_ratio(results: Iterable[Result | Point], ratio: str) -> MetricRatio:
     """`ratio` is `METRIC/METRIC`, in any letter case."""
     rows = [
         (result.trusted, {name.casefold(): each.median for name, each in result.metrics.items()})

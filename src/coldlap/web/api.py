@@ -15,7 +15,6 @@ from coldlap.core.series import Point, Series
 from coldlap.publish.tables import as_csv
 from coldlap.store import catalog
 from coldlap.store.browse import newest_points, newest_results
-from coldlap.store.verdicts import list_changes
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected
 from coldlap.web.site import Here
@@ -49,6 +48,8 @@ class Points(Record):
 
 class Changes(Record):
     changes: list[Change]
+    complete: bool
+    """False while the newest results of a large store are still being searched."""
 
 
 router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
@@ -57,7 +58,7 @@ router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
 @router.get("/attention")
 def get_attention(site: Here) -> Attention:
     """What the overview shows first: confirmed changes, failures, silent series and sick units."""
-    return attention(site.db)
+    return attention(site.db, site.changes(search=False).changes)
 
 
 @router.get("/series")
@@ -92,14 +93,20 @@ def get_results(
 @router.get(
     "/results.csv", response_class=StreamingResponse, responses={200: {"content": {"text/csv": {}}}}
 )
-def get_results_csv(site: Here, wanted: Selected) -> StreamingResponse:
+def get_results_csv(
+    site: Here, wanted: Selected, metric: Annotated[str, Query(description="This one alone.")] = ""
+) -> StreamingResponse:
     """Every matching result, newest first, with a line for each of its metrics."""
+
+    def narrowed(result: Result) -> Result:
+        kept = {name: each for name, each in result.metrics.items() if metric in ("", name)}
+        return result.but(metrics=kept)
 
     def lines() -> Iterator[str]:
         header, after = as_csv([]), None
         yield header
         while batch := newest_results(site.db, wanted, _MOST, after):
-            yield as_csv(batch).removeprefix(header)
+            yield as_csv(map(narrowed, batch)).removeprefix(header)
             after = batch[-1].id
 
     download = {"Content-Disposition": 'attachment; filename="coldlap-results.csv"'}
@@ -116,8 +123,10 @@ def get_result(site: Here, result_id: str) -> Result:
 def get_changes(
     site: Here, series: Annotated[str, Query(description="A series' id.")] = ""
 ) -> Changes:
-    """The changes that were judged, oldest first."""
-    return Changes(changes=list_changes(site.db, series_id=series))
+    """What `coldlap changes --all` lists, oldest first."""
+    listed = site.changes()
+    changes = [change for change in listed.changes if series in ("", change.series)]
+    return Changes(changes=changes, complete=listed.complete)
 
 
 @router.get("/compare")
@@ -137,5 +146,5 @@ def get_comparison(site: Here, comparison_id: str) -> Comparison:
 @router.get("/farm")
 def get_farm(site: Here) -> Farm:
     """Each unit as it was last seen, the queue, and Device Farm minutes."""
-    site.lookout.nudge(site.lab)
+    site.poller.refresh(site.lab)
     return farm_now(site)

@@ -59,13 +59,19 @@ def _selection(
     model: Annotated[str, Query(description="A model's full name.")] = "",
     pool: PoolName = "",
     run: Annotated[str, Query(description="A run's id.")] = "",
-    commit: Annotated[str, Query(description="A commit, in full.")] = "",
-    status: Annotated[Literal[Status, ""], Query(description="measured, failed or skipped.")] = "",
+    commit: Annotated[str, Query(description="A commit, or its start.")] = "",
+    status: Annotated[
+        Literal[Status, "trusted", "untrusted", ""],
+        Query(description="measured, trusted, untrusted, failed or skipped."),
+    ] = "",
     since: Moment = "",
     until: Moment = "",
+    unit: Annotated[str, Query(description="A device's id.")] = "",
+    untrusted: Annotated[Literal["", "hide"], Query(description="hide leaves them out.")] = "",
 ) -> Selection:
-    names = [name or None for name in (series, model, pool, run, commit, status)]
-    return Selection._make([*names, moment(since, "since"), moment(until, "until")])
+    names = [name or None for name in (series, model, pool, run, commit.strip(), status)]
+    window = moment(since, "since"), moment(until, "until")
+    return Selection._make([*names, *window, unit or None, bool(untrusted)])
 
 
 Selected = Annotated[Selection, Depends(_selection)]

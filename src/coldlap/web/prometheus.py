@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 from coldlap.core.base import describe
 from coldlap.store.browse import last_trusted_points
 from coldlap.store.series import list_series
+from coldlap.store.verdicts import list_changes
 from coldlap.web.site import Here, Site
 from coldlap.web.views.attention import attention
 from coldlap.web.views.farm import farm_now
@@ -62,7 +63,7 @@ def _of_series(site: Site) -> Iterator[GaugeMetricFamily]:
 
 
 def _of_attention(site: Site) -> Iterator[GaugeMetricFamily]:
-    needs = attention(site.db)
+    needs = attention(site.db, list_changes(site.db))
     counts = {
         "regression": sum(change.worse for change in needs.changes),
         "failing": sum(not failure.has_run_since for failure in needs.failures),

@@ -14,6 +14,7 @@ from coldlap.store.catalog import has_simulated
 from coldlap.web import wording
 from coldlap.web.assets import asset
 from coldlap.web.site import site_of
+from coldlap.web.views.builds import version_of
 
 _templates = Environment(
     loader=PackageLoader("coldlap.web"),
@@ -26,7 +27,7 @@ _templates = Environment(
 _FILTERS = (
     *(words.figure, words.span, words.counted, words.mebibytes, words.with_interval),
     *(wording.ago, wording.stamp, wording.prose, wording.metric_of, wording.in_order),
-    *(wording.sentence, describe, percent, higher_is_better),
+    *(wording.sentence, wording.input_type, describe, percent, higher_is_better, version_of),
 )
 _templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals |= {"address": wording.address, "asset": asset, "zip": zip}

@@ -12,15 +12,17 @@ from coldlap.lab.lab import FOLDERS, Lab
 from coldlap.store.catalog import find_series
 from coldlap.store.home import Home
 from coldlap.store.results import find_result
-from coldlap.store.verdicts import find_comparison, list_changes
+from coldlap.store.verdicts import find_comparison
 from coldlap.web.asked import found
-from coldlap.web.lookout import Lookout
+from coldlap.web.change_search import ChangeSearch, Listed
+from coldlap.web.unit_poller import UnitPoller
 
 
 class Site:
     def __init__(self, home: Home, lab: Lab) -> None:
-        self.home, self.db, self.lookout = home, home.db, Lookout(home)
+        self.home, self.db, self.poller = home, home.db, UnitPoller(home)
         self._lab, self._read_as = lab, _state_of(lab)
+        self._search = ChangeSearch(home)
 
     @property
     def lab(self) -> Lab:
@@ -34,9 +36,16 @@ class Site:
     def result(self, result_id: str) -> Result:
         return found(find_result(self.db, result_id), "result", result_id)
 
+    def changes(self, *, search: bool = True) -> Listed:
+        return self._search.listed(self._lab, search=search)
+
     def change(self, change_id: str) -> Change:
-        stored = (change for change in list_changes(self.db) if change.id == change_id)
-        return found(next(stored, None), "change", change_id)
+        every = (
+            change for search in (False, True) for change in self.changes(search=search).changes
+        )
+        return found(
+            next((each for each in every if each.id == change_id), None), "change", change_id
+        )
 
     def comparison(self, comparison_id: str) -> Comparison:
         return found(find_comparison(self.db, comparison_id), "comparison", comparison_id)

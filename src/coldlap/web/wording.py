@@ -10,6 +10,7 @@ from markupsafe import Markup, escape
 
 from coldlap.core.comparison import key_metrics
 from coldlap.core.errors import unknown
+from coldlap.core.inputs import InputType, shape_text
 from coldlap.core.metric import METRICS, Metric
 from coldlap.core.words import span
 
@@ -43,6 +44,10 @@ def chosen_metric(asked: str, metrics: Collection[str]) -> str:
     if asked and metrics and asked not in metrics:
         raise unknown("metric", asked, metrics)
     return asked or next(iter(in_order(metrics)), "latency_ms")
+
+
+def input_type(each: InputType) -> str:
+    return f"{shape_text(each.shape)} {each.dtype}".strip()
 
 
 def address(*parts: str, **query: object) -> str:

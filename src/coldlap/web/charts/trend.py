@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from coldlap.core.series import Point
-from coldlap.core.words import with_interval
+from coldlap.core.words import DAY_S, with_interval
 from coldlap.web.charts import figure as f
 from coldlap.web.charts.gaps import stretches
 from coldlap.web.wording import address, metric_of, stamp
 
 _MOST_UNITS = 6
 _MOST_LABELS = 8
+_SHORTEST_S = 5
 
 
 class Mark(NamedTuple):
@@ -40,13 +41,20 @@ def trend(
     return f.figure_of(
         traces,
         420,
-        xaxis=f.axis("UTC", type="date", tickangle=0, anchor="free", position=0),
+        xaxis=f.axis("UTC", type="date", tickangle=0, anchor="free", position=0, **_span(points)),
         yaxis=f.metric_axis(metric, domain=[0.08, 1]),
         # What has no value lies in a strip of its own, and never at 0.
         yaxis2={"domain": [0, 0.07], "visible": False, "fixedrange": True},
         shapes=[_line(mark) for mark in marks],
         annotations=[_label(mark) for mark in labelled],
     )
+
+
+def _span(points: Sequence[Point]) -> f.Json:
+    """Around a single moment, plotly.js would draw an axis in fractions of a millisecond."""
+    if not points or points[-1].ended_at - points[0].ended_at >= _SHORTEST_S:
+        return {}
+    return {"range": [f.date(points[0].ended_at - DAY_S), f.date(points[-1].ended_at + DAY_S)]}
 
 
 def _dot(point: Point, metric: str | None) -> tuple[str, float, str, str]:

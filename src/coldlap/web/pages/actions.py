@@ -7,11 +7,11 @@ from fastapi import APIRouter, Form, Response
 from fastapi.responses import RedirectResponse
 
 from coldlap.orchestrate.trigger import start
-from coldlap.steps.changes import acknowledge
+from coldlap.steps.changes import acknowledge, undo_acknowledgement
 from coldlap.steps.sides import SideOptions, plan_side
 from coldlap.system.origins import credentials
 from coldlap.web.site import Here, Site
-from coldlap.web.views.again import COMPARE, ON_DEMAND, again, in_pairs
+from coldlap.web.views.parameters import COMPARE, ON_DEMAND, in_pairs, measuring_all
 from coldlap.web.wording import address
 
 router = APIRouter(prefix="/actions")
@@ -20,8 +20,10 @@ Field = Annotated[str, Form()]
 
 
 @router.post("/measure")
-def measure_again(site: Here, series: Field) -> Response:
-    return _start(site, ON_DEMAND, again(site.lab, site.series(series)))
+def measure_again(site: Here, series: Annotated[list[str], Form()]) -> Response:
+    runs = measuring_all(site.lab, list(map(site.series, series)))
+    pages = [_start(site, ON_DEMAND, parameters) for parameters in runs]
+    return pages[0]
 
 
 @router.post("/compare")
@@ -38,9 +40,14 @@ def compare_series(site: Here, a: Field, b: Field) -> Response:
 
 
 @router.post("/acknowledge")
-def acknowledge_change(site: Here, change: Field, by: Field = "") -> Response:
-    name = by.strip()[:100] or (credentials() or "").partition(":")[0]
-    acknowledge(site.home, site.change(change).id, name or None)
+def acknowledge_change(
+    site: Here, change: Field, by: Field = "", note: Field = "", undo: Field = ""
+) -> Response:
+    if undo:
+        undo_acknowledgement(site.home, site.change(change).id)
+    else:
+        name = by.strip()[:100] or (credentials() or "").partition(":")[0]
+        acknowledge(site.home, site.change(change), name, note.strip()[:1000])
     return RedirectResponse(address("changes", change), 303)
 
 

@@ -5,7 +5,6 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 
 from coldlap.store.browse import newest_points, oldest_points, points_by_id
-from coldlap.store.verdicts import list_changes
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.charts.trend import trend
 from coldlap.web.render import render
@@ -19,15 +18,24 @@ _AROUND = 60
 
 @router.get("/changes")
 def changes(
-    request: Request, site: Here, show: Literal["", "all"] = "", page: PageNumber = 1
+    request: Request, site: Here, show: Literal["", "open", "all"] = "", page: PageNumber = 1
 ) -> Response:
+    """It lists what `coldlap changes` lists, and with `all` what `--all` does."""
+    found = site.changes()
     listed = [
         change
-        for change in reversed(list_changes(site.db))
-        if show or not (change.acknowledged_at or change.status == "dismissed")
-    ][offset_of(page) :]
-    paging = Paging(page, len(listed) > PAGE_SIZE)
-    return render(request, "changes.html", changes=listed[:PAGE_SIZE], paging=paging)
+        for change in reversed(found.changes)
+        if (show == "all" or change.status != "dismissed")
+        and not (show == "open" and change.acknowledged_at)
+    ]
+    return render(
+        request,
+        "changes.html",
+        changes=listed[offset_of(page) :][:PAGE_SIZE],
+        total=len(listed),
+        search=found,
+        paging=Paging(page, len(listed) > page * PAGE_SIZE),
+    )
 
 
 @router.get("/changes/{change_id}")

@@ -3,44 +3,52 @@
 from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.metric import METRICS
 from coldlap.store import catalog
+from coldlap.store.browse import results_by_id
 from coldlap.store.verdicts import list_comparisons
 from coldlap.web.asked import Paging
 from coldlap.web.charts.pairs import pairs_figure
 from coldlap.web.render import render
 from coldlap.web.site import Here, Site
-from coldlap.web.views.again import obstacle
+from coldlap.web.views.default_sides import with_both_sides
+from coldlap.web.views.parameters import obstacle
 from coldlap.web.views.sides import Sides, choices, side_by_side
+from coldlap.web.wording import address
 
 router = APIRouter()
 
 
 @router.get("/compare")
 def compare(request: Request, site: Here, asked: Sides) -> Response:
-    names, table, problem, lab = choices(site.db, asked.by), None, None, site.lab
-    if not asked.a and not asked.b and len(names) > 1:
-        a, b = reversed(names[:2]) if asked.by == "commit" else names[:2]
-        asked = asked._replace(a=a, b=b)
+    table, problem, lab = None, None, site.lab
     try:
-        table = side_by_side(site.db, asked) if asked.a and asked.b else None
+        if asked.a and asked.b:
+            table = side_by_side(site.db, asked)
+        elif (both := with_both_sides(site.db, asked)) != asked:
+            # The address then names both sides, and shows the same ones when it is opened later.
+            query = dict(request.query_params) | {"a": both.a, "b": both.b}
+            return RedirectResponse(address("compare", **query))
     except ColdlapError as error:
         problem = str(error)
+    levels = [level for row in (table.rows if table else ()) for level in (row.a, row.b) if level]
     return render(
         request,
         "compare.html",
         asked=asked,
-        names=names,
+        names=choices(site.db, asked.by),
         table=table,
+        results=results_by_id(site.db, (level.result for level in levels)),
         problem=problem,
         paging=Paging(asked.page, bool(table and table.has_more)),
         pools=catalog.names_of(site.db, "pool"),
-        metrics=METRICS,
+        metrics=table.metrics if table else list(METRICS),
         obstacle=lambda series: obstacle(lab, series),
-        offers=_offers(site),
         comparisons=list_comparisons(site.db, limit=10),
+        offers=_offers(site),
     )
 
 

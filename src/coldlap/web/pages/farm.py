@@ -38,5 +38,5 @@ def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)]
         timeline=timeline_figure(days, start, end),
         temperatures=temperature_figure(days, start, end),
     )
-    site.lookout.nudge(site.lab)
+    site.poller.refresh(site.lab)
     return page

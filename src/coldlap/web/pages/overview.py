@@ -2,12 +2,13 @@
 
 from fastapi import APIRouter, Request, Response
 
+from coldlap.imports.draft import IMPORTED
 from coldlap.store import catalog
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.render import render
 from coldlap.web.site import Here
 from coldlap.web.views.attention import attention
-from coldlap.web.views.latest import latest
+from coldlap.web.views.latest import by_pool, latest
 
 router = APIRouter()
 
@@ -18,11 +19,16 @@ def overview(
 ) -> Response:
     wanted = catalog.matching(q, pool=pool)
     total = catalog.count_series(site.db, wanted)
+    listed = catalog.series_where(
+        site.db, wanted, offset_of(page), PAGE_SIZE, last_runtime=IMPORTED
+    )
+    changes = site.changes(search=False)
     return render(
         request,
         "overview.html",
-        attention=attention(site.db),
-        rows=latest(site.db, catalog.series_where(site.db, wanted, offset_of(page), PAGE_SIZE)),
+        attention=attention(site.db, changes.changes),
+        searched=changes.complete,
+        groups=by_pool(latest(site.db, listed)),
         pools=catalog.names_of(site.db, "pool"),
         total=total,
         paging=Paging(page, total > page * PAGE_SIZE),

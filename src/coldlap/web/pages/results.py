@@ -11,7 +11,8 @@ from coldlap.web.asked import PAGE_SIZE, Selected
 from coldlap.web.charts.laps import MOST_SAMPLES, lap_figure
 from coldlap.web.render import render
 from coldlap.web.site import Here
-from coldlap.web.views.again import obstacle
+from coldlap.web.views.advice import next_step
+from coldlap.web.views.parameters import obstacle
 
 router = APIRouter()
 
@@ -40,5 +41,6 @@ def result_page(request: Request, site: Here, result_id: str, axis: str = "") ->
         thinned=any(len(lap.samples_ms) > MOST_SAMPLES // len(result.laps) for lap in result.laps),
         run_url=url_of(site.db, result.run),
         command=result.program and result.build and shlex.join(["coldlap", "reproduce", result.id]),
+        next_step=next_step(result),
         obstacle=obstacle(site.lab, result),
     )

@@ -1,13 +1,18 @@
 """Sweeps: a list of them, and one as a plot over its parameter."""
 
+from typing import Literal
+
 from fastapi import APIRouter, Request, Response
 
+from coldlap.store.browse import results_by_id
 from coldlap.store.catalog import families
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.charts.sweep import sweep_figure
 from coldlap.web.render import render
 from coldlap.web.site import Here
-from coldlap.web.views.sweep import sweep_of
+from coldlap.web.views.advice import warnings_of
+from coldlap.web.views.parameters import obstacle
+from coldlap.web.views.sweep import Asked, sweep_of
 
 router = APIRouter()
 
@@ -21,8 +26,24 @@ def sweeps(request: Request, site: Here, page: PageNumber = 1) -> Response:
 
 @router.get("/sweeps/{series_id}")
 def sweep_page(
-    request: Request, site: Here, series_id: str, over: str = "", lines: str = "", metric: str = ""
+    request: Request,
+    site: Here,
+    series_id: str,
+    over: str = "",
+    lines: str = "",
+    metric: str = "",
+    per: str = "",
+    build: Literal["", "newest"] = "",
 ) -> Response:
     series = site.series(series_id)
-    sweep = sweep_of(site.db, series, over, lines, metric)
-    return render(request, "sweep.html", series=series, sweep=sweep, chart=sweep_figure(sweep))
+    sweep = sweep_of(site.db, series, Asked(over, lines, metric, per, bool(build)))
+    one_of_each = {cell.series.config: cell.point.id for cell in sweep.cells if cell.point}
+    return render(
+        request,
+        "sweep.html",
+        series=series,
+        sweep=sweep,
+        chart=sweep_figure(sweep),
+        obstacle=obstacle(site.lab, series),
+        warnings=warnings_of(results_by_id(site.db, one_of_each.values()).values()),
+    )

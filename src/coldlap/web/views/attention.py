@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from collections.abc import Sequence
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
@@ -13,7 +14,6 @@ from coldlap.store import units, watches
 from coldlap.store.browse import open_failures
 from coldlap.store.catalog import find_series
 from coldlap.store.database import Database
-from coldlap.store.verdicts import list_changes
 
 _MOST_FAILURES = 300
 
@@ -40,8 +40,8 @@ class Attention(Record):
         return len([*self.changes, *self.failures, *self.silent, *self.sick, *self.drifted])
 
 
-def attention(db: Database) -> Attention:
-    unseen = [change for change in reversed(list_changes(db)) if not change.acknowledged_at]
+def attention(db: Database, changes: Sequence[Change]) -> Attention:
+    unseen = [change for change in reversed(changes) if not change.acknowledged_at]
     confirmed = [change for change in unseen if change.status == "confirmed"]
     sick = {s.id: s for s in units.statuses(db) if s.state in ("set_aside", "unavailable")}
     return Attention(

@@ -67,7 +67,7 @@ def farm_now(site: Site) -> Farm:
         units=_units(site),
         waiting=waiters.waiting(site.db),
         minutes=_minutes(site),
-        problems=site.lookout.problems,
+        problems=site.poller.problems,
     )
 
 
@@ -88,8 +88,8 @@ def days_of(db: Database, now: list[UnitNow], start: float, end: float) -> list[
 
 def _units(site: Site) -> list[UnitNow]:
     """A unit that is in several pools stands as it was last seen by any."""
-    lookout, held = site.lookout, leases.active(site.db)
-    found = {each.id: UnitNow(**dict(each), seen_at=lookout.seen_at) for each in lookout.devices}
+    poller, held = site.poller, leases.active(site.db)
+    found = {each.id: UnitNow(**dict(each), seen_at=poller.seen_at) for each in poller.devices}
     for each in sorted(units.statuses(site.db), key=lambda each: each.at):
         found[each.id] = UnitNow(**dict(each), seen_at=each.at)
     for device in held.keys() - found.keys():
@@ -108,7 +108,7 @@ def _as_of_now(unit: UnitNow, lease: Lease | None) -> UnitNow:
 
 def _minutes(site: Site) -> list[Minutes]:
     now, caps = time.time(), dict[str, float]()
-    # The lookout tells of a lab that cannot be read.
+    # The poller tells of a lab that cannot be read.
     with suppress(ColdlapError):
         budgets = {name: getattr(pool, "budget", None) for name, pool in site.lab.pools.items()}
         caps = {n: each.minutes_per_day for n, each in budgets.items() if isinstance(each, Budget)}

@@ -4,8 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from coldlap.core.metric import Estimate
-from coldlap.core.series import Point, Series
-from coldlap.store.browse import newest_values, points_by_id
+from coldlap.core.program import Program
+from coldlap.core.result import Result
+from coldlap.core.series import Series
+from coldlap.imports.draft import IMPORTED
+from coldlap.store.browse import newest_values, results_by_id
 from coldlap.store.database import Database
 from coldlap.web.charts.sparkline import Sparkline, sparkline
 from coldlap.web.wording import chosen_metric, natural
@@ -18,25 +21,41 @@ class Latest(NamedTuple):
     metric: str
     value: Estimate | None
     """The last trusted one."""
-    last: Point
+    program: Program | None
+    """The one behind the value."""
+    last: Result
     spark: Sparkline
 
 
 def latest(db: Database, listed: Sequence[Series]) -> list[Latest]:
-    points = points_by_id(db, (i for s in listed for i in (s.last_result, s.last_trusted_result)))
-    values = {
-        series.id: points[trusted].metrics if (trusted := series.last_trusted_result) else {}
-        for series in listed
+    results = results_by_id(db, (i for s in listed for i in (s.last_result, s.last_trusted_result)))
+    trusted = {s.id: results[s.last_trusted_result] for s in listed if s.last_trusted_result}
+    metrics = {
+        s.id: chosen_metric("", trusted[s.id].metrics if s.id in trusted else ()) for s in listed
     }
-    metrics = {series: chosen_metric("", found) for series, found in values.items()}
     recent = newest_values(db, metrics, _SPARK_POINTS)
     return [
         Latest(
             series,
             metrics[series.id],
-            values[series.id].get(metrics[series.id]),
-            points[series.last_result],
+            result.metrics.get(metrics[series.id]) if (result := trusted.get(series.id)) else None,
+            result.program if result else None,
+            results[series.last_result],
             sparkline(recent[series.id]),
         )
-        for series in sorted(listed, key=lambda each: (each.pool, natural(each.title)))
+        for series in listed
     ]
+
+
+def by_pool(rows: Sequence[Latest]) -> dict[str, list[Latest]]:
+    """Under a heading for each pool. Imported history comes after all that was measured here."""
+    groups: dict[str, list[Latest]] = {}
+    for row in sorted(rows, key=lambda row: (*_place(row.series), natural(row.series.title))):
+        is_imported, pool = _place(row.series)
+        heading = f"{pool} (imported)" if is_imported and pool != IMPORTED else pool
+        groups.setdefault(heading, []).append(row)
+    return groups
+
+
+def _place(series: Series) -> tuple[bool, str]:
+    return series.runtime == IMPORTED, series.pool

@@ -10,11 +10,13 @@ from coldlap.core.base import Record
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.series import Point, Series
 from coldlap.store import catalog
-from coldlap.store.browse import commits_starting, newest_points, recent_commits
+from coldlap.store.browse import newest_points
+from coldlap.store.commits import commits_starting, recent_commits
 from coldlap.store.database import Database
 from coldlap.web.asked import PAGE_SIZE, PageNumber, PoolName, Search, offset_of
-from coldlap.web.views.facing import Facing, face
-from coldlap.web.wording import natural
+from coldlap.web.views.builds import trusted_points_of
+from coldlap.web.views.levels import Contrast, contrast, metrics_to_show
+from coldlap.web.wording import in_order, natural
 
 By = Literal["commit", "runtime", "config"]
 
@@ -25,9 +27,22 @@ _IDENTITY = ("model", "config", "weights", "pool", "clocks", "runtime")
 _NEWS = ("slower", "faster", "unsure", "same", None)
 
 
-class Row(Facing):
+class Row(Contrast):
     series_a: Series | None
     series_b: Series | None
+    mixed: bool = False
+    """Two configs whose newest results are of different builds. They get no ratio."""
+    alike: Contrast | None = None
+    """For those, the same on the older side's build, if both ran on it."""
+    one_build: bool = False
+    """Two commits that were measured on the same build of the runtime."""
+
+    @property
+    def behind(self) -> Series | None:
+        """The series that the newer build has not measured."""
+        if not (self.mixed and self.a and self.b):
+            return None
+        return self.series_a if self.a.ended_at < self.b.ended_at else self.series_b
 
 
 class SideBySide(Record):
@@ -37,6 +52,8 @@ class SideBySide(Record):
     rows: list[Row]
     """The worst news first."""
     has_more: bool
+    metrics: list[str]
+    """All that these series have."""
 
 
 class Asked(NamedTuple):
@@ -72,8 +89,8 @@ def choices(db: Database, by: By) -> list[str]:
 
 def side_by_side(db: Database, asked: Asked) -> SideBySide:
     by, start = asked.by, offset_of(asked.page)
-    names = [_full_name(db, by, name) for name in (asked.a, asked.b)]
-    sides = [{_key(series, by): series for series in _series(db, asked, name)} for name in names]
+    names = [full_name(db, by, name) for name in (asked.a, asked.b)]
+    sides = [{row_key(series, by): series for series in _series(db, asked, name)} for name in names]
     keys = sorted(sides[0] | sides[1], key=lambda key: (not all(key in s for s in sides), key))
     pairs = [[side.get(key) for side in sides] for key in keys[start : start + PAGE_SIZE]]
     points: list[dict[str, list[Point]]] = [
@@ -85,20 +102,45 @@ def side_by_side(db: Database, asked: Asked) -> SideBySide:
         )
         for side, name in enumerate(names)
     ]
-    rows = [
-        Row(**dict(facing), series_a=a, series_b=b)
-        for a, b in pairs
-        for facing in face(
-            points[0][a.id] if a else [], points[1][b.id] if b else [], asked.margin, asked.metric
-        )
-    ]
-    rows.sort(key=_rank)
+    rows = []
+    for a, b in pairs:
+        of_a, of_b = points[0][a.id] if a else [], points[1][b.id] if b else []
+        for metric in [asked.metric] if asked.metric else metrics_to_show(of_a, of_b):
+            row = Row(**dict(contrast(of_a, of_b, metric, asked.margin)), series_a=a, series_b=b)
+            rows.append(_with_builds_checked(db, row, asked))
+    every = (point for side in points for found in side.values() for point in found)
     return SideBySide(
-        by=by, a=names[0], b=names[1], rows=rows, has_more=len(keys) > start + PAGE_SIZE
+        by=by,
+        a=names[0],
+        b=names[1],
+        rows=sorted(rows, key=_rank),
+        has_more=len(keys) > start + PAGE_SIZE,
+        metrics=in_order(dict.fromkeys(name for point in every for name in point.metrics)),
     )
 
 
-def _full_name(db: Database, by: By, name: str) -> str:
+def _with_builds_checked(db: Database, row: Row, asked: Asked) -> Row:
+    a, b = row.a, row.b
+    if not (a and b and row.series_a and row.series_b):
+        return row
+    if asked.by == "commit":
+        is_one = a.commit != b.commit and a.build_sha256 and a.build_sha256 == b.build_sha256
+        return row.but(one_build=bool(is_one))
+    if asked.by == "runtime" or a.version == b.version:
+        return row
+    older = min(a, b, key=lambda level: level.ended_at).version
+    of_a, of_b = trusted_points_of(db, (row.series_a.id, row.series_b.id), older, _POINTS).values()
+    alike = contrast(of_a, of_b, row.metric, asked.margin)
+    return row.but(
+        **dict.fromkeys(("ratio", "low", "high")),
+        verdict="unsure",
+        note="of different builds",
+        mixed=True,
+        alike=alike if alike.verdict else None,
+    )
+
+
+def full_name(db: Database, by: By, name: str) -> str:
     if by != "commit":
         if name not in (known := choices(db, by)):
             raise unknown(by, name, known)
@@ -116,10 +158,11 @@ def _series(db: Database, asked: Asked, name: str) -> list[Series]:
         if asked.by == "commit"
         else catalog.matching(**{asked.by: name})
     )
-    return catalog.series_where(db, [*asked.wanted, *own])
+    # Of two series that differ only in their runner, the one that still runs takes the row.
+    return sorted(catalog.series_where(db, [*asked.wanted, *own]), key=lambda each: each.last_at)
 
 
-def _key(series: Series, by: By) -> tuple[str, ...]:
+def row_key(series: Series, by: By) -> tuple[str, ...]:
     fields = (getattr(series, name) for name in _IDENTITY if name != by)
     return (*fields, str(sorted(series.params.items())))
 

@@ -1,7 +1,9 @@
 """What the buttons ask of the deployments."""
 
+from collections.abc import Sequence
 from typing import Any
 
+from coldlap.core.base import digest
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.result import Result
 from coldlap.core.series import Series
@@ -25,6 +27,19 @@ def again(lab: Lab, what: Result | Series) -> dict[str, Any]:
         "runtime": what.runtime,
         "params": {name: [value] for name, value in what.params.items()},
     } | _weights(what)
+
+
+def measuring_all(lab: Lab, listed: Sequence[Series]) -> list[dict[str, Any]]:
+    """The parameters of few runs that measure just these series."""
+    runs = [again(lab, series) for series in listed]
+    for name in dict.fromkeys(name for series in listed for name in series.params):
+        alike: dict[str, dict[str, Any]] = {}
+        for run in runs:
+            rest = run | {"params": run["params"] | {name: name in run["params"]}}
+            if (first := alike.setdefault(digest(rest), run)) is not run and name in run["params"]:
+                first["params"][name] += run["params"][name]
+        runs = list(alike.values())
+    return runs
 
 
 def in_pairs(lab: Lab, a: Series, b: Series) -> dict[str, Any]:

@@ -15,19 +15,19 @@ from coldlap.store.home import Home
 EVERY_S = 10
 
 
-class Lookout:
+class UnitPoller:
     def __init__(self, home: Home) -> None:
         self._home, self._busy, self._ended = home, threading.Lock(), -math.inf
         self.seen_at = 0.0
         self.devices: list[DeviceState] = []
         self.problems: dict[str, str] = {}
 
-    def nudge(self, lab: Lab) -> None:
+    def refresh(self, lab: Lab) -> None:
         """Returns at once. A phone that does not answer must not hold up a page."""
         if time.monotonic() - self._ended > EVERY_S and self._busy.acquire(blocking=False):
-            threading.Thread(target=self._look, args=(lab,), daemon=True).start()
+            threading.Thread(target=self._poll, args=(lab,), daemon=True).start()
 
-    def _look(self, lab: Lab) -> None:
+    def _poll(self, lab: Lab) -> None:
         try:
             drivers = [driver_for(lab.pool(name), self._home) for name in self._pools_here(lab)]
             found = overview(self._home, drivers, account=False)
