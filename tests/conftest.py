@@ -13,7 +13,7 @@ from tests.support.labs import make_lab, stock
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import S3, Postgres
 
-pytest_plugins = ["tests.sim.phone.plugin", "tests.support.browser"]
+pytest_plugins = ["tests.sim.phone.plugin", "tests.support.browser", "tests.support.native"]
 
 keep_to_loopback()
 # Under nohup a simulated phone's shell would inherit its deafness to a hang-up.

@@ -1,16 +1,24 @@
 """A runtime: one build of ExecuTorch that runs programs."""
 
+import re
 from pathlib import Path
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, model_validator
+from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from coldlap.core.base import Name, Record, Spec
+from coldlap.core.pool import Architecture
 
 INSTALLED = "installed"
 """The name of the runtime that is coldlap's own Python environment."""
 
-_SOURCES = ("python", "folder", "archive", "url", "repository")
+LATEST = "latest"
+RELEASE = r"\d+\.\d+\.\d+[\w.+]*"
+"""A version such as 1.6.0 or 1.7.0.dev20270105, which is also the name of its runtime."""
+
+Url = Annotated[str, StringConstraints(pattern=r"^https?://")]
+
+_SOURCES = ("release", "wheel", "python", "folder", "archive", "url", "repository")
 
 
 class RuntimeSpec(Spec):
@@ -18,13 +26,21 @@ class RuntimeSpec(Spec):
 
     name: Name
     description: str = ""
+    release: str | None = None
+    """A version of ExecuTorch, or `latest` for the newest that pip finds at each run."""
+    index: Url | None = None
+    """Where pip looks for the release, in place of its usual index."""
+    wheel: Url | Path | None = Field(None, union_mode="left_to_right")
+    compiler: str | None = None
+    """A GCC that compiles the runner for a release or wheel, in place of a fetched one."""
+    runner: Name | None = None
     python: Path | None = None
     """The interpreter of an environment with ExecuTorch, for the host."""
     folder: Path | None = None
     archive: Path | None = None
-    url: str | None = Field(None, pattern=r"^https?://")
+    url: Url | None = None
     sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
-    sha256_url: str | None = Field(None, pattern=r"^https?://")
+    sha256_url: Url | None = None
     """Where the checksum is published, for a URL whose content moves on."""
     repository: str | None = None
     branch: str = "main"
@@ -34,6 +50,17 @@ class RuntimeSpec(Spec):
     commit: str | None = None
     export_python: Path | None = None
 
+    @property
+    def from_wheel(self) -> bool:
+        return bool(self.release or self.wheel)
+
+    @field_validator("release")
+    @classmethod
+    def _whole_version(cls, release: str | None) -> str | None:
+        if release is not None and not re.fullmatch(f"{RELEASE}|{LATEST}", release):
+            raise ValueError(f"give a version with three numbers, such as 1.6.0, or {LATEST}")
+        return release
+
     @model_validator(mode="after")
     def _one_source(self) -> Self:
         if sum(getattr(self, source) is not None for source in _SOURCES) != 1:
@@ -42,6 +69,10 @@ class RuntimeSpec(Spec):
             raise ValueError("a url needs sha256, or sha256_url if its content moves on")
         if bool(self.repository) != bool(self.build):
             raise ValueError("repository and build go together")
+        if self.index and not self.release:
+            raise ValueError("index goes only with release")
+        if self.compiler and not self.from_wheel:
+            raise ValueError("compiler goes only with release or wheel")
         return self
 
 
@@ -54,5 +85,7 @@ class Build(Record):
     """The interpreter of a Python environment, or the folder that keeps the build's files."""
     commit: str | None = None
     version: str | None = None
+    architecture: Architecture | None = None
+    """Set for a build that coldlap compiled from a wheel."""
     export_python: Path | None = None
     """The interpreter that exports for it, where that is not coldlap's own."""

@@ -81,7 +81,7 @@ def runner_named(name: str) -> Runner:
 
 
 def runner_of(workload: Workload) -> Runner:
-    return runner_named(workload.runner or _runner_before_they_were_recorded(workload))
+    return runner_named(workload.runner or _implied_runner(workload))
 
 
 def runners_metrics() -> dict[str, Metric]:
@@ -89,8 +89,10 @@ def runners_metrics() -> dict[str, Metric]:
     return {name: metric for each in RUNNERS.values() for name, metric in each.metrics.items()}
 
 
-def _runner_before_they_were_recorded(workload: Workload) -> str:
-    """Only Python environments had a version then, and only iPhones had no thread count."""
+def _implied_runner(workload: Workload) -> str:
+    """Earlier releases stored none. Only Python had a version then, and only iPhones no threads."""
+    if workload.build.architecture:
+        return "native"
     if workload.build.version:
         return "python"
     if "threads" not in workload.params:

@@ -1,6 +1,5 @@
-"""Resolves a runtime of built files (a folder, an archive, a URL or a commit) to one build."""
+"""Resolves a runtime of built files (a wheel, folder, archive, URL or commit) to one build."""
 
-import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -10,19 +9,17 @@ from pathlib import Path
 
 from coldlap.core.base import digest
 from coldlap.core.errors import ColdlapError, InputError
+from coldlap.core.pool import Architecture
 from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.runtimes.archives import unpack
-from coldlap.runtimes.download import download, published_checksum, verify, without_secrets
+from coldlap.runtimes.cache import BuildCache, builds_in
+from coldlap.runtimes.download import download, published_checksum, verify
 from coldlap.runtimes.repository import checkout_of
-from coldlap.runtimes.shelf import Shelf
+from coldlap.runtimes.sdk import COMMIT_FILE, VERSION_FILE
+from coldlap.runtimes.wheels import keep_runner
 from coldlap.store.home import Home
 from coldlap.system.files import files_in, sha256_of
 from coldlap.system.text import read_text
-
-log = logging.getLogger(__name__)
-
-COMMIT_FILE = "commit.txt"
-"""A build may name its own commit in this file, which suits a folder or URL that moves on."""
 
 
 def lacks(spec: RuntimeSpec) -> str | None:
@@ -35,49 +32,57 @@ def lacks(spec: RuntimeSpec) -> str | None:
     return None
 
 
-def resolve_build(spec: RuntimeSpec, home: Home, commit: str | None = None) -> Build:
+def resolve_build(
+    spec: RuntimeSpec, home: Home, commit: str | None = None, architecture: Architecture = "aarch64"
+) -> Build:
     """The build that the runtime stands for now, or that of one commit of its repository.
 
-    A commit that does not build raises `ProgramError`.
+    `architecture` counts only for a release or a wheel. A commit that does not build raises
+    `ProgramError`.
     """
     if missing := lacks(spec):
         raise InputError(missing)
-    shelf = Shelf(home)
+    cache = builds_in(home)
     with _naming(spec):
         if spec.repository or commit:
-            with checkout_of(spec, shelf) as checkout:
+            with checkout_of(spec, cache) as checkout:
                 commit = checkout.commit_of(commit or spec.commit or spec.branch)
                 recipe = digest(spec.repository, commit, spec.build)
-                path = shelf.keep_once(recipe, partial(checkout.build, commit))
-        else:
-            path = _keep_files(spec, shelf)
+                path = cache.keep_once(recipe, partial(checkout.build, commit))
+        elif spec.from_wheel:
+            path = keep_runner(spec, architecture, cache)
             commit = _commit_in(path) or spec.commit
-    return Build(
+        else:
+            path = _keep_files(spec, cache)
+            commit = _commit_in(path) or spec.commit
+    build = Build(
         name=spec.name, sha256=path.name, path=path, commit=commit, export_python=spec.export_python
     )
+    if spec.from_wheel:
+        return build.but(version=(path / VERSION_FILE).read_text(), architecture=architecture)
+    return build
 
 
 def commits_between(spec: RuntimeSpec, home: Home, old: str, new: str) -> list[str]:
     """The full hashes from `old` to `new`, both included, oldest first, along first parents."""
-    with _naming(spec), checkout_of(spec, Shelf(home)) as checkout:
+    with _naming(spec), checkout_of(spec, builds_in(home)) as checkout:
         return checkout.between(old, new)
 
 
-def _keep_files(spec: RuntimeSpec, shelf: Shelf) -> Path:
+def _keep_files(spec: RuntimeSpec, cache: BuildCache) -> Path:
     if spec.folder:
-        return shelf.keep_folder(spec.folder)
+        return cache.keep_folder(spec.folder)
     if spec.archive:
         if spec.sha256:
             verify(spec.archive, spec.sha256, str(spec.archive))
-        return shelf.keep_once(sha256_of(spec.archive), partial(unpack, spec.archive))
+        return cache.keep_once(sha256_of(spec.archive), partial(unpack, spec.archive))
     if spec.url:
         sha256 = (spec.sha256 or published_checksum(spec.sha256_url or "")).lower()
-        return shelf.keep_once(sha256, partial(_fetch, spec.url, sha256))
+        return cache.keep_once(sha256, partial(_fetch, spec.url, sha256))
     raise InputError("It is a Python environment, which only the host can use.")
 
 
 def _fetch(url: str, sha256: str, out: Path) -> None:
-    log.info("Fetching %s", without_secrets(url))
     with tempfile.TemporaryDirectory(dir=out.parent) as scratch:
         archive = Path(scratch) / "The download"
         download(url, sha256, archive)

@@ -1,10 +1,12 @@
 """Fetches a runtime's archive, and the checksum that is published beside it."""
 
+import logging
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
 import httpx
+from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.runtimes.archives import MAX_BYTES
@@ -12,12 +14,23 @@ from coldlap.system.clock import pause
 from coldlap.system.files import sha256_of
 from coldlap.system.text import decoded
 
+log = logging.getLogger(__name__)
+
+_RETRIED = retry(
+    retry=retry_if_exception_type(DeviceError),
+    stop=stop_after_attempt(3),
+    wait=wait_exponential(0.25),
+    sleep=pause,
+    reraise=True,
+)
+
 
 def without_secrets(text: str) -> str:
     """Drops the password and the query, where tokens travel, from each URL in the text."""
     return re.sub(r"(\w+://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)
 
 
+@_RETRIED
 def published_checksum(url: str) -> str:
     """The checksum in a file such as `sha256sum` writes."""
     text = decoded(b"".join(_chunks(url, max_bytes=2**20)))
@@ -30,10 +43,13 @@ def published_checksum(url: str) -> str:
     return str(found.pop())
 
 
-def download(url: str, sha256: str, path: Path) -> None:
+@_RETRIED
+def download(url: str, sha256: str | None, path: Path) -> None:
+    log.info("Fetching %s", without_secrets(url))
     with path.open("wb") as file:
         file.writelines(_chunks(url, MAX_BYTES))
-    verify(path, sha256, without_secrets(url))
+    if sha256:
+        verify(path, sha256, without_secrets(url))
 
 
 def verify(path: Path, sha256: str, source: str) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coldlap.core.base import Record
 from coldlap.core.errors import InputError
-from coldlap.core.runtime import Build, RuntimeSpec
+from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.runtimes import probe
 from coldlap.system.child import run_command
 
@@ -28,6 +28,12 @@ def resolve_python(spec: RuntimeSpec) -> Build:
         version=environment.versions["executorch"],
         export_python=spec.export_python,
     )
+
+
+def installed_release() -> RuntimeSpec:
+    """What `installed` stands for on a device: the release that coldlap's own environment has."""
+    release = environment_of(None).versions["executorch"].partition("+")[0]
+    return RuntimeSpec(name=INSTALLED, release=release)
 
 
 def interpreter_at(path: Path) -> Path:

@@ -7,15 +7,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from coldlap.core.base import digest
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.runtime import RuntimeSpec
+from coldlap.runtimes.cache import BuildCache, locked
 from coldlap.runtimes.download import without_secrets
-from coldlap.runtimes.shelf import Shelf
 from coldlap.system.child import Child, how_it_ended, run_command
-from coldlap.system.clock import pause
 
 log = logging.getLogger(__name__)
 
@@ -112,21 +109,12 @@ class Checkout:
 
 
 @contextmanager
-def checkout_of(spec: RuntimeSpec, shelf: Shelf) -> Iterator[Checkout]:
+def checkout_of(spec: RuntimeSpec, cache: BuildCache) -> Iterator[Checkout]:
     """The clone, which one process uses at a time."""
     if not spec.repository:
         raise InputError("It names no repository and build command, so it has no commits to build.")
     if not shutil.which("git"):
         raise InputError("It is built from a repository, which needs git. Install git.")
-    folder = shelf.path / "checkouts" / digest(spec.repository)[:16]
-    folder.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(folder / "lock")
-    while not lock.is_locked:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            pause(0.5)
-    try:
+    folder = cache.path / "checkouts" / digest(spec.repository)[:16]
+    with locked(folder / "lock"):
         yield Checkout(spec, folder)
-    finally:
-        lock.release()

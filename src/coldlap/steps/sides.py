@@ -13,8 +13,8 @@ from coldlap.core.runtime import Build
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 from coldlap.lab.plan import plan, resolve_runtime
+from coldlap.runtimes.cache import builds_in
 from coldlap.runtimes.python import environment_of
-from coldlap.runtimes.shelf import Shelf
 from coldlap.steps.export import export, stored_program
 from coldlap.store.home import Home
 
@@ -89,7 +89,7 @@ def _stored_build(lab: Lab, home: Home, result: Result) -> Build:
         if twin := next((each for each in others if each.sha256 == build.sha256), None):
             return build.but(path=twin.path)
         mend = f"Add a runtime to the lab that has ExecuTorch {build.version} as it was then."
-    elif (kept := Shelf(home).path / build.sha256).is_dir():
+    elif (kept := builds_in(home).path / build.sha256).is_dir():
         return build.but(path=kept)
     else:
         mend = "Run this on the machine that measured it."

@@ -2,18 +2,23 @@
 
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
 from coldlap.core.base import digest
 from coldlap.core.errors import InputError
 from coldlap.store.home import Home
+from coldlap.system.clock import pause
 from coldlap.system.files import files_in, replacing, sha256_of
 
 
-class Shelf:
-    def __init__(self, home: Home) -> None:
-        self.path = home.path / "runtimes"
+class BuildCache:
+    def __init__(self, path: Path) -> None:
+        self.path = path
         self.path.mkdir(parents=True, exist_ok=True)
 
     def keep_folder(self, folder: Path) -> Path:
@@ -50,6 +55,31 @@ class Shelf:
                 if not kept.is_dir():  # Otherwise the same build is there already.
                     raise
         return kept
+
+
+def builds_in(home: Home) -> BuildCache:
+    return BuildCache(home.path / "runtimes")
+
+
+def downloads_folder() -> Path:
+    """For toolchains and wheels, which all of a user's homes share and can fetch again."""
+    return user_cache_path("coldlap")
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Waits in short steps, so that Ctrl-C or a cancel is heard."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    while not lock.is_locked:
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            pause(0.2)
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def _hash_of(folder: Path) -> str:

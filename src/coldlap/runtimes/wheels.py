@@ -1,0 +1,112 @@
+"""Runtimes from a release or a wheel of ExecuTorch, on which coldlap compiles its own runner."""
+
+import logging
+import shutil
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from coldlap.core.base import digest
+from coldlap.core.errors import DeviceError, InputError
+from coldlap.core.pool import Architecture
+from coldlap.core.runtime import LATEST, RuntimeSpec
+from coldlap.runtimes.cache import BuildCache, downloads_folder, locked
+from coldlap.runtimes.download import download, published_checksum, verify, without_secrets
+from coldlap.runtimes.sdk import build_runner, sources_hash
+from coldlap.runtimes.toolchain import named_compiler
+from coldlap.system.child import run_command
+from coldlap.system.files import sha256_of
+
+log = logging.getLogger(__name__)
+
+_PLATFORMS = ("manylinux_2_28", "manylinux_2_34", "manylinux2014", "linux")
+_PIP_TIMEOUT_S = 1800
+
+
+def keep_runner(spec: RuntimeSpec, architecture: Architecture, cache: BuildCache) -> Path:
+    """The folder of the build. Each wheel is compiled once on a machine, whatever the home."""
+    wheel, compiler = wheel_of(spec, architecture), named_compiler(spec.compiler, architecture)
+    recipe = digest(sha256_of(wheel), architecture, compiler, sources_hash())
+
+    def copy_compiled(out: Path) -> None:
+        shared = BuildCache(downloads_folder() / "runners")
+        with locked(shared.path / f"{recipe}.lock"):
+            built = shared.keep_once(recipe, partial(build_runner, wheel, architecture, compiler))
+        shutil.copytree(built, out, dirs_exist_ok=True)
+
+    return cache.keep_once(recipe, copy_compiled)
+
+
+def wheel_of(spec: RuntimeSpec, architecture: Architecture) -> Path:
+    if isinstance(spec.wheel, Path):
+        path = Path(_for(architecture, str(spec.wheel)))
+        if not path.is_file():
+            raise InputError(f"Its wheel {path} does not exist. Mend the path.")
+        if spec.sha256:
+            verify(path, spec.sha256, str(path))
+        return path
+    url, sha256 = _for(architecture, spec.wheel or ""), spec.sha256
+    folder = downloads_folder() / "wheels" / digest(url, sha256, spec.release, spec.index)[:16]
+    folder /= architecture
+    moves_on = spec.release == LATEST or bool(url and not sha256)
+    with locked(folder / "lock"):
+        kept = next(folder.glob("*.whl"), None)
+        if kept and not moves_on:
+            return kept
+        try:
+            with tempfile.TemporaryDirectory(dir=folder) as scratch:
+                fetch = _download if url else _ask_pip
+                wheel = fetch(spec, architecture, Path(scratch))
+                if kept and kept.name != wheel.name:
+                    kept.unlink()
+                return wheel.replace(folder / wheel.name)
+        except DeviceError as error:
+            if not kept:
+                raise
+            log.warning("%s Until then, %s is %s as last fetched.", error, spec.name, kept.name)
+            return kept
+
+
+def _download(spec: RuntimeSpec, architecture: Architecture, folder: Path) -> Path:
+    url = _for(architecture, str(spec.wheel))
+    sha256 = spec.sha256_url and published_checksum(_for(architecture, spec.sha256_url))
+    name = Path(unquote(urlsplit(url).path)).name.removesuffix(".whl")[:200]
+    path = folder / f"{name or 'executorch'}.whl"
+    download(url, spec.sha256 or sha256, path)
+    return path
+
+
+def _ask_pip(spec: RuntimeSpec, architecture: Architecture, folder: Path) -> Path:
+    """pip knows the user's indexes, proxies and certificates."""
+    log.info("Fetching the wheel of ExecuTorch %s for %s", spec.release, architecture)
+    wanted = ["--pre", "executorch"] if spec.release == LATEST else [f"executorch=={spec.release}"]
+    command = [
+        *(sys.executable, "-m", "pip", "download", "--dest", str(folder), "--no-deps"),
+        *("--only-binary=:all:", "--no-input", "--disable-pip-version-check", "--retries=2"),
+        *(f"--platform={platform}_{architecture}" for platform in _PLATFORMS),
+        *([f"--index-url={spec.index}"] if spec.index else []),
+        *wanted,
+    ]
+    status, output = run_command(command, _PIP_TIMEOUT_S)
+    if status == 0:
+        return next(folder.glob("*.whl"))
+    lines = without_secrets(output).strip().splitlines() or ["it ran out of time"]
+    way_on = "name a wheel's file with `wheel:` in the runtime's file"
+    retries = [line for line in lines if "Retrying" in line]
+    if retries or status is None:
+        cause = (retries or lines)[-1].rpartition("broken by ")[2]
+        raise DeviceError(
+            f"pip could not reach its index ({cause[:300]}). "
+            f"Check the network and pip's settings, or {way_on}."
+        )
+    cause = next((line for line in lines if line.startswith("ERROR")), lines[-1])
+    raise InputError(
+        f"pip has no wheel of ExecuTorch {spec.release} for {architecture} Linux. {cause[:500]}. "
+        f"Choose a release from 1.5.0 on, check pip's settings, or {way_on}."
+    )
+
+
+def _for(architecture: Architecture, text: str) -> str:
+    return text.replace("{architecture}", architecture)
