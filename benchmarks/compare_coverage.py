@@ -4,8 +4,8 @@ python -m benchmarks.compare_coverage
 """
 
 from coldlap.core.comparison import StoppingRule
-from coldlap.stats.paired import ratio_over
-from coldlap.steps.paired import until_known
+from coldlap.verdicts.ratios import ratio_over
+from tests.measure.driving import until_over
 from tests.stats.noise import KINDS, pairs
 
 TRUTHS = (1, 1.005, 1.01, 1.02, 1.1)
@@ -17,8 +17,7 @@ WAYS = {
 
 
 def covers(truth, seed, noise, rule):
-    source, seconds = pairs(truth, seed, **noise), []
-    taken = until_known(lambda: seconds.append(1) or next(source), rule, 0, seconds.__len__)
+    taken = until_over(pairs(truth, seed, **noise), rule, 0)
     ratios = [pair.ratios["latency_ms"] for pair in taken]
     found = ratio_over("latency_ms", ratios, rule.margin, fixed=bool(rule.pairs))
     return found.low <= truth <= found.high

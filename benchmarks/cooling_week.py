@@ -20,10 +20,10 @@ from coldlap.core.unit import Reading, Unit
 from coldlap.leases.curve import wait_s
 from coldlap.leases.learning import WINDOW, learn
 from coldlap.leases.readiness import gauge_of, next_preferred_c, obstacle_to_lap
+from coldlap.measure.strategies import RERUNS
 from coldlap.pools.shell.judge import Evidence, marks_of
 from coldlap.pools.shell.settings import AndroidPool
 from coldlap.pools.shell.snapshot import Cluster, Snapshot
-from coldlap.verdicts.figures import RERUNS
 from tests.sim.phone.thermal import MODELS, Body
 
 # Each job's lap: its seconds of work at top frequency, and the samples that it reports.

@@ -12,7 +12,7 @@ from coldlap.leases.queue import Candidate
 from coldlap.store import jobs, leases, waiters
 from coldlap.store.waiters import waiting
 from tests.support.cli import eventually
-from tests.support.results import a_lap, a_result
+from tests.support.results import a_lap
 
 
 def ready():
@@ -52,8 +52,8 @@ def test_an_expired_lease_passes_on_and_its_late_writes_are_refused(any_home):
     with hold(any_home, Claim(holder="next"), ready, 60) as lease:
         assert lease.token > silent.token
         with pytest.raises(LeaseLostError):
-            jobs.add_lap(any_home.db, a_result(id="job"), a_lap(1), silent)
-        jobs.add_lap(any_home.db, a_result(id="job"), a_lap(2), lease)
+            jobs.add_lap(any_home.db, "job", a_lap(1), silent)
+        jobs.add_lap(any_home.db, "job", a_lap(2), lease)
     assert jobs.laps_of(any_home.db, "job") == (a_lap(2),)
 
 

@@ -12,7 +12,7 @@ from coldlap.leases.queue import Candidate
 from coldlap.leases.wait import wait_for
 from coldlap.store import jobs, leases
 from coldlap.store.waiters import waiting
-from tests.support.results import a_lap, a_result
+from tests.support.results import a_lap
 
 STEPS = st.tuples(st.just("claim"), st.sets(st.sampled_from("abc"), min_size=1)) | st.tuples(
     st.sampled_from(["release", "expire", "renew", "write"]), st.integers(0, 20)
@@ -55,7 +55,7 @@ def _act(db, action, lease, is_live):
         "release": lambda: leases.release(db, lease),
         "expire": lambda: leases.renew(db, lease, -1),
         "renew": lambda: leases.renew(db, lease, 600),
-        "write": lambda: jobs.add_lap(db, a_result(), a_lap(), lease),
+        "write": lambda: jobs.add_lap(db, "job", a_lap(), lease),
     }[action]
     if is_live or action == "release":
         act()

@@ -28,7 +28,7 @@ def test_a_series_knows_its_latest_results_in_whatever_order_they_came(any_home)
 def test_a_measurement_replaces_a_failure_and_nothing_replaces_a_measurement(any_home):
     outline = a_result(id="job", status="failed", trusted=False, metrics={}, laps=())
     jobs.open_all(any_home.db, [outline])
-    jobs.add_lap(any_home.db, outline, a_lap(7), None)
+    jobs.add_lap(any_home.db, outline.id, a_lap(7), None)
     give_up(any_home, jobs.unfinished(any_home.db), "It died.")
     assert get_result(any_home.db, "job").laps == (a_lap(7),)
     measured = record(any_home, a_result(id="job"))

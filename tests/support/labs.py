@@ -29,7 +29,7 @@ QUICK_HOST = """
 kind: host
 warmup_s: 0.005
 lap_s: 0.01
-sampling: {min_laps: 6, max_laps: 8, budget_s: 1}
+sampling: {min_laps: 6, max_laps: 8, budget_s: 1, trust_within: 1000}
 """
 
 _SMALL_LLAMA = {

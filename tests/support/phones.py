@@ -17,6 +17,7 @@ CLAIM = Claim(holder="a test")
 def quick(cooldown=(), **changes):
     """The settings of a rooted pool that polls often and gives up soon."""
     usual = {"kind": "adb", "root": True, "clocks": "locked", "absent_timeout_s": 0}
+    usual["sampling"] = {"trust_within": 1000}
     return usual | {"cooldown": {"poll_s": 0.1, **dict(cooldown)}, "keep_free_mb": 0} | changes
 
 

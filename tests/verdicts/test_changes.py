@@ -70,7 +70,9 @@ def test_metrics_that_move_together_are_one_change_and_untrusted_results_none(sc
         find_changes(home, models=["vitt"])
 
 
-def test_an_alert_covers_all_of_a_commit_and_is_repeated_only_until_delivered(any_home, schedule):
+def test_an_alert_covers_all_of_a_commit_and_is_repeated_only_until_delivered(
+    any_home, schedule, monkeypatch
+):
     for slowdown in (1, 1, 1.2):
         schedule.run(f"c{slowdown}", slowdown, models=(*BOTH, "seen"))
     for change in find_changes(any_home):
@@ -80,8 +82,14 @@ def test_an_alert_covers_all_of_a_commit_and_is_repeated_only_until_delivered(an
         == "Kim"
     )
 
+    def die(*_):
+        raise SystemExit
+
+    monkeypatch.setattr("coldlap.store.outbox.CLAIM_S", -1)
+    with pytest.raises(SystemExit):
+        alert(any_home, die)
     assert alert(any_home, lambda *_: False) == []
-    assert len(alert(any_home, schedule.notify)) == 2
+    assert alert(any_home, schedule.notify) == []
     assert alert(any_home, schedule.notify) == []
     (message,) = schedule.alerts
     assert [model in message for model in (*BOTH, "seen")] == [True, True, False]

@@ -2,26 +2,28 @@ import argparse
 import sysconfig
 import venv
 from contextlib import closing
-from random import Random
+from datetime import timedelta
+from itertools import product
 
 import pytest
 
 from coldlap.cli.comparing import share
-from coldlap.core.comparison import Side, StoppingRule
+from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule
 from coldlap.core.errors import InputError, LeaseLostError, ProgramError
 from coldlap.lab.lab import Lab
 from coldlap.steps import paired
 from coldlap.steps.compare import CompareRequest, compare
-from coldlap.steps.paired import Occasion, compare_sides
-from coldlap.steps.pairs import in_succession
-from coldlap.store import leases
-from coldlap.store.verdicts import list_comparisons
+from coldlap.steps.paired import compare_sides
+from coldlap.steps.report import report
+from coldlap.store import jobs, leases
+from coldlap.store.verdicts import find_comparison, list_comparisons, save_comparison
+from coldlap.system.clock import Interrupted, stopping
 from tests.sim.farm.racks import Racks, fit_out
 from tests.sim.farm.service import Farm
 from tests.sim.xcode.mac import Mac
 from tests.support.cli import coldlap
 from tests.support.phones import a_workload
-from tests.support.results import a_lap
+from tests.support.results import NOON, a_lap, a_result
 
 
 def on_phones(lab, home, folder, slowdown, language=False, **rule):
@@ -29,7 +31,7 @@ def on_phones(lab, home, folder, slowdown, language=False, **rule):
         Side(label=name, workload=a_workload(folder / name, language=language, slowdown=factor))
         for name, factor in (("a", 1), ("b", slowdown))
     )
-    return compare_sides(home, Lab(lab).pool("phones"), a, b, StoppingRule(**rule), Occasion())
+    return compare_sides(home, Lab(lab).pool("phones"), a, b, StoppingRule(**rule))
 
 
 def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported, prefect_server):
@@ -44,11 +46,12 @@ def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported, prefect_se
 
 
 def test_pairs_from_a_lease_that_was_taken_away_give_no_verdict(exported, lab, home, monkeypatch):
-    def take_away(_sides):
-        return [leases.release(home.db, each) for each in leases.active(home.db).values()]
+    def take_away(*_):
+        for each in leases.active(home.db).values():
+            leases.release(home.db, each)
 
     exported("tiny")
-    monkeypatch.setattr(paired, "fit_together", take_away)
+    monkeypatch.setattr("coldlap.measure.loop.pause", take_away)
     with pytest.raises(LeaseLostError):
         compare(Lab(lab), home, CompareRequest(a="tiny", b="tiny", rule=StoppingRule(budget_s=0.1)))
 
@@ -69,11 +72,11 @@ def test_another_python_environment_is_a_runtime(exported, lab, home, tmp_path):
 
 def test_programs_that_do_not_fit_together_take_whole_laps(exported, lab, home, monkeypatch):
     exported("tiny")
-    monkeypatch.setattr(paired, "fit_together", lambda _: False)
+    monkeypatch.setattr("coldlap.pools.host.driver.fit_together", lambda _: False)
     found = compare(
         Lab(lab), home, CompareRequest(a="tiny", b="tiny@installed", rule=StoppingRule(pairs=6))
     )
-    assert "do not fit in memory" in found.notes[0]
+    assert "could not take turns" in found.notes[-1]
     assert all(p.ratios["latency_ms"] == p.b["latency_ms"] / p.a["latency_ms"] for p in found.pairs)
 
 
@@ -81,7 +84,8 @@ def test_a_language_model_on_a_phone_is_judged_by_its_rates(phone, lab, home, tm
     found = on_phones(lab, home, tmp_path, 1.3, language=True, pairs=6)
     assert found.deciding == ("prefill_tokens_per_s", "decode_tokens_per_s")
     assert (found.verdict, found.headline.ratio) == ("slower", pytest.approx(1 / 1.3, rel=0.06))
-    assert list_comparisons(home.db) == [found]
+    assert find_comparison(home.db, found.id) == found
+    assert len(found.laps) == 12
 
 
 def test_a_phone_that_is_unplugged_gives_way_to_another(phone, bench, lab, home, tmp_path):
@@ -118,16 +122,42 @@ def test_iphones_get_a_number_of_pairs_fixed_beforehand(
     assert "no budget" in found.notes[0]
 
 
-def test_order_is_random_within_each_pair_and_a_lap_run_again_replaces_its_first_try():
-    class Cloud:
-        def laps(self, batch):
-            self.batch = batch
-            yield a_lap(99, marks=("hot",), slot=0)
-            yield from reversed([a_lap(ms, slot=slot) for slot, ms in enumerate(batch)])
+def test_a_cancelled_comparison_keeps_its_laps_and_pairs(phone, lab, home, tmp_path):
+    phone.cues[5] = stopping.set
+    with pytest.raises(Interrupted):
+        on_phones(lab, home, tmp_path, 1.3)
+    stopping.clear()
+    (listed,) = list_comparisons(home.db)
+    kept = find_comparison(home.db, listed.id)
+    assert (kept.stopped, kept.verdict, len(kept.pairs) >= 2) == (True, "unsure", True)
+    assert {lap.side for lap in kept.laps} == {0, 1}
 
-    found = in_succession(cloud := Cloud(), (2, 3), 20, Random(0))
-    assert {(pair.ratios["latency_ms"], pair.marks) for pair in found} == {(1.5, ())}
-    assert set(zip(cloud.batch[::2], cloud.batch[1::2], strict=True)) == {(2, 3), (3, 2)}
+
+def test_a_killed_comparison_gets_the_verdict_of_the_laps_it_had(home, tmp_path, monkeypatch):
+    side = Side(label="a", workload=a_workload(tmp_path))
+    known = {"pool": "phones", "device": a_result().unit, "margin": 0.01, "deciding": ()}
+    outline = Comparison(id="job", a=side, b=side, spent_s=9, ended_at=NOON, **known)
+    save_comparison(home.db, outline, finished=False)
+    for at, side in product(range(9), (0, 1)):
+        jobs.add_lap(home.db, "job", a_lap(2 + side, side=side, round=at), None)
+    paired.close_abandoned(home)
+    assert list_comparisons(home.db) == []
+    monkeypatch.setattr("coldlap.store.verdicts.has_died", lambda _: True)
+    paired.close_abandoned(home)
+    found = find_comparison(home.db, "job")
+    assert (found.verdict, len(found.laps), jobs.laps_of(home.db, "job")) == ("slower", 18, ())
+
+
+def test_a_report_finds_a_commit_behind_any_number_of_comparisons(home, tmp_path):
+    side = Side(label="a", workload=a_workload(tmp_path))
+    slower = [Ratio(metric="latency_ms", ratio=2, low=2, high=2, verdict="slower", pairs=9)]
+    known = {"pool": "phones", "device": a_result().unit, "margin": 0.01, "spent_s": 9}
+    known |= {"a": side, "b": side, "deciding": ["latency_ms"], "comparisons": slower}
+    with home.db.write():
+        for at in range(202):
+            when = {"ended_at": NOON + timedelta(hours=at), "labels": {"commit": f"c{at}x"}}
+            save_comparison(home.db, Comparison(id=str(at), **known, **when))
+    assert report(home, "c0").slower == 1
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from coldlap.cli.showing import show_rows
 from coldlap.lab.lab import Lab
 from coldlap.steps.bisect import BisectRequest, bisect
 from coldlap.store.home import Home
+from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,5 +43,6 @@ def execute(args: argparse.Namespace) -> Reply:
         show_rows(console, rows)
         console.print(found.in_words, style="bold", soft_wrap=True)
 
-    gate = SLOWER if found.first_slow else JOB_FAILED if found.undecided else DONE
-    return Reply(found, render, gate if args.fail_if_slower else DONE)
+    if Gate(args.fail_if_slower).fails([found.verdict]):
+        return Reply(found, render, SLOWER)
+    return Reply(found, render, JOB_FAILED if args.fail_if_slower and found.undecided else DONE)

@@ -9,7 +9,9 @@ from coldlap.cli.frame import DONE, SLOWER, Names, Reply
 from coldlap.cli.import_ import skipped_in_words, spelling_arguments
 from coldlap.core.comparison import percent
 from coldlap.core.errors import InputError
+from coldlap.core.report import outcome_of
 from coldlap.core.words import counted
+from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -55,7 +57,7 @@ def _in_store(args: argparse.Namespace) -> Reply:
                 console.print(f"  {line}", soft_wrap=True)
         console.print(f"{counted(len(found), 'change')} in the trusted results.")
 
-    is_slower = args.fail_if_slower and any(change.is_open_regression for change in found)
+    is_slower = Gate(args.fail_if_slower).fails(map(outcome_of, found))
     return Reply({"changes": found}, render, SLOWER if is_slower else DONE)
 
 

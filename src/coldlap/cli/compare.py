@@ -13,6 +13,7 @@ from coldlap.lab.lab import Lab
 from coldlap.orchestrate.comparing import question_of, run_compare
 from coldlap.publish.report import comparison_markdown, comparison_title, ratio_rows
 from coldlap.store.home import Home
+from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -52,5 +53,5 @@ def execute(args: argparse.Namespace) -> Reply:
         for remark in found.remarks:
             console.print(remark, soft_wrap=True)
 
-    fails = {"slower": args.fail_if_slower, "unsure": args.fail_if_unsure}.get(found.verdict)
+    fails = Gate(args.fail_if_slower, args.fail_if_unsure).fails([found.verdict])
     return Reply(found, render, SLOWER if fails else DONE)

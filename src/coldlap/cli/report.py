@@ -9,6 +9,7 @@ from coldlap.core.words import DAY_S
 from coldlap.publish.report import report_markdown
 from coldlap.steps.report import report
 from coldlap.store.home import Home
+from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,4 +30,4 @@ def execute(args: argparse.Namespace) -> Reply:
         console.file.write(markdown)
 
     json = {**dict(found), "slower": found.slower, "markdown": markdown}
-    return Reply(json, render, SLOWER if args.fail_if_slower and found.slower else DONE)
+    return Reply(json, render, SLOWER if Gate(args.fail_if_slower).fails(found.outcomes) else DONE)

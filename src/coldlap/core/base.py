@@ -19,8 +19,11 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
     def but(self, **changes: Any) -> Self:
-        """A copy with some fields replaced."""
-        return self.model_copy(update=changes)
+        """A copy with some fields replaced, which is checked like a new one."""
+        if unknown := changes.keys() - type(self).model_fields.keys():
+            raise TypeError(f"{type(self).__name__} has no field {min(unknown)!r}")
+        given = {name: getattr(self, name) for name in self.model_fields_set}
+        return self.model_validate(given | changes, by_name=True)
 
 
 class Spec(Record):

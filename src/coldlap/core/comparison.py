@@ -10,7 +10,8 @@ from pydantic import Field, computed_field, field_validator
 from coldlap.core.base import Record, Spec
 from coldlap.core.errors import suggest
 from coldlap.core.job import Labels, Workload
-from coldlap.core.metric import METRICS
+from coldlap.core.lap import Lap
+from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.pool import Device
 from coldlap.core.words import counted, span
 
@@ -53,7 +54,7 @@ class Pair(Record):
     b: dict[str, float]
     """Each lap's figure for each metric."""
     ratios: dict[str, float]
-    """B over A. Laps that took turns give it turn by turn, which is finer than `b / a`."""
+    """B over A."""
     marks: tuple[str, ...] = ()
     """Why it cannot be believed. A marked pair is kept, and does not count."""
 
@@ -68,6 +69,9 @@ class Ratio(Record):
     verdict: Verdict
     """`slower` means worse, so also fewer tokens a second or more memory."""
     pairs: int
+    a: Estimate | None = None
+    b: Estimate | None = None
+    """Each side's own figure."""
     more_pairs: int | None = None
     more_s: float | None = None
     """What an unsure verdict would still need, if further pairs are like these."""
@@ -109,10 +113,13 @@ class Comparison(Record):
     pool: str
     device: Device
     margin: float
-    comparisons: tuple[Ratio, ...]
+    comparisons: tuple[Ratio, ...] = ()
     deciding: tuple[str, ...]
     """The metrics that were waited for. The others come along."""
-    pairs: tuple[Pair, ...]
+    pairs: tuple[Pair, ...] = ()
+    laps: tuple[Lap, ...] = ()
+    stopped: bool = False
+    """Whether it was cancelled or killed before it was done."""
     spent_s: float
     ended_at: datetime
     operators: tuple[Growth, ...] = ()
@@ -134,7 +141,7 @@ class Comparison(Record):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def verdict(self) -> Verdict:
-        return self.headline.verdict
+        return self.headline.verdict if self.comparisons else "unsure"
 
     @property
     def remarks(self) -> list[str]:

@@ -1,11 +1,15 @@
 """A lap: one fresh process, with its raw samples and the conditions around it."""
 
+from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cached_property
+from itertools import repeat
 from statistics import median
 
 from pydantic import Field
 
 from coldlap.core.base import Record
+from coldlap.core.metric import TAILS, samples_needed
 
 
 class Conditions(Record):
@@ -46,11 +50,35 @@ class Lap(Record):
     """What a reader should know, though it does not spoil the lap."""
     slot: int = 0
     """Which entry of the batch this lap answers."""
+    side: int = 0
+    round: int = 0
+    """Which of the measured workloads it ran. Laps of one round are held against each other."""
     outputs: bytes | None = Field(None, exclude=True, repr=False)
     etdump: bytes | None = Field(None, exclude=True, repr=False)
     """What the workload asked for besides times. Neither is stored."""
 
-    @property
+    @cached_property
     def figures(self) -> dict[str, float]:
-        """The one number that this lap gives each metric."""
-        return {"latency_ms": median(self.samples_ms), **self.values}
+        """The one number that this lap gives each metric. Every estimate starts from these."""
+        waits = self.queued_ms or repeat(0)
+        samples = sorted(ms - waited for ms, waited in zip(self.samples_ms, waits, strict=False))
+        tails = {
+            name: _quantile(samples, share)
+            for name, share in TAILS.items()
+            if len(samples) >= samples_needed(name)
+        }
+        return {"latency_ms": median(samples), **tails, **self.values}
+
+
+def set_aside(laps: Iterable[Lap], origin: str) -> list[Lap]:
+    """Laps of another lease are kept, but never mixed into the figures."""
+    return [lap if lap.marks else lap.but(marks=(f"from {origin}",)) for lap in laps]
+
+
+def _quantile(ordered: Sequence[float], share: float) -> float:
+    """As likely above the true quantile as below it (Hyndman and Fan's type 8).
+
+    So the interval of the laps' median holds the true one, however few samples a lap has.
+    """
+    below, part = divmod((len(ordered) + 1 / 3) * share - 2 / 3, 1)
+    return ordered[int(below)] * (1 - part) + ordered[int(below) + 1] * part

@@ -28,10 +28,22 @@ class Metric(NamedTuple):
 
 METRICS = {
     "latency_ms": Metric("latency", "ms"),
+    "p90_ms": Metric("p90", "ms"),
+    "p99_ms": Metric("p99", "ms"),
+    "first_inference_ms": Metric("first inference", "ms"),
     "load_ms": Metric("load", "ms"),
     "peak_memory_mb": Metric("peak memory", "MB"),
+    "size_mb": Metric("size", "MB"),
     "prefill_tokens_per_s": Metric("prefill", "tokens/s", higher_is_better=True),
     "decode_tokens_per_s": Metric("decode", "tokens/s", higher_is_better=True),
     "tokens_per_s": Metric("prefill and decode", "tokens/s", higher_is_better=True),
     "first_token_ms": Metric("first token", "ms"),
 }
+
+TAILS = {"p90_ms": 0.9, "p99_ms": 0.99}
+"""The share of a lap's iterations that are at least as fast as each."""
+
+
+def samples_needed(metric: str | None) -> int:
+    """How many a lap must have to give this metric: for a tail, two that lie beyond it."""
+    return round(2 / (1 - TAILS[metric])) if metric in TAILS else 1

@@ -19,6 +19,8 @@ class Sampling(Spec):
     max_laps: PositiveInt = 30
     precision: float = Field(0.02, gt=0, lt=1)
     """Stop once half the interval is at most this share of the median."""
+    trust_within: PositiveFloat = 0.25
+    """A result is untrusted when half its interval is more than this share of the median."""
     budget_s: PositiveFloat = 600
     """Past `min_laps`, start no lap after this long."""
 
@@ -27,6 +29,9 @@ class Sampling(Spec):
         if self.max_laps < self.min_laps:
             raise ValueError(f"max_laps ({self.max_laps}) must be at least min_laps")
         return self
+
+    def exactly(self, laps: int) -> Self:
+        return self.but(min_laps=laps, max_laps=laps)
 
 
 class Pool(Spec):

@@ -20,7 +20,19 @@ class Report(Record):
     untrusted: tuple[Result, ...]
 
     @property
+    def outcomes(self) -> list[str]:
+        """What a gate judges."""
+        changes = list(map(outcome_of, (*self.confirmed, *self.unconfirmed)))
+        return changes + [each.verdict for each in self.comparisons]
+
+    @property
     def slower(self) -> int:
         """Regressions that nobody has acknowledged, and comparisons that came out slower."""
-        regressions = sum(change.is_open_regression for change in self.confirmed)
-        return regressions + sum(each.verdict == "slower" for each in self.comparisons)
+        return self.outcomes.count("slower")
+
+
+def outcome_of(change: Change) -> str:
+    """What a gate makes of it."""
+    if change.status == "suspected" and not change.acknowledged_at:
+        return "unsure"
+    return "slower" if change.is_open_regression else "same"

@@ -33,6 +33,8 @@ class Result(Record):
     clocks: ClockMode = "free"
     status: Status
     trusted: bool = False
+    precise: bool | None = None
+    """Whether its interval is as narrow as its pool aims at. None where that is not known."""
     reasons: tuple[str, ...] = ()
     """Why it failed, was skipped or is not trusted."""
     fault: Literal["program", "lab"] | None = None
@@ -46,6 +48,8 @@ class Result(Record):
     inputs_origin: Origin | None = None
     output: OutputCheck = OutputCheck()
     metrics: dict[str, Estimate] = {}
+    samples_needed: dict[str, int] = {}
+    """The tails that are left out, with the samples that each lap would need for them."""
     laps: tuple[Lap, ...] = ()
     build: Build | None = None
     unit: Device | None = None
@@ -93,6 +97,11 @@ class Result(Record):
     def title(self) -> str:
         what = f"{self.model} {self.config} {describe(self.params)}".strip()
         return f"{what} on {self.pool}"
+
+    @property
+    def counted_laps(self) -> int:
+        """How many laps are behind its figures."""
+        return sum(not lap.marks for lap in self.laps) or len(self.laps)
 
     @property
     def commit(self) -> str | None:

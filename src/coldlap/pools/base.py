@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Generic, Literal, Protocol, TypeVar
+from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
 
 from coldlap.core.base import Record
 from coldlap.core.finding import Finding
@@ -59,6 +59,7 @@ class Reserved(Protocol):
         """
 
 
+@runtime_checkable
 class TakesTurns(Reserved, Protocol):
     """A device of a pool that has the ability `turns`."""
 
@@ -73,8 +74,6 @@ class TakesTurns(Reserved, Protocol):
 class Driver(ABC, Generic[P]):
     """Reserves the devices of one pool."""
 
-    extendable = True
-    """Whether `laps` may be called again. If not, it runs marked laps again by itself."""
     attempts = 3
     """How often a job is tried when the lab is at fault."""
 

@@ -73,8 +73,7 @@ def _side_row(name: str, side: Side) -> Row:
 
 
 def _headline(report: Report) -> str:
-    unsure = sum(each.verdict == "unsure" for each in report.comparisons)
-    unsure += sum(each.status == "suspected" for each in report.unconfirmed)
+    unsure = report.outcomes.count("unsure")
     counts = {"slower": report.slower, "failed": len(report.failures), "unsure": unsure}
     if news := ", ".join(f"{count} {what}" for what, count in counts.items() if count):
         return news

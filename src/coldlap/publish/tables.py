@@ -26,7 +26,7 @@ def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
         | ({"device": each.device or "-"} if dated else {})
         | {"params": describe(each.params)}
         | {_metric(name).label: cell(each, name) for name in names}
-        | {"laps": str(len(each.laps)), "status": status_of(each)}
+        | {"laps": str(each.counted_laps), "status": status_of(each)}
         for each in results
     ]
 
@@ -35,16 +35,15 @@ def cell(result: Result, name: str) -> str:
     """The figures that decide have their interval. Missing is a dash, never 0."""
     if not (estimate := result.metrics.get(name)):
         return "-"
-    if name in ("load_ms", "peak_memory_mb", "first_token_ms"):
+    if name in ("load_ms", "peak_memory_mb", "first_token_ms", "first_inference_ms", "size_mb"):
         return f"{figure(estimate.median)} {_metric(name).unit}"
     return with_interval(estimate, _metric(name).unit)
 
 
 def status_of(result: Result) -> str:
-    trust = "trusted" if result.trusted else "untrusted"
-    return (
-        trust if result.status == "measured" else result.status
-    ) + ", simulated" * result.simulated
+    trust = "untrusted" if not result.trusted else "rough" if result.precise is False else "trusted"
+    word = trust if result.status == "measured" else result.status
+    return word + ", simulated" * result.simulated
 
 
 def as_markdown(rows: Sequence[Row]) -> str:

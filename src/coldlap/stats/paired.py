@@ -1,22 +1,20 @@
-"""The verdict on paired ratios, by a rule that may be asked after every pair.
+"""Where the interval of paired ratios ends, by a rule that may be asked after every pair.
 
 Whatever the noise, each pair's ratio falls above the true median as a fair coin falls heads. An
 interval between two of the sorted ratios therefore needs no model of drift, outliers or modes.
 """
 
 import math
-from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
-from coldlap.core.comparison import Ratio, Verdict, higher_is_better
+from coldlap.core.comparison import Verdict, higher_is_better
 
 ALPHA = 0.05
 # After n pairs, 1 - SPARED/n of ALPHA may have been used. Most goes on the first few dozen looks,
 # since a budget rarely allows more.
 SPARED = 7
-MOST_PAIRS = 4096
 
 
 def rank_when_sequential(n: int) -> int:
@@ -55,30 +53,3 @@ def verdict_of(metric: str, ratio: float, low: float, high: float, margin: float
     if (low > 1 or high < 1) and abs(ratio - 1) > margin:
         return "slower" if (ratio > 1) != higher_is_better(metric) else "faster"
     return "unsure"
-
-
-def ratio_over(
-    metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False
-) -> Ratio:
-    """What the pairs so far say. Only with `fixed` may their number not depend on their values."""
-    ordered, n = sorted(ratios), len(ratios)
-    ratio = float(np.sqrt(ordered[(n - 1) // 2] * ordered[n // 2]))
-    k = rank_when_fixed(n) if fixed else rank_when_sequential(n)
-    low, high = (ordered[k - 1], ordered[-k]) if k else (None, None)
-    verdict = verdict_of(metric, ratio, low, high, margin) if low and high else "unsure"
-    return Ratio(metric=metric, ratio=ratio, low=low, high=high, verdict=verdict, pairs=n)
-
-
-def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False) -> int | None:
-    """How many pairs in all would give a verdict if they were spread like these.
-
-    None when no sane number would, because the ratio sits on the margin itself.
-    """
-    n = len(ratios) + 1
-    while n < MOST_PAIRS:
-        if k := rank_when_fixed(n) if fixed else rank_when_sequential(n):
-            low, ratio, high = np.quantile(ratios, [k / (n + 1), 0.5, 1 - k / (n + 1)])
-            if verdict_of("", ratio, low, high, margin) != "unsure":
-                return n
-        n += max(1, n // 10)
-    return None

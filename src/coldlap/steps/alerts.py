@@ -1,8 +1,10 @@
-"""Tells of each confirmed change once."""
+"""Tells of each confirmed change once, through the outbox, so that no crash loses a message."""
 
+import json
 from collections.abc import Callable, Sequence
 
 from coldlap.core.change import Change
+from coldlap.store import outbox
 from coldlap.store.home import Home
 from coldlap.store.verdicts import amend_change, list_changes
 from coldlap.system.clock import now
@@ -12,28 +14,35 @@ Notify = Callable[[str, str], bool]
 
 
 def alert(home: Home, notify: Notify) -> list[Change]:
-    """Changes that came with one commit or runtime share one message.
-
-    A message that is not delivered is sent again by the next call.
-    """
+    """The changes that are newly told of. Those of one commit or runtime share one message."""
     causes: dict[object, list[Change]] = {}
-    for change in filter(_is_due, list_changes(home.db)):
-        runtime = [each.after for each in change.differences if each.what == "runtime"]
-        causes.setdefault((change.worse, change.commit or tuple(runtime) or change.id), []).append(
-            change
-        )
-    told: list[Change] = []
-    for group in causes.values():
-        # Claimed before it is sent, so that two workers do not both send it.
-        claimed = [mine for change in group if (mine := amend_change(home.db, change, _claim))]
-        delivered = False
-        try:
-            delivered = bool(claimed) and notify(*message(claimed))
-        finally:
-            for change in () if delivered else claimed:
-                amend_change(home.db, change, lambda stored: stored.but(alerted_at=None))
-        told += claimed if delivered else []
-    return told
+    with home.db.write():
+        for change in filter(_is_due, list_changes(home.db)):
+            runtime = tuple(each.after for each in change.differences if each.what == "runtime")
+            cause = change.worse, change.commit or runtime or change.id
+            causes.setdefault(cause, []).append(change.but(alerted_at=now()))
+            amend_change(home.db, change, lambda stored: stored.but(alerted_at=now()))
+        for group in causes.values():
+            queue_alert(home, group[0].id, *message(group))
+    send_alerts(home, notify)
+    return [change for group in causes.values() for change in group]
+
+
+def queue_alert(home: Home, key: str, subject: str, body: str) -> None:
+    """A second message with the same key is dropped."""
+    with home.db.write() as connection:
+        queued = {f"{outbox.ALERTS}/{key}": json.dumps([subject, body]).encode()}
+        outbox.add_to_outbox(connection, outbox.ALERTS, queued)
+
+
+def send_alerts(home: Home, notify: Notify) -> None:
+    """Sends what waits. After a failure, the rest waits for the next call."""
+    while claimed := outbox.claim_next(home.db, alerts=True):
+        key, body = claimed
+        if not notify(*json.loads(body)):
+            outbox.mark_failed(home.db, key, "Nobody could be told.")
+            return
+        outbox.mark_delivered(home.db, key, "sent")
 
 
 def message(changes: Sequence[Change]) -> tuple[str, str]:
@@ -53,7 +62,3 @@ def message(changes: Sequence[Change]) -> tuple[str, str]:
 
 def _is_due(change: Change) -> bool:
     return change.status == "confirmed" and not (change.alerted_at or change.acknowledged_at)
-
-
-def _claim(change: Change) -> Change | None:
-    return change.but(alerted_at=now()) if _is_due(change) else None

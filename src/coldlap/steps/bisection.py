@@ -7,11 +7,9 @@ from typing import NamedTuple
 from coldlap.core.base import Record
 from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule, Verdict
 from coldlap.core.errors import InputError, ProgramError
-from coldlap.core.lease import Claim
 from coldlap.core.pool import Pool
-from coldlap.pools.kinds import driver_for
 from coldlap.stats.search import Answer, narrow
-from coldlap.steps.paired import Occasion, compare_sides, default_budget_s
+from coldlap.steps.paired import compare_sides, default_budget_s
 from coldlap.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -65,16 +63,14 @@ class Bisector:
         self, home: Home, pool: Pool, rule: StoppingRule, *, scheduled: bool = False
     ) -> None:
         self._home, self._pool, self._rule = home, pool, rule
-        self._occasion = Occasion(purpose="bisect", scheduled=scheduled)
+        self._scheduled = scheduled
         self._steps: list[Step] = []
 
     def first_slow(self, candidates: Sequence[Candidate]) -> Bisection:
         """Measures the two ends first. An end that does not build gives way to its neighbour."""
         left, whole = list(candidates), None
-        while left and not self._can(left[0], self._try_a_lap):
-            del left[0]
         while len(left) > 1 and not (whole := self._against(left[0], left[-1], self._rule)):
-            del left[-1]
+            del left[0 if self._steps[-1].candidate == left[0].name else -1]
         if not whole:
             causes = "".join(f" {s.candidate}: {s.skipped}" for s in self._steps)
             raise ProgramError(f"Fewer than two of the candidates build and run.{causes}")
@@ -114,38 +110,26 @@ class Bisector:
             return rule.but(pairs=HARDER * rule.pairs)
         return rule.but(budget_s=HARDER * (rule.budget_s or default_budget_s(self._pool)))
 
-    def _try_a_lap(self, side: Side) -> None:
-        """So that a failure in any later pair is the other side's. A cloud would charge for it."""
-        driver = driver_for(self._pool, self._home)
-        if driver.extendable:
-            with driver.reserve(Claim(holder=f"a trial of {side.label}")) as reserved:
-                list(reserved.laps([side.workload]))
-
-    def _can(self, candidate: Candidate, use: Callable[[Side], None] = lambda _: None) -> bool:
-        try:
-            use(candidate.side())
-        except (ProgramError, InputError) as error:
-            self._skip(candidate, error)
-            return False
-        return True
-
     def _against(
         self, oldest: Candidate, other: Candidate, rule: StoppingRule
     ) -> Comparison | None:
-        if not self._can(other):
-            return None
+        """None if one of the two does not build or run, which the last step then names."""
+        sides: list[Side] = []
         try:
+            sides.extend(each.side() for each in (oldest, other))
+            a, b = sides
             found = compare_sides(
-                self._home, self._pool, oldest.side(), other.side(), rule, self._occasion
+                self._home, self._pool, a, b, rule, purpose="bisect", scheduled=self._scheduled
             )
-        except ProgramError as error:
-            self._skip(other, error)
+        except (ProgramError, InputError) as error:
+            if isinstance(error, InputError) and len(sides) == 2:
+                raise
+            side = error.slot if isinstance(error, ProgramError) and sides[1:] else len(sides)
+            name = (oldest, other)[side or 0].name
+            log.warning("Skipping %s: %s", name, error)
+            self._steps.append(Step(candidate=name, skipped=str(error)))
             return None
         log.info("%s: %s, %s", other.name, found.verdict, found.headline.in_words)
         step = Step(candidate=other.name, ratio=found.headline, comparison=found.id)
         self._steps.append(step.but(simulated=found.device.simulated))
         return found
-
-    def _skip(self, candidate: Candidate, error: Exception) -> None:
-        log.warning("Skipping %s: %s", candidate.name, error)
-        self._steps.append(Step(candidate=candidate.name, skipped=str(error)))

@@ -9,12 +9,11 @@ from coldlap.core.comparison import MARGIN, Comparison, StoppingRule
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
 from coldlap.lab.lab import Lab
-from coldlap.pools.kinds import driver_for
 from coldlap.steps.bisect import arrivals, name_of, stored_candidates
 from coldlap.steps.bisection import Bisector
 from coldlap.steps.changes import find_changes, location
 from coldlap.steps.operators import with_operators
-from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.paired import compare_sides
 from coldlap.steps.sides import stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
@@ -53,12 +52,12 @@ def confirm_changes(
 def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
     # Old and new need only show whether a good part of the change is theirs.
     margin = max(MARGIN, min(abs(change.ratio - 1) / 4, 0.02))
-    rule = StoppingRule(margin=margin).but(metric=change.metric)
     try:
         ends = (get_result(home.db, each) for each in (change.span.old, change.span.new))
         old, new = (stored_side(lab, home, result) for result in ends)
-        pool, occasion = lab.pool(change.pool), Occasion(purpose="confirm", scheduled=scheduled)
-        comparison = with_operators(home, pool, compare_sides(home, pool, old, new, rule, occasion))
+        pool, rule = lab.pool(change.pool), StoppingRule(margin=margin, metric=change.metric)
+        found = compare_sides(home, pool, old, new, rule, purpose="confirm", scheduled=scheduled)
+        comparison = with_operators(home, pool, found)
     except ColdlapError as error:
         log.warning("%s: %s could not be measured again: %s", change.title, change.size, error)
         return _update(home, change, note=f"It could not be measured again: {error}")
@@ -83,7 +82,7 @@ def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
 def _traced(lab: Lab, home: Home, pool: Pool, change: Change, scheduled: bool) -> Change:
     """Narrows a change to the result that brought it. On a paid cloud that is left to the user."""
     points = arrivals(home, change)
-    if not change.confirmation or (len(points) > 2 and not driver_for(pool, home).extendable):
+    if not change.confirmation or (len(points) > 2 and pool.abilities.paid):
         return change
     bisector = Bisector(home, pool, StoppingRule(), scheduled=scheduled)
     try:

@@ -1,165 +1,136 @@
-"""Measures two sides against each other on one leased device, until it knows."""
+"""Measures two sides against each other, and stores the comparison however it ends."""
 
-import logging
-import time
 import uuid
-from collections.abc import Callable
-from functools import partial
-from random import Random
-from typing import Any
+from collections.abc import Iterator, Sequence
 
-from coldlap.core.base import Record, describe
+from coldlap.core.base import describe
 from coldlap.core.comparison import Comparison, Pair, Purpose, Side, StoppingRule
-from coldlap.core.errors import DeviceError, InputError, is_worth_another_try
+from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Labels
+from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
-from coldlap.core.pool import Pool
+from coldlap.core.pool import Device, Pool
 from coldlap.core.words import counted
-from coldlap.pools.base import Driver, Reserved
-from coldlap.pools.host.driver import ReservedHost, fit_together
-from coldlap.pools.kinds import driver_for
-from coldlap.steps.pairs import Sides, blaming, in_succession, taking_turns
+from coldlap.measure.loop import Measurement
+from coldlap.measure.strategies import ENOUGH_PAIRS, Paired
+from coldlap.store import jobs
 from coldlap.store.home import Home
-from coldlap.store.leases import require_live
-from coldlap.store.verdicts import save_comparison
-from coldlap.system.clock import now, pause
-from coldlap.verdicts.ratios import all_ratios, deciding, is_decided, ratios_by_metric
-
-log = logging.getLogger(__name__)
+from coldlap.store.verdicts import discard_unfinished, save_comparison, unfinished_comparisons
+from coldlap.system.clock import now
+from coldlap.verdicts.ratios import all_ratios, deciding, pairs_of
 
 HOST_BUDGET_S = 30
-PHONE_BUDGET_S = 1800
-ENOUGH_PAIRS = 12
-"""What a pool that must know the number beforehand gets, and what a default budget never cuts."""
-MOST_PAIRS = 2000
-MOST_MARKED_IN_A_ROW = 3
-PROGRESS_S = 10
-
-
-class Occasion(Record):
-    """Why a comparison is made."""
-
-    purpose: Purpose = "asked"
-    scheduled: bool = False
-    labels: Labels = Labels()
-    id: str | None = None
-    """A comparison that is started again under its id attaches to its paid cloud run."""
+DEVICE_BUDGET_S = 1800
 
 
 def compare_sides(
-    home: Home, pool: Pool, a: Side, b: Side, rule: StoppingRule, occasion: Occasion
+    home: Home,
+    pool: Pool,
+    a: Side,
+    b: Side,
+    rule: StoppingRule,
+    *,
+    purpose: Purpose = "asked",
+    scheduled: bool = False,
+    labels: Labels | None = None,
+    run: str | None = None,
 ) -> Comparison:
-    """Stores the comparison too. When the lab is at fault it starts afresh on another device."""
-    driver = driver_for(pool, home)
-    if lacking := driver.missing_setup():
-        raise InputError(" ".join(lacking))
-    job = occasion.id or uuid.uuid4().hex[:16]
-    claim = Claim(holder=f"{b.label} against {a.label}", job=job, scheduled=occasion.scheduled)
-    log.info("Comparing %s on %s", claim.holder, pool.name)
-    tries_left = driver.attempts
-    while True:
-        reserved = None
-        try:
-            with driver.reserve(claim) as reserved:
-                comparison = _measured(driver, reserved, job, a, b, rule)
-                require_held(home, reserved)
-            break
-        except DeviceError as error:
-            tries_left -= 1
-            if not tries_left or not is_worth_another_try(error):
-                raise
-            log.warning("%s Starting again.", error)
-            claim = claim.avoiding(reserved.device.id if reserved else None)
-    comparison = comparison.but(purpose=occasion.purpose, labels=occasion.labels)
-    save_comparison(home.db, comparison)
-    return comparison
+    """`run` becomes its id. A `ProgramError` has the side that failed, 0 or 1, as its `slot`."""
+    job, at_once = run or uuid.uuid4().hex[:16], pool.abilities.costly_batches
+    claim = Claim(holder=f"{b.label} against {a.label}", job=job, scheduled=scheduled)
+    measurement = Measurement(home, pool, claim, [side.workload for side in (a, b)])
+    if missing := measurement.driver.missing_setup():
+        raise InputError(" ".join(missing))
+    notes = list(_about_the_sides(a, b))
+    if at_once and rule.budget_s:
+        notes.append(f"{pool.name} runs a fixed number of pairs, so it has no budget.")
+    rule = rule.but(pairs=rule.pairs or ENOUGH_PAIRS) if at_once else rule
+
+    def outline(device: Device) -> Comparison:
+        return Comparison(
+            id=job,
+            purpose=purpose,
+            a=a,
+            b=b,
+            pool=pool.name,
+            device=device,
+            margin=rule.margin,
+            deciding=(rule.metric,) if rule.metric else (),
+            spent_s=measurement.spent_s,
+            ended_at=now(),
+            notes=tuple(notes),
+            labels=labels or Labels(),
+        )
+
+    def note_progress(_: Lap) -> None:
+        assert measurement.device
+        save_comparison(home.db, outline(measurement.device), finished=False)
+
+    close_abandoned(home)
+    jobs.forget(home.db, job)
+    # A comparison that is repeated after a crash finds its paid run only if the order is the same.
+    strategy = Paired(rule, default_budget_s(pool), claim.holder if at_once else job, at_once)
+    try:
+        device = measurement.run(strategy, note_progress)
+        _require_pairs(pairs_of(measurement.laps), rule.pairs if at_once else None)
+    except Exception as error:
+        discard_unfinished(home.db, job)
+        if isinstance(error, ProgramError):
+            error.args = (f"Side {'AB'[error.slot or 0]}: {error}",)
+        raise
+    except BaseException:
+        _close_early(home, unfinished_comparisons(home.db, job=job), "It was stopped")
+        raise
+    if pool.abilities.turns and not measurement.takes_turns:
+        notes.append("The sides could not take turns, so each pair is two whole laps.")
+    return _close(home, outline(device), rule, [*measurement.earlier_laps, *measurement.laps])
 
 
-def require_held(home: Home, reserved: Reserved) -> None:
-    """After a lease is lost, someone else may have used the device."""
-    if reserved.lease:
-        with home.db.read() as connection:
-            require_live(connection, reserved.lease)
+def close_abandoned(home: Home) -> None:
+    """Gives the comparisons of this machine's dead processes the verdict of the laps they have."""
+    _close_early(home, unfinished_comparisons(home.db), "The process that ran it died")
 
 
 def default_budget_s(pool: Pool) -> float:
-    return HOST_BUDGET_S if pool.platform == "host" else PHONE_BUDGET_S
+    return HOST_BUDGET_S if pool.abilities.this_machine else DEVICE_BUDGET_S
 
 
-def _measured(
-    driver: Driver[Any], reserved: Reserved, job: str, a: Side, b: Side, rule: StoppingRule
-) -> Comparison:
-    sides, notes = (a.workload, b.workload), list[str]()
-    # A comparison that is repeated after a crash finds its paid run only if the order is the same.
-    chance = Random(job if driver.extendable else f"{a.label} {b.label}")
-    # An iPhone installs the app for each batch, and a cloud is paid for each.
-    if driver.extendable and driver.pool.platform != "ios":
-        take = _finest(reserved, sides, chance, notes)
-        start = time.monotonic()
-        pairs = until_known(take, rule, default_budget_s(driver.pool), time.monotonic)
-    else:
-        if rule.budget_s:
-            notes.append(f"{driver.pool.name} runs a fixed number of pairs, so it has no budget.")
-        start, rule = time.monotonic(), rule.but(pairs=rule.pairs or ENOUGH_PAIRS)
-        pairs = in_succession(reserved, sides, rule.pairs or 0, chance)
-    spent_s = time.monotonic() - start
-    marks = [pair.marks[0] for pair in pairs if pair.marks]
-    if not ratios_by_metric(pairs):
-        raise DeviceError(f"No pair can be believed: {marks[-1]}. Let the device rest.")
-    if marks:
-        notes.append(f"{counted(len(marks), 'marked pair')} did not count: {marks[-1]}.")
-    if len({side.program.weights for side in sides}) > 1:
-        notes.append("The two sides have different kinds of weights.")
-    if len({(s.program.sha256, s.build.sha256, describe(s.params)) for s in sides}) == 1:
-        notes.append("Both sides are one program on one build. If that is not meant, check each.")
-    return Comparison(
-        id=job,
-        a=a,
-        b=b,
-        pool=driver.pool.name,
-        device=reserved.device,
-        margin=rule.margin,
-        comparisons=all_ratios(pairs, rule, spent_s),
+def _close_early(home: Home, outlines: Sequence[Comparison], why: str) -> None:
+    for outline in outlines:
+        laps = jobs.laps_of(home.db, outline.id)
+        note = f"{why} after {counted(len(laps), 'lap')}. Compare again for a whole measurement."
+        rule = StoppingRule(margin=outline.margin, metric=next(iter(outline.deciding), None))
+        if all(pair.marks for pair in pairs_of(laps)):
+            discard_unfinished(home.db, outline.id)
+        else:
+            _close(home, outline.but(notes=(*outline.notes, note), stopped=True), rule, laps)
+
+
+def _close(home: Home, outline: Comparison, rule: StoppingRule, laps: Sequence[Lap]) -> Comparison:
+    pairs, notes = pairs_of(laps), outline.notes
+    if marks := [pair.marks[0] for pair in pairs if pair.marks]:
+        notes = (f"{counted(len(marks), 'marked pair')} did not count: {marks[-1]}.", *notes)
+    comparison = outline.but(
+        comparisons=all_ratios(pairs, rule, outline.spent_s),
         deciding=deciding(pairs, rule),
         pairs=tuple(pairs),
-        spent_s=spent_s,
-        ended_at=now(),
-        notes=tuple(notes),
+        laps=tuple(laps),
+        notes=notes,
     )
+    home.db.patiently(lambda: save_comparison(home.db, comparison))
+    return comparison
 
 
-def _finest(
-    reserved: Reserved, sides: Sides, chance: Random, notes: list[str]
-) -> Callable[[], Pair]:
-    if isinstance(reserved, ReservedHost):
-        for at, side in enumerate(sides):
-            # The import of a runtime takes seconds, which should not come out of the budget.
-            with blaming(partial(int, at)):
-                next(reserved.laps([side]))
-        if fit_together(sides):
-            return partial(taking_turns, reserved, sides, chance)
-        notes.append("The programs do not fit in memory together, so whole laps took turns.")
-    return lambda: in_succession(reserved, sides, 1, chance)[0]
+def _require_pairs(pairs: Sequence[Pair], booked: int | None) -> None:
+    if len(pairs) < (booked or 1):
+        raise DeviceError(f"The pool gave {len(pairs)} of {booked or 1} pairs. Compare again.")
+    if all(pair.marks for pair in pairs):
+        raise DeviceError(f"No pair can be believed: {pairs[-1].marks[0]}. Let the device rest.")
 
 
-def until_known(
-    take: Callable[[], Pair], rule: StoppingRule, default_s: float, clock: Callable[[], float]
-) -> list[Pair]:
-    """Takes pairs until there is a verdict, or until the next would overrun the budget."""
-    pairs: list[Pair] = []
-    start = told_at = clock()
-    while True:
-        pause()
-        pairs.append(take())
-        spent_s, recent = clock() - start, pairs[-MOST_MARKED_IN_A_ROW:]
-        if len(recent) == MOST_MARKED_IN_A_ROW and all(pair.marks for pair in recent):
-            return pairs
-        believed = sum(not pair.marks for pair in pairs)
-        if believed >= (rule.pairs or MOST_PAIRS) or (not rule.pairs and is_decided(pairs, rule)):
-            return pairs
-        is_bound = rule.budget_s or (not rule.pairs and believed >= ENOUGH_PAIRS)
-        if is_bound and spent_s + spent_s / len(pairs) > (rule.budget_s or default_s):
-            return pairs
-        if clock() - told_at > PROGRESS_S:
-            told_at = clock()
-            log.info("%s so far", counted(len(pairs), "pair"))
+def _about_the_sides(a: Side, b: Side) -> Iterator[str]:
+    sides = a.workload, b.workload
+    if len({side.program.weights for side in sides}) > 1:
+        yield "The two sides have different kinds of weights."
+    if len({(s.program.sha256, s.build.sha256, describe(s.params)) for s in sides}) == 1:
+        yield "Both sides are one program on one build. If that is not meant, check each."

@@ -68,8 +68,3 @@ def close_abandoned(home: Home) -> None:
 def laps_so_far(home: Home, job: str) -> tuple[Lap, ...]:
     earlier = find_result(home.db, job)
     return (earlier.laps if earlier else ()) + jobs.laps_of(home.db, job)
-
-
-def set_aside(laps: Iterable[Lap], origin: str) -> list[Lap]:
-    """Laps of another lease are kept, but never mixed into the figures."""
-    return [lap if lap.marks else lap.but(marks=(f"from {origin}",)) for lap in laps]

@@ -11,6 +11,7 @@ from coldlap.core.report import Report
 from coldlap.core.result import Result
 from coldlap.core.words import DAY_S, span
 from coldlap.steps.changes import find_changes
+from coldlap.steps.paired import close_abandoned
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -34,6 +35,7 @@ def report(
     Without `head` the report covers the last `since_s`. Without `base`, that is held against the
     week before it, and a run or commit against the one before it on each of its pools.
     """
+    close_abandoned(home)
     db, since = home.db, now() - timedelta(seconds=since_s)
     if head:
         new = _named(db, head)
@@ -91,7 +93,7 @@ def _named(db: Database, name: str) -> _Selection:
     if results := list(iter_results(db, run=name, laps=False)):
         return _Selection(f"run {name}", results, [])
     results = [r for c in commits_like(db, name) for r in iter_results(db, commit=c, laps=False)]
-    compared = [c for c in list_comparisons(db) if (c.commit or "").startswith(name)]
+    compared = list_comparisons(db, commit=name)
     if not results and not compared:
         raise InputError(
             f"Nothing in the store has the run or commit {name!r}. `coldlap results --json` "

@@ -1,25 +1,25 @@
 """`reproduce`: measures a stored result again, and says what was not as it was then."""
 
 import uuid
-from typing import Any
 
 from coldlap.core.base import Record
 from coldlap.core.change import Difference
 from coldlap.core.errors import InputError
-from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.metric import Estimate
+from coldlap.core.pool import Pool
 from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
-from coldlap.pools.base import Driver
+from coldlap.measure.loop import Measurement
+from coldlap.measure.strategies import Fixed
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.paired import require_held
 from coldlap.steps.sides import stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.system.clock import now
 from coldlap.verdicts.differences import differences
-from coldlap.verdicts.figures import RERUNS, summed_up
+from coldlap.verdicts.differs import unpaired
+from coldlap.verdicts.figures import summed_up
 
 
 class Agreement(Record):
@@ -45,30 +45,28 @@ def reproduce(lab: Lab, home: Home, result_id: str, pool: str | None = None) -> 
     """
     original = get_result(home.db, result_id)
     workload = stored_side(lab, home, original).workload
-    driver = driver_for(lab.pool(pool or original.pool), home)
-    if driver.pool.platform != original.platform:
+    chosen = lab.pool(pool or original.pool)
+    if chosen.platform != original.platform:
         raise InputError(f"The pool {pool} cannot run a runtime for {original.platform}.")
-    wanted = max(sum(not lap.marks for lap in original.laps), driver.pool.sampling.min_laps)
-    job, laps = uuid.uuid4().hex[:16], list[Lap]()
-    claim = Claim(holder=f"reproducing {original.title}", job=job, avoid=_others(driver, original))
-    with driver.reserve(claim) as reserved:
-        for _ in range(1 + RERUNS * driver.extendable):
-            if missing := wanted - sum(not lap.marks for lap in laps):
-                laps += reserved.laps([workload] * missing)
-        require_held(home, reserved)
-        unit = reserved.device
+    wanted = max(original.counted_laps, chosen.sampling.min_laps)
+    claim = Claim(holder=f"reproducing {original.title}", avoid=_others(home, chosen, original))
+    measurement = Measurement(home, chosen, claim, [workload])
+    unit, job = measurement.run(Fixed(wanted)), uuid.uuid4().hex[:16]
     outline = original.but(
         id=job,
         run=job,
-        pool=driver.pool.name,
-        clocks=driver.pool.clock_mode,
+        pool=chosen.name,
+        clocks=chosen.clock_mode,
         device=unit.id,
         unit=unit,
-        laps=tuple(laps),
+        laps=(*measurement.earlier_laps, *measurement.laps),
         ended_at=now(),
-        **dict.fromkeys(("fault", "held_s", "waited_s", "device_minutes")),
+        held_s=measurement.held_s,
+        waited_s=measurement.waited_s,
+        fault=None,
+        device_minutes=None,
     )
-    result = summed_up(outline, laps, driver.pool.sampling)
+    result = summed_up(outline, measurement.laps, chosen.sampling.exactly(wanted))
     return Reproduction(
         original=original,
         result=result,
@@ -81,15 +79,13 @@ def reproduce(lab: Lab, home: Home, result_id: str, pool: str | None = None) -> 
     )
 
 
-def _others(driver: Driver[Any], original: Result) -> frozenset[str]:
-    states = driver.devices() if driver.extendable else []
+def _others(home: Home, pool: Pool, original: Result) -> frozenset[str]:
+    states = [] if pool.abilities.paid else driver_for(pool, home).devices()
     usable = {each.id for each in states if each.state not in ("unavailable", "set_aside")}
     return frozenset(usable - {original.device} if original.device in usable else ())
 
 
 def _agreement(metric: str, then: Estimate, now: Estimate) -> Agreement:
-    agrees = None
-    if then.low and then.high and now.low and now.high:
-        agrees = then.low <= now.high and now.low <= then.high
-    ratio = now.median / then.median
-    return Agreement(metric=metric, then=then, now=now, ratio=ratio, agrees=agrees)
+    found = unpaired(metric, then, now, margin=0)
+    agrees = None if found.low is None else found.verdict not in ("slower", "faster")
+    return Agreement(metric=metric, then=then, now=now, ratio=found.ratio, agrees=agrees)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import delete, insert, select, update
 
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Lease
@@ -32,12 +32,17 @@ def open_all(db: Database, outlines: Sequence[Result]) -> None:
             connection.execute(insert(open_jobs), rows)
 
 
-def add_lap(db: Database, outline: Result, lap: Lap, lease: Lease | None) -> None:
-    """Refused with `LeaseLostError` once the lease has ended."""
+def add_lap(db: Database, job: str | None, lap: Lap, lease: Lease | None) -> None:
+    """Refused with `LeaseLostError` once the lease has ended. With no job, only that is checked."""
     with db.write() as connection:
         if lease:
             require_live(connection, lease)
-        connection.execute(insert(open_laps).values(job=outline.id, lap=lap.model_dump_json()))
+        if job:
+            connection.execute(insert(open_laps).values(job=job, lap=lap.model_dump_json()))
+
+
+def update_outline(db: Database, outline: Result) -> None:
+    with db.write() as connection:
         this_job = update(open_jobs).where(open_jobs.c.id == outline.id)
         connection.execute(this_job.values(outline=outline.model_dump_json()))
 
@@ -78,9 +83,10 @@ def close(db: Database, result: Result, files: Mapping[str, bytes]) -> None:
         connection.execute(delete(results).where(earlier))
         if add_results(connection, [result]):
             add_to_outbox(connection, result.run, files)
-        _forget(connection, result.id)
+        forget(db, result.id)
 
 
-def _forget(connection: Connection, job: str) -> None:
-    connection.execute(delete(open_laps).where(open_laps.c.job == job))
-    connection.execute(delete(open_jobs).where(open_jobs.c.id == job))
+def forget(db: Database, job: str) -> None:
+    with db.write() as connection:
+        connection.execute(delete(open_laps).where(open_laps.c.job == job))
+        connection.execute(delete(open_jobs).where(open_jobs.c.id == job))

@@ -1,4 +1,4 @@
-"""Files that wait to be published."""
+"""Files that wait to be published, and alerts that wait to be sent."""
 
 from collections.abc import Mapping
 
@@ -10,6 +10,9 @@ from coldlap.store.schema import outbox
 CLAIM_S = 120
 """Longer than an upload can take, so that two senders never have one file in flight."""
 
+ALERTS = "alerts"
+"""Stands in an alert's row where a file has its run."""
+
 _WAITING = outbox.c.delivered_at.is_(None)
 
 
@@ -19,11 +22,12 @@ def add_to_outbox(connection: Connection, run: str, files: Mapping[str, bytes]) 
             connection.execute(insert(outbox).values(key=key, run=run, body=body, claimed_until=0))
 
 
-def claim_next(db: Database) -> tuple[str, bytes] | None:
+def claim_next(db: Database, *, alerts: bool = False) -> tuple[str, bytes] | None:
+    wanted = outbox.c.run == ALERTS if alerts else outbox.c.run != ALERTS
     with db.write() as connection:
         at = now(connection)
         free = select(outbox.c.key, outbox.c.body).where(_WAITING, outbox.c.claimed_until < at)
-        if not (row := connection.execute(free.limit(1)).first()):
+        if not (row := connection.execute(free.where(wanted).limit(1)).first()):
             return None
         _set(connection, row.key, claimed_until=at + CLAIM_S)
         return row.key, row.body
@@ -50,6 +54,7 @@ def backlog(db: Database) -> tuple[int, str | None]:
     """How many files wait, and an error that one of them met."""
     with db.read() as connection:
         query = select(func.count(), func.max(outbox.c.error)).where(_WAITING)
+        query = query.where(outbox.c.run != ALERTS)
         count, error = connection.execute(query).one()
     return count, error
 

@@ -1,70 +1,72 @@
-"""How many laps a job takes, and what they add up to. Pure."""
+"""What the laps of a job add up to, and whether that can be trusted."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 
 from coldlap.core.lap import Lap
-from coldlap.core.metric import Estimate
+from coldlap.core.metric import TAILS, Estimate, samples_needed
 from coldlap.core.pool import Sampling
 from coldlap.core.result import Result
 from coldlap.core.words import counted
 from coldlap.stats.interval import estimate
 
-RERUNS = 2
-"""How often a marked lap is run again."""
-
 _CROWDED_CORES = 0.5
 
 
-def wants_more(laps: Sequence[Lap], sampling: Sampling, spent_s: float) -> bool:
-    """Whether to go on past the least number of laps."""
-    good = [lap for lap in laps if not lap.marks]
-    if len(good) >= sampling.max_laps or spent_s >= sampling.budget_s:
-        return False
-    width = metrics_of(good)["latency_ms"].half_width
-    return width is None or width > sampling.precision
-
-
-def metrics_of(laps: Sequence[Lap]) -> dict[str, Estimate]:
-    figures: dict[str, list[float]] = defaultdict(list)
+def metrics_of(laps: Sequence[Lap], sampling: Sampling | None = None) -> dict[str, Estimate]:
+    """`sampling` is what decided how many laps there are, if anything did."""
+    may_stop = sampling is not None and sampling.min_laps < sampling.max_laps
+    figures: dict[str, list[float]] = {}
     for lap in laps:
         for name, value in lap.figures.items():
-            figures[name].append(value)
-    return {name: estimate(values) for name, values in figures.items()}
+            figures.setdefault(name, []).append(value)
+    return {
+        name: estimate(values, stopped_by_width=may_stop)
+        for name, values in figures.items()
+        # In a fixed time the fast laps have the most samples, so they alone would flatter a tail.
+        if name not in TAILS or len(values) == len(laps)
+    }
 
 
 def summed_up(result: Result, laps: Sequence[Lap], sampling: Sampling) -> Result:
     """Marked laps give figures only when there are no others, and then untrusted ones."""
     good = [lap for lap in laps if not lap.marks]
-    metrics = metrics_of(good or laps)
-    trusted = len(good) >= sampling.min_laps
-    marks = dict.fromkeys(mark for lap in laps for mark in lap.marks)
-    shortfall = (
-        f"Only {len(good)} of {counted(sampling.min_laps, 'lap')} met the pool's conditions."
-    )
+    metrics = metrics_of(good or laps, sampling)
+    width = metrics["latency_ms"].half_width
+    reasons = tuple(_doubts(laps, good, width, sampling))
     notes = [*dict.fromkeys(note for lap in laps for note in lap.notes)]
-    if trusted and len(good) < len(laps):
-        notes.append(f"{counted(len(laps) - len(good), 'lap')} left out: {next(iter(marks))}")
-    if (width := metrics["latency_ms"].half_width) and width > sampling.precision:
-        notes.append(_too_wide(width, good or laps, sampling))
+    if not reasons and len(good) < len(laps):
+        mark = next(mark for lap in laps for mark in lap.marks)
+        notes.append(f"{counted(len(laps) - len(good), 'lap')} left out: {mark}")
+    if not reasons and width and width > sampling.precision:
+        notes.append(_too_wide(width, f"aims at ±{sampling.precision:.1%}", good))
     return result.but(
         status="measured",
-        trusted=trusted,
-        reasons=() if trusted else (shortfall, *list(marks)[:5]),
+        trusted=not reasons,
+        precise=width is not None and width <= sampling.precision,
+        reasons=reasons,
         notes=tuple(notes),
         metrics=metrics,
+        samples_needed={name: samples_needed(name) for name in TAILS if name not in metrics},
     )
 
 
-def _too_wide(width: float, laps: Sequence[Lap], sampling: Sampling) -> str:
+def _doubts(
+    laps: Sequence[Lap], good: Sequence[Lap], width: float | None, sampling: Sampling
+) -> Iterator[str]:
+    if len(good) < sampling.min_laps:
+        yield f"Only {len(good)} of {counted(sampling.min_laps, 'lap')} met the pool's conditions."
+        yield from list(dict.fromkeys(mark for lap in laps for mark in lap.marks))[:5]
+    elif width is None:
+        yield "One lap gives no interval. Ask for at least 6 with --laps, or leave it out."
+    elif width > sampling.trust_within:
+        yield _too_wide(width, f"trusts at most ±{sampling.trust_within:.0%}", good)
+
+
+def _too_wide(width: float, limit: str, laps: Sequence[Lap]) -> str:
     others = median(lap.other_cores or 0 for lap in laps)
-    step = (
-        f"Other processes kept {others:.1f} cores busy: stop them, or ask"
-        if others > _CROWDED_CORES
-        else "Ask"
-    )
+    crowded = f"Other processes kept {others:.1f} cores busy: stop them, or ask"
     return (
-        f"The interval is ±{width:.1%}, where the pool aims at ±{sampling.precision:.1%}. "
-        f"{step} for more laps with --laps."
+        f"The interval is ±{width:.1%}, where the pool {limit}. "
+        f"{crowded if others > _CROWDED_CORES else 'Ask'} for more laps with --laps."
     )

@@ -10,6 +10,7 @@ from coldlap.core.comparison import key_metrics
 from coldlap.core.series import Point, Series
 from coldlap.stats.ranks import Floats, shift, spread
 from coldlap.stats.steps import SHORTEST, find_steps
+from coldlap.verdicts.differs import verdict_of
 
 REACH = 5
 """How many points a step may lie from where it was found."""
@@ -117,8 +118,9 @@ def newcomer_in(history: History, since: float) -> FoundStep | None:
         moved = shift(_logs(usual, metric), _logs([last], metric))
         # From neighbours' differences, which an earlier step does not widen.
         noise = spread(np.diff(_logs(own, metric))) / 2**0.5 if len(own) > SHORTEST else 0
-        if abs(moved) > max(OUTSIDE_SPREADS * noise, OUTSIDE_LEAST):
-            return FoundStep(history, metric, float(np.exp(moved)), None, old, last, last)
+        low, ratio, high = np.exp(moved + OUTSIDE_SPREADS * noise * np.array([-1, 0, 1])).tolist()
+        if verdict_of(metric, ratio, low, high, OUTSIDE_LEAST) in ("slower", "faster"):
+            return FoundStep(history, metric, ratio, None, old, last, last)
     return None
 
 

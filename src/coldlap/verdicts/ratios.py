@@ -1,42 +1,90 @@
-"""What the pairs so far say about each metric."""
+"""What pairs of laps say about each metric."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+
+import numpy as np
 
 from coldlap.core.comparison import Pair, Ratio, StoppingRule, key_metrics
 from coldlap.core.errors import unknown
-from coldlap.stats.paired import pairs_needed, ratio_over
+from coldlap.core.lap import Lap
+from coldlap.stats.interval import estimate
+from coldlap.stats.paired import rank_when_fixed, rank_when_sequential
+from coldlap.verdicts.differs import verdict_of
+
+_MOST_PAIRS = 4096
 
 
-def ratios_by_metric(pairs: Sequence[Pair]) -> dict[str, list[float]]:
-    found: dict[str, list[float]] = {}
-    for pair in pairs:
-        for metric, ratio in () if pair.marks else pair.ratios.items():
-            found.setdefault(metric, []).append(ratio)
-    return found
+def pairs_of(laps: Iterable[Lap], a: int = 0, b: int = 1) -> list[Pair]:
+    """One for each round with both sides. A lap that was run again replaces its first try."""
+    latest = {(lap.round, lap.side): lap for lap in laps}
+    rounds = sorted(at for at, side in latest if side == a and (at, b) in latest)
+    return [_pair(latest[at, a], latest[at, b]) for at in rounds]
+
+
+def ratio_over(
+    metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False
+) -> Ratio:
+    """What the pairs so far say. Only with `fixed` may their number not depend on their values."""
+    ordered, n = sorted(ratios), len(ratios)
+    ratio = float(np.sqrt(ordered[(n - 1) // 2] * ordered[n // 2]))
+    k = rank_when_fixed(n) if fixed else rank_when_sequential(n)
+    low, high = (ordered[k - 1], ordered[-k]) if k else (None, None)
+    verdict = verdict_of(metric, ratio, low, high, margin)
+    return Ratio(metric=metric, ratio=ratio, low=low, high=high, verdict=verdict, pairs=n)
+
+
+def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False) -> int | None:
+    """How many pairs in all would give a verdict if they were spread like these.
+
+    None when no sane number would, because the ratio sits on the margin itself.
+    """
+    n = len(ratios) + 1
+    while n < _MOST_PAIRS:
+        if k := rank_when_fixed(n) if fixed else rank_when_sequential(n):
+            low, ratio, high = np.quantile(ratios, [k / (n + 1), 0.5, 1 - k / (n + 1)])
+            if verdict_of("", ratio, low, high, margin) != "unsure":
+                return n
+        n += max(1, n // 10)
+    return None
 
 
 def deciding(pairs: Sequence[Pair], rule: StoppingRule) -> tuple[str, ...]:
-    metrics = ratios_by_metric(pairs)
+    metrics = dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios)
     if rule.metric and metrics and rule.metric not in metrics:
         raise unknown("metric", rule.metric, metrics)
     return (rule.metric,) if rule.metric else key_metrics(metrics)
 
 
 def is_decided(pairs: Sequence[Pair], rule: StoppingRule) -> bool:
-    ratios = ratios_by_metric(pairs)
-    return bool(ratios) and all(
-        ratio_over(metric, ratios[metric], rule.margin).verdict != "unsure"
-        for metric in deciding(pairs, rule)
+    ratios = (
+        [pair.ratios[name] for pair in _having(pairs, name)] for name in deciding(pairs, rule)
     )
+    verdicts = [each and ratio_over("", each, rule.margin).verdict for each in ratios]
+    return bool(verdicts) and all(verdicts) and "unsure" not in verdicts
 
 
 def all_ratios(pairs: Sequence[Pair], rule: StoppingRule, spent_s: float) -> tuple[Ratio, ...]:
     """With `rule.pairs`, the intervals are those of a single look, which are narrower."""
-    fixed, weighed = rule.pairs is not None, []
-    for metric, ratios in ratios_by_metric(pairs).items():
-        ratio = ratio_over(metric, ratios, rule.margin, fixed=fixed)
+    fixed, found = rule.pairs is not None, []
+    for metric in dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios):
+        having = _having(pairs, metric)
+        ratios = [pair.ratios[metric] for pair in having]
+        ratio = ratio_over(metric, ratios, rule.margin, fixed=fixed).but(
+            a=estimate([pair.a[metric] for pair in having]),
+            b=estimate([pair.b[metric] for pair in having]),
+        )
         if ratio.verdict == "unsure" and (total := pairs_needed(ratios, rule.margin, fixed=fixed)):
             more = total - len(ratios)
             ratio = ratio.but(more_pairs=more, more_s=round(more * spent_s / len(ratios), 1))
-        weighed.append(ratio)
-    return tuple(weighed)
+        found.append(ratio)
+    return tuple(found)
+
+
+def _having(pairs: Sequence[Pair], metric: str) -> list[Pair]:
+    return [pair for pair in pairs if not pair.marks and metric in pair.ratios]
+
+
+def _pair(first: Lap, second: Lap) -> Pair:
+    a, b = first.figures, second.figures
+    ratios = {name: b[name] / a[name] for name in a if min(a[name], b.get(name, 0)) > 0}
+    return Pair(a=a, b=b, ratios=ratios, marks=(*first.marks, *second.marks))

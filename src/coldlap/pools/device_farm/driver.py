@@ -24,7 +24,6 @@ from coldlap.store import farm as ledger
 
 
 class PoolDriver(Driver[Settings]):
-    extendable = False
     attempts = 1  # Another try would be paid for, so that is left to `run --resume`.
 
     @contextmanager

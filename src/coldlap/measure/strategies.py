@@ -1,0 +1,102 @@
+"""Strategies: from the laps so far, which to take next. Pure."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from random import Random
+from typing import NamedTuple
+
+from coldlap.core.comparison import Pair, StoppingRule
+from coldlap.core.lap import Lap
+from coldlap.core.pool import Sampling
+from coldlap.verdicts.figures import metrics_of
+from coldlap.verdicts.ratios import is_decided, pairs_of
+
+RERUNS = 2
+"""How often a marked lap is run again."""
+ENOUGH_PAIRS = 12
+"""What a pool that must know the number beforehand gets, and what a default budget never cuts."""
+MOST_PAIRS = 2000
+_OVERTIME = 3
+"""How many budgets a job may spend on an interval that is too wide to be trusted."""
+
+
+class Batch(NamedTuple):
+    rounds: Sequence[Sequence[int]]
+    """Each lists the workloads, by index, whose laps are to be held against each other."""
+    in_turns: bool = False
+    """Whether the laps of a round should take turns, where the device and the runners can."""
+
+
+Batches = Sequence[Sequence[Lap]]
+Strategy = Callable[[Batches, float], Batch | None]
+"""Takes the laps of each batch so far and the seconds that they took. None means stop."""
+
+
+@dataclass(frozen=True)
+class Fixed:
+    """So many unmarked laps of one workload."""
+
+    laps: int
+    reruns: int = RERUNS
+
+    def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
+        missing = self.laps - len(unmarked(batches))
+        return Batch([[0]] * missing) if missing > 0 and len(batches) <= self.reruns else None
+
+
+@dataclass(frozen=True)
+class UntilPrecise:
+    """The least number of laps, then one at a time until the interval is narrow enough."""
+
+    sampling: Sampling
+
+    def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
+        sampling, laps = self.sampling, unmarked(batches)
+        if len(laps) < sampling.min_laps:
+            return Fixed(sampling.min_laps)(batches, spent_s)
+        if len(laps) >= sampling.max_laps or not unmarked(batches[-1 - RERUNS :]):
+            return None
+        width = metrics_of(laps, sampling)["latency_ms"].half_width
+        if width is None or width > sampling.trust_within:
+            return Batch([[0]]) if spent_s < _OVERTIME * sampling.budget_s else None
+        return Batch([[0]]) if width > sampling.precision and spent_s < sampling.budget_s else None
+
+
+@dataclass(frozen=True)
+class Paired:
+    """Two workloads in pairs, in random order within each, until there is a verdict."""
+
+    rule: StoppingRule
+    default_budget_s: float
+    seed: str
+    at_once: bool = False
+    """Ask for the rule's fixed number of pairs in one batch."""
+
+    def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
+        if self.at_once:
+            pairs = range(self.rule.pairs or ENOUGH_PAIRS)
+            return None if batches else Batch([shuffled([0, 1], self.seed, at) for at in pairs])
+        if batches and self.is_over(pairs_of(chain(*batches)), spent_s):
+            return None
+        return Batch([shuffled([0, 1], self.seed, len(batches))], in_turns=True)
+
+    def is_over(self, pairs: Sequence[Pair], spent_s: float) -> bool:
+        """With a verdict, with a device that marks every pair, or before the budget is overrun."""
+        rule, believed = self.rule, sum(not pair.marks for pair in pairs)
+        if len(pairs) > RERUNS and all(pair.marks for pair in pairs[-1 - RERUNS :]):
+            return True
+        if believed >= (rule.pairs or MOST_PAIRS) or (not rule.pairs and is_decided(pairs, rule)):
+            return True
+        has_budget = rule.budget_s or (not rule.pairs and believed >= ENOUGH_PAIRS)
+        after_next_s = spent_s + spent_s / len(pairs)
+        return bool(has_budget) and after_next_s > (rule.budget_s or self.default_budget_s)
+
+
+def unmarked(batches: Batches) -> list[Lap]:
+    return [lap for lap in chain(*batches) if not lap.marks]
+
+
+def shuffled(sides: Sequence[int], seed: str, round_number: int) -> list[int]:
+    """The same for the same seed, so that a batch that was paid for is recognised later."""
+    return Random(f"{seed} {round_number}").sample(sides, len(sides))
