@@ -35,3 +35,5 @@ class RunnerAbilities(Record):
     """It takes a language model's prompt as text, not as token ids."""
     in_python: bool = False
     """Its runtimes are Python environments, as against folders of built files."""
+    built_from_wheels: bool = False
+    """coldlap compiles it itself, for a runtime that is a release or a wheel."""

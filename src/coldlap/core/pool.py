@@ -62,6 +62,13 @@ class Pool(Spec):
         return PoolAbilities()
 
     @property
+    def runners(self) -> tuple[str, ...]:
+        """Those that it can start. A job gets the first that suits its runtime and its model."""
+        return (
+            ("xctest",) if self.platform == "ios" else ("native", "executor_runner", "llama_main")
+        )
+
+    @property
     def clock_mode(self) -> ClockMode:
         return "free"
 

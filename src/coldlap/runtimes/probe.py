@@ -20,14 +20,21 @@ def describe() -> dict[str, object]:
     # Builds from source share a version number, so the native code is what tells them apart.
     native = hashlib.sha256(versions.get("executorch", "").encode())
     commit = None
+    libraries = []
     for folder in folders:
         for pattern in ("extension/pybindings/*.so", "lib/*.so", "lib/*.dylib"):
             for library in sorted(folder.glob(pattern)):
                 native.update(library.read_bytes())
+                libraries.append(str(library))
         for stamp in folder.glob("version.py"):
             if match := re.search(r"git_version\b.*['\"](\w{7,})['\"]", stamp.read_text()):
                 commit = match[1]
-    return {"versions": versions, "sha256": native.hexdigest(), "commit": commit}
+    return {
+        "versions": versions,
+        "sha256": native.hexdigest(),
+        "commit": commit,
+        "libraries": libraries,
+    }
 
 
 if __name__ == "__main__":

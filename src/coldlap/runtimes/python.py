@@ -15,6 +15,7 @@ class Environment(Record):
     versions: dict[str, str]
     sha256: str
     commit: str | None
+    libraries: tuple[Path, ...] = ()
 
 
 def resolve_python(spec: RuntimeSpec) -> Build:

@@ -1,13 +1,16 @@
 """The host pool: this machine, leased like any device."""
 
 import os
+import platform
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
+from coldlap.core.errors import InputError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim, Lease
+from coldlap.core.pool import Architecture
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
@@ -80,6 +83,16 @@ class PoolDriver(Driver[Settings]):
     def reserve(self, claim: Claim) -> Iterator[ReservedHost]:
         with hold_host(self.home, claim, self.pool.wait_timeout_s) as lease:
             yield ReservedHost(self.pool, lease)
+
+    def architecture(self) -> Architecture:
+        system, architecture = platform.system(), platform.machine()
+        if system != "Linux" or architecture not in ("aarch64", "x86_64"):
+            raise InputError(
+                f"A release or a wheel runs only on Linux, and this machine has {system} on "
+                f"{architecture}. Install it in a Python environment, and name that with `python:` "
+                "in a runtime's file."
+            )
+        return "aarch64" if architecture == "aarch64" else "x86_64"
 
     def devices(self) -> list[DeviceState]:
         device = machine.this_machine()

@@ -33,3 +33,7 @@ class Settings(Pool):
     @property
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(turns=True, this_machine=True)
+
+    @property
+    def runners(self) -> tuple[str, ...]:
+        return ("python", "native")

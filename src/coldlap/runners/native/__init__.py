@@ -6,7 +6,7 @@ from pathlib import Path
 from coldlap.core.runtime import Build
 from coldlap.runners.base import Command, library_path
 from coldlap.runners.order import Order
-from coldlap.runners.protocol import ProtocolRunner
+from coldlap.runners.protocol import EVERYTHING, ProtocolRunner
 
 SOURCES = Path(__file__).parent
 EXECUTABLE = "coldlap_runner"
@@ -15,6 +15,7 @@ EXECUTABLE = "coldlap_runner"
 class NativeRunner(ProtocolRunner):
     name = "native"
     executable = EXECUTABLE
+    abilities = EVERYTHING.but(built_from_wheels=True)
 
     def command(self, build: Build, order: Order, where: Mapping[str, str]) -> Command:
         loader = next((path for name, path in where.items() if name.startswith("ld-linux")), None)

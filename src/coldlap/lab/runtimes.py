@@ -1,0 +1,125 @@
+"""Chooses the runtime and the runner of a job, and resolves a runtime for a pool's devices."""
+
+from typing import NamedTuple
+
+from coldlap.core.errors import InputError
+from coldlap.core.job import Job
+from coldlap.core.pool import Pool
+from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
+from coldlap.lab.lab import Lab
+from coldlap.pools.kinds import driver_for
+from coldlap.runners.base import Runner, runner_named
+from coldlap.runtimes.builds import resolve_build
+from coldlap.runtimes.python import installed_release, resolve_python
+from coldlap.store.home import Home
+from coldlap.system.files import files_in
+
+
+class Choice(NamedTuple):
+    runtime: RuntimeSpec
+    runner: Runner
+
+
+def choose(lab: Lab, pool: Pool, asked: str | None = None, language: bool = False) -> Choice:
+    """For a job on this pool that names the runtime `asked`, or none."""
+    spec = runtime_on(lab, pool, asked or pool.runtime)
+    runners = _runners(pool, spec)
+    able = [each for each in runners if _runs(each, language)]
+    held = _names_in(spec)
+    if not asked and _is_left_empty(lab, pool, spec, runners, able):
+        return choose(lab, pool, INSTALLED, language)
+    named = bool(spec.runner or pool.runner)
+    fitting = [each for each in able if _fits(each, spec, held, named)]
+    if not fitting:
+        raise InputError(_mismatch(pool, spec, runners, able))
+    return Choice(spec, next((each for each in fitting if each.executable in held), fitting[0]))
+
+
+def runtime_on(lab: Lab, pool: Pool, name: str) -> RuntimeSpec:
+    """On a pool that cannot run coldlap's own Python, `installed` is the release that it has."""
+    spec = lab.runtime(name)
+    if name == INSTALLED and spec.python:
+        runners = _runners(pool, spec)
+        if not any(each.abilities.in_python for each in runners) and _takes_wheels(runners):
+            return installed_release()
+    return spec
+
+
+def took_the_installed_release(job: Job, asked: str | None) -> bool:
+    """Whether it runs on `installed` only because the lab has no build for its pool."""
+    return not asked and job.runtime != job.pool.runtime
+
+
+def resolve_runtime(spec: RuntimeSpec, home: Home, pool: Pool | None = None) -> Build:
+    """A release or a wheel is compiled for the devices of `pool`."""
+    if spec.python:
+        return resolve_python(spec)
+    if spec.from_wheel and pool:
+        return resolve_build(spec, home, architecture=driver_for(pool, home).architecture())
+    return resolve_build(spec, home)
+
+
+def _runners(pool: Pool, spec: RuntimeSpec) -> list[Runner]:
+    named = spec.runner or pool.runner
+    return [runner_named(name) for name in ([named] if named else pool.runners)]
+
+
+def _runs(runner: Runner, language: bool) -> bool:
+    return runner.abilities.language_models if language else runner.abilities.other_models
+
+
+def _takes_wheels(runners: list[Runner]) -> bool:
+    return any(each.abilities.built_from_wheels for each in runners)
+
+
+def _fits(runner: Runner, spec: RuntimeSpec, held: set[str], named: bool) -> bool:
+    abilities = runner.abilities
+    if spec.from_wheel:
+        return abilities.built_from_wheels
+    if spec.python:
+        return abilities.in_python or (named and not runner.executable)
+    # What an archive, a URL or a repository holds is not known yet, and stock runners came first.
+    is_expected = named or runner.executable in held or not abilities.built_from_wheels
+    return is_expected and not abilities.in_python
+
+
+def _names_in(spec: RuntimeSpec) -> set[str]:
+    return {path.name for path in files_in(spec.folder)} if spec.folder else set()
+
+
+def _is_left_empty(
+    lab: Lab, pool: Pool, spec: RuntimeSpec, runners: list[Runner], able: list[Runner]
+) -> bool:
+    """Whether this is the shipped folder for the user's own build, with nothing for this job.
+
+    A runtime that anyone chose, or a folder with files that no runner knows, is never passed over.
+    """
+    is_shipped = spec.folder == lab.root / "runtimes" / spec.name and not spec.runner
+    if not is_shipped or "runtime" in pool.model_fields_set:
+        return False
+    held = {name for name in _names_in(spec) if not name.startswith(".")}
+    is_for_other_models = any(each.executable in held for each in runners) and not any(
+        each.executable in held for each in able
+    )
+    return _takes_wheels(able) and (not held or is_for_other_models)
+
+
+def _mismatch(pool: Pool, spec: RuntimeSpec, runners: list[Runner], able: list[Runner]) -> str:
+    if not able:
+        return (
+            f"The {runners[0].name} runner cannot run this kind of model. Name another with "
+            f"`runner:` in the file of the runtime {spec.name} or of the pool {pool.name}."
+        )
+    wanted = [
+        *(["a Python environment"] if any(each.abilities.in_python for each in able) else []),
+        *(["a release"] if _takes_wheels(able) else []),
+        *(
+            f"a build of {each.executable or each.name}"
+            for each in able
+            if not each.abilities.in_python
+        ),
+    ]
+    return (
+        f"The pool {pool.name} needs {' or '.join(wanted)}, and the runtime {spec.name} is not. "
+        "Name another with --runtime, or see docs/runtimes.md."
+    )
