@@ -31,7 +31,7 @@ models:
 
   - name: meta-llama/Llama-3.2-1B
     aliases: [llama-bf16]
-    description: Llama 3.2 1B in bfloat16, the baseline of the quantized ones
+    description: Llama 3.2 1B with its original weights, the baseline of the two above
     source: { language: { repository: meta-llama/Llama-3.2-1B } }
-    configs: [portable_bf16]
+    configs: [portable_bf16, xnnpack_8da4w_basic]
     needs: { memory_gb: 6, export_memory_gb: 12 }

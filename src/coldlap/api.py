@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 from coldlap.core.base import Value
-from coldlap.core.errors import InputError
+from coldlap.core.errors import CannotExportError, InputError, ProgramError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Export, Plan, Request
 from coldlap.core.preview import Preview
@@ -86,7 +86,10 @@ def resume(run_id: str, *, lab: LabPath = None) -> Run:
 
 def export(wanted: Request | Names, *, lab: LabPath = None) -> list[Program]:
     """Fills the cache. The first export that fails raises `ProgramError`."""
-    return [exporting.export(Home.open(), order) for order in exports(wanted, lab=lab)]
+    try:
+        return [exporting.export(Home.open(), order) for order in exports(wanted, lab=lab)]
+    except CannotExportError as error:
+        raise ProgramError(str(error)) from error
 
 
 def results(
@@ -158,7 +161,7 @@ def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:
     asked, opened = _as_request(wanted), Lab.open(lab)
     python = opened.runtime(asked.runtime).export_python if asked.runtime else None
     orders = [order.but(python=python) for order in planning.exports_of(opened, asked)]
-    orders = [order for order in orders if order.config in order.model.configs]
+    orders = [order for order in orders if order.suits_model]
     if why := next(filter(None, (obstacle(order, None) for order in orders)), None):
         raise InputError(why)
     return orders

@@ -9,7 +9,7 @@ from coldlap import api
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
 from coldlap.cli.requests import add_export_arguments, options
 from coldlap.cli.showing import show_rows
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import CannotExportError, ProgramError
 from coldlap.core.program import Program
 from coldlap.core.words import mebibytes
 from coldlap.steps.export import export
@@ -29,7 +29,7 @@ def execute(args: argparse.Namespace) -> Reply:
     for order in api.exports(api.request(args.models, **options(args)), lab=args.lab):
         try:
             programs.append(export(Home.open(), order))
-        except ProgramError as error:
+        except (ProgramError, CannotExportError) as error:
             log.error("%s", error)
             failed.append({"model": order.model.name, "config": order.config, "reason": str(error)})
 
@@ -41,6 +41,8 @@ def execute(args: argparse.Namespace) -> Reply:
                 console.print(f"  wrote {program.check.text!r}", soft_wrap=True)
             for reason in program.check.unchecked:
                 console.print(f"  unchecked: {reason}", style="yellow", soft_wrap=True)
+            for warning in program.warnings:
+                console.print(f"  {warning}", style="yellow", soft_wrap=True)
 
     return Reply({"programs": programs, "failed": failed}, render, JOB_FAILED if failed else DONE)
 
@@ -51,6 +53,7 @@ def _row(program: Program) -> dict[str, str]:
         "weights": program.weights,
         "size": mebibytes(program.bytes),
         "SQNR": "-" if sqnr_db is None else f"{sqnr_db:.0f} dB",
+        "quality": program.describe_quality() or "-",
         "delegated": "-" if share is None else f"{share:.0%}",
         "cached": "yes" if program.cached else "no",
     }

@@ -28,6 +28,10 @@ class StoreError(DeviceError):
     """The database or the disk failed, which is no fault of any device."""
 
 
+class CannotExportError(DeviceError):
+    """The export failed for want of weights, memory, disk or a package. The model may be fine."""
+
+
 class ProgramError(ColdlapError):
     """The program did not export, load or run. That is a result."""
 

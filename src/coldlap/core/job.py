@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt, SerializeAsAny, StringConstraints
 
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
+from coldlap.core.config import Config
 from coldlap.core.inputs import Feed, Inputs
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool, Sampling
@@ -43,6 +44,8 @@ class Export(Record):
 
     model: Model
     config: str
+    lowering: Config | None = None
+    """The config's settings. None for a program that someone else exported."""
     weights: Weights
     params: Params = {}
     python: Path | None = None
@@ -51,6 +54,10 @@ class Export(Record):
     @property
     def id(self) -> str:
         return digest(self.model_dump(mode="json"))
+
+    @property
+    def suits_model(self) -> bool:
+        return bool(self.lowering) or self.config in self.model.configs
 
     @property
     def title(self) -> str:

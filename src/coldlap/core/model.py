@@ -1,17 +1,32 @@
 """A model: what to measure, as its file in the lab describes it."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveFloat, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    field_validator,
+    model_validator,
+)
 
 from coldlap.core.base import Name, Params, Spec, Value
+from coldlap.core.code import Function, function_if_named
 from coldlap.core.errors import suggest
 from coldlap.core.pool import Platform
 from coldlap.core.program import Weights
 
 AS_GIVEN = "pte"
 """The config of a program that someone else exported."""
+
+Dtype = Literal[
+    "float32", "float16", "bfloat16", "float64", "complex64",
+    "int64", "int32", "int16", "int8", "uint8", "bool",
+]  # fmt: skip
+Samples = Annotated[Function | Path | None, BeforeValidator(function_if_named)]
+"""A function that gives them, or a folder with one file for each."""
 
 
 class Shape(Spec):
@@ -69,9 +84,27 @@ class Source(Spec):
 class Input(Spec):
     shape: tuple[PositiveInt | str, ...]
     """Sizes, or the names of parameters."""
-    dtype: Literal["float32", "int64", "int32", "bool"] = "float32"
+    dtype: Dtype = "float32"
     high: PositiveInt = 2
     """Example integers lie below this."""
+
+
+class Range(Spec):
+    """The sizes that a dynamic dimension may have."""
+
+    min: PositiveInt = 1
+    max: PositiveInt
+
+    @model_validator(mode="after")
+    def _in_order(self) -> Self:
+        if self.min >= self.max:
+            raise ValueError("max must be greater than min")
+        return self
+
+
+class Data(Spec):
+    calibration: Samples = None
+    evaluation: Samples = None
 
 
 class Needs(Spec):
@@ -91,21 +124,43 @@ class Model(Spec):
     """Makes a `pte` source a language model."""
     weights: Weights = "unknown"
     inputs: tuple[Input, ...] | None = Field(None, min_length=1)
+    dynamic: dict[str, Range] = {}
+    """The sizes in `inputs` that one program takes all of, so that a sweep needs one export."""
+    data: Data = Data()
+    quality: Literal["top1", "cosine", "sqnr"] | Function = "sqnr"
     files: tuple[Path, ...] = ()
     """What a function reads, such as its weights. They go into the cache key."""
     configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
     """The first is the default. For a `pte` source it is only a label."""
     params: dict[str, Value] = {}
-    """What `--set` may change in the export, with the defaults."""
+    """What `--set` may change, with the defaults."""
     needs: Needs = Needs()
     min_sqnr_db: float | None = None
     """In place of the config's own floor."""
+    min_device_sqnr_db: float | Literal["off"] = 6.0
+    """How closely a device's outputs must agree with the host's."""
     export_timeout_s: PositiveFloat = 1800
+
+    @field_validator("quality", mode="before")
+    @classmethod
+    def _known_metric(cls, given: Any) -> Any:
+        given, metrics = function_if_named(given), ("top1", "cosine", "sqnr")
+        if not isinstance(given, Function) and given not in metrics:
+            raise ValueError(f"{given!r} is no metric or function. {suggest(str(given), metrics)}")
+        return given
+
+    @field_validator("min_device_sqnr_db", mode="before")
+    @classmethod
+    def _false_is_off(cls, given: Any) -> Any:
+        return "off" if given is False else given
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
         source = self.source
-        if taken := {"threads", "weights", "prompt_tokens", "new_tokens"} & self.params.keys():
+        if taken := {"threads", "weights", "prompt_tokens", "new_tokens"} & {
+            *self.params,
+            *self.dynamic,
+        }:
             raise ValueError(f"coldlap itself uses the name {min(taken)!r}; rename it in params")
         from_hub = source.torchvision or source.timm or source.huggingface
         lacks = {
@@ -117,12 +172,23 @@ class Model(Spec):
             raise ValueError("; ".join(f"add {what}" for what, lacking in lacks.items() if lacking))
         if self.tokenizer and not source.pte:
             raise ValueError("tokenizer goes only with a pte source; remove it")
-        for size in (size for each in self.inputs or () for size in each.shape):
-            if isinstance(size, str) and size not in self.params:
-                raise ValueError(
-                    f"the size {size!r} in inputs is neither a positive number nor one of params. "
-                    + suggest(size, self.params)
-                )
+        if (source.pte or source.language) and (self.data != Data() or self.dynamic):
+            raise ValueError("a pte or language source takes no data or dynamic; remove them")
+        return self
+
+    @model_validator(mode="after")
+    def _sizes_are_known(self) -> Self:
+        named = {size for each in self.inputs or () for size in each.shape if isinstance(size, str)}
+        if unknown := named - self.params.keys() - self.dynamic.keys():
+            raise ValueError(
+                f"the size {min(unknown)!r} in inputs is neither a positive number nor one of "
+                f"params. {suggest(min(unknown), self.params)}"
+            )
+        for name, sizes in self.dynamic.items():
+            if name not in named:
+                raise ValueError(f"no shape in inputs has the dynamic size {name!r}; use it in one")
+            if self.params.get(name, sizes.max) not in range(sizes.min, sizes.max + 1):
+                raise ValueError(f"{name} in params must lie from {sizes.min} to {sizes.max}")
         return self
 
     @property
@@ -131,13 +197,37 @@ class Model(Spec):
         source = self.source
         folder = source.language.folder if source.language else None
         named = (source.function_file, source.pte, self.tokenizer, folder, *self.files)
-        return [path for path in named if path]
+        return [*filter(None, named), *self.data_reads]
+
+    @property
+    def data_reads(self) -> list[Path]:
+        """The folders of its data, and the files of its data and quality functions."""
+        named = (self.data.calibration, self.data.evaluation, self.quality)
+        paths = (each.file if isinstance(each, Function) else each for each in named)
+        return [path for path in paths if isinstance(path, Path)]
 
     @property
     def is_language(self) -> bool:
         return bool(self.source.language or self.tokenizer)
 
     @property
+    def export_params(self) -> Params:
+        """What `--set` may change in the export, with the defaults."""
+        return {name: value for name, value in self.params.items() if name not in self.dynamic}
+
+    @property
     def lap_params(self) -> Params:
         """What `--set` may change in a lap besides the threads, with the defaults."""
-        return {"prompt_tokens": 64, "new_tokens": 64} if self.is_language else {}
+        if self.is_language:
+            return {"prompt_tokens": 64, "new_tokens": 64}
+        return {name: self.params.get(name, sizes.max) for name, sizes in self.dynamic.items()}
+
+    def shapes_at(self, params: Params) -> dict[int, tuple[int, ...]]:
+        """The shape of each input that has a dynamic size, by its index, for a job's parameters."""
+        sizes = {name: each.max for name, each in self.dynamic.items()}
+        known: dict[Any, Any] = self.params | sizes | params
+        return {
+            index: tuple(known.get(size, size) for size in each.shape)
+            for index, each in enumerate(self.inputs or ())
+            if self.dynamic.keys() & each.shape
+        }

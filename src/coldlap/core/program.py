@@ -31,6 +31,11 @@ class Check(Record):
     """What a language model wrote when it was tried."""
     unchecked: tuple[str, ...] = ()
     """Each check that could not run, with the reason."""
+    warnings: tuple[str, ...] = ()
+    input_names: tuple[str, ...] = ()
+    """The model's name for each input of the program, where they are known."""
+    inputs_from: Literal["data", "function", "file"] | None = None
+    """Where its sample inputs came from."""
 
 
 class Quality(Record):
@@ -108,10 +113,10 @@ class Program(Record):
         found = [NOISE_WARNING] if self.calibration == "noise" else []
         if self.overlap and self.quality:
             found.append(
-                f"{self.overlap} of its {self.quality.samples} evaluation samples were also used "
-                "for calibration, which flatters its quality. Keep the two sets apart."
+                f"{self.overlap} of its {self.quality.samples} evaluation samples are in its "
+                "calibration data too, which flatters a calibrated config. Keep the two sets apart."
             )
-        return found
+        return [*found, *self.check.warnings]
 
     def describe_quality(self) -> str:
         """For a table's cell. It is empty when there is nothing to say."""

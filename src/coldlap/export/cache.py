@@ -11,6 +11,7 @@ from pathlib import Path
 from coldlap.core.program import Program
 from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
+from coldlap.system.files import replacing
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,15 @@ def add(home: Home, program: Program, made_in: Path) -> Program:
     remove(home, program.key)
     made_in.rename(folder)
     return placed(program, folder)
+
+
+def amend(program: Program, made_in: Path) -> None:
+    """Adds the companions in a scratch folder to a cached program."""
+    for name in program.companions:
+        if (made_in / name).exists():
+            (made_in / name).replace(program.path.with_name(name))
+    with replacing(program.path.with_name(MANIFEST)) as manifest:
+        manifest.write_text(placed(program.but(cached=False), Path()).model_dump_json(indent=2))
 
 
 def remove(home: Home, key: str) -> None:

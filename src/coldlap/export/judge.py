@@ -6,13 +6,12 @@ change of the floor has to wait for its export again.
 
 from coldlap.core.job import Export
 from coldlap.core.program import Check
-from coldlap.export.configs import config_of
 
 
 def fault_in(check: Check, export: Export) -> str | None:
-    if not (config := config_of(export)):
+    if not (config := export.lowering):
         return None
-    if config.backend and not check.delegated_share:
+    if config.backend and (check.delegated_share == 0 or not check.backends):
         return (
             f"{config.backend} took none of its operators, so the number would not be that "
             "backend's. Choose another config, or change the model."

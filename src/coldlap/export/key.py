@@ -2,20 +2,23 @@
 
 import ast
 from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from coldlap.core.base import digest
+from coldlap.core.code import Function
 from coldlap.core.job import Export
-from coldlap.export.configs import config_of
+from coldlap.export.toolchains import version_of
+from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import environment_of
 from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
 
-RECIPES = 1
+REVISION = 1
 """Raised whenever a change to `export.child` changes the programs that it makes."""
 
-_DEFINITION = {"source", "inputs"}
+_DEFINITION = {"source", "inputs", "dynamic"}
 _NOT_OF_THE_PROGRAM: dict[str, Any] = {
     "function": True,
     "pte": True,
@@ -31,12 +34,19 @@ def key_of(home: Home, export: Export) -> str:
         exclude={"source": _NOT_OF_THE_PROGRAM},
         exclude_defaults=True,
     )
+    # Data counts by its content and its functions by their names, wherever they lie.
+    for name, value in {
+        **dict(model.data),
+        "quality": model.data.evaluation and model.quality,
+    }.items():
+        if value:
+            definition[name] = _name_of(value)
     function = source.function.rpartition(":")[2] if source.function else None
-    config = config_of(export)
+    config = export.lowering
     return digest(
-        RECIPES,
+        REVISION,
         (model.name, definition, function, export.params, export.weights),
-        (export.config, config and (config.recipe, config.settings)),
+        (export.config, config and (config.recipe or _name_of(config.function), config.settings)),
         [known_sha256(home, file) for file in _files(export)],
         versions_for(export),
     )
@@ -45,7 +55,6 @@ def key_of(home: Home, export: Export) -> str:
 def versions_for(export: Export) -> dict[str, str]:
     """The versions of the packages that shape this program."""
     source = export.model.source
-    config = config_of(export)
     wanted = {
         "torch": True,
         "torchao": True,
@@ -53,40 +62,70 @@ def versions_for(export: Export) -> dict[str, str]:
         "torchvision": source.torchvision,
         "timm": source.timm,
         "transformers": source.huggingface,
-        "coremltools": config and config.toolchain,
     }
     installed = environment_of(export.python).versions
-    return {name: version for name, version in installed.items() if wanted.get(name)}
+    versions = {name: version for name, version in installed.items() if wanted.get(name)}
+    toolchain = export.lowering and export.lowering.toolchain
+    if toolchain and (version := version_of(toolchain, export.python)):
+        versions[toolchain] = version
+    return versions
+
+
+def _name_of(value: Function | Path | str | None) -> str | None:
+    return (
+        value.name
+        if isinstance(value, Function)
+        else "folder"
+        if isinstance(value, Path)
+        else value
+    )
 
 
 def _files(export: Export) -> Iterator[Path]:
-    model = export.model
-    for path in model.reads:
-        if path == model.source.function_file:
+    model, config = export.model, export.lowering
+    language = model.source.language
+    unused = language.folder if language and export.weights != "pretrained" else None
+    for path in [*model.reads, *(config.reads if config else ())]:
+        if path.suffix == ".py" and path not in model.files:
             yield from _with_neighbours(path, set())
         elif path.is_file():
             yield path
-        elif export.weights == "pretrained" or path in model.files:
+        elif path != unused:
             inside = (file for file in sorted(path.rglob("*")) if file.is_file())
             yield from (file for file in inside if _counts(file.relative_to(path)))
+    if config and config.recipe:
+        yield from _code_of_plugin(config.recipe)
+
+
+def _code_of_plugin(recipe: str) -> Iterator[Path]:
+    """The shipped recipes count through `REVISION`, so that an upgrade keeps their programs."""
+    module = RECIPES.reference(recipe).partition(":")[0]
+    if not module.startswith("coldlap.") and (spec := find_spec(module)) and spec.origin:
+        file = Path(spec.origin)
+        depth = module.count(".") + (file.name == "__init__.py")
+        yield from _with_neighbours(file, set(), file.parents[depth], module.partition(".")[0])
 
 
 def _counts(relative: Path) -> bool:
     return not any(part.startswith((".", "__pycache__")) for part in relative.parts)
 
 
-def _with_neighbours(file: Path, seen: set[Path], root: Path | None = None) -> Iterator[Path]:
-    """A Python file, and those in its folder that it imports, directly or not."""
+def _with_neighbours(
+    file: Path, seen: set[Path], root: Path | None = None, package: str = ""
+) -> Iterator[Path]:
+    """A Python file, and those in its folder or its package that it imports, directly or not."""
     if file in seen or not file.is_file():
         return
     seen.add(file)
     yield file
     root = root or file.parent
     for folder, module in _imports(file, root):
+        if package and folder == root and module.partition(".")[0] != package:
+            continue
         for part in filter(None, module.split(".")):
             folder /= part
-            yield from _with_neighbours(folder.with_suffix(".py"), seen, root)
-            yield from _with_neighbours(folder / "__init__.py", seen, root)
+            yield from _with_neighbours(folder.with_suffix(".py"), seen, root, package)
+            yield from _with_neighbours(folder / "__init__.py", seen, root, package)
 
 
 def _imports(file: Path, root: Path) -> Iterator[tuple[Path, str]]:

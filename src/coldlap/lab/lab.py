@@ -1,4 +1,4 @@
-"""A lab: its models, pools, runtimes and deployments, read when first asked for."""
+"""A lab: its models, configs, pools, runtimes and deployments, read when first asked for."""
 
 import os
 import sys
@@ -7,17 +7,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TypeVar
 
+from coldlap.core.base import Params
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError, suggest, unknown
+from coldlap.core.job import Export
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
+from coldlap.core.program import Weights
 from coldlap.core.runtime import INSTALLED, RuntimeSpec
+from coldlap.lab.configs import Configs
 from coldlap.lab.entries import Entry, entries_in, members_of
 from coldlap.lab.models import is_program, model_of_file, read_model
 from coldlap.plugins import POOLS
 from coldlap.pools.kinds import settings_of
 
-FOLDERS = ("models", "devices", "runtimes", "deployments", "flows")
+FOLDERS = ("models", "configs", "devices", "runtimes", "deployments", "flows")
 
 _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
@@ -52,7 +56,11 @@ class Lab:
     @cached_property
     def models(self) -> dict[str, Model]:
         members = (each for file in self._files("models") for each in members_of(file, "models"))
-        return self._named("models", members, read_model)
+        return self._named("models", members, lambda entry: read_model(entry, self.configs))
+
+    @cached_property
+    def configs(self) -> Configs:
+        return Configs(BUILT_IN, self.root)
 
     @cached_property
     def pools(self) -> dict[str, Pool]:
@@ -74,6 +82,14 @@ class Lab:
         if name not in known:
             raise InputError(f"{unknown('model', name, known)} {self._about_absent(name)}")
         return known[name]
+
+    def export(self, model: Model, config: str, weights: Weights, params: Params) -> Export:
+        """The order for one program. It has no `lowering` if the config does not suit the model."""
+        exports = not model.source.pte and self.configs.suits(model, config)
+        lowering = self.configs[config] if exports else None
+        if lowering and (absent := [path for path in lowering.reads if not path.exists()]):
+            raise InputError(f"{config} needs {absent[0]}, which does not exist. Mend the path.")
+        return Export(model=model, config=config, lowering=lowering, weights=weights, params=params)
 
     def full_name(self, name: str) -> str:
         """The name in the results of an alias or a `.pte` file. Any other name stays as it is."""

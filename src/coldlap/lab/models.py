@@ -5,16 +5,17 @@ from pathlib import Path
 
 from coldlap.core.errors import suggest
 from coldlap.core.model import Model, Source
-from coldlap.export.configs import CONFIGS
+from coldlap.lab.configs import Configs
 from coldlap.lab.entries import Entry
 
 
-def read_model(entry: Entry) -> Model:
+def read_model(entry: Entry, configs: Configs) -> Model:
     model = entry.parse(Model)
     source = model.source
-    valid = [name for name, each in CONFIGS.items() if each.is_language == bool(source.language)]
+    is_language = bool(source.language)
     for index, config in enumerate(() if source.pte else model.configs):
-        if config not in valid:
+        if config not in configs or configs[config].is_language != is_language:
+            valid = [name for name, each in configs.items() if each.is_language == is_language]
             fault = f"{config!r} is no config for this kind of model."
             raise entry.error(("configs", index), f"{fault} {suggest(config, valid)}")
     if source.function and source.function_file:

@@ -5,20 +5,21 @@ import re
 from coldlap.core.job import Export
 from coldlap.core.pool import Pool
 from coldlap.export.access import ways_on
-from coldlap.export.configs import config_of
+from coldlap.export.toolchains import version_of
 from coldlap.system.memory import total_gb
 
 
 def obstacle(export: Export, pool: Pool | None) -> str | None:
     """The reason to skip it. What the pool's file does not state is not held against it."""
     model, name = export.model, export.config
-    if name not in model.configs:
+    if not export.suits_model:
         return f"{model.name} has no config {name}; it has {', '.join(model.configs)}."
-    config = config_of(export)
-    if pool and config and pool.platform not in config.platforms:
+    config = export.lowering
+    if pool and config and config.platforms and pool.platform not in config.platforms:
         return _only_on(name, config.platforms, pool)
-    if config and not export.python and (lack := config.lacks()):
-        return f"{name} cannot be exported: {lack}."
+    toolchain = config and config.toolchain
+    if toolchain and not export.python and not version_of(toolchain, None):
+        return f"{name} cannot be exported without its toolchain. Run `pip install {toolchain}`."
     return _unmet(export, pool) if pool else None
 
 

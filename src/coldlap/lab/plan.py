@@ -1,7 +1,7 @@
 """Turns a request into a plan of jobs. All that is wrong with the request is found here."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import TypeVar
@@ -12,7 +12,6 @@ from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import Build, RuntimeSpec
-from coldlap.export.configs import CONFIGS
 from coldlap.export.header import require_program
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program, model_of_file
@@ -62,22 +61,26 @@ def exports_of(lab: Lab, request: Request) -> list[Export]:
     """Each model in each config, with each combination of what changes its export."""
     models = _models(lab, request)
     require_known(request.params, models)
-    labels = {config for model in models for config in model.configs}
-    for config in request.configs or ():
-        if config not in CONFIGS.keys() | labels:
-            raise unknown("config", config, CONFIGS.keys() | labels)
-    for model in models:
-        if request.configs and not set(request.configs) & set(model.configs):
-            raise InputError(
-                f"{model.name} has no config {' or '.join(request.configs)}. "
-                f"Choose from: {', '.join(model.configs)}."
-            )
+    _require_configs(lab, models, request.configs or ())
     return _limited(
-        Export(model=model, config=config, weights=request.weights or model.weights, params=params)
+        lab.export(model, config, request.weights or model.weights, params)
         for model in models
         for config in dict.fromkeys(request.configs or model.configs[:1])
-        for params in combinations(model, model.params, request.params)
+        for params in combinations(model, model.export_params, request.params)
     )
+
+
+def _require_configs(lab: Lab, models: list[Model], names: Sequence[str]) -> None:
+    labels = {config for model in models for config in model.configs}
+    for name in names:
+        if name not in labels and name not in lab.configs:
+            raise unknown("config", name, {*lab.configs, *labels})
+    for model in models:
+        if names and not any(lab.configs.suits(model, name) for name in names):
+            raise InputError(
+                f"{model.name} has no config {' or '.join(names)}. "
+                f"Choose from: {', '.join(lab.configs.of(model))}."
+            )
 
 
 def resolve_runtime(spec: RuntimeSpec, home: Home) -> Build:

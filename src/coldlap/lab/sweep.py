@@ -23,14 +23,24 @@ def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
 def combinations(model: Model, defaults: Params, sweep: Sweep) -> Iterator[Params]:
     """Each combination of the values set for these parameters. Others do not multiply it."""
     sizes = {size for each in model.inputs or () for size in each.shape}
+    counts = sizes | (defaults.keys() - model.params.keys())
     axes = [
         dict.fromkeys(
-            _like(default, name, value, counts=name in sizes or name not in model.params)
+            _allowed(model, name, _like(default, name, value, name in counts))
             for value in sweep.get(name, [default])
         )
         for name, default in defaults.items()
     ]
     return (dict(zip(defaults, values, strict=True)) for values in product(*axes))
+
+
+def _allowed(model: Model, name: str, value: Value) -> Value:
+    if (sizes := model.dynamic.get(name)) and not sizes.min <= int(value) <= sizes.max:
+        raise InputError(
+            f"{model.name} takes {name} from {sizes.min} to {sizes.max}, not {value}. "
+            "Choose a size in that range, or widen dynamic in its file."
+        )
+    return value
 
 
 def _like(default: Value, name: str, value: Value, counts: bool) -> Value:

@@ -17,7 +17,7 @@ def choices_in(lab: Lab) -> dict[str, list[str]]:
     configs = (config for model in lab.models.values() for config in model.configs)
     return {
         "models": list(lab.models),
-        "configs": list(dict.fromkeys(configs)),
+        "configs": list(dict.fromkeys([*configs, *lab.configs])),
         "pools": list(lab.pools),
         "runtimes": list(lab.runtimes),
     }

@@ -3,7 +3,6 @@
 from contextlib import suppress
 
 from coldlap.core.base import Params, Record
-from coldlap.core.job import Export
 from coldlap.core.model import Model, Needs
 from coldlap.core.program import Weights
 from coldlap.lab.lab import Lab
@@ -27,17 +26,17 @@ def catalog(lab: Lab, home: Home) -> list[Listed]:
     return [
         Listed(
             **model.model_dump(include=set(Listed.model_fields)),
-            cached={name: found for name in model.configs if (found := _cached(home, model, name))},
+            cached={
+                name: found for name in model.configs if (found := _cached(lab, home, model, name))
+            },
         )
         for model in lab.models.values()
     ]
 
 
-def _cached(home: Home, model: Model, config: str) -> list[Weights]:
+def _cached(lab: Lab, home: Home, model: Model, config: str) -> list[Weights]:
     kinds: list[Weights] = [model.weights] if model.source.pte else ["pretrained", "seeded"]
-    orders = [
-        Export(model=model, config=config, weights=kind, params=model.params) for kind in kinds
-    ]
+    orders = [lab.export(model, config, kind, model.export_params) for kind in kinds]
     with suppress(OSError):
         return [order.weights for order in orders if is_cached(home, order)]
     return []

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
-from coldlap.core.job import Export, Workload
+from coldlap.core.job import Workload
 from coldlap.core.model import Input, Model, Source
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED
@@ -126,7 +126,7 @@ def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
     )
     usable = not findings or any(each.status == "ok" for each in findings)
     if usable and type(driver).trial is not Driver.trial:
-        order = Export(model=_TRIAL, config="xnnpack_fp32", weights="seeded")
+        order = lab.export(_TRIAL, "xnnpack_fp32", "seeded", {})
         program = export(home, order.but(python=build.export_python))
         workload = Workload(program=program, build=build, params={"threads": pool.threads})
         yield from driver.trial(workload)

@@ -2,7 +2,7 @@
 
 import logging
 
-from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.errors import CannotExportError, InputError, ProgramError
 from coldlap.core.job import Export
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
@@ -10,7 +10,7 @@ from coldlap.core.words import mebibytes, span
 from coldlap.export import cache, sharing
 from coldlap.export.judge import fault_in
 from coldlap.export.key import key_of
-from coldlap.export.make import make
+from coldlap.export.make import make, with_sample_inputs
 from coldlap.pools.host.driver import hold_host
 from coldlap.store.home import Home
 
@@ -22,11 +22,13 @@ _WAIT_S = 4 * 3600
 def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
     key = key_of(home, order)
     program = cache.find(home, key)
-    if not program:
+    if not program or _needs_sample_inputs(order, program):
         claim = Claim(holder=f"the export of {order.title}", scheduled=scheduled)
         with hold_host(home, claim, _WAIT_S):
             # Whoever held the host before may have been exporting this very program.
             program = cache.find(home, key) or _fetch(home, key) or _make(home, order, key)
+            if _needs_sample_inputs(order, program):
+                program = _add_sample_inputs(home, order, program)
     sharing.share(home, program)
     if fault := fault_in(program.check, order):
         raise ProgramError(f"{order.title} failed its check: {fault}")
@@ -47,6 +49,19 @@ def stored_program(home: Home, program: Program) -> Program:
     return found
 
 
+def _needs_sample_inputs(order: Export, program: Program) -> bool:
+    """Earlier releases cached a program without them."""
+    return bool(order.lowering) and not order.model.is_language and not program.sample_inputs
+
+
+def _add_sample_inputs(home: Home, order: Export, program: Program) -> Program:
+    log.info("Making the sample inputs of %s", order.title)
+    with cache.scratch(home) as folder:
+        program = with_sample_inputs(home, order, program, folder)
+        cache.amend(program, folder)
+    return program
+
+
 def _fetch(home: Home, key: str) -> Program | None:
     with cache.scratch(home) as folder:
         program = sharing.fetch(home, key, folder)
@@ -59,9 +74,11 @@ def _make(home: Home, order: Export, key: str) -> Program:
     else:
         log.info("Exporting %s with %s weights", order.title, order.weights)
     with cache.scratch(home) as folder:
-        program = make(order, key, folder)
+        program = make(home, order, key, folder)
         if key_of(home, order) != key:
-            raise ProgramError(f"The files of {order.title} changed during its export. Run again.")
+            raise CannotExportError(
+                f"The files of {order.title} changed during its export. Run again."
+            )
         program = cache.add(home, program, folder)
     log.info(
         "%s is ready: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)

@@ -44,7 +44,7 @@ def sqnr_db(expected: Sequence[Any], got: Sequence[Any]) -> float:
                 return -_EXACT_DB
             if error and signal:
                 worst = min(worst, 10 * math.log10(signal / error))
-    return round(worst, 1)
+    return worst
 
 
 def delegated_share(edge: Any) -> float:

@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from coldlap.export.access import ways_on
-from coldlap.system.serving import Progress, RefusalError
+from coldlap.export.child.faults import MachineError
+from coldlap.system.serving import Progress
 
 _META_FILES = ["*consolidated.00.pth", "*params.json", "*tokenizer.model"]
 _HUB_FILES = ["config.json", "*.safetensors", "tokenizer.json"]
@@ -25,4 +26,4 @@ def weights_folder(order: dict[str, Any], progress: Progress) -> Path:
         )
     except Exception as error:
         cause = f"Cannot download {repository} ({type(error).__name__})."
-        raise RefusalError(f"{cause} {ways_on(repository, language['gated'])}") from None
+        raise MachineError(f"{cause} {ways_on(repository, language['gated'])}") from error

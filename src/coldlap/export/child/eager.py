@@ -1,91 +1,106 @@
-"""Builds the eager model that a model's file describes, with example inputs."""
+"""Builds the eager model that a model's file describes, with its own inputs."""
 
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from pathlib import Path
+from itertools import cycle
 from typing import Any, NamedTuple
 
 import torch
 
+from coldlap.export.child import hubs
+from coldlap.export.child.code import load_function
+from coldlap.export.child.data import samples_of
+from coldlap.export.child.signature import Inputs, Signature, sizes_in
 from coldlap.system.serving import RefusalError, in_brief
-
-Inputs = tuple[Any, ...]
 
 
 class Eager(NamedTuple):
     module: Any
+    signature: Signature
     draw: Callable[[], Inputs]
-    """Example inputs: new ones at each call, unless the model brought its own."""
+    """Example inputs: new ones at each call, unless the model's function brought its own."""
+    calibration: list[Inputs]
+    """The model's calibration data, if it has any."""
+    sample: Inputs
+    """What laps are fed. It is the same in every config."""
+    sample_from: str
+    warnings: list[str]
 
 
 def build(order: dict[str, Any]) -> Eager:
     model = order["model"]
-    kind, name = next((kind, name) for kind, name in model["source"].items() if name)
-    torch.manual_seed(0)
-    made = _from_function(name, order) if kind == "function" else _from_hub(kind, name, order)
-    module, own = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
-    if not isinstance(module, torch.nn.Module):
-        raise RefusalError(
-            f"{name} returned {type(module).__name__}. "
-            "Return a torch.nn.Module, or a pair of one and a tuple of its inputs."
-        )
-    if own is None and not model["inputs"]:
-        raise RefusalError(
-            f"{model['name']} has no inputs. Add them to its file, as in "
-            "'inputs: [{shape: [1, 3, 224, 224]}]', or return (module, inputs) from its function."
-        )
-
-    def draw() -> Inputs:
-        if model["inputs"]:
-            return tuple(_random(spec, order["params"]) for spec in model["inputs"])
-        return (own,) if isinstance(own, torch.Tensor) else tuple(own or ())
-
+    module, own = _module_and_inputs(order)
+    signature = Signature(order, module, own)
+    with torch.random.fork_rng(devices=()):
+        calibration = [each.inputs for each in samples_of(order, "calibration", signature)]
+        first = next(samples_of(order, "evaluation", signature), None)
+        torch.manual_seed(1)
+        data = calibration or ([first.inputs] if first else [])
+        draw, origin = _source_of_inputs(model, signature, own, data)
+        sample = signature.resized(first.inputs) if first else draw()
     if order["weights"] == "seeded":
         _bring_to_life(module, draw)
-    return Eager(module.eval(), draw)
+    warnings = []
+    if own is not None and model["inputs"]:
+        warnings.append(
+            f"Both the function and the file of {model['name']} give inputs, and the file's are "
+            "used. Remove one of the two."
+        )
+    return Eager(module.eval(), signature, draw, calibration, sample, origin, warnings)
 
 
 @contextmanager
-def trying(inputs: Inputs) -> Iterator[Inputs]:
+def trying(inputs: Inputs, what: str = "inputs") -> Iterator[Inputs]:
     """Around the first call of a model, which is where a wrong shape shows."""
     try:
         yield inputs
     except (RuntimeError, TypeError, IndexError, ValueError) as error:
         shapes = ", ".join(str(list(getattr(each, "shape", ()))) for each in inputs)
         raise RefusalError(
-            f"The model failed on inputs of shape {shapes}: {in_brief(error)} "
+            f"The model failed on {what} of shape {shapes}: {in_brief(error)} "
             "Mend inputs in its file, or the model."
-        ) from None
+        ) from error
 
 
-def _random(spec: dict[str, Any], params: dict[str, Any]) -> Any:
-    shape = [params.get(size, size) for size in spec["shape"]]
-    if spec["dtype"] == "float32":
-        return torch.randn(shape)
-    return torch.randint(spec["high"], shape).to(getattr(torch, spec["dtype"]))
+def _source_of_inputs(
+    model: dict[str, Any], signature: Signature, own: Inputs | None, data: list[Inputs]
+) -> tuple[Callable[[], Inputs], str]:
+    if data:
+        return map(signature.resized, cycle(data)).__next__, "data"
+    if model["inputs"]:
+        return signature.random, "file"
+    if own is not None:
+        return lambda: own, "function"
+    raise RefusalError(
+        f"{model['name']} has no inputs. Add them to its file, as in "
+        "'inputs: [{shape: [1, 3, 224, 224]}]', or return (module, inputs) from its function."
+    )
+
+
+def _module_and_inputs(order: dict[str, Any]) -> tuple[Any, Inputs | None]:
+    kind, name = next((kind, name) for kind, name in order["model"]["source"].items() if name)
+    torch.manual_seed(0)
+    made = _from_function(name, order) if kind == "function" else hubs.fetch(kind, name, order)
+    module, own = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
+    if not isinstance(module, torch.nn.Module):
+        raise RefusalError(
+            f"{name} returned {type(module).__name__}. "
+            "Return a torch.nn.Module, or a pair of one and a tuple of its inputs."
+        )
+    return module, own if own is None else (own,) if torch.is_tensor(own) else tuple(own)
 
 
 def _from_function(name: str, order: dict[str, Any]) -> Any:
     file, _, attribute = name.rpartition(":")
-    # Last, so that a file named like a package does not hide it.
-    sys.path.append(str(Path(file).parent))
-    spec = importlib.util.spec_from_file_location("coldlap_lab_model", file)
-    assert spec
-    assert spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    if not callable(function := getattr(module, attribute, None)):
-        raise RefusalError(f"{file} has no function {attribute!r}. Mend source.function.")
+    function = load_function(file, attribute, "source.function")
     accepted = inspect.signature(function).parameters
     takes_any = any(each.kind is each.VAR_KEYWORD for each in accepted.values())
     sizes = {size for each in order["model"]["inputs"] or () for size in each["shape"]}
     # A parameter that only sizes an input need not be an argument. Any other must be.
     arguments = {
         key: value
-        for key, value in order["params"].items()
+        for key, value in sizes_in(order).items()
         if takes_any or key in accepted or key not in sizes
     }
     if "weights" in accepted:
@@ -96,19 +111,6 @@ def _from_function(name: str, order: dict[str, Any]) -> Any:
             "Give it an argument named weights, or leave --weights out."
         )
     return function(**arguments)
-
-
-def _from_hub(kind: str, name: str, order: dict[str, Any]) -> Any:
-    from coldlap.export.child import hubs
-
-    try:
-        return getattr(hubs, f"from_{kind}")(name, order["weights"] == "pretrained")
-    except OSError as error:
-        cause = str(error).strip().partition("\n")[0][:200]
-        raise RefusalError(
-            f"Cannot download {name} for {order['model']['name']}: {cause}. Check the name and "
-            "the network. With --weights seeded, no weights are downloaded."
-        ) from None
 
 
 def _bring_to_life(module: Any, draw: Callable[[], Inputs]) -> None:

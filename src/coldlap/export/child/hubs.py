@@ -4,20 +4,38 @@ from typing import Any
 
 import torch
 
+from coldlap.export.child.faults import MachineError
 
-def from_torchvision(name: str, pretrained: bool) -> Any:
+
+def fetch(kind: str, name: str, order: dict[str, Any]) -> Any:
+    builders = {
+        "torchvision": _torchvision,
+        "timm": _timm,
+        "huggingface": _huggingface,
+    }
+    try:
+        return builders[kind](name, order["weights"] == "pretrained")
+    except OSError as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise MachineError(
+            f"Cannot download {name} for {order['model']['name']}: {cause}. Check the name and "
+            "the network. With --weights seeded, no weights are downloaded."
+        ) from error
+
+
+def _torchvision(name: str, pretrained: bool) -> Any:
     import torchvision
 
     return torchvision.models.get_model(name, weights="DEFAULT" if pretrained else None)
 
 
-def from_timm(name: str, pretrained: bool) -> Any:
+def _timm(name: str, pretrained: bool) -> Any:
     import timm
 
     return timm.create_model(name.removeprefix("timm/"), pretrained=pretrained)
 
 
-def from_huggingface(name: str, pretrained: bool) -> Any:
+def _huggingface(name: str, pretrained: bool) -> Any:
     import transformers
 
     config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)

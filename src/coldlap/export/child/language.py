@@ -23,7 +23,7 @@ _ARCHITECTURES = {
 
 
 def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
-    language, settings = order["model"]["source"]["language"], order["config"]["settings"]
+    language, settings = order["model"]["source"]["language"], order["lowering"]["settings"]
     # Before the slow imports, so that a lack of access is told at once.
     folder = weights_folder(order, progress) if order["weights"] == "pretrained" else None
 
@@ -60,7 +60,7 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     }
     builder = _export_llama(_llm_config(common | settings))
     progress("checking")
-    return _check(builder, order, bos)
+    return {"check": _check(builder, order, bos)}
 
 
 def _llm_config(settings: dict[str, Any]) -> Any:
@@ -81,7 +81,7 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
     from coldlap.runners.child.decoder import Decoder
     from coldlap.runners.child.engine import PTE, Loaded
 
-    language, backend = order["model"]["source"]["language"], order["config"]["backend"]
+    language, backend = order["model"]["source"]["language"], order["lowering"]["backend"]
     share, eager = checks.delegated_share(builder.edge_manager), builder.model
     vars(builder).clear()  # Its graphs hold gigabytes that the check needs.
     tokenizer = checks.tokenizer()
@@ -95,6 +95,6 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
         "loads": True,
         "backends": [backend] if backend else [],
         "delegated_share": share,
-        "sqnr_db": checks.sqnr_db(expected, [decoder.logits_after(prompt, 0)]),
+        "sqnr_db": round(checks.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
         "text": decoder.continue_text(prompt, tokenizer),
     }

@@ -1,0 +1,55 @@
+"""A config: how a model is exported, as its file in the lab describes it."""
+
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from coldlap.core.base import Name, Spec
+from coldlap.core.code import Function
+from coldlap.core.pool import Platform
+
+
+class Config(Spec):
+    name: Name
+    description: str = ""
+    recipe: str | None = None
+    """One of the entry points in `coldlap.recipes`."""
+    function: Function | None = None
+    """The user's own recipe."""
+    settings: dict[str, Any] = {}
+    """The keyword arguments of the recipe or function."""
+    files: tuple[Path, ...] = ()
+    """What the function reads. They go into the cache key."""
+    backend: str | None = None
+    """The back end that must take some of the operators, and that a runtime must have."""
+    operators: tuple[str, ...] = ()
+    """The operators that a runtime must have besides ExecuTorch's standard and quantized ones."""
+    platforms: tuple[Platform, ...] | None = Field(None, min_length=1)
+    toolchain: str | None = None
+    """A Python package that it needs and that not every machine has."""
+    min_sqnr_db: float = 6
+    """Below this the program is taken to be broken. It is no measure of accuracy."""
+
+    @model_validator(mode="after")
+    def _one_way_to_export(self) -> Self:
+        if bool(self.recipe) == bool(self.function):
+            raise ValueError(
+                "give either a recipe, as in 'recipe: xnnpack', or a function, as in "
+                "'function: configs/mine.py:lower'"
+            )
+        return self
+
+    @property
+    def is_language(self) -> bool:
+        return self.recipe == "language"
+
+    @property
+    def is_prequantized(self) -> bool:
+        """Whether it reads a checkpoint that was quantized for it, and for no other config."""
+        return "base.preq_mode" in self.settings
+
+    @property
+    def reads(self) -> list[Path]:
+        """The files and folders on this machine that an export with it reads."""
+        return [*([self.function.file] if self.function else []), *self.files]

@@ -1,0 +1,123 @@
+"""Reads a model's calibration and evaluation data: what a function yields, or a folder's files."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy
+import torch
+from safetensors.torch import load_file
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from coldlap.export.child.code import accepted_by, load_function
+from coldlap.export.child.signature import Inputs, Signature
+from coldlap.system.serving import RefusalError
+
+MAX_SAMPLES = 10_000
+_SUFFIXES = (".npz", ".npy", ".safetensors", ".pt")
+
+
+class Sample(NamedTuple):
+    inputs: Inputs
+    label: Any
+    origin: str
+    """Where a user finds it, for messages."""
+
+
+def samples_of(order: dict[str, Any], kind: str, signature: Signature) -> Iterator[Sample]:
+    """`kind` is `calibration` or `evaluation`. A model without such data has no samples."""
+    if not (source := order["model"]["data"][kind]):
+        return
+    key, count = f"data.{kind}", 0
+    is_function = isinstance(source, dict)
+    items = _from_function(source, key, signature.sizes) if is_function else _from_folder(source)
+    for count, (origin, item) in enumerate(items, 1):
+        if count > MAX_SAMPLES:
+            raise RefusalError(f"{key} has over {MAX_SAMPLES} samples. Give it a part of them.")
+        item = tree_map_only(numpy.ndarray, lambda array: torch.from_numpy(array.copy()), item)
+        inputs, label = _split(item, signature, origin)
+        yield Sample(signature.checked(inputs, origin), label, origin)
+    if not count:
+        raise RefusalError(f"{key} has no samples. Mend it in the model's file.")
+
+
+def fingerprint(values: Any) -> str:
+    found = hashlib.sha256()
+    for value in tree_leaves(values):
+        if torch.is_tensor(value):
+            found.update(f"{value.dtype}{value.shape}".encode())
+            found.update(value.detach().flatten().contiguous().view(torch.uint8).numpy())
+        else:
+            found.update(repr(value).encode())
+    return found.hexdigest()
+
+
+def _from_function(
+    source: dict[str, str], key: str, params: Mapping[str, Any]
+) -> Iterator[tuple[str, Any]]:
+    function = load_function(source["file"], source["name"], key)
+    # A function that shuffles or crops at random then gives every config the same samples.
+    numpy.random.seed(seed := int(key == "data.evaluation"))
+    torch.manual_seed(seed)
+    items = function(**accepted_by(function, params))
+    if isinstance(items, torch.utils.data.Dataset) and not isinstance(items, Iterable):
+        items = map(items.__getitem__, range(len(items)))
+    if not isinstance(items, Iterable) or isinstance(items, str | Mapping):
+        raise RefusalError(
+            f"{source['name']} in {source['file']} returned {type(items).__name__}. "
+            "Return a list of samples, or yield them."
+        )
+    for number, item in enumerate(items, 1):
+        yield f"Sample {number} of {key}", item
+
+
+def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
+    if not Path(folder).is_dir():
+        raise RefusalError(f"{folder} is no folder. Give a folder with one file for each sample.")
+    for path in sorted(Path(folder).rglob("*")):
+        hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
+        if hidden or path.is_dir() or path.suffix.lower() in (".md", ".txt"):
+            continue
+        if path.suffix.lower() not in _SUFFIXES:
+            raise RefusalError(
+                f"{path} is not one of {', '.join(_SUFFIXES)}. Move it out of the folder, or "
+                "give a function that reads such files and yields the model's inputs."
+            )
+        yield str(path), _read(path)
+
+
+def _read(path: Path) -> Any:
+    """None of these readers runs code that is in the file."""
+    try:
+        match path.suffix.lower():
+            case ".npz":
+                return dict(numpy.load(path))
+            case ".npy":
+                return numpy.load(path)
+            case ".safetensors":
+                return dict(sorted(load_file(path).items()))
+        return torch.load(path, map_location="cpu", weights_only=True)
+    except Exception as error:
+        cause = str(error).partition("\n")[0][:200]
+        raise RefusalError(
+            f"Cannot read {path}: {cause}. Save the sample again, as plain arrays or tensors."
+        ) from error
+
+
+def _split(item: Any, signature: Signature, origin: str) -> tuple[Inputs, Any]:
+    """A sample's inputs, and its label if it has one."""
+    if isinstance(item, Mapping):
+        named = {name: value for name, value in item.items() if name not in ("label", "labels")}
+        label = item.get("label", item.get("labels"))
+        if by_name := signature.in_order(named, origin):
+            return by_name, label
+        inputs, last = _split(list(named.values()), signature, origin)
+        return inputs, last if label is None else label
+    if not isinstance(item, tuple | list):
+        return (item,), None
+    if len(item) == 2 and isinstance(item[0], tuple | Mapping) and not signature.is_nested:
+        return _split(item[0], signature, origin)[0], item[1]
+    if signature.count is not None and len(item) == signature.count + 1:
+        return tuple(item[:-1]), item[-1]
+    return tuple(item), None

@@ -1,0 +1,66 @@
+"""Exports any model but a language model: trace it, lower it with the config, save and check it."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_leaves
+
+from coldlap.export.child import checks, sample, tools
+from coldlap.export.child.eager import Eager, build, trying
+from coldlap.export.child.evaluation import evaluate, outputs_of
+from coldlap.export.child.recipe import Calibration, apply, recipe_of
+from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError
+from coldlap.runners.layout import backends_of
+from coldlap.system.serving import Progress
+
+_NOISE_SAMPLES = 8
+
+
+def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
+    recipe, eager = recipe_of(order), build(order)
+    check = sample.save(eager)
+    with torch.no_grad(), trying(eager.sample):
+        checks.require_alive(tree_leaves(eager.module(*eager.sample)))
+    exported = tools.export_with(eager.module, eager.draw(), eager.signature.bounds())
+    progress("lowering")
+    calibration = Calibration(eager.calibration or [eager.draw() for _ in range(_NOISE_SAMPLES)])
+    share = _save(apply(recipe, order["lowering"], exported, calibration, eager.module))
+    check |= {"backends": backends_of(Path(PTE)), "delegated_share": share}
+    progress("checking")
+    found = _tried(order, eager, check)
+    if calibration.was_read:
+        found["calibration"] = "data" if eager.calibration else "noise"
+    return found
+
+
+def _save(lowered: Any) -> float | None:
+    """Writes the program, and gives the share of its operators that a back end took."""
+    if isinstance(lowered, bytes):
+        Path(PTE).write_bytes(lowered)
+        return None
+    share = checks.delegated_share(lowered)
+    program = lowered.to_executorch() if hasattr(lowered, "to_executorch") else lowered
+    with Path(PTE).open("wb") as file:
+        program.write_to_file(file)
+    program.write_tensor_data_to_file(".")
+    return share
+
+
+def _tried(order: dict[str, Any], eager: Eager, check: dict[str, Any]) -> dict[str, Any]:
+    if unchecked := checks.cannot_run(check["backends"]):
+        return {"check": check | {"unchecked": unchecked}}
+    try:
+        method = Loaded(PTE).method
+    except MissingOperatorError:
+        if not order["lowering"]["operators"]:
+            raise
+        return {"check": check | {"unchecked": ["load and output: the host lacks its operators"]}}
+    trials = [eager.sample]
+    if any(eager.signature.bounds()):
+        trials.append(eager.signature.resized(eager.sample, least=True))
+    sqnr_db = min(checks.sqnr_db(*outputs_of(eager, method, inputs)) for inputs in trials)
+    return {
+        "check": check | {"loads": True, "sqnr_db": round(sqnr_db, 1)},
+        "evaluation": evaluate(order, eager, method),
+    }
