@@ -38,6 +38,7 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
     assert sorted(program.cached for program in both) == [False, True]
     assert both[0].sha256 == both[1].sha256
     assert sorted(path.name for path in both[0].path.parent.iterdir()) == [
+        "inputs.clv",
         "model.pte",
         "program.json",
     ]

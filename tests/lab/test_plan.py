@@ -2,7 +2,7 @@ import pytest
 
 from coldlap import api
 from coldlap.core.errors import InputError
-from coldlap.export import configs
+from coldlap.lab import needs
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import plan
 
@@ -78,6 +78,6 @@ def test_what_a_pool_cannot_run_is_skipped_with_the_reason(lab):
 
 
 def test_a_config_without_its_toolchain_is_skipped(monkeypatch):
-    monkeypatch.setattr(configs, "find_spec", lambda name: None)
+    monkeypatch.setattr(needs, "version_of", lambda *_: None)
     (job,) = jobs("mv3", configs="coreml_fp16", pools="apple_iphone_15_public")
     assert "pip install coremltools" in job.skip
