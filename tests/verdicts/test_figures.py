@@ -24,7 +24,10 @@ def test_a_marked_lap_stays_out_of_the_figures():
 def test_too_few_unmarked_laps_are_untrusted_with_the_reason():
     result = summed_up(a_result(), [*STEADY[:5], HOT, HOT, HOT], RULE)
     assert (result.status, result.trusted) == ("measured", False)
-    assert result.reasons == ("Only 5 of 6 laps met the pool's conditions.", "ran hot")
+    assert result.reasons == (
+        "Only 5 of 8 laps met the pool's conditions, and it needs 6.",
+        "ran hot",
+    )
 
 
 def test_a_wide_interval_is_said_with_its_likely_cause():

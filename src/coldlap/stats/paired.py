@@ -9,8 +9,6 @@ from functools import cache
 
 import numpy as np
 
-from coldlap.core.comparison import Verdict, higher_is_better
-
 ALPHA = 0.05
 # After n pairs, 1 - SPARED/n of ALPHA may have been used. Most goes on the first few dozen looks,
 # since a budget rarely allows more.
@@ -45,11 +43,3 @@ def rank_when_fixed(n: int) -> int:
     below = np.arange(1, n // 2 + 1)
     log_ways = np.append(0, np.cumsum(np.log((n + 1 - below) / below)))
     return int(np.sum(np.cumsum(np.exp(log_ways - n * math.log(2))) <= ALPHA / 2))
-
-
-def verdict_of(metric: str, ratio: float, low: float, high: float, margin: float) -> Verdict:
-    if low >= 1 - margin and high <= 1 + margin:
-        return "same"
-    if (low > 1 or high < 1) and abs(ratio - 1) > margin:
-        return "slower" if (ratio > 1) != higher_is_better(metric) else "faster"
-    return "unsure"

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, bindparam, func, or_, select
 
 from coldlap.core.result import Result, Status
 from coldlap.core.series import Point
-from coldlap.store.commits import commits_starting as commits_starting
+from coldlap.store.commits import commits_starting
 from coldlap.store.database import Database
 from coldlap.store.schema import results, series
 

@@ -9,7 +9,7 @@ from sqlalchemy import Column, Double, Table, Text, delete, func, insert, select
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison, Purpose
 from coldlap.store import jobs
-from coldlap.store.browse import commits_starting
+from coldlap.store.commits import commits_starting
 from coldlap.store.database import Database
 from coldlap.store.results import LAPS
 from coldlap.store.schema import metadata, results

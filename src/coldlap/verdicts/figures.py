@@ -55,7 +55,10 @@ def _doubts(
     laps: Sequence[Lap], good: Sequence[Lap], width: float | None, sampling: Sampling
 ) -> Iterator[str]:
     if len(good) < sampling.min_laps:
-        yield f"Only {len(good)} of {counted(sampling.min_laps, 'lap')} met the pool's conditions."
+        yield (
+            f"Only {len(good)} of {counted(len(laps), 'lap')} met the pool's conditions, "
+            f"and it needs {sampling.min_laps}."
+        )
         yield from list(dict.fromkeys(mark for lap in laps for mark in lap.marks))[:5]
     elif width is None:
         yield "One lap gives no interval. Ask for at least 6 with --laps, or leave it out."

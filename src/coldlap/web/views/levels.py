@@ -7,7 +7,7 @@ from coldlap.core.comparison import Verdict, key_metrics
 from coldlap.core.metric import Estimate
 from coldlap.core.series import Point
 from coldlap.stats.interval import estimate
-from coldlap.stats.paired import verdict_of
+from coldlap.verdicts.differs import unpaired
 from coldlap.web.views.builds import Version, version_of
 from coldlap.web.wording import in_order
 
@@ -63,14 +63,11 @@ def contrast(a: Sequence[Point], b: Sequence[Point], metric: str, margin: float)
     found = Contrast(metric=metric, a=old, b=new)
     if not old or not new or min(old.value.median, new.value.median) <= 0:
         return found
-    found = found.but(ratio=new.value.median / old.value.median, verdict="unsure")
+    judged = unpaired(metric, old.value, new.value, margin)
     if not shared and min(len(units_a), len(units_b)) < _ENOUGH:
-        return found.but(note="on different units")
-    if not (old.value.low and old.value.high and new.value.low and new.value.high):
-        return found.but(note="no interval")
-    low, high = new.value.low / old.value.high, new.value.high / old.value.low
-    verdict = verdict_of(metric, found.ratio or 1, low, high, margin)
-    return found.but(low=low, high=high, verdict=verdict)
+        return found.but(ratio=judged.ratio, verdict="unsure", note="on different units")
+    figures = judged.model_dump(include={"ratio", "low", "high", "verdict"})
+    return found.but(**figures, note=None if judged.low else "no interval")
 
 
 def _newest_alike(points: Sequence[Point], metric: str) -> list[Point]:
