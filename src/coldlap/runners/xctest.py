@@ -17,6 +17,11 @@ CLOCK_S = "Clock Monotonic Time, s"
 PEAK_KB = "Memory Peak Physical, kB"
 TOKENS_PER_S = "Tokens Per Second, t/s"
 
+_NEVER_RESET = (
+    "The app never resets its runner, so the program probably ran out of positions. Export it with "
+    "a context of 512 or more, or add `[runner reset];` as the first line of the measured block in "
+    "the app's LLMTests.mm."
+)
 _EVENT = re.compile(
     r"Test Case '-\[(?P<suite>\S+) (?P<name>[^\]]+)\]' "
     r"(?P<event>started|passed|failed|skipped|measured)\b(?P<rest>.*)"
@@ -122,7 +127,9 @@ def _only(cases: Sequence[Case], method: str) -> Case | None:
     for case in found:
         if case.outcome != "passed":
             what = "hung or crashed" if case.outcome == "unfinished" else case.outcome
-            raise ProgramError(f"The {method} test {what}. {' '.join(case.errors[:2])}".strip())
+            said = f"The {method} test {what}. {' '.join(case.errors[:2])}".strip()
+            refused = method == "generate" and any("(status) is true" in e for e in case.errors)
+            raise ProgramError(f"{said} {_NEVER_RESET}" if refused else said)
         if not case.measurements.get(CLOCK_S):
             raise ProgramError(f"The {method} test passed but printed no times.")
     if len(found) > 1:

@@ -64,6 +64,49 @@ def test_a_language_model_generates_even_if_its_forward_test_fails(mac, measure)
     )
 
 
+def test_the_stock_app_can_generate_in_every_iteration(mac, driver_of, home, tmp_path, exported):
+    """The wheel's runner is the app's, and is called here as the app calls it."""
+    from executorch.extension.llm.custom_ops import custom_ops  # noqa: F401
+    from executorch.extension.llm.runner import GenerationConfig, TextLLMRunner
+    from executorch.kernels import quantized  # noqa: F401
+
+    def generate_six_times(path):
+        runner = TextLLMRunner(str(path), str(program.tokenizer))
+        for _ in range(6):
+            runner.generate("Once upon a time", GenerationConfig(seq_len=50, echo=False))
+
+    program = exported("llama-spinquant")
+    mac.set(keep_app_in=str(tmp_path / "app"))
+    workload = workload_of(home, benchmark_build(tmp_path / "ios")).but(program=program)
+    with driver_of().reserve(Claim(holder="test")) as reserved:
+        [lap] = reserved.laps([workload])
+    assert "get_max_seq_len was lowered" in lap.notes[-1]
+    generate_six_times(tmp_path / "app/aatp/data/llm_llama.pte")
+    with pytest.raises(RuntimeError):
+        generate_six_times(program.path)
+
+
+def test_a_runner_that_is_out_of_positions_gets_the_change_that_the_app_needs(mac, measure):
+    mac.plug("A", launches=["generate fails"])
+    with pytest.raises(ProgramError, match=r"add `\[runner reset\];`.*LLMTests\.mm"):
+        measure(language=True)
+
+
+@pytest.mark.parametrize("xcode", [26, 27])
+def test_phones_are_read_from_either_form_of_devicectls_json(mac, driver_of, xcode):
+    mac.set(xcode=xcode)
+    mac.plug("B", developer_mode="disabled")
+    mac.plug("C", tunnel="unavailable")
+    mac.plug("SIMULATOR", reality="simulated")
+    states = {each.id: each.state for each in driver_of().devices()}
+    assert states == {"A": "ready", "B": "unavailable", "C": "unavailable"}
+    with driver_of().reserve(Claim(holder="test")) as reserved:
+        assert (reserved.device.os, reserved.device.fingerprint["os_build"]) == (
+            "iOS 18.0",
+            "22A3354",
+        )
+
+
 def test_programs_that_were_built_into_the_app_are_not_measured(mac, measure, tmp_path):
     build = benchmark_build(tmp_path / "build", packed=False)
     (data := next(build.rglob("*.app")) / "aatp" / "data").mkdir(parents=True)

@@ -14,7 +14,7 @@ class Mac:
         """Device Farm's hosts have no pymobiledevice3, and install an app that was added to."""
         self.bin, self._file = folder / "bin", folder / "state.json"
         self.bin.mkdir(parents=True)
-        state = {"identities": ["Apple Development"], "checks_seal": on_a_desk}
+        state = {"identities": ["Apple Development"], "checks_seal": on_a_desk, "xcode": 26}
         self._file.write_text(json.dumps(state | {"phones": {}, "launched": []}))
         tools = [sys.executable, "-S", str(Path(__file__).with_name("tools.py")), str(self._file)]
         for name in ["xcodebuild", "xcrun", "codesign", *["pymobiledevice3"] * on_a_desk]:
@@ -28,6 +28,10 @@ class Mac:
     @property
     def state(self):
         return json.loads(self._file.read_text())
+
+    def set(self, **changes):
+        """`xcode` is its major version, and `keep_app_in` a folder for the app as launched."""
+        self._file.write_text(json.dumps(self.state | changes))
 
     def plug(self, udid, **changes):
         """`battery_c` and `launches` cue one value for each use, such as "forward hangs"."""

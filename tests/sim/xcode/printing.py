@@ -14,6 +14,7 @@ def case_lines(suite, name, measurements, outcome="passed"):
             "polarity: prefers smaller, maxPercentRegression: 10.000%"
         )
     if outcome == "failed":
-        yield f"{source}: error: {test} : ((module->load_forward()) equal to (Error::Ok)) failed"
+        check = "(status) is true" if suite == "LLMTests" else "(forward()) equal to (Error::Ok)"
+        yield f"{source}: error: {test} : ({check}) failed"
     if outcome:
         yield f"Test Case '{test}' {outcome} (0.512 seconds)."

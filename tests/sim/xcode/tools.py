@@ -4,6 +4,7 @@ import json
 import plistlib
 import random
 import re
+import shutil
 import signal
 import sys
 from pathlib import Path
@@ -42,33 +43,45 @@ def pymobiledevice3(state):
 
 
 def xcrun(state):
-    devices = [
-        {
-            "identifier": f"00000000-0000-0000-0000-{at:012}",
-            "connectionProperties": {"pairingState": "paired", "tunnelState": phone["tunnel"]},
-            "deviceProperties": {
-                "developerModeStatus": phone["developer_mode"],
-                "osVersionNumber": phone["os"],
-                "osBuildUpdate": "22A3354",
-            },
-            "hardwareProperties": {
-                "marketingName": phone["model"],
-                "platform": "iOS",
-                "productType": "iPhone15,4",
-                "reality": "physical",
-                "serialNumber": "SIMULATED",
-                "udid": udid,
-            },
-        }
-        for at, (udid, phone) in enumerate(state["phones"].items())
-    ]
-    if "list" in sys.argv:
-        Path(after("--json-output")).write_text(json.dumps({"result": {"devices": devices}}))
-        return
-    device = devices[list(state["phones"]).index(after("--device"))]
-    print(f"Current device information:\n• identifier: {device.pop('identifier')}")
-    for group, values in device.items():
-        print(f"▿ {group}:", *(f"    • {key}: {value}" for key, value in values.items()), sep="\n")
+    described = older_groups if state["xcode"] < 27 else properties
+    devices = {udid: described(udid, phone) for udid, phone in state["phones"].items()}
+    result = (
+        {"devices": list(devices.values())} if "list" in sys.argv else devices[after("--device")]
+    )
+    Path(after("--json-output")).write_text(json.dumps({"result": result}, indent=2))
+
+
+def older_groups(udid, phone):
+    return {
+        "connectionProperties": {"pairingState": "paired", "tunnelState": phone["tunnel"]},
+        "deviceProperties": {
+            "developerModeStatus": phone["developer_mode"],
+            "osVersionNumber": phone["os"],
+            "osBuildUpdate": "22A3354",
+        },
+        "hardwareProperties": {
+            "marketingName": phone["model"],
+            "platform": "iOS",
+            "productType": "iPhone15,4",
+            "reality": phone.get("reality", "physical"),
+            "serialNumber": "SIMULATED",
+            "udid": udid,
+        },
+    }
+
+
+def properties(udid, phone):
+    """JSON version 5, as it will be once the deprecated groups are gone."""
+    groups = {
+        "connection": {"pairingState": "paired", "state": phone["tunnel"]},
+        "hardware": older_groups(udid, phone)["hardwareProperties"],
+        "software": {
+            "osVersionNumber": {"stringValue": phone["os"]},
+            "osBuildVersions": {"buildVersion": {"name": "22A3354"}},
+        },
+        "state": {"developerModeStatus": {phone["developer_mode"]: {}}},
+    }
+    return {"properties": groups}
 
 
 def xcodebuild(state):
@@ -90,6 +103,8 @@ def xcodebuild(state):
         print("error: Unable to install Benchmark: The code signature is invalid.")
         sys.exit(65)
     state["launched"].append(sorted(path.name for path in (app / "aatp/data").iterdir()))
+    if keep := state.get("keep_app_in"):
+        shutil.copytree(app, keep, dirs_exist_ok=True)
     save(state)
     print("xcodebuild[1:2]  DVTDevice: Error locating DeviceSupport directory: nilError")
     failed = False

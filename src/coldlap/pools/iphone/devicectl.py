@@ -1,37 +1,53 @@
 """Reads what Xcode's `devicectl` says about iPhones."""
 
 import json
-import re
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
-from pydantic import ConfigDict
-from pydantic.alias_generators import to_camel
+from pydantic import AliasChoices, AliasPath, Field
 
 from coldlap.core.base import Record
 from coldlap.core.errors import DeviceError
 from coldlap.core.pool import Device
 from coldlap.system.child import run_command
 
-_GROUPS = ("hardwareProperties", "deviceProperties", "connectionProperties")
 _REAL = ("iOS", "physical")
 
 
-class IPhone(Record):
-    model_config = ConfigDict(alias_generator=to_camel)
+def _at(*paths: str, default: str = "") -> Any:
+    """Xcode 27 keeps everything under `properties`, and will drop the older groups."""
+    choices = AliasChoices(*(AliasPath(*path.split(".")) for path in paths))
+    return Field(default, validation_alias=choices)
 
-    udid: str = ""
+
+def _hardware(key: str, *newer: str, default: str = "") -> Any:
+    paths = (f"properties.hardware.{each}" for each in (*newer, key))
+    return _at(*paths, f"hardwareProperties.{key}", default=default)
+
+
+class IPhone(Record):
+    udid: str = _hardware("udid")
     """What `xcodebuild` takes. It is not devicectl's own `identifier`."""
-    marketing_name: str = ""
-    product_type: str = ""
-    platform: str = ""
-    reality: str = "physical"
-    serial_number: str = ""
-    os_version_number: str = ""
-    os_build_update: str = ""
-    developer_mode_status: str = ""
-    pairing_state: str = ""
-    tunnel_state: str = ""
+    marketing_name: str = _hardware("marketingName")
+    product_type: str = _hardware("productType")
+    platform: str = _hardware("platform", "osPlatform")
+    reality: str = _hardware("reality", "fidelity", default="physical")
+    serial_number: str = _hardware("serialNumber")
+    os_version_number: str = _at(
+        "properties.software.osVersionNumber.stringValue", "deviceProperties.osVersionNumber"
+    )
+    os_build_update: str = _at(
+        "properties.software.osBuildVersions.buildVersion.name", "deviceProperties.osBuildUpdate"
+    )
+    developer_mode_status: str | dict[str, Any] = _at(
+        "properties.state.developerModeStatus", "deviceProperties.developerModeStatus"
+    )
+    """A word, or from Xcode 27 on an object with that word as its key."""
+    pairing_state: str = _at(
+        "properties.connection.pairingState", "connectionProperties.pairingState"
+    )
+    tunnel_state: str = _at("properties.connection.state", "connectionProperties.tunnelState")
 
     @property
     def trouble(self) -> str | None:
@@ -40,7 +56,7 @@ class IPhone(Record):
             return "it is not paired; unlock it and trust this Mac"
         if self.tunnel_state == "unavailable":
             return "it is not connected; plug it in"
-        if self.developer_mode_status == "disabled":
+        if "disabled" in self.developer_mode_status:
             return "Developer Mode is off; turn it on under Settings, Privacy & Security"
         return None
 
@@ -67,17 +83,18 @@ def known_iphones() -> list[IPhone]:
         ran = run_command(["xcrun", "devicectl", "list", "devices", "--json-output", path], 60)
         try:
             listed = json.loads(path.read_bytes())["result"]["devices"]
+            found = list(map(IPhone.model_validate, listed))
         except (OSError, ValueError, KeyError):
             raise DeviceError(
                 f"`xcrun devicectl list devices` failed: {ran.output.strip()[-300:]} "
                 "It needs Xcode 15 or later; check `xcode-select -p`."
             ) from None
-    flat = ({k: v for group in _GROUPS for k, v in each.get(group, {}).items()} for each in listed)
-    found = map(IPhone.model_validate, flat)
     return [each for each in found if each.udid and (each.platform, each.reality) == _REAL]
 
 
 def read_details(text: str) -> IPhone:
-    """Reads `devicectl device info details`, whose bullets vary with the locale."""
-    pairs = re.findall(r"^\W*(\w+): +(\S.*?)\s*$", text, re.M)
-    return IPhone.model_validate(dict(reversed(pairs)))
+    """Reads the JSON of `devicectl device info details`. Without it, nothing is known."""
+    try:
+        return IPhone.model_validate(json.loads(text)["result"])
+    except (ValueError, KeyError, TypeError):
+        return IPhone()

@@ -16,12 +16,17 @@ from coldlap.core.words import span
 from coldlap.leases.cooldown import Cooldown
 from coldlap.pools.iphone.battery import read_battery
 from coldlap.pools.iphone.devicectl import IPhone, read_details
+from coldlap.pools.iphone.position import lowered_sequence_limit
 from coldlap.runners.xctest import figures_of, read_cases
 from coldlap.system.files import sha256_of
 
 SCRIPT = Path(__file__).with_name("launch.sh")
 _TIMED_OUT = "142"
-_PROMPT_NOTE = "The Benchmark app generates from its own prompt, up to 50 tokens in all."
+_PROMPT_NOTE = "The Benchmark app generates up to 50 tokens from its own prompt."
+_LIMIT_NOTE = (
+    "In the app's copy of the program, get_max_seq_len was lowered by one, so that the app can "
+    "generate more than once."
+)
 
 
 def work_key(workload: Workload) -> str:
@@ -50,6 +55,8 @@ def variables(workload: Workload, cooldown: Cooldown, timeout_s: float) -> dict[
         suffix = tokenizer.suffix if tokenizer.suffix in (".bin", ".json") else ".model"
         values["TOKENIZER_NAME"] = f"tokenizer{suffix}"
         values["TOKENIZER_SHA256"] = program.tokenizer_sha256 or sha256_of(tokenizer)
+        if limit := lowered_sequence_limit(program.path):
+            values["LIMIT_OFFSET"], values["LIMIT"] = limit
     return {name: str(value) for name, value in values.items()}
 
 
@@ -67,6 +74,8 @@ def read_launch(text: str, workload: Workload, cooldown: Cooldown) -> Lap:
     before, after = read_battery(said["before"]), read_battery(said["after"])
     rest = span(cooldown.blind_rest_s)
     blind = f"The gate was blind: no temperature could be read, so each lap rested {rest}."
+    notes = {blind: "blind" in said, _PROMPT_NOTE: workload.program.tokenizer}
+    notes[_LIMIT_NOTE] = "lowered" in said
     return Lap(
         started_at=datetime.fromtimestamp(int(said["start"]), UTC),
         duration_s=int(said["end"]) - int(said["start"]),
@@ -76,7 +85,7 @@ def read_launch(text: str, workload: Workload, cooldown: Cooldown) -> Lap:
         before=before,
         after=after,
         marks=tuple(_marks(before, after, cooldown)),
-        notes=(blind,) * ("blind" in said) + (_PROMPT_NOTE,) * bool(workload.program.tokenizer),
+        notes=tuple(note for note, holds in notes.items() if holds),
     )
 
 

@@ -21,7 +21,7 @@ read_battery() {
 }
 
 place() {
-  cp "$1" "$data/$3" || fault "$3 could not be copied into the app."
+  cp "$1" "$data/$3" && chmod u+w "$data/$3" || fault "$3 could not be copied into the app."
   [ "$(shasum -a 256 <"$data/$3" | cut -c1-64)" = "$2" ] || fault "$3 does not match its checksum."
 }
 
@@ -40,6 +40,10 @@ stage() {
   find "$app" \( -name '*.pte' -o -name 'tokenizer.*' \) -type f -delete
   mkdir -p "$data"
   place "$PROGRAM" "$PROGRAM_SHA256" "$PROGRAM_NAME"
+  if [ -n "${LIMIT:-}" ]; then # position.py says why.
+    perl -e 'open F, "+<", shift and seek F, shift, 0 and print F pack "q<", shift or exit 1' \
+      "$data/$PROGRAM_NAME" "$LIMIT_OFFSET" "$LIMIT" || fault "The app's copy could not be written."
+  fi
   if [ -n "$TOKENIZER" ]; then place "$TOKENIZER" "$TOKENIZER_SHA256" "$TOKENIZER_NAME"; fi
   if [ -n "$SIGN" ]; then
     within 300 codesign --force --sign "$SIGN" --preserve-metadata=identifier,entitlements,flags "$app" ||
@@ -65,7 +69,9 @@ gate() {
 }
 
 [ -e "$WORK/staged" ] || stage
-within 60 xcrun devicectl device info details --device "$UDID" 2>/dev/null | sed 's/^/coldlap: detail /'
+if [ -n "${LIMIT:-}" ]; then say "lowered"; fi
+within 60 xcrun devicectl device info details --device "$UDID" --json-output "$WORK/phone.json" >/dev/null 2>&1 &&
+  awk '{ print "coldlap: detail " $0 }' "$WORK/phone.json"
 gate
 say "start $(date +%s)"
 NSUnbufferedIO=YES within "$TIMEOUT_S" xcodebuild test-without-building -destination "id=$UDID" \
