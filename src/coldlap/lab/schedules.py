@@ -1,11 +1,9 @@
 """A lab's deployments: the plan of each, and how often it runs."""
 
-from datetime import datetime
-from itertools import islice, pairwise
+from functools import cache
+from itertools import pairwise
 from typing import NamedTuple
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
-
-from cronsim import CronSim, CronSimError
 
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError
@@ -15,6 +13,9 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import BENCHMARK, BENCHMARK_KEYS, request_of
 from coldlap.store.home import Home
+
+_RUNS = 400
+"""Enough of a daily schedule to see a whole year."""
 
 
 class Rhythm(NamedTuple):
@@ -28,17 +29,30 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
         return None
     entry = lab.entries["deployments", deployment.name]
     try:
-        zone = ZoneInfo(schedule.timezone)
+        ZoneInfo(schedule.timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise entry.error(("schedule", "timezone"), "give a zone such as Europe/Berlin.") from None
     if schedule.every:
         return Rhythm(seconds_in(schedule.every), seconds_in(schedule.every))
     try:
-        times = islice(CronSim(schedule.cron or "", datetime.now(zone)), 400)
-        gaps = [later.timestamp() - earlier.timestamp() for earlier, later in pairwise(times)]
-        return Rhythm(min(gaps), max(gaps))
-    except (CronSimError, ValueError) as error:
-        raise entry.error(("schedule", "cron"), f'{error}. Write it like "0 3 * * *".') from None
+        times = _next_times(schedule.cron or "", schedule.timezone)
+    except ValueError:
+        times = []
+    if len(times) < 2:
+        mend = 'Write five fields, like "0 3 * * *".'
+        raise entry.error(("schedule", "cron"), f"Prefect finds no times in it. {mend}")
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    return Rhythm(min(gaps), max(gaps))
+
+
+@cache
+def _next_times(cron: str, timezone: str) -> list[float]:
+    """Asks the class that will schedule it, since cron libraries read one text differently."""
+    from prefect.server.schemas.schedules import CronSchedule
+    from prefect.utilities.asyncutils import run_coro_as_sync
+
+    dates = run_coro_as_sync(CronSchedule(cron=cron, timezone=timezone).get_dates(_RUNS))
+    return [date.timestamp() for date in dates or ()]
 
 
 def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
