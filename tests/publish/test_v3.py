@@ -96,6 +96,15 @@ def test_a_refusal_by_s3_keeps_the_file_and_the_secret(s3, tmp_path):
     assert json.loads(Path(delivery.location).read_text())["metric"]["benchmark_values"] == [2.5]
 
 
+def test_private_units_are_told_apart_by_instance_arn():
+    def instance_of(**changes):
+        [body] = files_for(a_result(unit=a_result().unit.but(**changes))).values()
+        return json.loads(body)["benchmark"]["extra_info"].get("instance_arn")
+
+    assert instance_of(fingerprint={"instance_arn": "arn:aws:x"}) == "arn:aws:x"
+    assert (instance_of(id="DESK1"), instance_of(private=False)) == ("DESK1", None)
+
+
 def test_untrusted_and_skipped_results_are_withheld():
     assert files_for(a_result(trusted=False)) == {}
     assert files_for(a_result(trusted=False, status="skipped")) == {}

@@ -71,6 +71,7 @@ def _record(
         result=result.id,
         pool=result.pool,
         device=result.device,
+        instance_arn=_instance(result),
         clocks=result.clocks,
         weights=result.weights,
         params=json.dumps(result.params),
@@ -107,6 +108,13 @@ def _record(
         "runners": [_runner(result)],
         "dependencies": {"executorch": runtime},
     }
+
+
+def _instance(result: Result) -> str | None:
+    """What the dashboard tells private units apart by. A unit on a desk has only its serial."""
+    if not (unit := result.unit) or not unit.private:
+        return None
+    return unit.fingerprint.get("instance_arn", unit.id)
 
 
 def _runner(result: Result) -> dict[str, Any]:

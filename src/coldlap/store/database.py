@@ -1,6 +1,5 @@
 """The connection to SQLite or PostgreSQL."""
 
-import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,10 +15,10 @@ from sqlalchemy.exc import (
     InternalError,
     OperationalError,
 )
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from coldlap.core.errors import InputError, StoreError
 
-log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _WRITE_LOCK = 0x636F6C646C6170
@@ -75,11 +74,8 @@ class Database:
             yield self._writing.connection
             return
         with self._turn, self.read() as connection:
-            connection.exec_driver_sql(
-                "BEGIN IMMEDIATE"
-                if self.is_sqlite
-                else f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})"
-            )
+            for statement in ["BEGIN IMMEDIATE"] if self.is_sqlite else _begin_on_postgresql():
+                connection.exec_driver_sql(statement)
             self._writing.connection = connection
             try:
                 yield connection
@@ -89,15 +85,12 @@ class Database:
 
     def patiently(self, work: Callable[[], T]) -> T:
         """Repeats work that is safe to repeat, while a server restarts or gets its disk back."""
-        deadline = time.monotonic() + (0 if self.is_sqlite else _RESTART_S)
-        while True:
-            try:
-                return work()
-            except StoreError as error:
-                if time.monotonic() >= deadline:
-                    raise
-                log.debug("%s", error)
-                time.sleep(1)
+        return Retrying(
+            retry=retry_if_exception_type(StoreError),
+            stop=stop_after_delay(0 if self.is_sqlite else _RESTART_S),
+            wait=wait_fixed(1),
+            reraise=True,
+        )(work)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -133,6 +126,15 @@ def now(connection: Connection) -> float:
     return float(connection.exec_driver_sql(query).scalar_one())
 
 
+def _begin_on_postgresql() -> list[str]:
+    """All of it ends with the transaction, so it suits a pooler and spares slow readers."""
+    return [
+        # A machine that vanishes inside a write must not keep the lock.
+        f"SET LOCAL idle_in_transaction_session_timeout = '{_BUSY_S}s'",
+        f"SELECT pg_advisory_xact_lock({_WRITE_LOCK})",
+    ]
+
+
 def _engine(address: str) -> Engine:
     url = _parsed(address)
     if url.get_backend_name() == "sqlite":
@@ -142,6 +144,8 @@ def _engine(address: str) -> Engine:
     try:
         return create_engine(
             url.set(drivername="postgresql+psycopg"),
+            # Under a stricter default, a write would see the store as it was before its lock.
+            isolation_level="READ COMMITTED",
             pool_pre_ping=True,
             pool_size=2,
             max_overflow=8,
@@ -149,8 +153,8 @@ def _engine(address: str) -> Engine:
             connect_args={
                 "connect_timeout": 10,
                 "client_encoding": "utf8",
-                # A machine that vanishes inside a write must not keep the lock.
-                "options": f"-c idle_in_transaction_session_timeout={_BUSY_S}s",
+                # Before 1.21, PgBouncer loses prepared statements between transactions.
+                "prepare_threshold": None,
             },
         )
     except ModuleNotFoundError:

@@ -6,20 +6,20 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import boto3
-from boto3.exceptions import Boto3Error
+from boto3.exceptions import Boto3Error, S3UploadFailedError
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
+from botocore.exceptions import ConnectionError as BotoConnectionError
 
 from coldlap.core.errors import DeviceError
 from coldlap.system.files import replacing
 
-# boto3 must not repeat a PUT whose answer was lost: the caller first asks whether it arrived.
-_ONE_TRY = Config(
-    connect_timeout=5,
-    read_timeout=30,
-    retries={"total_max_attempts": 1},
-    request_checksum_calculation="when_required",
-)
+_CONFIG = Config(connect_timeout=5, read_timeout=30, request_checksum_calculation="when_required")
+_RETRIES = Config(retries={"mode": "standard", "total_max_attempts": 5})
+# The reader of results inserts a key that is written twice again. So boto3 must not repeat such a
+# PUT when its answer is lost: the outbox tries again later, and first asks whether it arrived.
+_ONE_TRY = Config(retries={"total_max_attempts": 1})
+_BUSY = (408, 429, 500, 502, 503, 504)
 
 
 class S3Bucket:
@@ -27,7 +27,9 @@ class S3Bucket:
         self._bucket, _, prefix = url.removeprefix("s3://").partition("/")
         self._prefix = f"{prefix.strip('/')}/".lstrip("/")
         with self._errors(""):
-            self._client = boto3.Session().client("s3", config=_ONE_TRY)
+            session = boto3.Session()
+            self._client = session.client("s3", config=_CONFIG.merge(_RETRIES))
+            self._once = session.client("s3", config=_CONFIG.merge(_ONE_TRY))
 
     def location(self, key: str) -> str:
         return f"s3://{self._bucket}/{self._prefix}{key}"
@@ -41,10 +43,10 @@ class S3Bucket:
     def put_once(self, key: str, body: bytes) -> None:
         # Some servers ignore If-None-Match, and a role that may not list gets 403 for "absent".
         with self._errors(key, harmless=(403, 404)):
-            self._client.head_object(Bucket=self._bucket, Key=self._prefix + key)
+            self._once.head_object(Bucket=self._bucket, Key=self._prefix + key)
             return
         with self._errors(key, harmless=(412,)):
-            self._client.put_object(
+            self._once.put_object(
                 Bucket=self._bucket,
                 Key=self._prefix + key,
                 Body=gzip.compress(body, mtime=0),
@@ -59,12 +61,11 @@ class S3Bucket:
 
     def get(self, key: str, target: Path) -> bool:
         with self._errors(key, harmless=(404,)), replacing(target) as scratch:
-            found = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)
-            with scratch.open("wb") as file:
-                if found.get("ContentEncoding") == "gzip":
-                    file.write(gzip.decompress(found["Body"].read()))
-                else:
-                    file.writelines(found["Body"].iter_chunks(2**20))
+            about = self._client.head_object(Bucket=self._bucket, Key=self._prefix + key)
+            # Unlike a plain GET, this also asks again for a part whose stream breaks.
+            self._client.download_file(self._bucket, self._prefix + key, str(scratch))
+            if about.get("ContentEncoding") == "gzip":
+                scratch.write_bytes(gzip.decompress(scratch.read_bytes()))
             return True
         return False
 
@@ -73,12 +74,21 @@ class S3Bucket:
         try:
             yield
         except (ClientError, BotoCoreError, Boto3Error, ValueError) as error:
-            answer = error.response if isinstance(error, ClientError) else None
-            if answer and answer["ResponseMetadata"]["HTTPStatusCode"] in harmless:
-                return
+            # A failed transfer wraps the server's answer.
+            refusal = error.__context__ if isinstance(error, S3UploadFailedError) else error
             # A server's message can quote the key id, so only its code is passed on.
-            cause = answer["Error"]["Code"] if answer else str(error).rstrip(".")
-            raise DeviceError(
-                f"S3 failed for {self.location(key)}: {cause}. "
-                "Check the bucket, AWS_ENDPOINT_URL_S3 and the credentials."
-            ) from None
+            status, cause = None, str(error).rstrip(".")
+            if isinstance(refusal, ClientError):
+                status = refusal.response["ResponseMetadata"]["HTTPStatusCode"]
+                cause = refusal.response["Error"]["Code"]
+            if status not in harmless:
+                mend = _mend(refusal, status)
+                raise DeviceError(f"S3 failed for {self.location(key)}: {cause}. {mend}") from None
+
+
+def _mend(error: BaseException | None, status: int | None) -> str:
+    if status in _BUSY:
+        return "The server is busy or failing; try again later."
+    if isinstance(error, BotoConnectionError | HTTPClientError):
+        return "Check the network and AWS_ENDPOINT_URL_S3."
+    return "Check the bucket, AWS_ENDPOINT_URL_S3 and the credentials."
