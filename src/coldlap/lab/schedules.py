@@ -1,5 +1,6 @@
 """A lab's deployments: the plan of each, and how often it runs."""
 
+import asyncio
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -49,10 +50,9 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
 def _next_times(cron: str, timezone: str) -> list[float]:
     """Asks the class that will schedule it, since cron libraries read one text differently."""
     from prefect.server.schemas.schedules import CronSchedule
-    from prefect.utilities.asyncutils import run_coro_as_sync
 
-    dates = run_coro_as_sync(CronSchedule(cron=cron, timezone=timezone).get_dates(_RUNS))
-    return [date.timestamp() for date in dates or ()]
+    dates = asyncio.run(CronSchedule(cron=cron, timezone=timezone).get_dates(_RUNS))
+    return [date.timestamp() for date in dates]
 
 
 def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:

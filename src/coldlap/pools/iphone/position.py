@@ -29,8 +29,8 @@ def lowered_sequence_limit(program: Path) -> Constant | None:
     found: dict[bytes, Constant] = {}
     # A damaged program is left for the app to refuse, with its own words.
     with suppress(ValueError), opened(program) as (root, _):
-        for plan in listed(root, "ExecutionPlan"):
-            kind, value = value_at(plan, plan.Outputs(0)) if plan.OutputsLength() else ("", None)
+        for plan in (each for each in listed(root, "ExecutionPlan") if each.OutputsLength()):
+            kind, value = value_at(plan, plan.Outputs(0))
             if kind == "Int" and (field := value._tab.Offset(_FIRST_FIELD)):
                 found[plan.Name()] = Constant(value._tab.Pos + field, value.IntVal())
     sequence, context = found.get(b"get_max_seq_len"), found.get(b"get_max_context_len")
