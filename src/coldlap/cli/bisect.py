@@ -8,6 +8,7 @@ from coldlap.cli.comparing import add_comparison_arguments, setting_of
 from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.showing import show_rows
 from coldlap.lab.lab import Lab
+from coldlap.publish.tables import as_markdown, escaped
 from coldlap.steps.bisect import BisectRequest, bisect
 from coldlap.store.home import Home
 from coldlap.verdicts.gate import Gate
@@ -23,6 +24,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     )
     add("--change", metavar="ID", help="the stored programs and runtimes around a change")
     add_comparison_arguments(parser)
+    add("--format", choices=("table", "markdown"), default="table")
     add("--fail-if-slower", action="store_true", help="exit with 3 if a slow one is found")
 
 
@@ -36,10 +38,13 @@ def execute(args: argparse.Namespace) -> Reply:
             {
                 "candidate": step.candidate + " (simulated)" * step.simulated,
                 "verdict": step.ratio.verdict if step.ratio else "skipped",
-                "against the oldest": step.ratio.in_words if step.ratio else "",
+                "against the oldest": step.ratio.in_words if step.ratio else step.skipped or "",
             }
             for step in found.steps
         ]
+        if args.format == "markdown":
+            console.file.write(f"## coldlap: {escaped(found.in_words)}\n\n{as_markdown(rows)}")
+            return
         show_rows(console, rows)
         console.print(found.in_words, style="bold", soft_wrap=True)
 

@@ -11,7 +11,7 @@ from coldlap.core.job import Labels
 from coldlap.core.words import span
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.comparing import question_of, run_compare
-from coldlap.publish.report import comparison_markdown, comparison_title, ratio_rows
+from coldlap.publish.report import comparison_markdown, comparison_title, ratio_rows, what_decides
 from coldlap.store.home import Home
 from coldlap.verdicts.gate import Gate
 
@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> Reply:
             return
         console.print(f"{comparison_title(found)}: {found.verdict}", style="bold", soft_wrap=True)
         show_rows(console, ratio_rows(found))
-        console.print(f"The margin is {found.margin * 100:g} %. It took {span(found.spent_s)}.")
+        console.print(f"{what_decides(found)} It took {span(found.spent_s)}.", soft_wrap=True)
         for remark in found.remarks:
             console.print(remark, soft_wrap=True)
 

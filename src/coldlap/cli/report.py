@@ -4,7 +4,8 @@ import argparse
 
 from rich.console import Console
 
-from coldlap.cli.frame import DONE, SLOWER, Reply, span_s
+from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Reply, span_s
+from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.core.words import DAY_S
 from coldlap.publish.report import report_markdown
 from coldlap.steps.report import report
@@ -20,14 +21,18 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("--base", metavar="RUN|COMMIT", help="what to hold it against (default: what came before)")
     add("--fail-if-slower", action="store_true", help="exit with 3 if anything is confirmed slower")
+    add_requirement_arguments(parser)
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    found = report(Home.open(), args.head, args.base, args.since)
+    found = report(Home.open(), args.head, args.base, args.since, args.require)
     markdown = report_markdown(found)
 
     def render(console: Console) -> None:
         console.file.write(markdown)
 
     json = {**dict(found), "slower": found.slower, "markdown": markdown}
-    return Reply(json, render, SLOWER if Gate(args.fail_if_slower).fails(found.outcomes) else DONE)
+    if args.require and found.failures:
+        return Reply(json, render, JOB_FAILED)
+    fails = Gate(args.fail_if_slower, args.fail_if_unsure).fails(found.outcomes)
+    return Reply(json, render, SLOWER if fails else DONE)

@@ -11,6 +11,7 @@ from coldlap.core.inputs import Feed, Inputs
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.program import Program, Weights
+from coldlap.core.requirement import RequirementText
 from coldlap.core.runtime import Build
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
@@ -36,6 +37,7 @@ class Request(Spec):
     params: dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]] = {}
     weights: Literal["pretrained", "seeded"] | None = None
     tokenizer: Path | None = None
+    require: tuple[RequirementText, ...] = ()
     labels: Labels = Labels()
 
 
@@ -78,6 +80,8 @@ class Job(Record):
     """Those of the export and those of the laps."""
     feed: Feed = Feed()
     sampling: Sampling
+    require: tuple[str, ...] = ()
+    """The requirements of its request and of its model's file."""
     labels: Labels = Labels()
     scheduled: bool = False
     skip: str | None = None
@@ -121,6 +125,8 @@ class Workload(Record):
     method: str = "forward"
     inputs: Inputs | None = None
     """None for a language model, which is fed token ids, and for a runner that takes none."""
+    least_iterations: int = Field(1, exclude=True)
+    """How many the lap must time, where a tail needs more than the pool takes."""
     outputs: bool = Field(False, exclude=True)
     """Whether the lap should bring back the outputs of its first inference."""
     profile: bool = Field(False, exclude=True)

@@ -17,6 +17,7 @@ from coldlap.core.code import Function, function_if_named
 from coldlap.core.errors import suggest
 from coldlap.core.pool import Platform
 from coldlap.core.program import Weights
+from coldlap.core.requirement import RequirementText
 
 AS_GIVEN = "pte"
 """The config of a program that someone else exported."""
@@ -135,6 +136,8 @@ class Model(Spec):
     params: dict[str, Value] = {}
     """What `--set` may change, with the defaults."""
     needs: Needs = Needs()
+    require: tuple[RequirementText, ...] = ()
+    """Limits such as `p90_ms<20`. A scheduled run alerts when one breaks."""
     min_sqnr_db: float | None = None
     """In place of the config's own floor."""
     min_device_sqnr_db: float | Literal["off"] = 6.0

@@ -3,7 +3,12 @@
 from coldlap.core.base import Record
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
+from coldlap.core.requirement import Check
 from coldlap.core.result import Result
+
+
+class JobCheck(Check):
+    job: str
 
 
 class Report(Record):
@@ -18,12 +23,16 @@ class Report(Record):
     newly_added: tuple[str, ...]
     failures: tuple[Result, ...]
     untrusted: tuple[Result, ...]
+    measured: tuple[Result, ...] = ()
+    """The newest result of each series, where it was measured."""
+    requirements: tuple[JobCheck, ...] = ()
 
     @property
     def outcomes(self) -> list[str]:
         """What a gate judges."""
         changes = list(map(outcome_of, (*self.confirmed, *self.unconfirmed)))
-        return changes + [each.verdict for each in self.comparisons]
+        checks = [each.gate_outcome for each in self.requirements]
+        return changes + checks + [each.verdict for each in self.comparisons]
 
     @property
     def slower(self) -> int:

@@ -11,6 +11,7 @@ from coldlap.core.errors import InputError, unknown
 from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
+from coldlap.core.requirement import requirements_in
 from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.export.header import require_program
 from coldlap.lab.lab import Lab
@@ -137,7 +138,8 @@ def _jobs(
         lap_params = {}
     sampling = pool.sampling
     if request.laps:
-        sampling = sampling.but(min_laps=request.laps, max_laps=request.laps)
+        sampling = sampling.exactly(request.laps)
+    require = requirements_in([*request.require, *(() if skip else model.require)])
     # Files with one name are told apart by their path, which a lab's model keeps out of its id.
     file = str(model.source.pte) if any(map(is_program, request.models)) else None
     for chosen in combinations(model, lap_params, request.params):
@@ -153,6 +155,7 @@ def _jobs(
             build=None,
             params=params,
             sampling=sampling,
+            require=tuple(map(str, require)),
             labels=request.labels,
             skip=skip,
         )

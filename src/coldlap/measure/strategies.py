@@ -1,5 +1,6 @@
 """Strategies: from the laps so far, which to take next. Pure."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
@@ -9,8 +10,10 @@ from typing import NamedTuple
 from coldlap.core.comparison import Pair, StoppingRule
 from coldlap.core.lap import Lap
 from coldlap.core.pool import Sampling
+from coldlap.core.requirement import Requirement
 from coldlap.verdicts.figures import metrics_of
 from coldlap.verdicts.ratios import is_decided, pairs_of
+from coldlap.verdicts.requirements import check, count_to_settle
 
 RERUNS = 2
 """How often a marked lap is run again."""
@@ -18,7 +21,7 @@ ENOUGH_PAIRS = 12
 """What a pool that must know the number beforehand gets, and what a default budget never cuts."""
 MOST_PAIRS = 2000
 _OVERTIME = 3
-"""How many budgets a job may spend on an interval that is too wide to be trusted."""
+"""How many budgets a job may spend to be trusted at all, or to settle a requirement."""
 
 
 class Batch(NamedTuple):
@@ -50,17 +53,31 @@ class UntilPrecise:
     """The least number of laps, then one at a time until the interval is narrow enough."""
 
     sampling: Sampling
+    requirements: Sequence[Requirement] = ()
+    """While one of them is unsure, laps go on past the pool's limits."""
 
     def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
         sampling, laps = self.sampling, unmarked(batches)
         if len(laps) < sampling.min_laps:
             return Fixed(sampling.min_laps)(batches, spent_s)
-        if len(laps) >= sampling.max_laps or not unmarked(batches[-1 - RERUNS :]):
+        if sampling.min_laps == sampling.max_laps or not unmarked(batches[-1 - RERUNS :]):
             return None
-        width = metrics_of(laps, sampling)["latency_ms"].half_width
+        return Batch([[0]]) if self._wants_more(laps, spent_s) else None
+
+    def _wants_more(self, laps: Sequence[Lap], spent_s: float) -> bool:
+        sampling, metrics = self.sampling, metrics_of(laps, self.sampling)
+        if spent_s >= _OVERTIME * sampling.budget_s:
+            return False
+        for each in self.requirements:
+            if check(each, metrics).outcome == "unsure":
+                needed = count_to_settle(each, metrics[each.metric], len(laps)) or math.inf
+                if len(laps) < sampling.max_laps or needed <= _OVERTIME * sampling.max_laps:
+                    return True
+        width = metrics["latency_ms"].half_width
         if width is None or width > sampling.trust_within:
-            return Batch([[0]]) if spent_s < _OVERTIME * sampling.budget_s else None
-        return Batch([[0]]) if width > sampling.precision and spent_s < sampling.budget_s else None
+            return len(laps) < sampling.max_laps
+        in_limits = len(laps) < sampling.max_laps and spent_s < sampling.budget_s
+        return in_limits and width > sampling.precision
 
 
 @dataclass(frozen=True)

@@ -18,6 +18,7 @@ from coldlap.store.home import Home
 from coldlap.store.verdicts import discard_unfinished, save_comparison, unfinished_comparisons
 from coldlap.system.clock import now
 from coldlap.verdicts.ratios import all_ratios, deciding, pairs_of
+from coldlap.verdicts.requirements import least_iterations
 
 HOST_BUDGET_S = 30
 DEVICE_BUDGET_S = 1800
@@ -38,7 +39,9 @@ def compare_sides(
     """`run` becomes its id. A `ProgramError` has the side that failed, 0 or 1, as its `slot`."""
     job, at_once = run or uuid.uuid4().hex[:16], pool.abilities.costly_batches
     claim = Claim(holder=f"{b.label} against {a.label}", job=job, scheduled=scheduled)
-    measurement = Measurement(home, pool, claim, [side.workload for side in (a, b)])
+    least = least_iterations([rule.metric])
+    workloads = [side.workload.but(least_iterations=least) for side in (a, b)]
+    measurement = Measurement(home, pool, claim, workloads)
     if missing := measurement.driver.missing_setup():
         raise InputError(" ".join(missing))
     notes = list(_about_the_sides(a, b))

@@ -1,22 +1,24 @@
 """Gathers a report on a run, a commit or a stretch of time."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from coldlap.core.base import digest
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
-from coldlap.core.report import Report
+from coldlap.core.report import JobCheck, Report
+from coldlap.core.requirement import Requirement, requirements_in
 from coldlap.core.result import Result
 from coldlap.core.words import DAY_S, span
 from coldlap.steps.changes import find_changes
 from coldlap.steps.paired import close_abandoned
 from coldlap.store.database import Database
 from coldlap.store.home import Home
-from coldlap.store.results import iter_results
+from coldlap.store.results import get_result, iter_results
 from coldlap.store.verdicts import commits_like, list_comparisons
 from coldlap.system.clock import now
+from coldlap.verdicts.requirements import checks_of
 
 LOOK_BACK = timedelta(days=7)
 
@@ -28,7 +30,11 @@ class _Selection(NamedTuple):
 
 
 def report(
-    home: Home, head: str | None = None, base: str | None = None, since_s: float = DAY_S
+    home: Home,
+    head: str | None = None,
+    base: str | None = None,
+    since_s: float = DAY_S,
+    require: Sequence[str] = (),
 ) -> Report:
     """`head` and `base` are each a run's id or a commit.
 
@@ -45,6 +51,7 @@ def report(
         new = _Selection(f"the last {span(since_s)}", recent, list_comparisons(db, since=since))
         old = _named(db, base) if base else _week_before(db, since)
     before, after = _latest(old.results), _latest(new.results)
+    measured = {key: result for key, result in after.items() if result.status == "measured"}
     ids = {result.id for result in new.results}
     pools = sorted({result.pool for result in new.results}) if head else None
     changes = [
@@ -62,10 +69,24 @@ def report(
         unconfirmed=tuple(c for c in changes if c.status not in ("confirmed", "dismissed")),
         comparisons=tuple(each.but(pairs=()) for each in _last_words(new.comparisons)),
         no_longer_run=tuple(sorted(before[key].title for key in before.keys() - after.keys())),
-        newly_added=tuple(sorted(after[key].title for key in after.keys() - before.keys())),
+        newly_added=tuple(sorted(after[key].title for key in measured.keys() - before.keys())),
         failures=tuple(result for result in new.results if result.status == "failed"),
-        untrusted=tuple(r for r in after.values() if r.status == "measured" and not r.trusted),
+        untrusted=tuple(r for r in measured.values() if not r.trusted),
+        measured=tuple(measured.values()),
+        requirements=tuple(_checks(db, list(after.values()), require)),
     )
+
+
+def _checks(db: Database, results: Sequence[Result], texts: Sequence[str]) -> Iterator[JobCheck]:
+    """With no result at all, every figure is missing."""
+    wanted = requirements_in(texts, {name for result in results for name in result.metrics})
+    if not results:
+        yield from (JobCheck(job="nothing measured", requirement=str(each)) for each in wanted)
+    for result in results:
+        own: list[Requirement] = []
+        if requirements := dict.fromkeys([*wanted, *own]):
+            for each in checks_of(get_result(db, result.id), requirements):
+                yield JobCheck(job=result.title + " (simulated)" * result.simulated, **dict(each))
 
 
 def _last_words(newest_first: list[Comparison]) -> Iterable[Comparison]:

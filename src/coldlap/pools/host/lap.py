@@ -125,7 +125,7 @@ def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
         inputs=_inputs(workload, stem) if abilities.inputs and not program.tokenizer else None,
         threads=int(params.get("threads", pool.threads)),
         warmup_s=pool.warmup_s,
-        iterations=1 if program.tokenizer else 3,
+        iterations=max(1 if program.tokenizer else 3, workload.least_iterations),
         seconds=pool.lap_s,
         prompt_tokens=int(params.get("prompt_tokens", 0)),
         new_tokens=int(params.get("new_tokens", 0)),

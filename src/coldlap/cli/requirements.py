@@ -1,0 +1,18 @@
+"""The arguments by which `run`, `report` and `choose` take requirements."""
+
+import argparse
+
+
+def add_requirement_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--require",
+        action="append",
+        default=[],
+        metavar="LIMIT",
+        help="such as 'p90_ms<20' or 'quality>=0.9'; repeatable; exit with 3 if one is broken",
+    )
+    parser.add_argument(
+        "--fail-if-unsure",
+        action="store_true",
+        help="also exit with 3 if an interval leaves the answer open",
+    )
