@@ -9,7 +9,7 @@ import pytest
 
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.runtime import RuntimeSpec
-from coldlap.runtimes.builds import commits_between, lacks, resolve_build
+from coldlap.runtimes.builds import commits_between, missing_files, resolve_build
 from coldlap.system.files import sha256_of
 
 
@@ -62,7 +62,7 @@ def test_a_folder_is_followed_and_its_old_builds_are_kept(home, folder):
 
 def test_a_missing_folder_is_what_the_runtime_lacks(home, tmp_path):
     spec = RuntimeSpec(name="mine", folder=tmp_path / "absent")
-    assert "runtimes/mine.yaml" in lacks(spec)
+    assert "runtimes/mine.yaml" in missing_files(spec)
     with pytest.raises(InputError, match="has no files"):
         resolve_build(spec, home)
 

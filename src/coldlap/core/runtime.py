@@ -13,7 +13,7 @@ INSTALLED = "installed"
 """The name of the runtime that is coldlap's own Python environment."""
 
 LATEST = "latest"
-RELEASE = r"\d+\.\d+\.\d+[\w.+]*"
+RELEASE = r"\d+\.\d+\.\d+[A-Za-z0-9.+]{0,60}"
 """A version such as 1.6.0 or 1.7.0.dev20270105, which is also the name of its runtime."""
 
 Url = Annotated[str, StringConstraints(pattern=r"^https?://")]

@@ -1,6 +1,7 @@
 """A lab: its models, configs, pools, runtimes and deployments, read when first asked for."""
 
 import os
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import cached_property
@@ -14,7 +15,7 @@ from coldlap.core.job import Export
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
-from coldlap.core.runtime import INSTALLED, RuntimeSpec
+from coldlap.core.runtime import INSTALLED, RELEASE, RuntimeSpec
 from coldlap.lab.configs import Configs
 from coldlap.lab.entries import Entry, entries_in, members_of
 from coldlap.lab.models import is_program, model_of_file, read_model
@@ -109,6 +110,11 @@ class Lab:
         return _one("pool", name, self.pools)
 
     def runtime(self, name: str) -> RuntimeSpec:
+        """One of the lab's, or a release of ExecuTorch by its version."""
+        if name not in self.runtimes and re.fullmatch(RELEASE, name):
+            return RuntimeSpec(name=name, release=name)
+        if name not in self.runtimes and re.fullmatch(r"v?\d[\d.]*", name):
+            raise InputError(f"Unknown runtime {name!r}. Write a release in full, as in 1.6.0.")
         return _one("runtime", name, self.runtimes)
 
     def deployment(self, name: str) -> Deployment:

@@ -1,5 +1,6 @@
 """Chooses the runtime and the runner of a job, and resolves a runtime for a pool's devices."""
 
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from coldlap.core.errors import InputError
@@ -9,7 +10,7 @@ from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
-from coldlap.runtimes.builds import resolve_build
+from coldlap.runtimes.builds import missing_files, resolve_build
 from coldlap.runtimes.python import installed_release, resolve_python
 from coldlap.store.home import Home
 from coldlap.system.files import files_in
@@ -43,6 +44,20 @@ def runtime_on(lab: Lab, pool: Pool, name: str) -> RuntimeSpec:
         if not any(each.abilities.in_python for each in runners) and _takes_wheels(runners):
             return installed_release()
     return spec
+
+
+def has_runtime(lab: Lab, pool: Pool) -> bool:
+    """Whether this machine has what the pool's own runtime needs."""
+    try:
+        return not missing_files(choose(lab, pool).runtime)
+    except InputError:
+        return False
+
+
+def missing_runtimes(lab: Lab, jobs: Iterable[Job]) -> list[str]:
+    """What the runtimes of these jobs still need on this machine, each with the next step."""
+    names = dict.fromkeys(job.runtime for job in jobs if not job.skip)
+    return list(filter(None, (missing_files(lab.runtime(name)) for name in names)))
 
 
 def took_the_installed_release(job: Job, asked: str | None) -> bool:

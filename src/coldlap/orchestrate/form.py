@@ -1,5 +1,6 @@
 """The schema of a flow's parameters, with the lab's names as the choices of the run form."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,7 @@ from jsonschema import Draft202012Validator
 from referencing import Registry
 
 from coldlap.core.errors import suggest
+from coldlap.core.runtime import RELEASE
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 
@@ -19,8 +21,15 @@ def choices_in(lab: Lab) -> dict[str, list[str]]:
         "models": list(lab.models),
         "configs": list(dict.fromkeys([*configs, *lab.configs])),
         "pools": list(lab.pools),
-        "runtimes": list(lab.runtimes),
+        "runtimes": list(dict.fromkeys([*lab.runtimes, *_releases_named(lab)])),
     }
+
+
+def _releases_named(lab: Lab) -> list[str]:
+    """A release needs no file, so the form offers those that a pool or a deployment names."""
+    names = [pool.runtime for pool in lab.pools.values()]
+    names += [str(each.parameters.get("runtime")) for each in lab.deployments.values()]
+    return [name for name in names if re.fullmatch(RELEASE, name)]
 
 
 def form_of(schema: Schema, choices: Mapping[str, Sequence[str]] | None) -> Schema:

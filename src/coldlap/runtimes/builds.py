@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from typing import get_args
 
 from coldlap.core.base import digest
 from coldlap.core.errors import ColdlapError, InputError
@@ -14,6 +15,7 @@ from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.runtimes.archives import unpack
 from coldlap.runtimes.cache import BuildCache, builds_in
 from coldlap.runtimes.download import download, published_checksum, verify
+from coldlap.runtimes.python import interpreter_at
 from coldlap.runtimes.repository import checkout_of
 from coldlap.runtimes.sdk import COMMIT_FILE, VERSION_FILE
 from coldlap.runtimes.wheels import keep_runner
@@ -22,13 +24,19 @@ from coldlap.system.files import files_in, sha256_of
 from coldlap.system.text import read_text
 
 
-def lacks(spec: RuntimeSpec) -> str | None:
+def missing_files(spec: RuntimeSpec) -> str | None:
     """What must be set up before the runtime can be resolved, as far as this machine can tell."""
     mend = f"or name another source in runtimes/{spec.name}.yaml."
     if spec.folder and not (spec.folder.is_dir() and files_in(spec.folder)):
         return f"The runtime {spec.name} has no files. Put its build in {spec.folder}, {mend}"
     if spec.archive and not spec.archive.is_file():
         return f"The runtime {spec.name} has no archive. Put it at {spec.archive}, {mend}"
+    for python in filter(None, (spec.python, spec.export_python)):
+        if not interpreter_at(python).exists():
+            return f"The runtime {spec.name} has no interpreter at {python}. Create it, {mend}"
+    wheels = {str(spec.wheel).replace("{architecture}", name) for name in get_args(Architecture)}
+    if isinstance(spec.wheel, Path) and not any(Path(each).is_file() for each in wheels):
+        return f"The runtime {spec.name} has no wheel. Put it at {spec.wheel}, {mend}"
     return None
 
 
@@ -40,7 +48,7 @@ def resolve_build(
     `architecture` counts only for a release or a wheel. A commit that does not build raises
     `ProgramError`.
     """
-    if missing := lacks(spec):
+    if missing := missing_files(spec):
         raise InputError(missing)
     cache = builds_in(home)
     with _naming(spec):

@@ -13,7 +13,7 @@ from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
-from coldlap.lab.plan import resolve_runtime
+from coldlap.lab.runtimes import choose, resolve_runtime
 from coldlap.lab.schedules import plan_of, rhythm_of
 from coldlap.pools.base import Driver
 from coldlap.pools.kinds import driver_for
@@ -120,13 +120,18 @@ def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
     for finding in driver.checkup():
         findings.append(finding)
         yield finding
-    build = resolve_runtime(lab.runtime(pool.runtime), home)
+    usable = not findings or any(each.status == "ok" for each in findings)
+    runtime, runner = choose(lab, pool)
+    if runtime.from_wheel and not usable:
+        return  # A toolchain is too much to fetch for a pool that has no device.
+    build = resolve_runtime(runtime, home, pool)
     yield _ok(
         f"runtime {build.name}", f"build {build.sha256[:12]}, commit {build.commit or 'unknown'}"
     )
-    usable = not findings or any(each.status == "ok" for each in findings)
     if usable and type(driver).trial is not Driver.trial:
         order = lab.export(_TRIAL, "xnnpack_fp32", "seeded", {})
         program = export(home, order.but(python=build.export_python))
-        workload = Workload(program=program, build=build, params={"threads": pool.threads})
+        workload = Workload(
+            program=program, build=build, runner=runner.name, params={"threads": pool.threads}
+        )
         yield from driver.trial(workload)

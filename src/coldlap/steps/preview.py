@@ -10,13 +10,17 @@ from coldlap.export import cache
 from coldlap.export.key import key_of
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import missing_weights
+from coldlap.lab.runtimes import missing_runtimes
 from coldlap.pools.kinds import driver_for
-from coldlap.runtimes import builds
+from coldlap.runtimes.python import resolve_python
 from coldlap.steps.fit import expected_s, schedule_fit
 from coldlap.store.home import Home
 
 
 def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
+    for name in {job.runtime for job in plan.jobs if not job.skip}:
+        if (runtime := lab.runtime(name)).python:
+            resolve_python(runtime)  # Which raises if the interpreter does not run.
     cached = {order.id for order in plan.exports if is_cached(home, order)}
     jobs = tuple(
         PlannedJob(
@@ -49,7 +53,7 @@ def lacks(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> 
     here = plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
     found: list[str | None] = []
     for pool, jobs in here.by_pool:
-        found += [*pool_lacks(pool, home), builds.lacks(lab.runtime(jobs[0].runtime))]
+        found += [*pool_lacks(pool, home), *missing_runtimes(lab, jobs)]
     for order in here.exports:
         if (missing := missing_weights(order)) and not is_cached(home, order):
             found.append(missing)
