@@ -10,7 +10,7 @@ from coldlap.core.result import Result, Status
 from coldlap.core.series import Point
 from coldlap.store.commits import commits_starting
 from coldlap.store.database import Database
-from coldlap.store.schema import results, series
+from coldlap.store.schema import IN_TREND, results, series
 
 _R = results.c
 _FIELDS = tuple(Point.model_fields)
@@ -109,8 +109,7 @@ def newest_points(
 ) -> dict[str, list[Point]]:
     """The last points of each series, oldest first."""
     query = _POINT.where(_R.series == bindparam("series"))
-    if commit:
-        query = query.where(_R.commit == commit)
+    query = query.where(_R.commit == commit if commit else IN_TREND)
     if build:
         query = query.where(_R.build_sha256 == build)
     if trusted:
@@ -126,7 +125,7 @@ def newest_points(
 
 def newest_values(db: Database, metrics: Mapping[str, str], limit: int) -> dict[str, list[Dot]]:
     """Of each series, the metric that is given for it. Far cheaper than whole points."""
-    query = select(_R.ended_at, _R.status, _R.trusted, _R.metrics)
+    query = select(_R.ended_at, _R.status, _R.trusted, _R.metrics).where(IN_TREND)
     query = query.where(_R.series == bindparam("series")).order_by(_R.ended_at.desc()).limit(limit)
     with db.read() as connection:
         return {
@@ -139,7 +138,9 @@ def newest_values(db: Database, metrics: Mapping[str, str], limit: int) -> dict[
 
 
 def oldest_points(db: Database, series_id: str, limit: int, since: float) -> list[Point]:
-    query = _POINT.where(_R.series == series_id, _R.ended_at >= since).order_by(_R.ended_at)
+    query = _POINT.where(_R.series == series_id, IN_TREND, _R.ended_at >= since).order_by(
+        _R.ended_at
+    )
     with db.read() as connection:
         return _points(connection.execute(query.limit(limit)))
 

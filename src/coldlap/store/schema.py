@@ -60,10 +60,13 @@ results = Table(
     Column("metrics", JSON, nullable=False),
     Column("document", Text, nullable=False),
     Column("laps", Text, nullable=False),
+    Column("other_branch", Text),
     Index("ix_results_series", "series", "ended_at"),
     Index("ix_results_status", "status", "ended_at"),
     Index("ix_results_commit", "commit", "series", "ended_at"),
 )
+IN_TREND = results.c.other_branch.is_(None)
+"""A result that is labelled with another branch than its series follows is no part of the trend."""
 
 series = Table(
     "series",

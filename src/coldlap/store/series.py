@@ -1,16 +1,17 @@
 """The list of series, kept up as results arrive, and the points of each."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, insert, select, update
+from sqlalchemy import Connection, insert, or_, select, update
 
 from coldlap.core.result import Result
 from coldlap.core.series import Point, Series
 from coldlap.store.database import Database
-from coldlap.store.schema import results, series
+from coldlap.store.schema import IN_TREND, results, series
 
 _IDENTITY = {"model", "config", "weights", "pool", "clocks", "runtime", "params"}
+_MAIN_BRANCHES = (None, "main", "master", "trunk")
 
 
 def list_series(db: Database) -> list[Series]:
@@ -26,10 +27,11 @@ def points_of(
     trusted_only: bool = False,
     since: float | None = None,
     limit: int | None = None,
+    also: Collection[str] = (),
 ) -> list[Point]:
-    """Oldest first. A limit keeps the newest."""
+    """The trend, oldest first, and `also` these results. A limit keeps the newest."""
     query = select(*(results.c[name] for name in Point.model_fields))
-    query = query.where(results.c.series == series_id)
+    query = query.where(results.c.series == series_id, or_(IN_TREND, results.c.id.in_(also)))
     if trusted_only:
         query = query.where(results.c.trusted)
     if since is not None:
@@ -52,7 +54,11 @@ def advance_series(connection: Connection, added: Sequence[Result]) -> None:
     """Records the newest result of each series. Imported history may arrive in any order."""
     grouped: dict[str, list[Result]] = defaultdict(list)
     for result in sorted(added, key=lambda result: result.ended_at):
-        grouped[result.series].append(result)
+        if branch := _other_branch(connection, result):
+            this = update(results).where(results.c.id == result.id)
+            connection.execute(this.values(other_branch=branch))
+        else:
+            grouped[result.series].append(result)
     query = select(series).where(series.c.id.in_(grouped))
     stored = {row["id"]: dict(row) for row in connection.execute(query).mappings()}
     for series_id, members in grouped.items():
@@ -68,3 +74,17 @@ def advance_series(connection: Connection, added: Sequence[Result]) -> None:
             connection.execute(update(series).where(series.c.id == series_id), row)
         else:
             connection.execute(insert(series), {"id": series_id, **row})
+
+
+def _other_branch(connection: Connection, result: Result) -> str | None:
+    """A series follows the usual main branches, and whichever branch it began on."""
+    # An import has no build, and says by itself which of its rows belong together.
+    if (branch := _branch_of(result)) in _MAIN_BRANCHES or not result.build:
+        return None
+    query = select(results.c.document).where(results.c.series == result.series, IN_TREND)
+    first = connection.execute(query.order_by(results.c.ended_at).limit(1)).scalar_one()
+    return None if branch == _branch_of(Result.model_validate_json(first)) else branch
+
+
+def _branch_of(result: Result) -> str | None:
+    return (result.labels.branch or "").removeprefix("refs/heads/") or None

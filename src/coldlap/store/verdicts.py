@@ -12,7 +12,7 @@ from coldlap.store import jobs
 from coldlap.store.commits import commits_starting
 from coldlap.store.database import Database
 from coldlap.store.results import LAPS
-from coldlap.store.schema import metadata, results
+from coldlap.store.schema import IN_TREND, metadata, results
 from coldlap.system.identity import has_died, this_process
 
 comparisons = Table(
@@ -111,7 +111,7 @@ def list_changes(db: Database, *, series_id: str | None = None) -> list[Change]:
 def trusted_before(db: Database, series_id: str, at: float) -> int:
     earlier = (results.c.series == series_id, results.c.trusted, results.c.ended_at < at)
     with db.read() as connection:
-        return connection.scalar(select(func.count()).where(*earlier)) or 0
+        return connection.scalar(select(func.count()).where(*earlier, IN_TREND)) or 0
 
 
 def commits_like(db: Database, prefix: str) -> list[str]:

@@ -1,0 +1,52 @@
+from datetime import timedelta
+from itertools import count
+
+import pytest
+
+from coldlap.core.job import Labels
+from coldlap.core.metric import Estimate
+from coldlap.core.runtime import Build
+from coldlap.steps.changes import find_changes
+from coldlap.store.browse import newest_points
+from coldlap.store.results import save_results
+from coldlap.store.series import list_series, points_of
+from tests.support.results import NOON, a_result
+
+
+@pytest.fixture
+def measured(any_home):
+    hours = count()
+
+    def measured(ms, branch=None, commit=None):
+        at = next(hours)
+        ms *= 1 + at % 3 / 1000
+        result = a_result(
+            run=f"run {at}",
+            ended_at=NOON + timedelta(hours=at),
+            metrics={"latency_ms": Estimate(median=ms, low=ms * 0.999, high=ms * 1.001)},
+            build=Build(name="android", sha256=commit or "old", path="."),
+            labels=Labels(repo="me/app", branch=branch, commit=commit),
+        )
+        save_results(any_home.db, [result])
+        return result
+
+    return measured
+
+
+def test_another_branch_stays_out_of_the_trend(any_home, measured):
+    main = [measured(10, branch) for branch in [None, "main", "refs/heads/main"] * 4]
+    measured(15, "feature", "abc123")
+    [series] = list_series(any_home.db)
+    assert (series.last_result, series.last_trusted_result) == (main[-1].id, main[-1].id)
+    for points in (
+        points_of(any_home.db, series.id),
+        *newest_points(any_home.db, [series.id], 99).values(),
+    ):
+        assert [point.id for point in points] == [each.id for each in main]
+    assert find_changes(any_home) == []
+
+
+def test_a_series_that_began_on_a_branch_of_any_name_goes_on_following_it(any_home, measured):
+    results = [measured(10, branch) for branch in ("develop", "fix", "develop")]
+    points = points_of(any_home.db, results[0].series)
+    assert [point.id for point in points] == [results[0].id, results[2].id]
