@@ -19,6 +19,7 @@ from coldlap.lab.models import is_program, model_of_file
 from coldlap.lab.needs import obstacle
 from coldlap.lab.sweep import combinations, require_known
 from coldlap.runtimes.python import resolve_python
+from coldlap.store import uploads
 from coldlap.store.home import Home
 
 MAX_JOBS = 10_000
@@ -37,6 +38,8 @@ def plan(
 ) -> Plan:
     """With `resolve` off, no runtime is looked at, so nothing is downloaded or built."""
     run = run or str(uuid.uuid4())
+    # The plan keeps the names of uploads, which mean the same on every machine.
+    asked, request = request, uploads.with_local_files(home, request)
     pools = [lab.pool(name) for name in dict.fromkeys(request.pools)]
     exports = exports_of(lab, request)
     every = (
@@ -46,7 +49,7 @@ def plan(
         for job in _jobs(run, request, export, pool, _runtime_for(lab, pool, request))
     )
     jobs = tuple(job.but(scheduled=scheduled) for job in _limited(every))
-    planned = Plan(run=run, request=request, jobs=jobs)
+    planned = Plan(run=run, request=asked, jobs=jobs)
     return resolved(lab, home, planned) if resolve else planned
 
 
@@ -141,7 +144,8 @@ def _jobs(
         sampling = sampling.exactly(request.laps)
     require = requirements_in([*request.require, *(() if skip else model.require)])
     # Files with one name are told apart by their path, which a lab's model keeps out of its id.
-    file = str(model.source.pte) if any(map(is_program, request.models)) else None
+    is_given = model.source.pte and any(map(is_program, request.models))
+    file = uploads.portable(model.source.pte) if model.source.pte and is_given else None
     for chosen in combinations(model, lap_params, request.params):
         params = export.params | chosen
         yield Job(
