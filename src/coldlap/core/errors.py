@@ -16,7 +16,11 @@ class DeviceError(ColdlapError):
     """A device or a service failed. Trying again, maybe elsewhere, can help."""
 
 
-class WaitExpiredError(DeviceError):
+class LastingError(DeviceError):
+    """The lab is at fault, in a way that trying again soon does not mend."""
+
+
+class WaitExpiredError(LastingError):
     """No device became ready before the deadline, so another try would only wait again."""
 
 
@@ -40,7 +44,7 @@ class ProgramError(ColdlapError):
 
 
 def is_worth_another_try(error: Exception) -> bool:
-    return isinstance(error, DeviceError) and not isinstance(error, WaitExpiredError)
+    return isinstance(error, DeviceError) and not isinstance(error, LastingError)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

@@ -1,6 +1,11 @@
 """A lease: the sole right to use a device for a time."""
 
+from contextvars import ContextVar
+
 from coldlap.core.base import Record
+
+automatic_retry = ContextVar("automatic_retry", default=False)
+"""True inside a run that coldlap took up again by itself, which must not pay a second time."""
 
 
 class Claim(Record):

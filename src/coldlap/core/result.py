@@ -39,6 +39,8 @@ class Result(Record):
     """Why it failed, was skipped or is not trusted."""
     fault: Literal["program", "lab"] | None = None
     """Whose failure it was."""
+    retryable: bool = False
+    """The lab failed in a way that may pass, such as a killed process or an unplugged phone."""
     notes: tuple[str, ...] = ()
     program: Program | None = None
     method: str | None = None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from coldlap.core.errors import ColdlapError, ProgramError
+from coldlap.core.errors import ColdlapError, ProgramError, is_worth_another_try
 from coldlap.core.job import Job, Plan
 from coldlap.core.lap import Lap
 from coldlap.core.result import Result
@@ -26,7 +26,10 @@ def failure(outline: Result, cause: Exception | str) -> Result:
         if isinstance(cause, str | ColdlapError | OSError)
         else f"coldlap itself failed: {cause!r}"
     )
-    return outline.but(status="failed", reasons=(reason,), fault=fault, ended_at=now())
+    retryable = isinstance(cause, str | OSError) or is_worth_another_try(cause)
+    return outline.but(
+        status="failed", reasons=(reason,), fault=fault, retryable=retryable, ended_at=now()
+    )
 
 
 def fail(home: Home, job: Job, cause: Exception) -> Result:
@@ -55,10 +58,11 @@ def give_up(home: Home, outlines: Iterable[Result], why: str, *, cancelled: bool
     for outline in outlines:
         reason = f"{why} `coldlap run --resume {outline.run}` measures what is missing."
         with home.db.write():
-            # Another machine's chores may have ended it since it was listed.
+            # Another machine may have ended it since it was listed.
             if jobs.is_open(home.db, outline.id):
                 result = failure(outline, reason).but(laps=laps_so_far(home, outline.id))
-                record(home, result.but(status="skipped", fault=None) if cancelled else result)
+                skipped = result.but(status="skipped", fault=None, retryable=False)
+                record(home, skipped if cancelled else result)
 
 
 def close_abandoned(home: Home) -> None:

@@ -3,10 +3,12 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError, WaitExpiredError
+from coldlap.core.lease import automatic_retry
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.pools.device_farm.budget import OverBudgetError
 from coldlap.store import farm as ledger
@@ -54,6 +56,18 @@ def test_a_request_that_may_have_arrived_is_sent_again_only_by_a_resume(farm, me
     assert farm.calls.count("ScheduleRun") == 1
     assert (len(measure()), len(farm.runs)) == (2, 1)
     assert [each.minutes for each in ledger.of_job(home.db, "job")] == [0, farm.runs[0].minutes]
+
+
+def test_an_automatic_retry_reads_what_was_paid_for_and_never_pays_again(farm, measure):
+    with once(farm, "RUNNING", stopping.set), pytest.raises(Interrupted):
+        measure()
+    farm.hold(None)
+    (retried := copy_context()).run(automatic_retry.set, True)
+    with pytest.raises(OverBudgetError, match="coldlap run --resume run"):
+        retried.run(measure)
+    assert len(farm.runs) == 1
+    assert measure() == retried.run(measure)
+    assert len(farm.runs) == 2
 
 
 def test_a_refused_request_books_nothing(farm, measure, home):

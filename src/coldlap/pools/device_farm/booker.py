@@ -5,9 +5,10 @@ import uuid
 
 from sqlalchemy import Connection
 
+from coldlap.core.lease import automatic_retry
 from coldlap.pools.device_farm.account import Account
 from coldlap.pools.device_farm.batch import Batch
-from coldlap.pools.device_farm.budget import SETUP_MINUTES, split, timeout_within
+from coldlap.pools.device_farm.budget import SETUP_MINUTES, OverBudgetError, split, timeout_within
 from coldlap.pools.device_farm.caps import caps_of
 from coldlap.pools.device_farm.package import Package, spec_text
 from coldlap.pools.device_farm.request import request_for, upload_package
@@ -24,10 +25,12 @@ class Booker:
         self._pool = account.pool
         self._lap_minutes = self._pool.budget.minutes_a_lap(language=batch.language)
         self._uploads: dict[str, str] = {}
+        self._booked: set[str] = set()
 
     def book(self, run: str, job: str, target: str) -> Booking:
         """Raises `OverBudgetError` unless all the laps that are owed fit the caps."""
         pool, account, db, owed = self._pool, self._account, self._runs.db, list(self._batch.owed)
+        self._refuse_to_pay_again(job)
         project, parts = (
             account.project,
             split(len(owed), self._lap_minutes, self._batch.round_laps),
@@ -54,7 +57,17 @@ class Booker:
                 timeout_minutes=(timeout := timeout_minutes(connection)),
                 minutes=timeout + SETUP_MINUTES,
             )
+            self._booked.add(booking.name)
             return ledger.add(connection, booking)
+
+    def _refuse_to_pay_again(self, job: str) -> None:
+        for earlier in ledger.of_job(self._runs.db, job) if automatic_retry.get() else ():
+            same_laps = earlier.batch != self._batch.key or self._batch.owed.keys() & earlier.slots
+            if same_laps and earlier.minutes and earlier.name not in self._booked:
+                raise OverBudgetError(
+                    f"The Device Farm run {earlier.name} was booked for these laps, and coldlap "
+                    f"does not pay again by itself. To pay for another, {earlier.next_step}."
+                )
 
     def schedule(self, booking: Booking) -> Booking:
         tries = {slot: self._batch.owed[slot] for slot in booking.slots}

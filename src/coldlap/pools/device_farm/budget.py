@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from coldlap.core.base import Spec
-from coldlap.core.errors import DeviceError
+from coldlap.core.errors import LastingError
 
 SETUP_MINUTES = 3
 """What Device Farm adds to each run, even beyond its timeout."""
@@ -15,7 +15,7 @@ LEAST_TIMEOUT_MINUTES, MOST_TIMEOUT_MINUTES = 5, 150
 _ROOM_MINUTES = MOST_TIMEOUT_MINUTES - SETUP_MINUTES
 
 
-class OverBudgetError(DeviceError):
+class OverBudgetError(LastingError):
     """A run was not scheduled, because it could pass a cap."""
 
 
