@@ -37,7 +37,6 @@ def plan(
     resolve: bool = True,
 ) -> Plan:
     """With `resolve` off, no runtime is looked at, so nothing is downloaded or built."""
-    run = run or str(uuid.uuid4())
     # The plan keeps the names of uploads, which mean the same on every machine.
     asked, request = request, uploads.with_local_files(home, request)
     pools = [lab.pool(name) for name in dict.fromkeys(request.pools)]
@@ -46,11 +45,25 @@ def plan(
         job
         for pool in pools
         for export in exports
-        for job in _jobs(run, request, export, pool, _runtime_for(lab, pool, request))
+        for job in _jobs(request, export, pool, _runtime_for(lab, pool, request))
     )
-    jobs = tuple(job.but(scheduled=scheduled) for job in _limited(every))
-    planned = Plan(run=run, request=asked, jobs=jobs)
+    unnamed = Plan(run="", request=asked, jobs=tuple(_limited(every)))
+    planned = for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
     return resolved(lab, home, planned) if resolve else planned
+
+
+def for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
+    """The same jobs, as those of this run. A command plans before Prefect has named its run."""
+    names_files = any(map(is_program, planned.request.models))
+
+    def id_of(job: Job) -> str:
+        # Files with one name are told apart by their path, which a lab's model keeps out of its id.
+        model, config = job.export.model, job.export.config
+        file = uploads.portable(model.source.pte) if model.source.pte and names_files else None
+        return digest(run, model.name, file, config, job.pool.name, job.params)[:16]
+
+    jobs = (job.but(id=id_of(job), run=run, scheduled=scheduled) for job in planned.jobs)
+    return planned.but(run=run, jobs=tuple(jobs))
 
 
 def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
@@ -129,9 +142,7 @@ def _runtime_for(lab: Lab, pool: Pool, request: Request) -> RuntimeSpec:
     return spec
 
 
-def _jobs(
-    run: str, request: Request, export: Export, pool: Pool, runtime: RuntimeSpec
-) -> Iterator[Job]:
+def _jobs(request: Request, export: Export, pool: Pool, runtime: RuntimeSpec) -> Iterator[Job]:
     export, model = export.but(python=runtime.export_python), export.model
     lap_params = {"threads": pool.threads, **model.lap_params}
     skip = obstacle(export, pool)
@@ -143,16 +154,11 @@ def _jobs(
     if request.laps:
         sampling = sampling.exactly(request.laps)
     require = requirements_in([*request.require, *(() if skip else model.require)])
-    # Files with one name are told apart by their path, which a lab's model keeps out of its id.
-    is_given = model.source.pte and any(map(is_program, request.models))
-    file = uploads.portable(model.source.pte) if model.source.pte and is_given else None
     for chosen in combinations(model, lap_params, request.params):
         params = export.params | chosen
         yield Job(
-            id=digest(run, model.name, model.source.pte and file, export.config, pool.name, params)[
-                :16
-            ],
-            run=run,
+            id="",
+            run="",
             export=export,
             pool=pool,
             runtime=runtime.name,
