@@ -1,13 +1,12 @@
 """Calls to Device Farm, with retries that can be interrupted and errors that are sorted."""
 
-import logging
-import random
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
 import boto3
+import tenacity
 from botocore import exceptions
 from botocore.config import Config
 from botocore.loaders import create_loader
@@ -18,7 +17,6 @@ from coldlap.pools.device_farm.answers import Answer
 from coldlap.system.clock import pause
 from coldlap.system.origins import is_loopback
 
-log = logging.getLogger(__name__)
 A = TypeVar("A", bound=Answer)
 T = TypeVar("T")
 
@@ -76,15 +74,15 @@ class Client:
             request["nextToken"] = page["nextToken"]
 
     def retrying(self, attempt: Callable[[], T], *, repeatable: bool = True) -> T:
-        for failures in range(TRIES - 1):
-            try:
-                return attempt()
-            except TransientError as error:
-                if isinstance(error, AnswerLostError) and not repeatable:
-                    raise
-                log.info("Trying again after: %s", error)
-                self.wait(min(2**failures / 15, 2) * self.poll_s * random.uniform(0.5, 1))
-        return attempt()
+        final = () if repeatable else AnswerLostError
+        return tenacity.Retrying(
+            retry=tenacity.retry_if_exception_type(TransientError)
+            & tenacity.retry_if_not_exception_type(final),
+            stop=tenacity.stop_after_attempt(TRIES),
+            wait=tenacity.wait_random_exponential(self.poll_s / 8, max=2 * self.poll_s),
+            sleep=self.wait,
+            reraise=True,
+        )(attempt)
 
     def _send(self, operation: str, request: dict[str, Any]) -> dict[str, Any]:
         what = f"Device Farm's {operation.title().replace('_', '')}"
