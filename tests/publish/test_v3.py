@@ -8,6 +8,7 @@ import pytest
 
 from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
+from coldlap.core.runtime import Build
 from coldlap.publish.deliver import deliver, publish
 from coldlap.publish.v3 import files_for
 from coldlap.steps.record import record
@@ -105,6 +106,34 @@ def test_private_units_are_told_apart_by_instance_arn():
     assert (instance_of(id="DESK1"), instance_of(private=False)) == ("DESK1", None)
 
 
+@pytest.mark.parametrize(
+    ("runtime", "labels", "head"),
+    [
+        ("source", {"branch": "mine", "commit": "def"}, ("pytorch/executorch", "source", "abc123")),
+        ("source", {"repo": "me/app", "commit": "def"}, ("me/app", "source", "def")),
+        ("source#pull/7/head", {}, ("pytorch/executorch", "pull/7/head", "abc123")),
+    ],
+)
+def test_executorch_is_given_only_the_commit_that_was_measured(runtime, labels, head):
+    build = Build(name=runtime, sha256="0" * 64, path=".", commit="abc123")
+    [body] = files_for(a_result(runtime=runtime, build=build, labels=Labels(**labels))).values()
+    record = json.loads(body)
+    assert (record["repo"], record["head_branch"], record["head_sha"]) == head
+
+
+def test_tails_first_inference_and_size_have_records_with_their_units():
+    ours = ["p90_ms", "p99_ms", "first_inference_ms", "size_mb"]
+    metrics = {name: Estimate(median=at) for at, name in enumerate(ours, 1)}
+    [body] = files_for(a_result(metrics=metrics)).values()
+    found = [json.loads(line)["metric"] for line in body.splitlines()]
+    assert {each["name"]: each["benchmark_values"] for each in found} == {
+        "p90_inference_latency(ms)": [1],
+        "p99_inference_latency(ms)": [2],
+        "first_inference_latency(ms)": [3],
+        "model_size(mb)": [4],
+    }
+
+
 def test_untrusted_and_skipped_results_are_withheld():
     assert files_for(a_result(trusted=False)) == {}
     assert files_for(a_result(trusted=False, status="skipped")) == {}
@@ -112,8 +141,9 @@ def test_untrusted_and_skipped_results_are_withheld():
 
 def test_series_that_differ_are_different_rows_of_the_dashboard():
     variants = [{}, {"weights": "pretrained"}, {"params": {"threads": 1}}, {"clocks": "locked"}]
+    variants.append({"runner": "native"})
     bodies = [body for each in variants for body in files_for(a_result(**each)).values()]
-    assert len({json.loads(body)["benchmark"]["dtype"] for body in bodies}) == 4
+    assert len({json.loads(body)["benchmark"]["dtype"] for body in bodies}) == 5
 
 
 @pytest.mark.parametrize("repo", ["../../etc", "/etc", "a b/$(x)", "..", "é" * 200])

@@ -7,6 +7,7 @@ from typing import Annotated, Self
 from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
 
 from coldlap.core.base import Name, Record, Spec
+from coldlap.core.errors import InputError
 from coldlap.core.pool import Architecture
 
 INSTALLED = "installed"
@@ -18,7 +19,21 @@ RELEASE = r"\d+\.\d+\.\d+[A-Za-z0-9.+]{0,60}"
 
 Url = Annotated[str, StringConstraints(pattern=r"^https?://")]
 
+EXECUTORCH = "pytorch/executorch"
+"""The repository that every build is of, if perhaps through a fork."""
+
+_REF = r"\w[\w./+~^-]{0,119}"
 _SOURCES = ("release", "wheel", "python", "folder", "archive", "url", "repository")
+
+
+def ref_in(runtime: str) -> str | None:
+    return runtime.partition("#")[2] or None
+
+
+def owner_and_name(repository: str) -> str:
+    """`pytorch/executorch` for that text, and for each form of the repository's address."""
+    parts = re.split(r"[/:]", repository.strip().lower().rstrip("/").removesuffix(".git"))
+    return "/".join(parts[-2:])
 
 
 class RuntimeSpec(Spec):
@@ -44,6 +59,8 @@ class RuntimeSpec(Spec):
     """Where the checksum is published, for a URL whose content moves on."""
     repository: str | None = None
     branch: str = "main"
+    refs: tuple[str, ...] = ()
+    """Patterns of the other branches, tags and pull requests that a run may have built."""
     build: str | None = None
     """A shell command that builds a checkout of the repository into `$COLDLAP_OUT`."""
     build_timeout_s: PositiveFloat = 3600
@@ -53,6 +70,27 @@ class RuntimeSpec(Spec):
     @property
     def from_wheel(self) -> bool:
         return bool(self.release or self.wheel)
+
+    @property
+    def ref(self) -> str | None:
+        """The branch, pull request or commit that was asked for as `NAME#REF`."""
+        return ref_in(self.name) if self.repository else None
+
+    def at(self, ref: str) -> Self:
+        """The same runtime at another ref. Its name differs, and so its series do too."""
+        if not self.repository:
+            raise InputError(
+                f"The runtime {self.name} follows no repository, so it cannot be built at {ref!r}. "
+                "Name one whose file gives repository and build; see docs/runtimes.md."
+            )
+        if not re.fullmatch(_REF, ref):
+            raise InputError(
+                f"{ref!r} is no branch, pull request or commit. Write it like fix-conv, "
+                "pull/12345/head or 1a2b3c4."
+            )
+        ref = re.sub(r"^refs/(heads/|tags/)?", "", ref)
+        is_own = ref == self.branch and not self.commit
+        return self if is_own else self.model_copy(update={"name": f"{self.name}#{ref}"})
 
     @field_validator("release")
     @classmethod
@@ -69,6 +107,8 @@ class RuntimeSpec(Spec):
             raise ValueError("a url needs sha256, or sha256_url if its content moves on")
         if bool(self.repository) != bool(self.build):
             raise ValueError("repository and build go together")
+        if self.refs and not self.repository:
+            raise ValueError("refs goes only with repository")
         if self.index and not self.release:
             raise ValueError("index goes only with release")
         if self.compiler and not self.from_wheel:

@@ -110,7 +110,10 @@ class Lab:
         return _one("pool", name, self.pools)
 
     def runtime(self, name: str) -> RuntimeSpec:
-        """One of the lab's, or a release of ExecuTorch by its version."""
+        """One of the lab's, or a release of ExecuTorch by its version. `NAME#REF` picks a ref."""
+        if name not in self.runtimes and "#" in name:
+            own, _, ref = name.partition("#")
+            return self.runtime(own).at(ref)
         if name not in self.runtimes and re.fullmatch(RELEASE, name):
             return RuntimeSpec(name=name, release=name)
         if name not in self.runtimes and re.fullmatch(r"v?\d[\d.]*", name):

@@ -7,8 +7,7 @@ from typing import Any
 from coldlap.core.base import describe, digest
 from coldlap.core.metric import Estimate
 from coldlap.core.result import Result
-
-DEFAULT_REPO = "pytorch/executorch"
+from coldlap.core.runtime import EXECUTORCH, owner_and_name, ref_in
 
 _NAMES = {
     "latency_ms": "avg_inference_latency(ms)",
@@ -18,6 +17,10 @@ _NAMES = {
     "decode_tokens_per_s": "token_per_sec",
     "tokens_per_s": "token_per_sec",
     "first_token_ms": "time_to_first_token(ms)",
+    "p90_ms": "p90_inference_latency(ms)",
+    "p99_ms": "p99_inference_latency(ms)",
+    "first_inference_ms": "first_inference_latency(ms)",
+    "size_mb": "model_size(mb)",
 }
 _PLATFORMS = {"android": "Android", "ios": "iOS"}
 
@@ -31,7 +34,7 @@ def files_for(result: Result) -> dict[str, bytes]:
         name, records = "result", [_measure(result, *each) for each in result.metrics.items()]
     else:
         return {}
-    parts = (result.labels.repo or DEFAULT_REPO).split("/")
+    parts = (result.labels.repo or EXECUTORCH).split("/")
     repo = "/".join(re.sub(r"[^\w.-]|^\.|^$", "_", part, flags=re.ASCII) for part in parts)
     key = f"v3/{repo}/{number_of(result.run)}/{number_of(result.id)}/{name}.json"
     return {key: "".join(json.dumps(record) + "\n" for record in records).encode()}
@@ -73,6 +76,9 @@ def _record(
         device=result.device,
         instance_arn=_instance(result),
         clocks=result.clocks,
+        labelled_commit=result.labels.commit,
+        runner=result.runner,
+        method=result.method,
         weights=result.weights,
         params=json.dumps(result.params),
         program_sha256=program and program.sha256,
@@ -81,14 +87,14 @@ def _record(
     runtime = _texts(sha=build and build.commit, version=build and build.version)
     # The dashboard keeps one value for each model, backend, mode, dtype and device. So dtype,
     # which ExecuTorch left empty, carries what else tells our series apart.
-    variant = f"{result.weights} {describe(result.params)} {result.clocks} {result.runtime}"
+    variant = f"{result.weights} {describe(result.params)} {result.clocks} "
+    variant += " ".join(_told_apart_by(result))
     return {
         "timestamp": int(result.ended_at.timestamp()),
         "schema_version": "v3",
         "name": "coldlap",
-        "repo": result.labels.repo or DEFAULT_REPO,
-        "head_branch": result.labels.branch or result.runtime,
-        "head_sha": result.commit or (build.sha256[:40] if build else "unknown"),
+        "repo": result.labels.repo or EXECUTORCH,
+        **_head(result),
         "workflow_id": number_of(result.run),
         "job_id": number_of(result.id),
         "run_attempt": 1,
@@ -107,6 +113,28 @@ def _record(
         },
         "runners": [_runner(result)],
         "dependencies": {"executorch": runtime},
+    }
+
+
+def _told_apart_by(result: Result) -> list[str]:
+    """A ref is left out, so that the dashboard holds a branch against main in one row."""
+    runtime = result.runtime.partition("#")[0]
+    if result.series == result.model_copy(update={"runner": None}).series:
+        return [runtime]
+    return [runtime, result.runner or ""]
+
+
+def _head(result: Result) -> dict[str, str]:
+    """ExecuTorch is given only the commit that was measured, whatever the labels say."""
+    labels, build = result.labels, result.build
+    branch, commit = labels.branch, result.commit
+    if build and build.commit and owner_and_name(labels.repo or EXECUTORCH) == EXECUTORCH:
+        # Labels that name another commit and no repository are about the user's own.
+        branch = branch if build.commit.startswith(commit or "") else None
+        commit = build.commit
+    return {
+        "head_branch": branch or ref_in(result.runtime) or result.runtime,
+        "head_sha": commit or (build.sha256[:40] if build else "unknown"),
     }
 
 

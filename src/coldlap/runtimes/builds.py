@@ -54,7 +54,7 @@ def resolve_build(
     with _naming(spec):
         if spec.repository or commit:
             with checkout_of(spec, cache) as checkout:
-                commit = checkout.commit_of(commit or spec.commit or spec.branch)
+                commit = checkout.commit_of(commit) if commit else checkout.wanted()
                 recipe = digest(spec.repository, commit, spec.build)
                 path = cache.keep_once(recipe, partial(checkout.build, commit))
         elif spec.from_wheel:
@@ -69,6 +69,12 @@ def resolve_build(
     if spec.from_wheel:
         return build.but(version=(path / VERSION_FILE).read_text(), architecture=architecture)
     return build
+
+
+def commit_of(spec: RuntimeSpec, home: Home) -> str:
+    """The full hash that a runtime from a repository stands for now. Nothing is built."""
+    with _naming(spec), checkout_of(spec, builds_in(home)) as checkout:
+        return checkout.wanted()
 
 
 def commits_between(spec: RuntimeSpec, home: Home, old: str, new: str) -> list[str]:

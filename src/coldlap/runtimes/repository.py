@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from coldlap.core.base import digest
@@ -15,6 +16,10 @@ from coldlap.runtimes.download import without_secrets
 from coldlap.system.child import Child, how_it_ended, run_command
 
 log = logging.getLogger(__name__)
+
+_ASKED = "refs/asked"
+"""Where pull requests are kept, which a repository has too many of to fetch them all."""
+_NAMESPACES = re.compile(rf"^(refs/remotes/origin|refs/tags|{_ASKED})/")
 
 
 class Checkout:
@@ -34,6 +39,25 @@ class Checkout:
         branches = "+refs/heads/*:refs/remotes/origin/*"
         self._git("fetch", "--quiet", "--prune", "--tags", "--force", "origin", branches)
 
+    def wanted(self) -> str:
+        """The commit that the runtime stands for. Building one runs its author's code."""
+        spec = self.spec
+        if not spec.ref:
+            return self.commit_of(spec.commit or spec.branch)
+        self.fetch()
+        self._fetch_beyond_branches(spec.ref)
+        commit = self.commit_of(spec.ref)
+        holders = self._git("for-each-ref", "--format=%(refname)", "--contains", commit).split()
+        names = [_NAMESPACES.sub("", name) for name in holders]
+        allowed = (spec.branch, *spec.refs)
+        if "*" in allowed or any(fnmatchcase(name, each) for name in names for each in allowed):
+            return commit
+        raise InputError(
+            f"{spec.ref} is not on {' or '.join(allowed)}, and building it would run someone's "
+            "code on this machine. To allow it, list it under refs in the runtime's file, as in "
+            'refs: ["pull/*/head", "release/*"].'
+        )
+
     def commit_of(self, revision: str) -> str:
         """The full hash of a branch, a tag or a commit. HEAD is the repository's own."""
         if from_head := re.fullmatch(r"(?:HEAD|@)([~^].*|)", revision):
@@ -48,7 +72,8 @@ class Checkout:
             known = self._known(revision)
         if known is None:
             raise InputError(
-                f"{without_secrets(self.url)} has no branch, tag or commit {revision!r}."
+                f"{without_secrets(self.url)} has no branch, tag or commit {revision!r}. "
+                "Check it, and write a pull request as pull/NUMBER/head."
             )
         return known
 
@@ -82,10 +107,18 @@ class Checkout:
         if not any(out.iterdir()):
             raise InputError("Its build command left nothing. Copy the runners to $COLDLAP_OUT.")
 
+    def _fetch_beyond_branches(self, ref: str) -> None:
+        if re.fullmatch(r"[0-9a-f]{40}", ref) and not self._known(ref):
+            with suppress(DeviceError):  # git fails for a commit that the repository lacks.
+                self._git("fetch", "--quiet", "origin", ref)
+        elif re.fullmatch(r"[\w-]+/\d+/\w+", ref):
+            # As a pattern, a missing pull request is no error here, and is refused by name later.
+            self._git("fetch", "--quiet", "--prune", "origin", f"+refs/{ref}*:{_ASKED}/{ref}*")
+
     def _known(self, revision: str) -> str | None:
         if not (self.tree / ".git").is_dir():
             return None
-        for name in (f"origin/{revision}", revision):
+        for name in (f"origin/{revision}", f"{_ASKED}/{revision}", revision):
             with suppress(DeviceError):
                 found = self._git("rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
                 return found.split()[-1]
