@@ -28,6 +28,7 @@ from coldlap.pools.adb.listing import read_listing
 from coldlap.pools.device_farm.artifacts import read_spec_output
 from coldlap.pools.iphone.battery import read_battery
 from coldlap.pools.iphone.devicectl import read_details
+from coldlap.pools.shell.batch import Batch
 from coldlap.pools.shell.dumpsys import read_dumpsys
 from coldlap.pools.shell.transcript import read_laps
 from coldlap.pools.shell.zones import read_zones
@@ -191,7 +192,7 @@ def test_a_damaged_transcript_gives_sound_laps_or_a_failure(bench, home, tmp_pat
     @given(damaged("\n".join(phone.output)))
     def check(text):
         with suppress(ColdlapError):
-            for lap in read_laps(text, driver.pool, [workload]):
+            for lap in read_laps(text, Batch(driver.pool, [workload])):
                 assert all(map(is_sound, lap.figures.values()))
 
     check()

@@ -23,6 +23,8 @@ class Conditions(Record):
     charging: bool | None = None
     screen_on: bool | None = None
     clocks_khz: dict[str, int] = {}
+    bus_clocks: dict[str, int] = {}
+    """Of memory and caches, each in the unit that its driver uses."""
     load_average: float | None = None
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, PositiveFloat, PositiveInt, model_validator
 from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name, Record, Spec
 
-Platform = Literal["host", "android", "ios"]
+Platform = Literal["host", "android", "ios", "linux"]
 Architecture = Literal["aarch64", "x86_64"]
 ClockMode = Literal["locked", "fixed", "free"]
 
@@ -87,6 +87,8 @@ class Device(Record):
     os: str
     """Such as "Android 12"."""
     private: bool = True
+    arn: str | None = None
+    """A cloud's own name for a private unit."""
     simulated: bool = False
     fingerprint: dict[str, str] = {}
     """All else that could move a number: CPU, versions, root, frequencies."""

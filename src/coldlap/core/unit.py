@@ -46,7 +46,10 @@ class UnitStatus(Record):
     pool: str
     at: float
     address: str
-    """Its name on the adb server."""
+    """Its name for adb or SSH."""
+    boot: str | None = None
+    """Of a board: its kernel's boot id, which shows that two names are one board."""
+    architecture: str | None = None
     product: str | None = None
     simulated: bool = False
     state: Literal["ready", "cooling", "set_aside", "unavailable"]

@@ -1,17 +1,21 @@
 """When a device may start a lap, as its pool's file says."""
 
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from coldlap.core.base import Spec
 
-DEFAULT_MAX_C = 33.0
+Sensor = Literal["skin", "battery", "cpu"]
 Celsius = Annotated[float, Field(ge=10, le=70)]
 
 
 class Cooldown(Spec):
     """Temperatures are the skin's, or the battery's on a device that reports no skin."""
+
+    sensors: ClassVar[tuple[Sensor, ...]] = ("skin", "battery")
+    """The limits apply to the first of these that can be read."""
+    default_max_c: ClassVar[float] = 33
 
     max_c: Celsius | None = None
     """No lap starts above this."""
@@ -45,6 +49,6 @@ class Cooldown(Spec):
     def limit_c(self, idle_c: float | None = None) -> float:
         """The temperature at or below which a lap may start."""
         if self.above_idle_c is None:
-            return self.max_c or DEFAULT_MAX_C
+            return self.max_c or self.default_max_c
         ceiling_c = self.max_c or self.hot_c
         return ceiling_c if idle_c is None else min(ceiling_c, idle_c + self.above_idle_c)

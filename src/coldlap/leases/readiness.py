@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.unit import Reading, Unit
 from coldlap.core.words import counted, span
-from coldlap.leases.cooldown import Cooldown
+from coldlap.leases.cooldown import Cooldown, Sensor
 from coldlap.leases.curve import wait_s
 
 THROTTLED = "throttled"
@@ -17,15 +17,14 @@ _NEAR_HOT_C = 2
 
 
 class Gauge(NamedTuple):
-    sensor: Literal["skin", "battery"]
+    sensor: Sensor
     celsius: float
 
 
-def gauge_of(conditions: Conditions) -> Gauge | None:
+def gauge_of(conditions: Conditions, sensors: Sequence[Sensor] = Cooldown.sensors) -> Gauge | None:
     """The temperature that a pool's limits apply to."""
-    if conditions.skin_c is not None:
-        return Gauge("skin", conditions.skin_c)
-    return None if conditions.battery_c is None else Gauge("battery", conditions.battery_c)
+    readings = (Gauge(sensor, getattr(conditions, f"{sensor}_c")) for sensor in sensors)
+    return next((each for each in readings if each.celsius is not None), None)
 
 
 class Obstacle(NamedTuple):
@@ -37,8 +36,8 @@ class Obstacle(NamedTuple):
 def obstacle_to_lap(
     conditions: Conditions, cooldown: Cooldown, limit_c: float, cool_in_s: float | None
 ) -> Obstacle | None:
-    """What the sensors say against a lap. On Android, `gate.sh` applies the same rule."""
-    percent, gauge = conditions.battery_percent, gauge_of(conditions)
+    """What the sensors say against a lap. On a device, `gate.sh` applies the same rule."""
+    percent, gauge = conditions.battery_percent, gauge_of(conditions, cooldown.sensors)
     if percent is not None and percent < cooldown.min_battery_percent:
         low = f"its battery is at {percent:.0f} %, below {cooldown.min_battery_percent:g} %"
         if conditions.charging:
@@ -71,7 +70,9 @@ def obstacle_to_lease(
     if cooldown.above_idle_c and unit.idle_c is None and rest:
         left_s = cooldown.settle_s - (at - rest[0].at)
         found.append(Obstacle("cooling", "its idle level is being learnt", max(left_s, 0) or None))
-    rest_s = max(cooldown.min_rest_s, 0 if gauge_of(conditions) else cooldown.blind_rest_s)
+    rest_s = max(
+        cooldown.min_rest_s, 0 if gauge_of(conditions, cooldown.sensors) else cooldown.blind_rest_s
+    )
     if rested_s is not None and rested_s < rest_s:
         found.append(Obstacle("cooling", f"it rests {span(rest_s)} after use", rest_s - rested_s))
     return max(filter(None, found), key=_length_s, default=None)
@@ -79,7 +80,7 @@ def obstacle_to_lease(
 
 def next_preferred_c(preferred_c: float, lap: Lap, cooldown: Cooldown) -> float:
     """Where a job's later laps should start. From the same start, a warm lap would only recur."""
-    before, after = gauge_of(lap.before), gauge_of(lap.after)
+    before, after = (gauge_of(each, cooldown.sensors) for each in (lap.before, lap.after))
     if not (lap.marks and before and after):
         return preferred_c
     throttled = any(mark.startswith(THROTTLED) for mark in lap.marks)

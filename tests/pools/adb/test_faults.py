@@ -5,8 +5,7 @@ import psutil
 import pytest
 
 from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
-from coldlap.pools.shell.batch import run_command, settings_text, stop_command
-from coldlap.pools.shell.files import HOME
+from coldlap.pools.shell.batch import Batch, run_command, settings_text, stop_command
 from coldlap.store import leases, units
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps
@@ -22,6 +21,7 @@ def health_of(home, phone):
     [
         ("abort", "crashed with SIGABRT: Missing operator"),
         ("low_memory", "killed, as the low-memory killer was at work"),
+        ("bus_error", "crashed with SIGBUS"),
         ("hang", "did not end within 3 s"),
     ],
 )
@@ -54,12 +54,13 @@ def test_a_holder_whose_lease_has_ended_starts_no_lap(bench, home, workload):
 
 def start_by_hand(bench, phone, driver, workload, token, deadline_s=600, runs=True):
     """Runs the script as a host would that then froze: nobody reads it, and nobody hangs up."""
-    text = settings_text(driver.pool, [workload], token) + f"deadline_s={deadline_s}\n"
-    (phone.storage / HOME.lstrip("/") / "frozen").write_text(text)
-    (said := phone.storage / HOME.lstrip("/") / "said").touch()
+    home = driver.pool.home
+    text = settings_text(Batch(driver.pool, [workload]), token) + f"deadline_s={deadline_s}\n"
+    (phone.storage / home.lstrip("/") / "frozen").write_text(text)
+    (said := phone.storage / home.lstrip("/") / "said").touch()
     phone.cues[number := phone.started_runs + 1] = "hang"
-    command = run_command(f"{HOME}/frozen").removeprefix("exec ")
-    bench.adb("shell", f"setsid sh -c '{command} >{HOME}/said 2>&1 &'")
+    command = run_command(driver.pool, "frozen").removeprefix("exec ")
+    bench.adb("shell", f"setsid sh -c '{command} >{home}/said 2>&1 &'")
     eventually(lambda: phone.started_runs == number if runs else "reading" in said.read_text())
 
 
@@ -70,7 +71,7 @@ def test_a_stop_ends_the_wait_for_cold_too_which_would_go_on_to_lock_the_clocks(
     run_laps(driver, workload)
     phone.battery_percent = 1
     start_by_hand(bench, phone, driver, workload, token=1, runs=False)
-    bench.adb("shell", stop_command(1))
+    bench.adb("shell", stop_command(driver.pool, 1))
     eventually(lambda: not phone.processes(), 30)
     assert phone.changes() == {}
 
@@ -129,7 +130,8 @@ def test_a_phone_that_hangs_in_a_lap_is_given_up(bench, home, workload):
 
     def hang():
         phone.awake.clear()
-        driver._server.timeout_s = 1  # Only now, or a loaded machine would run into it earlier.
+        # Only now, or a loaded machine would run into it earlier.
+        driver.transport.server.timeout_s = 1
 
     phone.cues[1] = hang
     with driver.reserve(CLAIM) as reserved:
@@ -160,3 +162,17 @@ def test_a_phone_that_keeps_failing_is_set_aside_and_tried_again_later(bench, ho
         units.save_unit(connection, unit.but(health=unit.health.but(set_aside_until=time.time())))
     run_laps(driver, workload)
     assert health_of(home, phone).failures == 0
+
+
+def test_on_android_11_the_script_waits_for_its_laps_and_gives_their_status(bench, home, workload):
+    phone, driver = bench.add(cues={2: "abort", 3: "hang"}), a_driver(home)
+    phone.hardware.properties["ro.build.version.sdk"] = "30"
+    run_laps(driver, workload)
+    (settings,) = (phone.storage / driver.pool.home.lstrip("/")).glob("settings-*")
+    command = run_command(driver.pool, settings.name)
+    assert bench.adb("shell", command).returncode == 1
+    lines = driver.transport.shell(phone.address).lines(command, 600)
+    next(line for line in lines if line.startswith("began"))
+    lines.close()
+    eventually(lambda: not phone.processes())
+    assert phone.changes() == {}

@@ -5,8 +5,11 @@ from dataclasses import replace
 import pytest
 
 from coldlap.core.errors import ProgramError
+from coldlap.core.job import Workload
+from coldlap.runners.values import decode
 from tests.sim.phone import MODELS
 from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
+from tests.support.programs import require
 
 
 @pytest.mark.parametrize(
@@ -22,6 +25,7 @@ def test_clocks_are_locked_for_the_lap_by_any_root_and_then_restored(
     assert truth.changes["policy4/scaling_min_freq"] == "1459200"
     assert truth.changes["vendor.powerhal.init"] == "0"
     assert "init.svc.vendor.thermal-engine" not in truth.changes
+    assert truth.changes["bus/min_freq"] == reserved.device.fingerprint["soc:qcom,cpubw"] == "14236"
     assert truth.cores == "f0"
     assert phone.changes() == {}
     assert (lap.marks, lap.notes, len(lap.warmup_ms), len(lap.samples_ms)) == ((), (), 10, 50)
@@ -47,8 +51,15 @@ def test_thermal_protection_stops_only_when_the_pool_asks(bench, home, workload)
 
 def test_without_root_the_fixed_performance_mode_is_used_where_there_is_one(bench, home, workload):
     phone, driver = bench.add(root=None), a_driver(home, root=False, clocks="fixed")
-    assert run_laps(driver, workload)[0].marks == ()
-    assert (phone.runs[0].changes, phone.changes()) == ({"fixed performance": "on"}, {})
+    [lap] = run_laps(driver, workload)
+    assert (lap.marks, lap.notes[0][:32]) == ((), "The fixed mode left policy4 free")
+    phone.hardware.heeds_fixed_performance = True
+    phone.cues[2] = lambda: setattr(phone, "battery_percent", 1)  # So that the next lap waits.
+    with driver.reserve(CLAIM) as reserved:
+        lap = next(reserved.laps([workload] * 2))
+        assert (lap.marks, lap.notes, lap.before.clocks_khz["policy4"]) == ((), (), 2_803_200)
+        assert (phone.runs[1].changes, phone.changes()) == ({"fixed performance": "on"}, {})
+    phone.battery_percent = 80
     phone.hardware.properties["ro.build.version.sdk"] = "29"
     assert "no fixed performance mode" in run_laps(driver, workload)[0].marks[0]
 
@@ -90,8 +101,9 @@ def test_a_build_that_logs_nothing_is_refused_with_the_mend(bench, home, tmp_pat
 
 
 def test_a_slipped_lock_and_a_drift_are_marked_and_the_next_lap_is_sound(bench, home, workload):
-    bench.add(cues={1: "slip", 2: "drift"})
-    slipped, drifted, sound = run_laps(a_driver(home), workload, 3)
+    bench.add(cues={1: "slip", 2: "drift", 3: "slip_bus"})
+    slipped, drifted, bus, sound = run_laps(a_driver(home), workload, 4)
+    assert bus.marks == ("off its clock: the memory clock soc:qcom,cpubw left 14236",)
     assert slipped.marks[0].startswith("off its clock: policy4")
     assert drifted.marks[0].startswith("drifting")
     assert sound.marks == ()
@@ -133,3 +145,24 @@ def test_without_sensors_the_rest_is_timed_and_the_lap_says_so(bench, home, work
     assert "the rest was timed: 2 s" in second.notes[0]
     assert (second.before.skin_c, second.before.battery_percent, second.marks) == (None, None, ())
     assert second.before.cpu_c > 20
+
+
+def test_real_arm_code_runs_alone_and_in_turns_and_is_pushed_once(
+    bench, home, exported, native_build
+):
+    require("qemu-aarch64", "apt install qemu-user")
+    phone, build = bench.add(cpu="cortex-a76"), native_build("aarch64")
+    ours = Workload(program=exported("tiny"), build=build, params={"threads": 1}, outputs=True)
+    driver = a_driver(home, iterations=3, warmup=1, turns_s=0.05)
+    [alone], pushes = run_laps(driver, ours), len(phone.pushes)
+    with driver.reserve(CLAIM) as reserved:
+        a, b = reserved.turns([ours, ours])
+    assert (len(alone.samples_ms), len(decode(alone.outputs))) == (3, 1)
+    assert (a.slot, b.slot, a.outputs, b.outputs) == (0, 1, alone.outputs, alone.outputs)
+    assert (len(phone.pushes), phone.changes(), reserved.device.simulated) == (pushes, {}, True)
+
+
+def test_a_stock_runner_takes_no_turns(bench, home, workload):
+    bench.add()
+    with a_driver(home).reserve(CLAIM) as reserved:
+        assert reserved.turns([workload, workload]) is None

@@ -6,8 +6,8 @@ from dataclasses import replace
 import pytest
 
 from coldlap.core.errors import WaitExpiredError
-from coldlap.pools.adb import scan
 from coldlap.pools.adb.listing import read_listing
+from coldlap.pools.shell.attached import scan
 from coldlap.store import leases, units, waiters
 from tests.sim.phone import MODELS
 from tests.support.cli import eventually
@@ -119,10 +119,12 @@ def test_serials_and_states_may_hold_spaces():
         "List of devices attached\r\n"
         "adb-1 (2)._adb-tls-connect._tcp device product:x model:My_device transport_id:3\r\n"
         "8AAY0   no permissions (user in plugdev group); see [the guide] usb:1-2 transport_id:4\r\n"
+        " ZX0042                device usb:2-1 transport_id:5\r\n"
     )
-    assert [(each.address, each.state) for each in listing] == [
-        ("adb-1 (2)._adb-tls-connect._tcp", "device"),
-        ("8AAY0", "no permissions"),
+    assert [(each.address, each.connection_id) for each in listing] == [
+        ("adb-1 (2)._adb-tls-connect._tcp", "3"),
+        ("8AAY0", "4"),
+        (" ZX0042", "5"),
     ]
     assert "udev" in listing[1].problem
 
@@ -133,8 +135,7 @@ def test_a_real_listing_is_read(shared):
     )
     assert first.address == "192.0.2.113:39243"
     for each, transport in ((first, "82"), (second, "74")):
-        assert (each.state, each.details["model"]) == ("device", "A065")
-        assert each.details["transport_id"] == transport
+        assert (each.problem, each.connection_id) == (None, transport)
 
 
 def test_claims_that_wait_together_do_not_each_ask_every_phone(bench, home, monkeypatch):
@@ -179,3 +180,9 @@ def test_a_claim_that_waited_asks_only_the_freed_phone_that_falls_to_it(bench, h
             for lease in leases.active(home.db).values():
                 leases.release(home.db, lease)
         assert sum(waited.result()) == sum(before) + 1
+
+
+def test_a_phone_without_sha256sum_is_too_old_and_its_cable_is_not_blamed(bench, home):
+    (bench.add().bin / "sha256sum").unlink()
+    reason = "it has no sha256sum. Use a phone with Android 8 or later"
+    assert states(a_driver(home)) == {"SIM1": ("unavailable", reason)}

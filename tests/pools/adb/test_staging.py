@@ -8,7 +8,7 @@ from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
 
 
 def on_phone(phone, workload):
-    return phone.storage / lap_files(workload).program.path.lstrip("/")
+    return phone.storage / "data/local/tmp/coldlap" / lap_files(workload).program.path
 
 
 def test_a_large_file_and_the_libraries_arrive_whole_and_once(bench, home, tmp_path):

@@ -15,7 +15,9 @@ from tests.support.programs import require
 
 def check_agreement(dump):
     mksh, toybox = (require(name, f"apt install {name}") for name in ("mksh", "toybox"))
-    gate = (files(script) / "gate.sh").read_text()
+    gate = (files(script) / "common.sh").read_text() + (
+        files(script) / "android/lap.sh"
+    ).read_text()
     code = (
         f'sed() {{ {toybox} sed "$@"; }}\n{gate}\nread_dump\nprint $sensor,$tenths,$status,$charge'
     )

@@ -1,15 +1,37 @@
 """A real adb server on a port of its own, and the simulated phones that are plugged into it."""
 
 import os
+import shutil
 import socket
 import subprocess
 from pathlib import Path
+
+from ruamel.yaml import YAML
 
 from coldlap.system.child import Child
 from tests.sim.phone.phone import Phone
 from tests.support.cli import eventually
 
 NEEDS = ("adb", "mksh", "toybox")
+
+
+def emulator_problem(cpu):
+    if not shutil.which("qemu-aarch64"):
+        return "first run: apt-get install qemu-user"
+    listed = subprocess.run(["qemu-aarch64", "-cpu", "help"], capture_output=True, text=True)
+    if cpu.partition(",")[0] not in listed.stdout.split():
+        return f"qemu has no processor {cpu!r}. `qemu-aarch64 -cpu help` lists them."
+    return None
+
+
+def shorten_laps(devices):
+    """Under qemu an inference of a small model takes half a second."""
+    yaml = YAML()
+    for file in devices.glob("*.yaml"):
+        pool = yaml.load(file)
+        if pool["kind"] == "adb" or pool.get("platform") == "android":
+            pool.update(iterations=3, warmup=1, sampling={"budget_s": 30})
+            yaml.dump(pool, file)
 
 
 class Bench:

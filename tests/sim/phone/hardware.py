@@ -4,7 +4,7 @@ import random
 import time
 from pathlib import Path
 
-from tests.sim.phone.sysfs import CLUSTERS, Files, Policy
+from tests.sim.phone.sysfs import CLUSTERS, Bus, Files, Policy
 from tests.sim.phone.thermal import Body, ThermalModel
 
 _AT_FIRST = {
@@ -24,6 +24,7 @@ class Hardware:
         self.body = Body(model, room_c, self.rng)
         self.files = Files(folder)
         self.policies = {name: Policy(self.files, name) for name in CLUSTERS}
+        self.bus = Bus(self.files)
         self.big = self.policies["policy4"]
         self.properties = {
             "ro.coldlap.simulated": "1",
@@ -39,10 +40,12 @@ class Hardware:
             **_AT_FIRST,
         }
         self.fixed_performance = False
+        self.heeds_fixed_performance = False
+        """A Pixel 3 accepts the mode and does nothing. A Pixel 6 to 9 pins its cores at the top."""
         self.just_worked = False
         """Until the next look at its sensors it does not cool, however slow this machine is."""
         self._at = time.monotonic()
-        self.files.show("proc/meminfo", "MemTotal:        3665452 kB")
+        self.files.show("proc/meminfo", "MemTotal:  3665452 kB\nMemAvailable:  1800000 kB")
         self.files.show("proc/loadavg", "0.42 0.40 0.38 1/1500 9000")
         self.files.show("sys/class/thermal/thermal_zone0/type", "cpu0-gold-usr")
         self.settle()
@@ -62,7 +65,9 @@ class Hardware:
         for policy in self.policies.values():
             policy.seconds[policy.khz(self.ceiling, busy=False)] += idle_s
             policy.read()
+            policy.pinned = self.fixed_performance and self.heeds_fixed_performance
             policy.show(self.ceiling)
+        self.bus.settle()
         self.files.show("sys/class/thermal/thermal_zone0/temp", round(self.body.die_c) * 1000)
 
     def work(self, work_s, load):
@@ -85,6 +90,7 @@ class Hardware:
             for file, value in policy.asked.items()
             if value != policy.defaults[file]
         }
+        changed |= {f"bus/{file}": value for file, value in self.bus.changes().items()}
         changed |= {
             name: self.properties[name]
             for name, value in _AT_FIRST.items()

@@ -36,9 +36,11 @@ class Phone:
         self.missing_services = ()
         self.damaged_pushes = 0
         self.slowdown = 1.0
+        self.cpu = None
+        """A processor of qemu's, such as "cortex-a76", on which it runs real ARM code."""
         self.cues = {}
         """By a runner process's number, from 1: a function, or one of "abort", "low_memory",
-        "hang", "slip" and "drift"."""
+        "bus_error", "hang", "slip", "slip_bus" and "drift"."""
         for name, value in cues.items():
             getattr(self, name)
             setattr(self, name, value)
@@ -125,6 +127,8 @@ class Phone:
             "TMPDIR": self.on_disk(_STORAGE[0]),
             "COLDLAP_ROOT": str(files.as_root if self.adbd_is_root else files.as_shell),
             "SIM_UID": "0" if self.adbd_is_root else "2000",
+            "SIM_CPU": self.cpu or "",
+            "SIM_SDK": self.hardware.properties["ro.build.version.sdk"],
             "SIM_SU": str(self.root),
             "SIM_PORT": str(self._tools.getsockname()[1]),
         }

@@ -164,6 +164,10 @@ class Process:
             self.seconds = 600 * self.phone.hardware.speed
         if cue == "slip":
             self.phone.hardware.big.asked = self.phone.hardware.big.defaults
+        if cue == "slip_bus":
+            self.phone.hardware.bus.asked = dict(self.phone.hardware.bus.DEFAULTS)
+        if cue == "bus_error":
+            raise ExitError(135)
         self.drift = 0.01 if cue == "drift" else 0
 
     def _work_ms(self, work_ms):

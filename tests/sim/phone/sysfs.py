@@ -59,7 +59,7 @@ class Policy:
         self.files, self.folder = files, f"{CPU}/cpufreq/{name}"
         self.top_khz = self.table[-1]
         self.seconds = Counter()
-        self.asked = self.defaults
+        self.asked, self.pinned = self.defaults, False
         for file, value in {
             "related_cpus": cores,
             "cpuinfo_max_freq": self.top_khz,
@@ -93,15 +93,40 @@ class Policy:
 
     def khz(self, ceiling, busy):
         speed = self.asked["scaling_setspeed"]
-        wish = int(speed) if speed.isdecimal() else self.top_khz * busy
-        return min(max(wish, int(self.asked["scaling_min_freq"])), self.max_khz(ceiling))
+        wanted = int(speed) if speed.isdecimal() else self.top_khz * (busy or self.pinned)
+        return min(max(wanted, int(self.asked["scaling_min_freq"])), self.max_khz(ceiling))
 
     def show(self, ceiling):
         rows = (f"{khz} {round(100 * self.seconds[khz])}" for khz in self.table)
         for name, value in {
             **self.asked,
+            **({"scaling_min_freq": self.max_khz(ceiling)} if self.pinned else {}),
             "scaling_max_freq": self.max_khz(ceiling),
             "scaling_cur_freq": self.khz(ceiling, busy=False),
             "stats/time_in_state": "\n".join(rows),
         }.items():
             self.files.show(f"{self.folder}/{name}", value)
+
+
+class Bus:
+    """The clock of the path to memory, as a Pixel 3 shows it, in MB/s."""
+
+    FOLDER = "sys/class/devfreq/soc:qcom,cpubw"
+    DEFAULTS = (("min_freq", "2288"), ("max_freq", "14236"))
+
+    def __init__(self, files: Files):
+        self.files, self.asked = files, dict(self.DEFAULTS)
+        files.show(f"{self.FOLDER}/available_frequencies", "2288 4577 6500 8132 12298 14236")
+        self._show()
+
+    def settle(self):
+        for name in self.asked:
+            self.asked[name] = self.files.written(f"{self.FOLDER}/{name}") or self.asked[name]
+        self._show()
+
+    def changes(self):
+        return dict(self.asked.items() - set(self.DEFAULTS))
+
+    def _show(self):
+        for name, value in (self.asked | {"cur_freq": self.asked["min_freq"]}).items():
+            self.files.show(f"{self.FOLDER}/{name}", value)

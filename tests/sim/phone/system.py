@@ -12,8 +12,8 @@ from tests.sim.phone.tools import TOOLS, Call
 
 # Only what Android has too, and nothing that could reach past the phone's own folder by mistake.
 _TOYBOX = (
-    "basename cat chmod chown cp cut date dirname du echo env false find flock grep head ln ls "
-    "mkdir mv nc nohup printf rm rmdir sed setsid sha256sum sleep sort stat tail tar tee test "
+    "base64 basename cat chmod chown cp cut date dirname du echo false find flock grep head ln ls "
+    "mkdir mv nc nohup printf rm rmdir sed sha256sum sleep sort stat tail tar tee test "
     "timeout touch toybox true uname wc xargs"
 )
 _END = b"--end--\0"
@@ -28,6 +28,8 @@ def install(folder: Path):
         text = script.read_text().replace("/usr/bin/env sh", shutil.which("mksh"))
         (folder / script.name).write_text(text)
         (folder / script.name).chmod(0o755)
+    if qemu := shutil.which("qemu-aarch64"):
+        (folder / "qemu-aarch64").symlink_to(qemu)
     for name in TOOLS:
         (folder / name).symlink_to("ask")
 

@@ -91,6 +91,7 @@ def cmd(phone, call):
     if not known or int(phone.hardware.properties["ro.build.version.sdk"]) < 30:
         return Answer(f"Unknown command: {call.arguments[1]}\n", status=255)
     phone.hardware.fixed_performance = call.arguments[2] == "true"
+    phone.hardware.settle()
     return Answer()
 
 

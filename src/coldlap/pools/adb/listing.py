@@ -1,9 +1,9 @@
 """Reads `adb devices -l`. adbutils splits it on spaces, which a serial or a state can hold."""
 
 import re
-from typing import NamedTuple
 
-ABSENT = "it is not connected. Check its cable"
+from coldlap.pools.shell.attached.transport import Listed
+
 _ADVICE = {
     "unauthorized": "it is unauthorised. Unlock it and allow USB debugging for this computer",
     "authorizing": "it is still being authorised",
@@ -16,23 +16,17 @@ _ADVICE = {
     "sideload": "it is waiting for a sideload. Start Android",
     "detached": "it is detached. Run `adb attach`",
 }
-_ROW = re.compile(rf"(?P<address>\S.*?)\s+(?P<state>device|{'|'.join(_ADVICE)})(?P<rest>\s.*|)")
-
-
-class Listed(NamedTuple):
-    address: str
-    """What adb calls its serial. One phone can have several."""
-    state: str
-    details: dict[str, str]
-
-    @property
-    def problem(self) -> str | None:
-        return _ADVICE.get(self.state)
+# A serial can begin with a space, and a row is padded with more.
+_ROW = re.compile(rf"(?P<address> *\S.*?)\s+(?P<state>device|{'|'.join(_ADVICE)})(?P<rest>\s.*|)")
 
 
 def read_listing(text: str) -> list[Listed]:
-    rows = filter(None, map(_ROW.fullmatch, text.splitlines()))
     return [
-        Listed(row["address"], row["state"], dict(re.findall(r" (\w+):(\S+)", row["rest"])))
-        for row in rows
+        Listed(row["address"], _ADVICE.get(row["state"]), _transport_id(row["rest"]))
+        for row in filter(None, map(_ROW.fullmatch, text.splitlines()))
     ]
+
+
+def _transport_id(details: str) -> str | None:
+    found = re.search(r" transport_id:(\d+)", details)
+    return found[1] if found else None

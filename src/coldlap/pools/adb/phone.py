@@ -1,18 +1,34 @@
-"""One phone on an adb server. Every call has a timeout, and fails only with `DeviceError`."""
+"""One phone on an adb server."""
 
 import struct
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import closing, contextmanager
-from selectors import EVENT_READ, DefaultSelector
-from typing import Any, BinaryIO
+from contextlib import contextmanager
+from typing import BinaryIO
 
 import adbutils
+from tenacity import (
+    Retrying,
+    retry_if_exception_type,
+    retry_if_result,
+    stop_after_delay,
+    wait_fixed,
+)
 
 from coldlap.core.errors import DeviceError
 from coldlap.core.words import span
-from coldlap.pools.adb.listing import ABSENT
 from coldlap.pools.adb.server import FAILURES, Server
+from coldlap.pools.shell.android import read_identity
+from coldlap.pools.shell.attached.transport import (
+    ABSENT,
+    SU_PROMPTS_S,
+    Shell,
+    await_input,
+    lines_in,
+)
+from coldlap.pools.shell.identity import Identity
+from coldlap.pools.shell.script import scripts_for
+from coldlap.pools.shell.tags import Tags
 from coldlap.system.clock import pause
 
 # Frames of adb's shell protocol. adbutils can neither stream it nor send input.
@@ -21,40 +37,50 @@ _STDIN, _EXIT, _CLOSE_STDIN = 0, 3, 4
 _INPUT_BYTES = 2048
 
 
-class Phone:
+class Phone(Shell):
     def __init__(self, server: Server, address: str) -> None:
         self.server, self.address = server, address
         self._device = server.device(address)
 
     def run(self, command: str, stdin: bytes = b"", extra_s: float = 0) -> str:
-        """A command's output, errors included. It runs even while the process is stopping."""
         deadline = time.monotonic() + self.server.timeout_s + extra_s
         with self._calling():
             chunks = self._shell(command, stdin, lambda: deadline - time.monotonic())
             return b"".join(chunks).decode(errors="replace")
 
     def lines(self, command: str, silence_s: float) -> Generator[str, None, None]:
-        """A long command's output as it comes. Closing this hangs up on the command."""
-        heard_at, pending = time.monotonic(), b""
-
-        def left_s() -> float:
-            pause()
-            return heard_at + silence_s - time.monotonic()
-
-        with self._calling(), closing(self._shell(command, b"", left_s)) as chunks:
-            for chunk in chunks:
-                *whole, pending = (pending + chunk).split(b"\n")
-                yield from (line.decode(errors="replace") for line in whole)
-                heard_at = time.monotonic()
+        with self._calling():
+            yield from lines_in(lambda left_s: self._shell(command, b"", left_s), silence_s)
 
     def push(self, source: BinaryIO, path: str) -> None:
         with self._calling():
             self._device.sync.push(_Interruptible(source), path)
 
-    def restart_as_root(self) -> str:
-        """What adbd answers, which can be a refusal."""
+    def identify(self, *, try_root: bool = False) -> Identity:
+        command = f"{scripts_for('android').identify}\nroot={int(try_root)}\nidentity '.*'"
+        text = self.run(command, extra_s=SU_PROMPTS_S * try_root)
+        identity = read_identity(Tags(text), self.address)
+        if not identity.properties:
+            raise DeviceError(f"The phone does not answer as Android does: {text.strip()[:200]!r}.")
+        return identity
+
+    def may_become_root(self, identity: Identity) -> bool:
+        return bool(identity.root) or identity.properties.get("ro.debuggable") == "1"
+
+    def become_root(self) -> Identity:
+        """`adb root` drops every connection to the phone, which then takes a moment to return."""
+        if (identity := self.identify(try_root=True)).root:
+            return identity
         with self._calling():
-            return str(self._device.root()).strip()
+            if not str(self._device.root()).startswith("restarting"):
+                return identity
+        return Retrying(
+            retry=retry_if_exception_type(DeviceError) | retry_if_result(lambda it: not it.root),
+            stop=stop_after_delay(self.server.timeout_s),
+            wait=wait_fixed(0.5),
+            sleep=pause,
+            retry_error_callback=lambda _: identity,
+        )(self.identify)
 
     def _shell(
         self, command: str, stdin: bytes, left_s: Callable[[], float]
@@ -67,7 +93,7 @@ class Phone:
                 connection.send(_FRAME.pack(_STDIN, len(part)) + part)
             connection.send(_FRAME.pack(_CLOSE_STDIN, 0))
             while True:
-                _await(connection, left_s)
+                await_input(connection.conn, left_s)
                 kind, size = _FRAME.unpack(connection.read_exact(_FRAME.size))
                 data = connection.read_exact(size)
                 if kind == _EXIT:
@@ -93,15 +119,6 @@ class Phone:
         said = f" adb said: {error}." if isinstance(error, adbutils.AdbError) else ""
         unclear = f"its cable was pulled, or it or the adb server restarted.{said} Check the cable"
         return DeviceError(f"The connection to the phone was lost: {state or unclear}.")
-
-
-def _await(connection: Any, left_s: Callable[[], float]) -> None:
-    with DefaultSelector() as selector:
-        selector.register(connection.conn, EVENT_READ)
-        while (remaining_s := left_s()) > 0:
-            if selector.select(min(remaining_s, 0.25)):
-                return
-    raise TimeoutError
 
 
 class _Interruptible:

@@ -6,16 +6,13 @@ from typing import Any
 
 import adbutils
 
-from coldlap.core.errors import DeviceError, InputError
-from coldlap.pools.adb.listing import Listed, read_listing
+from coldlap.core.errors import InputError
+from coldlap.pools.adb.listing import read_listing
 from coldlap.pools.adb.settings import Address
+from coldlap.pools.shell.attached.transport import Listed, TransportError
 
 FAILURES = (adbutils.AdbError, OSError, EOFError, AssertionError, ValueError)
 """All that adbutils raises when a connection fails or is cut."""
-
-
-class ServerError(DeviceError):
-    """The adb server does not answer, which is no phone's fault."""
 
 
 class _WholeSocket(socket.socket):
@@ -55,7 +52,7 @@ class Server(adbutils.AdbClient):  # type: ignore[misc]
                 connection.check_okay()
                 return read_listing(connection.read_string_block())
         except FAILURES:
-            raise ServerError(
+            raise TransportError(
                 f"No adb server answers at {self.name}. "
                 "Run `adb start-server` there, or name another under server in the pool's file."
             ) from None

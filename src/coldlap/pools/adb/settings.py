@@ -2,10 +2,10 @@
 
 from typing import ClassVar
 
-from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat, field_validator
+from pydantic import Field, field_validator
 
 from coldlap.core.base import Spec
-from coldlap.leases.health import HealthRules
+from coldlap.pools.shell.attached.settings import AttachedPool
 from coldlap.pools.shell.settings import AndroidPool
 
 
@@ -32,22 +32,16 @@ class Selector(Spec):
         return {k: str(v).lower() if isinstance(v, bool) else v for k, v in value.items()}
 
     def names(self, *serials: str) -> bool:
-        return self.serials is None or any(serial in self.serials for serial in serials)
+        return self.serials is None or not {each.strip() for each in serials}.isdisjoint(
+            map(str.strip, self.serials)
+        )
 
     def describes(self, properties: dict[str, str]) -> bool:
         return self.properties.items() <= properties.items()
 
 
-class Settings(AndroidPool):
+class Settings(AndroidPool, AttachedPool):
     driver: ClassVar[str] = "coldlap.pools.adb.driver:PoolDriver"
 
     server: Address = Address()
     select: Selector = Selector()
-    health: HealthRules = HealthRules()
-    call_timeout_s: PositiveFloat = 20
-    """How long a phone may stay silent, outside a lap."""
-    absent_timeout_s: NonNegativeFloat = 20
-    """How long a job waits while the pool has no usable phone at all."""
-    keep_free_mb: NonNegativeFloat = 500
-    copy_ahead: bool = Field(True, validation_alias=AliasChoices("copy_ahead", "stock_all"))
-    """After a run, copy its files to each idle phone that has room for them."""

@@ -1,6 +1,5 @@
 """Takes the lap script of a desk phone to an Android phone in Device Farm."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -11,9 +10,11 @@ from coldlap.pools.device_farm.artifacts import Output
 from coldlap.pools.device_farm.package import Package
 from coldlap.pools.device_farm.settings import Settings
 from coldlap.pools.device_farm.upload_file import UploadFile
-from coldlap.pools.shell.batch import run_command, settings_text, stop_command
-from coldlap.pools.shell.files import HOME, PhoneFile, files_for
-from coldlap.pools.shell.transcript import read_device, read_laps
+from coldlap.pools.shell.android import read_identity
+from coldlap.pools.shell.batch import Batch, run_command, settings_text, stop_command
+from coldlap.pools.shell.files import DeviceFile, files_for
+from coldlap.pools.shell.tags import Tags
+from coldlap.pools.shell.transcript import read_laps
 
 _ADB = "bash android.sh"
 
@@ -26,25 +27,21 @@ def package_for(pool: Settings, batch: Sequence[Workload]) -> Package:
     package.files["android.sh"] = Path(__file__).with_name("android.sh")
     commands = [f"{_ADB} root"] if pool.root else []
     for workload in batch:
-        settings = _settings_file(pool, workload)
-        for file in (*files_for(workload), settings):
+        settings = DeviceFile.of("settings", settings_text(Batch(pool, [workload])).encode())
+        for file in (*files_for(pool.system, workload), settings):
             package.files[f"files/{file.sha256}"] = file.content
-            commands.append(f"{_ADB} push files/{file.sha256} {file.path} {file.sha256}")
-        package.laps.append(f'{_ADB} shell "{run_command(settings.path)}"')
+            path = f"{pool.home}/{file.path}"
+            commands.append(f"{_ADB} push files/{file.sha256} {path} {file.sha256}")
+        package.laps.append(f'{_ADB} shell "{run_command(pool, settings.path)}"')
     package.prepare = list(dict.fromkeys(commands))
-    package.clean_up = [f'{_ADB} shell "{stop_command()} && rm -rf {HOME}"']
+    package.clean_up = [f'{_ADB} shell "{stop_command(pool)} && rm -rf {pool.home}"']
     return package
 
 
 def read_lap(pool: Settings, workload: Workload, output: Output) -> Lap:
-    [lap] = read_laps(output.text, pool, [workload], output.started_at)
+    [lap] = read_laps(output.text, Batch(pool, [workload]), output.started_at)
     return lap
 
 
 def fingerprint(output: Output) -> dict[str, str]:
-    return read_device(output.text).fingerprint
-
-
-def _settings_file(pool: Settings, workload: Workload) -> PhoneFile:
-    text = settings_text(pool, [workload]).encode()
-    return PhoneFile("settings", hashlib.sha256(text).hexdigest(), len(text), text)
+    return read_identity(Tags(output.text)).device.fingerprint

@@ -3,7 +3,11 @@ phone() { adb -s "$DEVICEFARM_DEVICE_UDID" "$@" </dev/null; }
 
 check() {
   phone shell "chmod 755 $1 && sha256sum $1" | grep -q "^$2" && return
-  echo "$1 did not reach the phone whole."
+  if phone shell "command -v sha256sum" | grep -q sha256sum; then
+    echo "$1 did not reach the phone whole."
+  else
+    echo "The phone has no sha256sum. Select one with Android 8 or later."
+  fi
   exit 1
 }
 

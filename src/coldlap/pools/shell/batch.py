@@ -3,38 +3,80 @@
 import math
 import shlex
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from coldlap.core.job import Workload
-from coldlap.pools.shell.files import HOME, SCRIPT, PhoneFile, lap_files
-from coldlap.pools.shell.identity import PROPERTIES
-from coldlap.pools.shell.settings import AndroidPool
-from coldlap.runners import executor_runner, llama_main
+from coldlap.pools.shell.android import PROPERTIES
+from coldlap.pools.shell.files import DeviceFile, lap_files, script_file
+from coldlap.pools.shell.settings import ShellPool
+from coldlap.runners.base import runner_of
+from coldlap.runners.order import Order
 
-SPOILED = 3
-"""The script's exit status when every lap ran, and one looked hot or off its clock."""
 _OVERHEAD_S = 60
+_LEAST_IN_TURNS = 3
 
 
-def run_command(settings_path: str) -> str:
-    return shlex.join(["exec", "sh", SCRIPT.path, "run", settings_path])
+class Batch(NamedTuple):
+    """The laps of one start of the script."""
+
+    pool: ShellPool
+    workloads: Sequence[Workload]
+    in_turns: bool = False
+    """Whether they are all alive at once and run in turn, as against one after another."""
+
+    def order(self, slot: int) -> Order:
+        pool, workload = self.pool, self.workloads[slot]
+        files, can = lap_files(workload), runner_of(workload).abilities
+        order = Order(
+            program=_from_lap(files.program),
+            data=tuple(map(_from_lap, files.data)),
+            method=workload.method,
+            inputs=files.inputs and _from_lap(files.inputs),
+            tokenizer=files.tokenizer and _from_lap(files.tokenizer),
+            threads=int(workload.params["threads"]),
+            warmup=pool.warmup,
+            warmup_s=pool.lap_s / 4,
+            iterations=pool.iterations,
+            seconds=pool.lap_s,
+            outputs=f"{slot}.outputs" if workload.outputs and can.outputs else None,
+            etdump=f"{slot}.etdump" if workload.profile and can.profile else None,
+        )
+        if self.in_turns:
+            order = replace(
+                order,
+                warmup=min(pool.warmup, _LEAST_IN_TURNS),
+                iterations=min(pool.iterations, _LEAST_IN_TURNS),
+                seconds=pool.turns_s,
+                wait="/proc/self/fd/3",
+                pass_to="/proc/self/fd/4",
+                first=slot == 0,
+            )
+        if "new_tokens" in workload.params:
+            prompt, new = (int(workload.params[key]) for key in ("prompt_tokens", "new_tokens"))
+            order = replace(order, prompt_tokens=prompt, new_tokens=new, warmup=1, iterations=1)
+        return replace(order, iterations=max(order.iterations, workload.least_iterations))
 
 
-def stop_command(token: int | None = None) -> str:
-    """Ends the laps of this lease, or of any, and restores the phone."""
-    return f"sh {SCRIPT.path} stop {'' if token is None else token}"
+def run_command(pool: ShellPool, settings: str) -> str:
+    """`settings` is a path from the pool's folder on the device."""
+    return f"exec sh {_script(pool)} run {settings}"
+
+
+def stop_command(pool: ShellPool, token: int | None = None) -> str:
+    """Ends the laps of this lease, or of any, and restores the device."""
+    return f"sh {_script(pool)} stop {'' if token is None else token}"
 
 
 def settings_text(
-    pool: AndroidPool,
-    batch: Sequence[Workload],
-    token: int = 0,
-    limit_c: float | None = None,
-    preferred_c: float | None = None,
+    batch: Batch, token: int = 0, limit_c: float | None = None, preferred_c: float | None = None
 ) -> str:
     """No lap starts above `limit_c`. Each also waits a while for the lower `preferred_c`."""
+    pool, slots = batch.pool, range(len(batch.workloads))
     cooldown, clocks = pool.cooldown, pool.clocks
     limit_c = limit_c or cooldown.limit_c()
     longest_lap_s = max(cooldown.max_wait_s, cooldown.blind_rest_s) + pool.lap_timeout_s
+    groups = [list(slots)] if batch.in_turns else [[slot] for slot in slots]
     values = {
         "token": token,
         "properties": "|".join(PROPERTIES),
@@ -52,27 +94,31 @@ def settings_text(
         "blind_rest_s": math.ceil(cooldown.blind_rest_s),
         "max_wait_s": math.ceil(cooldown.max_wait_s),
         "poll_s": cooldown.poll_s,
+        "silence_s": math.ceil(pool.host_silence_s),
         "lap_timeout_s": math.ceil(pool.lap_timeout_s),
-        "deadline_s": math.ceil(len(batch) * (longest_lap_s + _OVERHEAD_S)),
+        "deadline_s": math.ceil(len(groups) * (longest_lap_s + _OVERHEAD_S)),
     }
     lines = [f"{name}={shlex.quote(str(value))}" for name, value in values.items()]
-    laps = [f"  lap {slot} {_lap(pool, workload)}" for slot, workload in enumerate(batch)]
+    lines += [f"runner_{slot}() {{ launch {slot} {_command(batch, slot)}; }}" for slot in slots]
+    threads = [int(each.params["threads"]) for each in batch.workloads]
+    laps = [
+        f"  lap {max(threads[slot] for slot in group)} {' '.join(map(str, group))}"
+        for group in groups
+    ]
     return "\n".join([*lines, "laps() {", *laps, "  :", "}", ""])
 
 
-def _lap(pool: AndroidPool, workload: Workload) -> str:
-    kit, params = lap_files(workload), workload.params
-    threads = int(params["threads"])
-    if kit.tokenizer:
-        counts = int(params["prompt_tokens"]), int(params["new_tokens"])
-        flags = llama_main.arguments(_near(kit.program), _near(kit.tokenizer), threads, *counts)
-    else:
-        executions = pool.warmup + pool.iterations
-        flags = executor_runner.arguments(_near(kit.program), threads, executions)
-    libraries = ":".join(library.folder.replace(HOME, "$home") for library in kit.libraries)
-    return f'{threads} "{libraries}" {shlex.join([_near(kit.runner), *flags])}'
+def _script(pool: ShellPool) -> str:
+    return f"{pool.home}/{script_file(pool.system).path}"
 
 
-def _near(file: PhoneFile) -> str:
+def _command(batch: Batch, slot: int) -> str:
+    workload = batch.workloads[slot]
+    where = {name: _from_lap(file) for name, file in lap_files(workload).runtime.items()}
+    argv, env = runner_of(workload).command(workload.build, batch.order(slot), where)
+    return shlex.join([*(f"{name}={value}" for name, value in env.items()), *argv])
+
+
+def _from_lap(file: DeviceFile) -> str:
     """Its path from the folder in which the runner runs."""
-    return file.path.replace(HOME, "..")
+    return f"../{file.path}"

@@ -1,36 +1,36 @@
-"""The files that a lap needs on the phone, each in a folder named by its hash."""
+"""The files that a lap needs on a device, each in a folder named by its hash."""
 
 import hashlib
 import io
 import re
 from functools import lru_cache
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Self
 
-from coldlap.core.errors import ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.runtime import Build
-from coldlap.pools.shell.script import LAP_SCRIPT
-from coldlap.runners import executor_runner, llama_main
-from coldlap.system.files import files_in, sha256_of
-
-HOME = "/data/local/tmp/coldlap"
-_LIBRARY = re.compile(r"[\w.+-]+\.so(\.\d+)*", re.ASCII)
+from coldlap.pools.shell.script import System, scripts_for
+from coldlap.runners.base import runner_named, runner_of
+from coldlap.system.files import sha256_of
 
 
-class PhoneFile(NamedTuple):
+class DeviceFile(NamedTuple):
     name: str
     sha256: str
     size: int
     content: Path | bytes
 
-    @property
-    def folder(self) -> str:
-        return f"{HOME}/files/{self.sha256}"
+    @classmethod
+    def of(cls, name: str, content: Path | bytes, sha256: str | None = None) -> Self:
+        name = re.sub(r"[^\w.+-]", "_", name, flags=re.ASCII)  # So that it needs no quotes.
+        if isinstance(content, bytes):
+            return cls(name, hashlib.sha256(content).hexdigest(), len(content), content)
+        return cls(name, sha256 or sha256_of(content), content.stat().st_size, content)
 
     @property
     def path(self) -> str:
-        return f"{self.folder}/{self.name}"
+        """From coldlap's folder on the device."""
+        return f"files/{self.sha256}/{self.name}"
 
     def open(self) -> BinaryIO:
         content = self.content
@@ -40,43 +40,41 @@ class PhoneFile(NamedTuple):
 class LapFiles(NamedTuple):
     """The files of one workload, by role."""
 
-    runner: PhoneFile
-    libraries: tuple[PhoneFile, ...]
-    program: PhoneFile
-    tokenizer: PhoneFile | None
+    runtime: dict[str, DeviceFile]
+    program: DeviceFile
+    data: list[DeviceFile]
+    inputs: DeviceFile | None
+    tokenizer: DeviceFile | None
 
 
-_SCRIPT = LAP_SCRIPT.encode()
-SCRIPT = PhoneFile("lap.sh", hashlib.sha256(_SCRIPT).hexdigest(), len(_SCRIPT), _SCRIPT)
+def script_file(system: System) -> DeviceFile:
+    return DeviceFile.of("lap.sh", scripts_for(system).lap.encode())
 
 
-def files_for(workload: Workload) -> list[PhoneFile]:
-    kit = lap_files(workload)
-    return [SCRIPT, kit.runner, *kit.libraries, kit.program, *filter(None, [kit.tokenizer])]
+def files_for(system: System, workload: Workload) -> list[DeviceFile]:
+    runtime, program, data, *optional = lap_files(workload)
+    return [script_file(system), *runtime.values(), program, *data, *filter(None, optional)]
 
 
 def lap_files(workload: Workload) -> LapFiles:
-    program, tokenizer = workload.program, None
-    if source := program.tokenizer:
+    runner, program = runner_of(workload), workload.program
+    inputs = tokenizer = None
+    if workload.inputs and runner.abilities.inputs:
+        inputs = DeviceFile.of("inputs", workload.inputs.path, workload.inputs.sha256)
+    if program.tokenizer and runner.abilities.needs_tokenizer:
         # The runner tells every format but this one by its content.
-        name = "tekken.json" if source.name.endswith("tekken.json") else "tokenizer"
-        tokenizer = _file(name, source, program.tokenizer_sha256)
-    runner, libraries = _built(workload.build, (llama_main if source else executor_runner).NAME)
-    model = PhoneFile("model.pte", program.sha256, program.bytes, program.path)
-    return LapFiles(runner, libraries, model, tokenizer)
+        name = "tekken.json" if program.tokenizer.name.endswith("tekken.json") else "tokenizer"
+        tokenizer = DeviceFile.of(name, program.tokenizer, program.tokenizer_sha256)
+    return LapFiles(
+        runtime=_runtime_files(workload.build, runner.name),
+        program=DeviceFile.of("model.pte", program.path, program.sha256),
+        data=[DeviceFile.of("data.ptd", path, sha256) for path, sha256 in program.data.items()],
+        inputs=inputs,
+        tokenizer=tokenizer,
+    )
 
 
 @lru_cache(maxsize=32)
-def _built(build: Build, runner: str) -> tuple[PhoneFile, tuple[PhoneFile, ...]]:
-    by_name = {path.name: path for path in reversed(files_in(build.path))}
-    if runner not in by_name:
-        raise ProgramError(
-            f"The runtime {build.name} has no file named {runner}. "
-            "Build it for arm64-v8a and add it to the runtime."
-        )
-    libraries = tuple(_file(name, by_name[name]) for name in by_name if _LIBRARY.fullmatch(name))
-    return _file(runner, by_name[runner]), libraries
-
-
-def _file(name: str, path: Path, sha256: str | None = None) -> PhoneFile:
-    return PhoneFile(name, sha256 or sha256_of(path), path.stat().st_size, path)
+def _runtime_files(build: Build, runner: str) -> dict[str, DeviceFile]:
+    files = runner_named(runner).files(build)
+    return {name: DeviceFile.of(name, path) for name, path in files.items()}

@@ -1,54 +1,34 @@
-"""Which phone this is."""
+"""Which device this is, as the script's `identity` tells."""
 
-import re
+from typing import Self
 
 from coldlap.core.base import Record
 from coldlap.core.pool import Device
 from coldlap.pools.shell.tags import Tags
 
-_FINGERPRINT = {
-    "build": "ro.build.fingerprint",
-    "sdk": "ro.build.version.sdk",
-    "abi": "ro.product.cpu.abi",
-    "board": "ro.board.platform",
-    "soc": "ro.soc.model",
-}
-_SIMULATED = ("ro.coldlap.simulated", "ro.kernel.qemu", "ro.boot.qemu")
-PROPERTIES = (
-    "ro.serialno",
-    "ro.product.manufacturer",
-    "ro.product.model",
-    "ro.build.version.release",
-    *_FINGERPRINT.values(),
-    *_SIMULATED,
-)
-"""All that a lap's output tells of the phone. Other properties can be private."""
-
 
 class Identity(Record):
     device: Device
-    properties: dict[str, str]
-    root: str | None
+    properties: dict[str, str] = {}
+    boot: str | None = None
+    """Where the id is only a name, this shows that two names are one device."""
+    root: str | None = None
     """The way to root that worked, if root was asked for."""
+    missing: tuple[str, ...] = ()
+    """The programs that the lap script needs and does not find."""
+    available_bytes: int | None = None
 
-
-def read_identity(tags: Tags, address: str = "unknown") -> Identity:
-    """The unit's id is its own serial number, since adb can list one phone under two names."""
-    found = dict(re.findall(r"^\[(.+?)\]: \[(.+)\]$", tags.text("prop"), re.M))
-    maker, model = found.get("ro.product.manufacturer", ""), found.get("ro.product.model", "")
-    root, memory = " ".join(tags.words("root")), tags.words("memory")
-    facts = {
-        **{name: found.get(key) for name, key in _FINGERPRINT.items()},
-        "kernel": " ".join(tags.words("kernel")),
-        "memory": " ".join(memory[1:]),
-        "root": root or "not used",
-    }
-    serial = found.get("ro.serialno", "unknown")
-    device = Device(
-        id=address if serial == "unknown" else serial,
-        product=model if model.lower().startswith(maker.lower()) else f"{maker} {model}".strip(),
-        os=f"Android {found.get('ro.build.version.release', '')}".strip(),
-        simulated=any(found.get(key) == "1" for key in _SIMULATED),
-        fingerprint={name: value for name, value in facts.items() if value},
-    )
-    return Identity(device=device, properties=found, root=root or None)
+    def completed(self, tags: Tags) -> Self:
+        """With what every system tells in the same way."""
+        root, available = " ".join(tags.words("root")), next(iter(tags.words("available")), "")
+        facts = self.device.fingerprint | {
+            "kernel": " ".join(tags.words("kernel")),
+            "memory": " ".join(tags.words("memory")[1:]),
+            "root": root or "not used",
+        }
+        return self.but(
+            device=self.device.but(fingerprint={name: v for name, v in facts.items() if v}),
+            root=root or None,
+            missing=tuple(tags.text("missing").split()),
+            available_bytes=1024 * int(available) if available.isdecimal() else None,
+        )

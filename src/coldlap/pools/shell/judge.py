@@ -1,11 +1,11 @@
 """Decides whether a lap can be believed. Pure."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from coldlap.leases.readiness import THROTTLED, gauge_of
-from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.settings import ShellPool
 from coldlap.pools.shell.snapshot import Cluster, Snapshot
 
 _MAX_OFF_CLOCK = 0.01
@@ -22,38 +22,67 @@ class Evidence(NamedTuple):
     """Those to which the runner was pinned."""
     fixed: bool
     """Whether Android granted its fixed performance mode."""
+    bus_targets: Mapping[str, int] = {}
+    """The frequency at which each memory or cache clock was locked."""
 
     def used_clusters(self) -> Iterator[tuple[str, Cluster, Cluster]]:
         for name, after in self.after.clusters.items():
             if self.cores is None or self.cores.intersection(after.cores):
                 yield name, self.before.clusters.get(name, after), after
 
+    def unpinned_clusters(self) -> list[str] | None:
+        """Those in use that were free to change frequency. None if the device does not tell."""
+        clusters = list(self.used_clusters())
+        if not clusters or not all(after.min_khz and after.max_khz for *_, after in clusters):
+            return None
+        # A maker's service acts on the mode a moment later, so either reading will do.
+        return [
+            name
+            for name, *readings in clusters
+            if not any(each.min_khz and each.min_khz == each.max_khz for each in readings)
+        ]
 
-def marks_of(evidence: Evidence, pool: AndroidPool) -> tuple[str, ...]:
+
+def marks_of(evidence: Evidence, pool: ShellPool) -> tuple[str, ...]:
     clocks = _off_lock(evidence) if pool.clocks.mode == "locked" else _capped(evidence, pool)
     return (*_hot(evidence, pool), *clocks, *_drifting(evidence.samples_ms, pool.max_drift))
 
 
-def notes_of(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
-    gauge = gauge_of(evidence.before.conditions)
-    if gauge is None:
-        yield f"No sensor could be read, so the rest was timed: {pool.cooldown.blind_rest_s:g} s."
+def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
+    gauge = gauge_of(evidence.before.conditions, pool.cooldown.sensors)
+    if gauge is None and (rest_s := pool.cooldown.blind_rest_s):
+        yield f"No sensor could be read, so the rest was timed: {rest_s:g} s."
+    elif gauge is None:
+        yield "No sensor could be read, so laps did not rest. To rest, set cooldown.blind_rest_s."
     elif gauge.sensor == "battery":
         yield "This phone reports no skin temperature, so the gate used the battery's, which lags."
     if pool.clocks.cores == "big" and evidence.cores is None:
-        yield "The runner was not pinned: the phone shows too few big cores for these threads."
+        yield f"The runner was not pinned: the {pool.noun} has too few big cores for its threads."
     if evidence.targets_khz and not all(after.ticks for *_, after in evidence.used_clusters()):
         yield "This kernel keeps no time_in_state, so the lock was checked only before and after."
     if pool.clocks.stop_thermal_daemons:
         yield "The phone's thermal daemons were stopped, as the pool's file asks."
+    if pool.clocks.mode == "fixed" and evidence.fixed:
+        yield from _fixed_in_name_only(evidence)
+    for name, target in evidence.bus_targets.items():
+        if evidence.before.conditions.bus_clocks.get(name) != target:
+            yield f"The memory clock {name} could not be locked. Expect decoding to vary more."
 
 
-def _hot(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
+def _fixed_in_name_only(evidence: Evidence) -> Iterator[str]:
+    """Android accepts the mode whether or not the maker has given it any effect."""
+    if (unpinned := evidence.unpinned_clusters()) is None:
+        yield "The clocks cannot be read, so the fixed mode is unproven. Use 'clocks: free'."
+    elif unpinned:
+        yield f"The fixed mode left {', '.join(unpinned)} free. Use 'clocks: free' on this phone."
+
+
+def _hot(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     cooldown = pool.cooldown
-    gauge = gauge_of(evidence.after.conditions)
+    gauge = gauge_of(evidence.after.conditions, cooldown.sensors)
     if gauge and gauge.celsius > cooldown.hot_c:
         yield f"hot: {gauge.sensor} ended at {gauge.celsius:.1f} °C, above {cooldown.hot_c:g} °C"
-    if gauge is None and gauge_of(evidence.before.conditions):
+    if gauge is None and gauge_of(evidence.before.conditions, cooldown.sensors):
         yield "the temperature could not be read after the lap"
     status = max(each.conditions.thermal_status or 0 for each in (evidence.before, evidence.after))
     if status > cooldown.max_thermal_status:
@@ -63,7 +92,7 @@ def _hot(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
 def _off_lock(evidence: Evidence) -> Iterator[str]:
     used = list(evidence.used_clusters())
     if not used or any(name not in evidence.targets_khz for name, *_ in used):
-        yield "the clocks were not locked: the phone lists no frequencies; use 'clocks: fixed'"
+        yield "the clocks were not locked: the device lists no frequencies; use 'clocks: free'"
         return
     for name, before, after in used:
         khz = evidence.targets_khz[name]
@@ -74,9 +103,13 @@ def _off_lock(evidence: Evidence) -> Iterator[str]:
             yield f"off its clock: {name} spent {off:.0%} of the lap away from {khz // 1000} MHz"
         elif {before.now_khz, after.now_khz} != {khz}:
             yield f"off its clock: {name} did not read back {khz // 1000} MHz"
+    before_lap, after_lap = evidence.before.conditions, evidence.after.conditions
+    for name, target in evidence.bus_targets.items():
+        if before_lap.bus_clocks.get(name) == target != after_lap.bus_clocks.get(name):
+            yield f"off its clock: the memory clock {name} left {target}"
 
 
-def _capped(evidence: Evidence, pool: AndroidPool) -> Iterator[str]:
+def _capped(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     """A phone can cap its cores while its thermal status is still 0."""
     if pool.clocks.mode == "fixed" and not evidence.fixed:
         yield "this phone has no fixed performance mode (Android 11 brought it); use 'clocks: free'"

@@ -1,12 +1,21 @@
-"""What the file of any Android pool may set."""
+"""What the file of any pool whose devices run the lap script may set."""
 
-from typing import Any, Literal, Self
+from abc import abstractmethod
+from typing import Any, ClassVar, Literal, Self
 
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
 
 from coldlap.core.base import Name, Spec
 from coldlap.core.pool import ClockMode, Pool
 from coldlap.leases.cooldown import Cooldown
+from coldlap.pools.shell.script import System
 
 _LOCKED_LIMITS = {"max_c": 36.5, "hot_c": 38.5}
 
@@ -32,18 +41,58 @@ class Clocks(Spec):
         return self
 
 
-class AndroidPool(Pool):
-    platform: Literal["android"] = "android"
-    runtime: Name = "android"
+class ShellPool(Pool):
+    system: ClassVar[System]
+    noun: ClassVar[str]
+    """What messages call one of its devices."""
+    ways_to_root: ClassVar[str]
+    """Those that are tried, and how to open one."""
+    home_umask: ClassVar[str] = "0"
+
     root: bool = False
-    """Whether laps run as root. A phone that does not grant it is then refused."""
+    """Whether laps run as root. A device that does not grant it is then refused."""
     cooldown: Cooldown = Cooldown()
     clocks: Clocks = Clocks()
     iterations: PositiveInt = 50
     warmup: NonNegativeInt = 10
     """With `iterations`, the executions in a lap of any program but a language model."""
+    lap_s: NonNegativeFloat = 0
+    """The least time for which a lap is timed, where the runner can be told that."""
+    turns_s: PositiveFloat = 1
+    """How long the laps of a pair take turns."""
     max_drift: float = Field(0.1, gt=0)
     """A lap is marked if its last iterations differ from its first by more than this share."""
+
+    @model_validator(mode="after")
+    def _root_to_lock(self) -> Self:
+        if self.clocks.mode == "locked" and not self.root:
+            raise ValueError("locked clocks need 'root: true'; without root use free")
+        return self
+
+    @property
+    def clock_mode(self) -> ClockMode:
+        return self.clocks.mode
+
+    @property
+    @abstractmethod
+    def home(self) -> str:
+        """coldlap's folder on a device. It needs no quotes in a command."""
+
+    @property
+    def host_silence_s(self) -> float:
+        """After so long without a line from the host, the script gives up. 0 is never."""
+        return 0
+
+
+class AndroidPool(ShellPool):
+    system: ClassVar[System] = "android"
+    noun: ClassVar[str] = "phone"
+    ways_to_root: ClassVar[str] = (
+        "by `su 0`, `su -c` or `adb root`. Allow Shell in its root manager"
+    )
+
+    platform: Literal["android"] = "android"
+    runtime: Name = "android"
 
     @model_validator(mode="before")
     @classmethod
@@ -59,12 +108,6 @@ class AndroidPool(Pool):
             return data
         return data | {"cooldown": _LOCKED_LIMITS | given}
 
-    @model_validator(mode="after")
-    def _root_to_lock(self) -> Self:
-        if self.clocks.mode == "locked" and not self.root:
-            raise ValueError("locked clocks need 'root: true'; without root use fixed or free")
-        return self
-
     @property
-    def clock_mode(self) -> ClockMode:
-        return self.clocks.mode
+    def home(self) -> str:
+        return "/data/local/tmp/coldlap"

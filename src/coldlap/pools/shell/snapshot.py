@@ -1,4 +1,4 @@
-"""A phone at one moment: its conditions, and what its clusters of cores were doing."""
+"""A device at one moment: its conditions, and what its clusters of cores were doing."""
 
 from collections import defaultdict
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Cluster(NamedTuple):
     min_khz: int | None
     max_khz: int | None
     ticks: dict[int, int]
-    """The time spent at each frequency since the phone started, in steps of 10 ms."""
+    """The time spent at each frequency since the device started, in steps of 10 ms."""
 
 
 class Snapshot(NamedTuple):
@@ -29,8 +29,11 @@ def read_snapshot(tags: Tags, when: str) -> Snapshot:
     conditions, zones = dumpsys.read_dumpsys(dump), read_zones(tags.text(f"{when}.zone"))
     clusters = _clusters(tags, when)
     load = next(iter(tags.words(f"{when}.load")), "")
+    board_c = int(millis) / 1000 if (millis := tags.text(f"{when}.cpu")).isdecimal() else None
+    buses = (row for row in tags.rows(f"{when}.bus") if len(row) == 2 and row[1].isdecimal())
     conditions = conditions.but(
-        cpu_c=conditions.cpu_c or dumpsys.hottest(zones, dumpsys.CPU),
+        cpu_c=conditions.cpu_c or dumpsys.hottest(zones, dumpsys.CPU) or board_c,
+        bus_clocks={name: int(frequency) for name, frequency in buses},
         clocks_khz={name: each.now_khz for name, each in clusters.items() if each.now_khz},
         load_average=float(load) if load.replace(".", "", 1).isdecimal() else None,
     )

@@ -1,24 +1,24 @@
 """Turns the output of the lap script into laps, as it arrives or afterwards."""
 
+import base64
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from coldlap.core.errors import DeviceError
-from coldlap.core.job import Workload
+from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.lap import Lap
-from coldlap.core.pool import Device
 from coldlap.leases.readiness import Gauge
-from coldlap.pools.shell.faults import check_exit, lab_fault
-from coldlap.pools.shell.identity import read_identity
+from coldlap.pools.shell.batch import Batch
+from coldlap.pools.shell.faults import exit_fault, lab_fault
 from coldlap.pools.shell.judge import Evidence, marks_of, notes_of
-from coldlap.pools.shell.settings import AndroidPool
 from coldlap.pools.shell.snapshot import read_snapshot
 from coldlap.pools.shell.tags import Tags
-from coldlap.runners import executor_runner, llama_main
+from coldlap.runners.base import runner_of
 from coldlap.runners.log import Timings
 from coldlap.system.clock import now
+
+_PEAK_KB = re.compile(r"\((?:KiB|kbytes)\): ([1-9]\d*)")
 
 
 class GateReading(NamedTuple):
@@ -31,58 +31,57 @@ class GateReading(NamedTuple):
 
 
 class Transcript:
-    """Feed it each line. Times count from `clock`, since a phone's own date can be wrong."""
+    """Feed it each line. Times count from `clock`, since a device's own date can be wrong."""
 
-    def __init__(
-        self, pool: AndroidPool, batch: Sequence[Workload], clock: Callable[[], datetime]
-    ) -> None:
-        self._pool, self._batch, self._clock = pool, batch, clock
+    def __init__(self, batch: Batch, clock: Callable[[], datetime]) -> None:
+        self._batch, self._clock = batch, clock
         self._tags = Tags()
         self._booted_at: datetime | None = None
         self._laps = 0
         self._last_line = ""
 
-    def feed(self, line: str) -> Lap | GateReading | None:
+    def feed(self, line: str) -> list[Lap] | GateReading:
+        """The laps that end with this line, which are several if they took turns."""
         tag = self._tags.add(line)
         self._last_line = line.strip() or self._last_line
         try:
             return self._after(tag)
         except (ValueError, LookupError) as error:
-            raise DeviceError(f"The phone's output is damaged near {line[:80]!r}.") from error
+            noun = self._batch.pool.noun
+            raise DeviceError(f"The {noun}'s output is damaged near {line[:80]!r}.") from error
 
     def close(self) -> None:
         """Raises unless every lap has been read."""
-        if self._laps < len(self._batch):
+        if self._laps < (count := len(self._batch.workloads)):
             last = f" Its last line was {self._last_line[:200]!r}." if self._last_line else ""
-            raise DeviceError(
-                f"The lap script stopped after {self._laps} of {len(self._batch)} laps.{last}"
-            )
+            raise DeviceError(f"The lap script stopped after {self._laps} of {count} laps.{last}")
 
-    def _after(self, tag: str) -> Lap | GateReading | None:
-        words = self._tags.words(tag) if tag in ("fault", "reading") else []
+    def _after(self, tag: str) -> list[Lap] | GateReading:
         if tag == "fault":
-            raise lab_fault(words, self._pool)
+            raise lab_fault(self._tags.words(tag), self._batch.pool)
         if tag == "reading":
-            uptime, sensor, tenths, obstacle, *_ = (*words, "")
-            gauge = Gauge("skin" if sensor == "skin" else "battery", int(tenths) / 10)
-            return GateReading(self._time(uptime), None if sensor == "none" else gauge, obstacle)
-        if tag == "end":
-            tags, self._tags = self._tags, Tags()
-            lap = self._lap(tags)
-            self._laps += 1
-            return lap
-        return None
+            uptime, sensor, tenths, obstacle, *_ = (*self._tags.words(tag), "")
+            known = [each for each in self._batch.pool.cooldown.sensors if each == sensor]
+            gauge = Gauge(known[0], int(tenths) / 10) if known else None
+            return GateReading(self._time(uptime), gauge, obstacle)
+        if tag != "end":
+            return []
+        tags, self._tags = self._tags, Tags()
+        laps = [self._lap(tags, int(slot)) for slot in tags.words("failed") or tags.words("lap")]
+        self._laps += len(laps)
+        return laps
 
     def _time(self, uptime: str) -> datetime:
         since_boot = timedelta(seconds=float(uptime))
         self._booted_at = self._booted_at or self._clock() - since_boot
         return self._booted_at + since_boot
 
-    def _lap(self, tags: Tags) -> Lap:
-        slot = int(tags.text("lap"))
-        timings = _timings(tags, self._pool, self._batch[slot])
-        evidence = _evidence(tags, timings)
-        peak = re.search(r"\(KiB\): ([1-9]\d*)", tags.text("usage"))
+    def _lap(self, tags: Tags, slot: int) -> Lap:
+        pool, timings = self._batch.pool, self._timings(tags, slot)
+        # In turns a drift touches both sides alike, so it spoils nothing.
+        evidence = _evidence(tags, () if self._batch.in_turns else timings.samples_ms)
+        peak = _PEAK_KB.search(tags.text(f"{slot}.usage"))
+        memory = {"peak_memory_mb": int(peak[1]) * 1024 / 1e6} if peak else {}
         readings = tags.rows("reading")
         return Lap(
             slot=slot,
@@ -91,47 +90,50 @@ class Transcript:
             waited_s=round(float(readings[-1][0]) - float(readings[0][0]), 2),
             samples_ms=timings.samples_ms,
             warmup_ms=timings.warmup_ms,
-            values=timings.values | ({"peak_memory_mb": int(peak[1]) * 1024 / 1e6} if peak else {}),
+            queued_ms=timings.queued_ms,
+            # A runner that tells its CPU time tells its memory too, and without its libraries'.
+            values=(memory if timings.cpu_s is None else {}) | timings.values,
             before=evidence.before.conditions,
             after=evidence.after.conditions,
-            marks=marks_of(evidence, self._pool),
-            notes=(*timings.notes, *notes_of(evidence, self._pool)),
+            marks=marks_of(evidence, pool),
+            notes=(*timings.notes, *notes_of(evidence, pool)),
+            outputs=base64.b64decode(tags.text(f"{slot}.outputs")) or None,
+            etdump=base64.b64decode(tags.text(f"{slot}.etdump")) or None,
         )
 
+    def _timings(self, tags: Tags, slot: int) -> Timings:
+        runner = runner_of(self._batch.workloads[slot])
+        log = f"{tags.text(f'{slot}.output')}\n{tags.text(f'{slot}.logcat')}"
+        try:
+            if tags.text(f"{slot}.status") != "0":
+                raise exit_fault(tags, slot, runner, runner.cause(log), self._batch.pool)
+            return runner.read(log, self._batch.order(slot))
+        except ProgramError as error:
+            error.slot = slot if self._batch.in_turns else None
+            raise
 
-def read_laps(
-    text: str, pool: AndroidPool, batch: Sequence[Workload], started_at: datetime | None = None
-) -> Iterator[Lap]:
+
+def read_laps(text: str, batch: Batch, started_at: datetime | None = None) -> Iterator[Lap]:
     """Yields the finished laps, and only then raises whatever stopped the others."""
-    transcript = Transcript(pool, batch, lambda: started_at or now())
+    transcript = Transcript(batch, lambda: started_at or now())
     for line in text.split("\n"):
-        if isinstance(lap := transcript.feed(line), Lap):
-            yield lap
+        if isinstance(laps := transcript.feed(line), list):
+            yield from laps
     transcript.close()
 
 
-def read_device(text: str) -> Device:
-    return read_identity(Tags(text)).device
+def _evidence(tags: Tags, samples_ms: tuple[float, ...]) -> Evidence:
+    def targets(tag: str) -> dict[str, int]:
+        pairs = (word.partition("=") for word in tags.words(tag))
+        return {name: int(frequency) for name, _, frequency in pairs}
 
-
-def _timings(tags: Tags, pool: AndroidPool, workload: Workload) -> Timings:
-    log, params = f"{tags.text('output')}\n{tags.text('logcat')}", workload.params
-    if workload.program.tokenizer:
-        check_exit(tags, llama_main.NAME, pool)
-        counts = int(params["prompt_tokens"]), int(params["new_tokens"])
-        return llama_main.timings_for(llama_main.read(log)[-1], *counts)
-    check_exit(tags, executor_runner.NAME, pool)
-    return executor_runner.read(log, pool.warmup)[-1]
-
-
-def _evidence(tags: Tags, timings: Timings) -> Evidence:
-    targets = (word.partition("=") for word in tags.words("targets"))
     mask = int(tags.text("mask") or "0", 16)
     return Evidence(
         before=read_snapshot(tags, "before"),
         after=read_snapshot(tags, "after"),
-        samples_ms=timings.samples_ms,
-        targets_khz={policy: int(khz) for policy, _, khz in targets},
+        samples_ms=samples_ms,
+        targets_khz=targets("targets"),
         cores=frozenset(core for core in range(mask.bit_length()) if mask >> core & 1) or None,
         fixed=tags.text("fixed") == "granted",
+        bus_targets=targets("buses"),
     )

@@ -2,7 +2,7 @@
 # $home/original, which the shell's user cannot carry out and so must not remove.
 undo() {
   [ "$uid" = 0 ] && original=$home/original || original=$home/original.shell
-  { print -r -- "$*"; cat "$original" 2>/dev/null; true; } >"$original.new" &&
+  { line "$*"; cat "$original" 2>/dev/null; true; } >"$original.new" &&
     mv "$original.new" "$original" || fault full
 }
 
@@ -14,7 +14,7 @@ restore() {
   done
 }
 
-put() { { print -r -- "$2" >"$R$1"; } 2>/dev/null; }
+put() { { line "$2" >"$R$1"; } 2>/dev/null; }
 
 # remember FILE...: in the order in which they are to be written back.
 remember() {
@@ -51,33 +51,12 @@ prepare_clocks() {
         get "$file" && [ "$value" = 0 ] && remember "$file" && put "$file" 1
       done
       for policy in $policies; do remember_policy "$CPU/cpufreq/$policy"; done
+      for bus in $buses; do
+        remember "$DEVFREQ/$bus/max_freq" "$DEVFREQ/$bus/min_freq" "$DEVFREQ/$bus/max_freq"
+      done
       ;;
-    fixed)
-      undo cmd power set-fixed-performance-mode-enabled false
-      # Before Android 11 it prints a complaint, with or without a failing status.
-      answer=$(cmd power set-fixed-performance-mode-enabled true 2>&1) && [ -z "$answer" ] &&
-        fixed=granted
-      ;;
+    fixed) undo fix_clocks false ;;
   esac
-}
-
-# These rewrite the frequency limits. Those that guard against heat stay, unless the pool asks.
-quiet_daemons() {
-  for name in $(getprop | sed -n 's/^\[init\.svc\.\(.*\)\]: \[running\]$/\1/p'); do
-    case $stop_thermal:${name#vendor.} in
-      ?:perfd | ?:mpdecision | 1:thermal-engine)
-        undo setprop ctl.start "$name"
-        setprop ctl.stop "$name"
-        ;;
-      ?:power-hal*)
-        # Android cannot do without this service. Restarted so, it answers but gives no boosts.
-        [ "$(getprop vendor.powerhal.init)" = 1 ] || continue
-        undo setprop vendor.powerhal.init 1
-        setprop vendor.powerhal.init 0
-        setprop ctl.restart "$name"
-        ;;
-    esac
-  done
 }
 
 # A minimum above the maximum is refused, hence the maximum twice. A governor that is left
@@ -89,14 +68,20 @@ remember_policy() {
   remember "$@"
 }
 
-# Sets `targets` to POLICY=KHZ words. It runs before every lap, in case the last one slipped.
+# Sets `top` to the highest number in a file.
+find_top() {
+  top=0
+  get "$1" && for each in $value; do [ "$each" -le "$top" ] || top=$each; done
+}
+
+# Sets `targets` and `bus_targets` to NAME=FREQUENCY words.
+# It runs before every lap, in case the last one slipped.
 lock_clocks() {
-  targets=
+  targets= bus_targets=
   for policy in $policies; do
     at=$CPU/cpufreq/$policy
-    get "$at/scaling_available_frequencies" || continue
-    listed=$value khz= top=0
-    for each in $listed; do [ "$each" -le "$top" ] || top=$each; done
+    find_top "$at/scaling_available_frequencies" || continue
+    listed=$value khz=
     for each in $listed; do
       [ "$each" -ge $((top / 100 * percent)) ] && [ "$each" -le "${khz:-$top}" ] && khz=$each
     done
@@ -104,6 +89,12 @@ lock_clocks() {
     case " $value " in *" userspace "*) put "$at/scaling_governor" userspace ;; esac
     for name in max_freq min_freq max_freq setspeed; do put "$at/scaling_$name" "$khz"; done
     targets="$targets $policy=$khz"
+  done
+  # At the top, since other parts of the chip can vote a bus up, but not down.
+  for bus in $buses; do
+    find_top "$DEVFREQ/$bus/available_frequencies" || continue
+    for name in max_freq min_freq; do put "$DEVFREQ/$bus/$name" "$top"; done
+    bus_targets="$bus_targets $bus=$top"
   done
   # A new frequency takes a moment to show.
   clocks_held || sleep 0.1

@@ -1,11 +1,18 @@
 # Each line of output is a tag and its text. transcript.py reads them.
 
-# Empty on a phone. The simulator keeps its /sys and /proc under this prefix.
+# Empty on a real device. A simulated one keeps its /sys and /proc under this prefix.
 R=${COLDLAP_ROOT:-}
 CPU=/sys/devices/system/cpu
+DEVFREQ=/sys/class/devfreq
+
+# In mksh, printf would start a process.
+case $KSH_VERSION in
+  *MIRBSD*) line() { print -r -- "$*"; } ;;
+  *) line() { printf '%s\n' "$*"; } ;;
+esac
 
 # Once nobody listens, there is nobody to measure for.
-say() { print -r -- "$*" || exit 1; }
+say() { line "$*" || exit 1; }
 
 tag() { sed "s/^/$1 /"; }
 
@@ -25,12 +32,4 @@ get() {
 tick() {
   read -r uptime _ </proc/uptime
   now=${uptime%.*}
-}
-
-# Sets `policies` to the name of each cluster of cores.
-find_policies() {
-  policies=
-  for path in "$R$CPU"/cpufreq/policy*; do
-    [ -d "$path" ] && policies="$policies ${path##*/}"
-  done
 }

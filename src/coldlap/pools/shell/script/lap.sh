@@ -1,57 +1,88 @@
-# lap SLOT THREADS LIBRARY_PATH RUNNER ARGUMENT...
+# lap THREADS SLOT...: a lap of each slot. The settings define runner_SLOT, which calls `launch`.
 lap() {
-  say lap "$1"
+  threads=$1
+  shift
+  say lap "$@"
   gate
   [ -n "$prepared" ] || prepare_clocks
   prepared=1
   [ "$clocks" != locked ] || lock_clocks
-  choose_cores "$2"
+  [ "$clocks" != fixed ] || fix_clocks true
+  choose_cores "$threads"
   say targets $targets
+  say buses $bus_targets
   say fixed $fixed
   say mask $mask
-  shift 2
   conditions before  # With the reading that passed the gate.
-  run_runner "$@"
+  run_runners "$@"
   dump_sensors
   conditions after
-  report_runner
+  # On recent Pixels the mode holds every core at its top frequency, which hinders cooling.
+  [ "$clocks" != fixed ] || fix_clocks false
+  failed=
+  { read -r failed <"$home/lap/failed"; } 2>/dev/null
+  say failed $failed
+  for slot in ${failed:-$*}; do report_runner "$slot"; done
   say end
-  [ "$exited" = 0 ] || exit 1
+  [ -z "$failed" ] || exit 1
   # A first opinion, for a caller with no Python at hand. judge.py has the last word.
   read_dump
   [ "${tenths:-0}" -le "$hot_tenths" ] && [ "${status:-0}" -le "$max_status" ] && clocks_held ||
     spoiled=3
 }
 
-run_runner() {
-  libraries=$1
-  shift
-  [ -z "$libraries" ] || set -- env "LD_LIBRARY_PATH=$libraries" "$@"
-  [ -z "$mask" ] || set -- taskset "$mask" "$@"
+run_runners() {
   rm -f "$home"/lap/*
-  since=$(date +%s).000
+  since=$(date +%s)
   tick
   say began "$uptime"
-  # `time` gives the peak memory but hides a signal, so the inner shell writes the status down.
-  (cd "$home/lap" && $measured timeout -s KILL "$lap_timeout_s" sh -c '
-    "$@" >output 2>&1 &
-    echo $! >pid
-    wait $!
-    echo $? >status' sh "$@" >usage 2>&1)
+  if [ $# = 1 ]; then
+    "runner_$1" >/dev/null
+  else
+    # The last one writes to the first one's pipe. Android lets its shell make no named pipes.
+    : | chain "$@" >/proc/self/fd/0 || [ -s "$home/lap/failed" ] || fault pipes
+  fi
   tick
   say ended "$uptime"
-  print "$now" >"$home/last_lap"
-  exited= pid=
-  { read -r exited <"$home/lap/status"; read -r pid <"$home/lap/pid"; } 2>/dev/null
-  [ -n "$exited" ] || end_all_in "$home/lap"
+  line "$now" >"$home/last_lap"
+}
+
+chain() {
+  slot=$1
+  shift
+  if [ $# = 0 ]; then "runner_$slot"; else "runner_$slot" | chain "$@"; fi
+}
+
+# launch SLOT [NAME=VALUE]... RUNNER ARGUMENT...
+# To take turns, the runner reads its descriptor 3 and writes to its 4.
+launch() {
+  slot=$1
+  shift
+  set -- env "$@"
+  [ -z "$mask" ] || set -- taskset "$mask" "$@"
+  # `time` gives the peak memory but hides a signal, so the inner shell writes the status down.
+  (cd "$home/lap" && $measured timeout -s KILL "$lap_timeout_s" sh -c '
+    "$@" >$0.output 2>&1 &
+    echo $! >$0.pid
+    wait $!
+    echo $? >$0.status' "$slot" "$@" 3<&0 4>&1 >"$slot.usage" 2>&1) 2>/dev/null
+  exited=
+  { read -r exited <"$home/lap/$slot.status"; } 2>/dev/null
+  [ "$exited" != 0 ] || return 0
+  # The first to fail is the cause. The others would wait for their turns in vain.
+  line "$slot" >>"$home/lap/failed"
+  end_all_in "$home/lap"
 }
 
 report_runner() {
+  at=$home/lap/$1 exited= pid=
+  { read -r exited <"$at.status"; read -r pid <"$at.pid"; } 2>/dev/null
   [ -n "$pid" ] || fault full
-  say status "${exited:-timeout}"
-  { tail -c 4000000 "$home/lap/output"; print; } | tag output
-  grep "^Max RSS" "$home/lap/usage" | tag usage
-  grep -qE "Model executed|PyTorchObserver" "$home/lap/output" ||
-    logcat -d -v threadtime -T "$since" --pid="$pid" -s ExecuTorch 2>&1 | tag logcat
-  [ "$exited" != 137 ] || logcat -d -v brief -T "$since" -s lowmemorykiller 2>&1 | tag killer
+  say "$1.status" "${exited:-timeout}"
+  { tail -c 16000000 "$at.output"; line; } | tag "$1.output"
+  grep -E "Max RSS|Maximum resident" "$at.usage" | tag "$1.usage"
+  for name in outputs etdump; do
+    [ ! -e "$at.$name" ] || base64 "$at.$name" | tag "$1.$name"
+  done
+  say_system_log "$1" "$pid" "$exited"
 }

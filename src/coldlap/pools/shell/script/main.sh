@@ -1,13 +1,14 @@
-# lap.sh run SETTINGS   runs the laps in SETTINGS. Exit: 0 done, 3 a lap looks spoiled, else failed.
-# lap.sh stop [TOKEN]   ends that lease's laps, or anyone's, and restores the phone.
+# lap.sh run SETTINGS   runs the laps in that file of $home.
+#                       Exit status: 0 done, 3 a lap looks spoiled, else failed.
+# lap.sh stop [TOKEN]   ends that lease's laps, or anyone's, and restores the device.
 #
 # `run` starts a `guard` in a session of its own, which outlives the connection. The guard gives
-# the `work` a deadline and restores the phone however the work ends.
+# the `work` a deadline and restores the device however the work ends.
 
-script=$0
+case $0 in /*) script=$0 ;; *) script=$PWD/$0 ;; esac
 home=${script%/files/*}
 uid=$(id -u)
-umask 0  # Root and the shell's user take turns in $home, which nobody else can enter.
+umask 0  # Root and the user take turns in $home, which nobody else can enter.
 
 # Our processes are known by their working folder. A process id could be anyone's by now.
 find_all_in() {
@@ -51,7 +52,7 @@ take_lock() {
   read_lock
   [ "${holder:-0}" -gt "$token" ] && find_all_in "$home/lock" && fault taken "$holder"
   finish
-  { print "$token $uid" >"$home/lock/token"; } 2>/dev/null || fault full
+  { line "$token $uid" >"$home/lock/token"; } 2>/dev/null || fault full
 }
 
 left_by_root() {
@@ -68,36 +69,44 @@ run() {
   identity "$properties"
   left_by_root && $su "sh '$script' stop" </dev/null
   mkdir -p "$home/lock" "$home/lap" || fault full
-  { chown 2000 "$home"; chmod 700 "$home"; } 2>/dev/null  # 2000 is the shell's user.
+  own_home
   trap 'alone finish_own "$token"; exit 1' HUP INT TERM
   alone take_lock || exit 1
-  # The guard leads no process group, so setsid does not fork and its status is the guard's.
-  setsid sh "$script" guard "$1" </dev/null &
+  [ "$silence_s" = 0 ] || end_on_silence
+  # The setsid of Android 11 forks and returns at once, so the status comes through a pipe.
+  {
+    setsid sh "$script" guard "$1" </dev/null 3>&1 >&4 4>&- |
+      { read -r outcome && exit "$outcome"; } &
+  } 4>&1
   wait $!
+}
+
+# sshd tells a command nothing when its connection is lost. So the host sends a line now and then.
+end_on_silence() {
+  cd "$home/lock" || exit 1  # So that `finish` ends this too.
+  {
+    while timeout "$silence_s" sh -c 'read -r _' <&3; do :; done && kill -s TERM $$ &
+  } 3<&0 >/dev/null 2>&1
+  cd "$home" || exit 1
 }
 
 guard() {
   cd "$home/lock" || exit 1
-  # A stop that came before this process could be found has already freed the phone.
+  # A stop that came before this process could be found has already freed the device.
   alone is_held_by "$token" || exit 1
-  if [ "$root" = 1 ]; then
-    # When adbd restarts, as it can when a cable is pulled, Android kills all in its cgroup.
-    put /sys/fs/cgroup/cgroup.procs $$
-    put /acct/cgroup.procs $$
-    undo put /sys/power/wake_unlock coldlap
-    put /sys/power/wake_lock coldlap
-  fi
-  timeout -s KILL "$deadline_s" sh "$script" work "$1"
+  trap : HUP TERM  # Sent to all of a user's processes, it must not prevent the restoring.
+  [ "$root" != 1 ] || stay_alive_as_root
+  timeout -s KILL "$deadline_s" sh "$script" work "$1" 3>&-
   outcome=$?
   alone finish_own "$token"
   say done $outcome
-  exit $outcome
+  line $outcome >&3
 }
 
 work() {
   measured= spoiled=0
   command time -v true >/dev/null 2>&1 && measured="command time -v"
-  find_policies
+  find_clocks
   laps
   exit $spoiled
 }
@@ -111,7 +120,7 @@ case $1 in
     alone finish_own "$2"
     ;;
   run | guard | work)
-    . "$2"
+    . "$home/$2"
     "$1" "$2" "$3"
     ;;
   *) fault usage ;;

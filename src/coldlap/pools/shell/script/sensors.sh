@@ -1,14 +1,22 @@
-dump_sensors() { dump=$(dumpsys thermalservice 2>&1; dumpsys battery 2>&1); }
+# Sets `policies` to the name of each cluster of cores, and `buses` to the clocks of memory and of
+# the shared cache: Google's mif and dsu, Qualcomm's cpubw and llccbw, and Rockchip's dmc.
+find_clocks() {
+  policies= buses=
+  for path in "$R$CPU"/cpufreq/policy*; do
+    [ -d "$path" ] && policies="$policies ${path##*/}"
+  done
+  for path in "$R$DEVFREQ"/*; do
+    case $path in
+      *devfreq_mif | *devfreq_dsu | *,cpubw | *,llccbw | *dmc) buses="$buses ${path##*/}" ;;
+    esac
+  done
+}
 
-# conditions WHEN: $dump and all else raw, so that the host alone decides what to believe.
+# conditions WHEN: the sensors as last dumped, and all else raw. The host decides what to believe.
 conditions() {
-  { print -r -- "$dump"; dumpsys power 2>&1 | grep mWakefulness=; } | tag "$1.dumpsys"
-  case $dump in
-    *"Current temperatures from HAL"*mType=0,*) ;;
-    *) zones "$1" ;;
-  esac
+  say_sensors "$1"
   get /proc/loadavg && say "$1.load" $value
-  find_policies
+  find_clocks
   for policy in $policies; do
     for name in scaling_cur_freq scaling_min_freq scaling_max_freq related_cpus; do
       get "$CPU/cpufreq/$policy/$name" && say "$1.clock" $policy $name $value
@@ -16,11 +24,6 @@ conditions() {
     { while read -r row; do say "$1.ticks" $policy $row; done \
       <"$R$CPU/cpufreq/$policy/stats/time_in_state"; } 2>/dev/null
   done
+  for bus in $buses; do get "$DEVFREQ/$bus/cur_freq" && say "$1.bus" $bus $value; done
   return 0
-}
-
-zones() {
-  for zone in "$R"/sys/class/thermal/thermal_zone*; do
-    get "${zone#"$R"}/type" && name=$value && get "${zone#"$R"}/temp" && say "$1.zone" $name $value
-  done
 }

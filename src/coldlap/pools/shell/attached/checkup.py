@@ -10,11 +10,10 @@ from coldlap.core.lease import Lease
 from coldlap.core.unit import UnitStatus
 from coldlap.core.words import mebibytes
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.adb.phone import Phone
-from coldlap.pools.adb.root import identify
-from coldlap.pools.adb.settings import Settings
-from coldlap.pools.adb.staging import storage_of
-from coldlap.pools.shell.script import LOOK
+from coldlap.pools.shell.attached.settings import AttachedPool
+from coldlap.pools.shell.attached.staging import Staging
+from coldlap.pools.shell.attached.transport import Shell
+from coldlap.pools.shell.script import scripts_for
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
 
@@ -22,8 +21,8 @@ TRIED = ("ready", "set_aside")
 """The states in which the doctor runs laps. A phone that passes them is back in service."""
 
 
-def check_phone(
-    pool: Settings, home: Home, phone: Phone, seen: UnitStatus, lease: Lease | None
+def check_device(
+    pool: AttachedPool, home: Home, shell: Shell, seen: UnitStatus, lease: Lease | None
 ) -> Iterator[Finding]:
     if lease:
         detail = f"It is held by {lease.holder}, so it was left in peace. Check again later."
@@ -32,7 +31,7 @@ def check_phone(
         yield Finding(subject=seen.id, status="problem", detail=f"Unusable: {seen.reason}.")
     else:
         try:
-            yield from _check_usable(pool, home, phone, seen)
+            yield from _check_usable(pool, home, shell, seen)
         except DeviceError as error:
             yield Finding(subject=seen.id, status="problem", detail=str(error))
 
@@ -45,8 +44,10 @@ def save_raw(home: Home, device: str, what: str, text: str) -> Path:
     return path
 
 
-def _check_usable(pool: Settings, home: Home, phone: Phone, seen: UnitStatus) -> Iterator[Finding]:
-    identity = identify(phone, try_su=pool.root)
+def _check_usable(
+    pool: AttachedPool, home: Home, shell: Shell, seen: UnitStatus
+) -> Iterator[Finding]:
+    identity = shell.identify(try_root=pool.root)
     device = identity.device
     about = f"{'Simulated ' * device.simulated}{device.product}, {device.os}, authorised."
     if seen.state == "ready":
@@ -63,9 +64,9 @@ def _check_usable(pool: Settings, home: Home, phone: Phone, seen: UnitStatus) ->
     elif pool.root:
         detail = "It has no su, but its build allows `adb root`, which each lease will try."
         yield Finding(subject=f"{seen.id} root", status="ok", detail=detail)
-    raw = save_raw(home, seen.id, "sensors", phone.run(LOOK))
+    raw = save_raw(home, seen.id, "sensors", shell.run(scripts_for(pool.system).look))
     yield _sensors(f"{seen.id} sensors", seen.conditions, pool, raw)
-    free_bytes = storage_of(phone).free_bytes
+    free_bytes = Staging(pool, shell).storage().free_bytes
     enough = free_bytes > pool.keep_free_mb * 1e6
     yield Finding(
         subject=f"{seen.id} storage",
@@ -74,7 +75,7 @@ def _check_usable(pool: Settings, home: Home, phone: Phone, seen: UnitStatus) ->
     )
 
 
-def _sensors(subject: str, conditions: Conditions, pool: Settings, raw: Path) -> Finding:
+def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: Path) -> Finding:
     readings = {
         "skin {:.1f} °C": conditions.skin_c,
         "battery {:.1f} °C": conditions.battery_c,

@@ -1,4 +1,4 @@
-"""Asks every phone how it is, all at once, so that a hung one holds up no other."""
+"""Asks every device how it is, all at once, so that a hung one holds up no other."""
 
 import math
 import threading
@@ -9,14 +9,11 @@ from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError
 from coldlap.core.lap import Conditions
-from coldlap.pools.adb.listing import Listed
-from coldlap.pools.adb.phone import Phone
-from coldlap.pools.adb.root import identify, may_root
-from coldlap.pools.adb.server import Server
-from coldlap.pools.adb.settings import Settings
-from coldlap.pools.shell.faults import NO_ROOT
+from coldlap.pools.shell.attached.settings import AttachedPool
+from coldlap.pools.shell.attached.transport import Listed, Transport
+from coldlap.pools.shell.faults import no_root
 from coldlap.pools.shell.identity import Identity
-from coldlap.pools.shell.script import LOOK
+from coldlap.pools.shell.script import scripts_for
 from coldlap.pools.shell.snapshot import read_snapshot
 from coldlap.pools.shell.tags import Tags
 from coldlap.system.clock import pause
@@ -34,16 +31,16 @@ class Probe(NamedTuple):
 
 
 class Prober:
-    def __init__(self, pool: Settings, server: Server) -> None:
-        self._pool, self._server = pool, server
+    def __init__(self, pool: AttachedPool, transport: Transport) -> None:
+        self._pool, self._transport = pool, transport
         self._pending: dict[str, tuple[float, Future[Probe]]] = {}
-        self._identities: dict[tuple[str, str | None], Identity] = {}
+        self._identities: dict[Listed, Identity] = {}
         self._lock = threading.Lock()
 
-    def probe(self, phones: Sequence[Listed], held: Container[str], *, hurry: bool) -> list[Probe]:
-        """In a hurry, a slow phone is left behind if another could serve. It is not asked twice."""
+    def probe(self, devices: Sequence[Listed], held: Container[str], *, hurry: bool) -> list[Probe]:
+        """In a hurry, a slow one is left behind if another could serve. None is asked twice."""
         with self._lock:
-            asked = {each.address: self._ask(each, held) for each in phones}
+            asked = {each.address: self._ask(each, held) for each in devices}
         started, answers, last_s = time.monotonic(), 0, math.inf
         while late := [since for since, future in asked.values() if not future.done()]:
             usable = sum(future.done() and _usable(future.result()) for _, future in asked.values())
@@ -78,18 +75,22 @@ class Prober:
     def _look(self, listed: Listed, held: Container[str]) -> Probe:
         if listed.problem:
             return Probe(listed.address, problem=listed.problem)
-        pool, phone = self._pool, Phone(self._server, listed.address)
-        key = (listed.address, listed.details.get("transport_id"))
-        identity = self._identities[key] = self._identities.get(key) or identify(phone)
-        named = pool.select.names(listed.address, identity.device.id)
-        if not (named and pool.select.describes(identity.properties)):
+        pool, transport = self._pool, self._transport
+        shell = transport.shell(listed.address)
+        known = self._identities.get(listed) if listed.connection_id else None
+        identity = self._identities[listed] = known or shell.identify()
+        device = identity.device.id
+        if not (transport.is_named(device, listed.address) and transport.is_described(identity)):
             return Probe(listed.address, identity, selected=False)
-        if identity.device.id in held:  # Reading its sensors would disturb a lap.
+        if device in held:  # Reading its sensors would disturb a lap.
             return Probe(listed.address, identity)
-        if pool.root and not may_root(identity):
-            identity = self._identities[key] = identify(phone, try_su=True)
-        problem = NO_ROOT if pool.root and not may_root(identity) else None
-        conditions = read_snapshot(Tags(phone.run(LOOK)), "now").conditions
+        if pool.root and not shell.may_become_root(identity):
+            identity = self._identities[listed] = shell.identify(try_root=True)
+        problem = transport.problem_with(identity)
+        if pool.root and not shell.may_become_root(identity):
+            problem = problem or no_root(pool)
+        tags = Tags(shell.run(scripts_for(pool.system).look))
+        conditions = read_snapshot(tags, "now").conditions
         return Probe(listed.address, identity, conditions, problem, at=time.time())
 
 

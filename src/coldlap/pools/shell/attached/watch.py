@@ -1,4 +1,4 @@
-"""Keeps the store and the log up to date about a phone while its laps run."""
+"""Keeps the store and the log up to date about a device while its laps run."""
 
 import logging
 import math
@@ -45,7 +45,7 @@ class Watch:
         at = lap.started_at.timestamp() + lap.duration_s
         self._note(at, lap.after, None, None)
         with self._db.write() as connection:
-            if gauge := gauge_of(lap.after):
+            if gauge := gauge_of(lap.after, self._cooldown.sensors):
                 reading = Reading(at, gauge.celsius, worked_s=max(lap.duration_s, 0.01))
                 observe(connection, self._status.id, reading, self._cooldown.settle_s)
             units.save_statuses(connection, self._status.pool, [self._status])

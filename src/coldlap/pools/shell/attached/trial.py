@@ -9,8 +9,8 @@ from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.words import figure, span
-from coldlap.pools.adb.checkup import save_raw
-from coldlap.pools.adb.reserved import ReservedPhone
+from coldlap.pools.shell.attached.checkup import save_raw
+from coldlap.pools.shell.attached.reserved import ReservedDevice
 from coldlap.store.home import Home
 
 _LOAD_S = 30
@@ -18,8 +18,8 @@ _MOST_ITERATIONS = 5000
 _STEP_PERCENT = 15
 
 
-def try_phone(
-    reservation: AbstractContextManager[ReservedPhone], device: str, workload: Workload, home: Home
+def try_device(
+    reservation: AbstractContextManager[ReservedDevice], device: str, workload: Workload, home: Home
 ) -> list[Finding]:
     """A list, so that the lease is over before anything is printed."""
     findings, phone = [], None
@@ -36,7 +36,7 @@ def try_phone(
     return findings
 
 
-def _trials(phone: ReservedPhone, workload: Workload) -> Iterator[Finding]:
+def _trials(phone: ReservedDevice, workload: Workload) -> Iterator[Finding]:
     device, pool = phone.device.id, phone.pool
     phone.pool = pool.but(iterations=3, warmup=1)
     [lap] = phone.laps([workload])
@@ -53,7 +53,7 @@ def _trials(phone: ReservedPhone, workload: Workload) -> Iterator[Finding]:
         yield _frequency(phone, workload)
 
 
-def _frequency(phone: ReservedPhone, workload: Workload) -> Finding:
+def _frequency(phone: ReservedDevice, workload: Workload) -> Finding:
     subject, asked = f"{phone.device.id} clocks", phone.pool.clocks
     for percent in range(asked.percent, 0, -_STEP_PERCENT):
         phone.pool = phone.pool.but(clocks=asked.but(percent=percent))

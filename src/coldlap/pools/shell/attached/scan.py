@@ -1,4 +1,4 @@
-"""Finds the phones of a pool and the state of each, and writes both to the store."""
+"""Finds the devices of a pool and the state of each, and writes both to the store."""
 
 import math
 import threading
@@ -11,15 +11,14 @@ from sqlalchemy import Connection
 from coldlap.core.unit import Reading, UnitStatus
 from coldlap.leases.learning import Learnt, observe
 from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
-from coldlap.pools.adb.listing import ABSENT, Listed
-from coldlap.pools.adb.probes import Probe, Prober
-from coldlap.pools.adb.server import Server
-from coldlap.pools.adb.settings import Settings
+from coldlap.pools.shell.attached.probes import Probe, Prober
+from coldlap.pools.shell.attached.settings import AttachedPool
+from coldlap.pools.shell.attached.transport import ABSENT, Listed, Transport
 from coldlap.store import leases, units
 from coldlap.store.database import Database, now
 
 _STANDS_S = 0.05
-"""For waiting claims a status stands this long for each phone, which bounds the asking."""
+"""For waiting claims a status stands this long for each device, which bounds the asking."""
 _ASKED_AGAIN, _STANDS_AT_MOST_S = 8, 300
 """Of the older ones a claim has only so many renewed, so its cost does not grow with the pool.
 
@@ -28,20 +27,20 @@ The lap script reads the sensors again before every lap.
 
 
 class Scanner:
-    def __init__(self, pool: Settings, server: Server, db: Database) -> None:
-        self._pool, self._server, self._db = pool, server, db
-        self._prober = Prober(pool, server)
+    def __init__(self, pool: AttachedPool, transport: Transport, db: Database) -> None:
+        self._pool, self.transport, self._db = pool, transport, db
+        self._prober = Prober(pool, transport)
         self._lock = threading.Lock()
         self._latest: tuple[float, list[UnitStatus]] = (-math.inf, [])
 
     @staticmethod
-    def shared(pool: Settings, server: Server, db: Database) -> "Scanner":
+    def shared(pool: AttachedPool, transport: Transport, name: str, db: Database) -> "Scanner":
         """One for all the jobs of this process that use the pool."""
-        key = (pool.model_dump_json(), server.name, db)
-        return _in_use.setdefault(key, Scanner(pool, server, db))
+        key = (pool.model_dump_json(), name, db)
+        return _in_use.setdefault(key, Scanner(pool, transport, db))
 
     def for_claim(self, about: Collection[str] | None = None) -> list[UnitStatus]:
-        """Claims that ask about all phones while a scan is under way all get the next one."""
+        """Claims that ask about all devices while a scan is under way all get the next one."""
         if about is not None:
             return self.scan(hurry=True, reuse=True, about=about)
         asked_at = time.monotonic()
@@ -53,8 +52,8 @@ class Scanner:
     def scan(
         self, *, hurry: bool = False, reuse: bool = False, about: Collection[str] | None = None
     ) -> list[UnitStatus]:
-        """A leased phone is left in peace, and stands as it was last seen."""
-        listed, held = self._server.phones(), leases.active(self._db)
+        """A leased device is left in peace, and stands as it was last seen."""
+        listed, held = self.transport.listed(), leases.active(self._db)
         everywhere = units.statuses(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
         idle = {name: each for name, each in known.items() if name not in held}
@@ -65,12 +64,12 @@ class Scanner:
         in_use = {each.address for each in busy.values()}
         resting = [each for each in listed if each.address not in in_use]
         probes = self._prober.probe(resting, held, hurry=hurry)
-        by_id = _by_unit(probes, everywhere)
+        by_id = _by_unit(probes, [each for each in everywhere if self._counts(each)])
         with self._db.write() as connection:
             seen = {
                 name: self._status_of(connection, name, probe, known.get(name))
                 for name, probe in by_id.items()
-                if probe.selected and self._pool.select.names(name, probe.address)
+                if probe.selected and self.transport.is_named(name, probe.address)
                 if name not in busy
             }
             seen |= self._absent(known, {*by_id, *busy, *(each.address for each in listed)})
@@ -81,7 +80,7 @@ class Scanner:
     def _standing(
         self, idle: dict[str, UnitStatus], listed: list[Listed], about: Collection[str] | None
     ) -> set[str]:
-        """The phones that need not be asked: not in question, or seen lately and not used since."""
+        """Those that need not be asked: not in question, or seen lately and not used since."""
         at, freed_s = time.time(), leases.freed_within(self._db, _STANDS_AT_MOST_S)
         connected = {each.address for each in listed if not each.problem}
         usable = [s for s in idle.values() if s.address in connected and s.state != "unavailable"]
@@ -91,8 +90,12 @@ class Scanner:
         aged.sort(key=lambda seen: (seen.state == "ready", seen.at + (seen.ready_in_s or 0)))
         return {seen.id for seen in usable} - due - {seen.id for seen in aged[:_ASKED_AGAIN]}
 
+    def _counts(self, status: UnitStatus) -> bool:
+        """A board whose name has left the pool's file does not pass that name on."""
+        return not status.boot or status.pool != self._pool.name or self._named(status)
+
     def _named(self, status: UnitStatus) -> bool:
-        return self._pool.select.names(status.id, status.address)
+        return self.transport.is_named(status.id, status.address)
 
     def _status_of(
         self, connection: Connection, name: str, probe: Probe, last: UnitStatus | None
@@ -101,7 +104,7 @@ class Scanner:
         ended = leases.last_end(connection, name)
         rested_s = None if ended is None else now(connection) - ended
         learnt = Learnt(units.unit(connection, name))
-        if gauge := gauge_of(probe.conditions):
+        if gauge := gauge_of(probe.conditions, cooldown.sensors):
             used_at = 0 if rested_s is None else time.time() - rested_s
             reading = Reading(at, gauge.celsius)
             learnt = observe(connection, name, reading, cooldown.settle_s, used_at)
@@ -117,6 +120,10 @@ class Scanner:
             at=at,
             address=probe.address,
             product=about.product if about else None,
+            boot=probe.identity.boot if probe.identity else None,
+            architecture=probe.identity.device.fingerprint.get("architecture")
+            if probe.identity
+            else last and last.architecture,
             simulated=bool(about and about.simulated),
             limit_c=cooldown.limit_c(learnt.unit.idle_c),
             conditions=probe.conditions,
@@ -124,7 +131,7 @@ class Scanner:
         )
 
     def _absent(self, known: dict[str, UnitStatus], present: set[str]) -> dict[str, UnitStatus]:
-        """Phones that the pool names, or had within the week, and that adb no longer lists."""
+        """Phones that the pool names, or had within the week, and that are no longer listed."""
         at, pool = time.time(), self._pool
         gone = {
             name: last.but(state="unavailable", reason=ABSENT, ready_in_s=None)
@@ -133,7 +140,7 @@ class Scanner:
             if at - last.at < units.KEPT_S
         }
         accounted = {*present, *gone, *(each.address for each in gone.values())}
-        for name in set(pool.select.serials or ()) - accounted:
+        for name in set(self.transport.expected) - accounted:
             gone[name] = UnitStatus(
                 id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
             )
@@ -144,11 +151,14 @@ _in_use: WeakValueDictionary[tuple[str, str, Database], Scanner] = WeakValueDict
 
 
 def _by_unit(probes: list[Probe], earlier: list[UnitStatus]) -> dict[str, Probe]:
-    """A phone that cannot say who it is keeps the id that it last had at that address."""
+    """A device that cannot say who it is keeps the id that it last had at that address."""
     ids = {each.address: each.id for each in earlier if each.product}
+    by_boot = {each.boot: each.id for each in earlier if each.boot}
     found: dict[str, Probe] = {}
-    # Of two names for one phone, one that works wins.
+    # Of two names for one device, one that works wins.
     for probe in sorted(probes, key=lambda each: each.problem is not None):
         name = probe.identity.device.id if probe.identity else ids.get(probe.address)
+        if name and probe.identity and probe.identity.boot:
+            name = by_boot.setdefault(probe.identity.boot, name)
         found.setdefault(name or probe.address, probe)
     return found

@@ -1,0 +1,1 @@
+"""The driver of devices whose shell this machine reaches itself, through adb or SSH."""

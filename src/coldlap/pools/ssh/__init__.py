@@ -1,0 +1,1 @@
+"""Linux boards that are reached over SSH."""
