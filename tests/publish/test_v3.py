@@ -102,7 +102,7 @@ def test_private_units_are_told_apart_by_instance_arn():
         [body] = files_for(a_result(unit=a_result().unit.but(**changes))).values()
         return json.loads(body)["benchmark"]["extra_info"].get("instance_arn")
 
-    assert instance_of(fingerprint={"instance_arn": "arn:aws:x"}) == "arn:aws:x"
+    assert instance_of(arn="arn:aws:x") == "arn:aws:x"
     assert (instance_of(id="DESK1"), instance_of(private=False)) == ("DESK1", None)
 
 

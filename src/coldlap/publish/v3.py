@@ -142,7 +142,7 @@ def _instance(result: Result) -> str | None:
     """What the dashboard tells private units apart by. A unit on a desk has only its serial."""
     if not (unit := result.unit) or not unit.private:
         return None
-    return unit.fingerprint.get("instance_arn", unit.id)
+    return unit.arn or unit.id
 
 
 def _runner(result: Result) -> dict[str, Any]:

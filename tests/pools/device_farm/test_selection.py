@@ -123,7 +123,8 @@ def test_private_units_are_leased_and_rest_between_runs(farm, driver_of, home):
     with pytest.raises(WaitExpiredError, match="rests"):
         reserved_device(driver)
     farm.units[1]["status"] = "AVAILABLE"
-    assert reserved_device(driver).id == "FARM3B"
+    device = reserved_device(driver)
+    assert (device.id, device.arn) == ("FARM3B", arn("deviceinstance", "FARM3B"))
 
 
 def test_a_pool_that_has_public_results_cannot_become_private(measure):

@@ -41,6 +41,7 @@ class ReservedInFarm:
         self.lease = lease
         self.device = Device(
             id=target.id,
+            arn=target.unit.arn if target.unit else None,
             product=target.phone.product,
             os=target.phone.system,
             private=self._pool.private,
