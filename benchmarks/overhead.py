@@ -14,7 +14,7 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.pools.kinds import driver_for
 from coldlap.stats.interval import estimate
-from coldlap.steps.measure import workload_of
+from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
 
 
@@ -37,7 +37,7 @@ def compare_with(model, metric, theirs, pairs):
 
     home, (program,) = Home.open(), api.export(model)
     (job,) = plan(Lab.open(), home, api.request(model)).jobs
-    workload = workload_of(job, program)
+    workload = workload_of(home, job, program)
     with driver_for(job.pool, home).reserve(Claim(holder="a benchmark")) as host:
 
         def ours():

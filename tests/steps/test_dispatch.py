@@ -10,7 +10,7 @@ def test_a_phones_job_starts_while_the_next_export_runs_and_the_hosts_jobs_after
     lab, home, monkeypatch
 ):
     add_pool(lab)
-    monkeypatch.setattr(dispatch, "workload_of", lambda job, program: None)
+    monkeypatch.setattr(dispatch, "_prepared", lambda home, job, program: None)
     monkeypatch.setattr(dispatch, "capacity_of", lambda pool, home: 1)
     plan = api.plan(api.request("tiny", pools=["host", "phones"], params={"layers": [1, 2]}))
     events, measured = [], threading.Event()

@@ -26,6 +26,18 @@ def test_a_step_with_no_new_software_is_the_surroundings_and_shows_what_else_cha
     assert schedule.judge(run) == schedule.alerts == []
 
 
+def test_a_step_that_came_with_other_inputs_is_put_down_to_them(schedule, home):
+    for at in range(50):
+        schedule.inputs = "abcdef12" * 8 if at >= 30 else None
+        run = schedule.run("c1", shown=1.4 if at >= 30 else 1)
+    (change,) = find_changes(home)
+    assert change.standing == "a change in the inputs that were fed"
+    assert [(each.before, "abcdef12" in each.after) for each in change.differences] == [
+        ("ones", True)
+    ]
+    assert schedule.judge(run) == schedule.alerts == []
+
+
 def test_when_every_model_moves_on_one_unit_the_unit_is_blamed(schedule, home):
     for at in range(90):
         unit = "ABC"[at % 3]

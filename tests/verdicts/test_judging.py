@@ -62,6 +62,14 @@ def test_a_hot_afternoon_alerts_nobody_even_when_a_new_runtime_comes_with_it(pho
     assert schedule.alerts == []
 
 
+def test_new_inputs_alert_nobody_even_when_a_new_runtime_comes_with_them(phone, schedule, home):
+    for _ in range(12):
+        schedule.run("c1")
+    schedule.inputs = "abcdef12" * 8
+    assert schedule.judge(schedule.run("c2", shown=1.4)) == schedule.alerts == []
+    assert [change.status for change in list_changes(home.db)] == ["inputs"]
+
+
 def test_reproduce_runs_the_stored_runtime_and_lists_what_differs(phone, schedule, home):
     (fast,), (slow,) = (schedule.run(*each).results for each in (("a", 1), ("b", 2)))
     again = [coldlap("reproduce", result.id, "--json").json for result in (fast, slow)]

@@ -38,7 +38,7 @@ def show_results(console: Console, results: Sequence[Result], *, dated: bool = F
     # What all rows share is said once, which keeps the table narrow.
     same = [
         key
-        for key in ("config", "weights", "pool", "device", "params")
+        for key in ("config", "weights", "pool", "device", "params", "inputs")
         if key in rows[0] and len({row[key] for row in rows}) == 1
     ]
     if shared := [f"{key}: {rows[0][key]}" for key in same if key != "config" and rows[0][key]]:

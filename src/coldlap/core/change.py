@@ -6,7 +6,7 @@ from typing import Literal
 from coldlap.core.base import Record
 from coldlap.core.comparison import Ratio, higher_is_better, percent
 
-Standing = Literal["suspected", "confirmed", "surroundings", "unit", "dismissed"]
+Standing = Literal["suspected", "confirmed", "surroundings", "unit", "dismissed", "inputs"]
 
 _STANDINGS: dict[Standing, str] = {
     "suspected": "suspected, not confirmed",
@@ -14,6 +14,7 @@ _STANDINGS: dict[Standing, str] = {
     "surroundings": "a change in the device or its surroundings",
     "unit": "a change in one unit",
     "dismissed": "did not hold when measured again",
+    "inputs": "a change in the inputs that were fed",
 }
 
 

@@ -1,10 +1,10 @@
 """A choice: which of a model's configs and parameters to ship."""
 
-from pydantic import Field
-from coldlap.core.base import Spec
 from datetime import datetime
 
-from coldlap.core.base import Params, Record, describe
+from pydantic import Field
+
+from coldlap.core.base import Params, Record, Spec
 from coldlap.core.comparison import Ratio
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, PositiveInt, SerializeAsAny, StringConstraints
+from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, StringConstraints
 
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
 from coldlap.core.config import Config
@@ -15,6 +15,8 @@ from coldlap.core.requirement import RequirementText
 from coldlap.core.runtime import Build
 
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
+Shapes = dict[NonNegativeInt, Names]
+"""The shapes to measure, such as `2x64`, by the index of the input."""
 Label = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00]*$")]
 
 
@@ -37,6 +39,9 @@ class Request(Spec):
     params: dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]] = {}
     weights: Literal["pretrained", "seeded"] | None = None
     tokenizer: Path | None = None
+    method: Label | None = None
+    inputs: Path | None = None
+    shapes: Shapes = {}
     require: tuple[RequirementText, ...] = ()
     labels: Labels = Labels()
 

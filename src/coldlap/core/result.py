@@ -16,6 +16,12 @@ Status = Literal["measured", "failed", "skipped"]
 
 # Their series had ids before results named a runner. Any other runner has series of its own.
 _FIRST_RUNNERS = ("python", "executor_runner", "llama_main", "xctest")
+_ORIGINS = {
+    "file": "from the file",
+    "bundle": "from the bundle",
+    "generated": "generated",
+    "runner": "of ones",
+}
 
 
 class Result(Record):
@@ -48,6 +54,8 @@ class Result(Record):
     inputs_sha256: str | None = None
     """None where the runner made up its own, and for a language model."""
     inputs_origin: Origin | None = None
+    inputs_at_bound: tuple[int, ...] = ()
+    """The indexes of the dynamic inputs that were fed at their largest shape."""
     output: OutputCheck = OutputCheck()
     metrics: dict[str, Estimate] = {}
     samples_needed: dict[str, int] = {}
@@ -99,6 +107,19 @@ class Result(Record):
     def title(self) -> str:
         what = f"{self.model} {self.config} {describe(self.params)}".strip()
         return f"{what} on {self.pool}"
+
+    def describe_inputs(self) -> str:
+        """For a table's cell. It is empty for `forward` on the model's own inputs."""
+        shapes = [
+            f"{each} (upper bound)" if index in self.inputs_at_bound else str(each)
+            for index, each in enumerate(self.inputs)
+        ]
+        origin = _ORIGINS.get(self.inputs_origin or "model")
+        is_named = self.method in (None, "forward", self.params.get("method"))
+        if is_named and not (shapes and (origin or self.inputs_at_bound)):
+            return ""
+        shown = ", ".join(shapes[:3] + ["…"] * (len(shapes) > 3))
+        return " ".join(filter(None, [None if is_named else f"{self.method}:", shown, origin]))
 
     @property
     def counted_laps(self) -> int:

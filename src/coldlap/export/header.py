@@ -1,15 +1,18 @@
-"""Tells a whole `.pte` file from an empty, foreign or truncated one, without loading it."""
+"""Tells a whole program from an empty, foreign or truncated file, without loading it."""
 
 import struct
 from pathlib import Path
 
 from coldlap.core.errors import InputError
-from coldlap.runners.layout import backends_of
+from coldlap.export.weights import weights_of
+from coldlap.inputs.bundle import cases_in, is_bundle
+from coldlap.runners.layout import methods_of
 
 _EXTENDED = struct.Struct("<4sIQQQ")
 
 
 def require_program(path: Path) -> None:
+    """It must also have the `.ptd` files that it needs."""
     try:
         with path.open("rb") as file:
             head = file.read(8 + _EXTENDED.size)
@@ -25,7 +28,7 @@ def _fault(head: bytes, size: int) -> str | None:
         return "is empty"
     if head.startswith(b"version https://git-lfs"):
         return "is a Git LFS pointer, not the program (`git lfs pull` fetches it)"
-    if head[4:6] != b"ET":
+    if head[4:6] not in (b"ET", b"BP"):
         return "is not an ExecuTorch program"
     if len(head) < 8 + _EXTENDED.size:
         return f"is truncated: it has only {size} bytes"
@@ -39,7 +42,10 @@ def _fault(head: bytes, size: int) -> str | None:
 
 def _damage(path: Path) -> str | None:
     try:
-        backends_of(path)
+        methods_of(path)
+        weights_of(path)
+        if is_bundle(path):
+            cases_in(path)
     except ValueError:
         return "is truncated or damaged"
     return None

@@ -10,6 +10,7 @@ from coldlap.core.base import digest
 from coldlap.core.code import Function
 from coldlap.core.job import Export
 from coldlap.export.toolchains import version_of
+from coldlap.export.weights import weights_of
 from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import environment_of
 from coldlap.store.hashes import known_sha256
@@ -93,6 +94,8 @@ def _files(export: Export) -> Iterator[Path]:
         elif path != unused:
             inside = (file for file in sorted(path.rglob("*")) if file.is_file())
             yield from (file for file in inside if _counts(file.relative_to(path)))
+    if model.source.pte:
+        yield from weights_of(model.source.pte)
     if config and config.recipe:
         yield from _code_of_plugin(config.recipe)
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from coldlap.core.errors import CannotExportError
 from coldlap.core.job import Export
-from coldlap.core.program import SAMPLE_INPUTS, Check, Program
+from coldlap.core.program import Check, Program
 from coldlap.export.cache import PTE
 from coldlap.export.calling import call_exporter
+from coldlap.export.given import copy_given
 from coldlap.export.key import versions_for
 from coldlap.export.quality import quality_of
 from coldlap.plugins import RECIPES
@@ -22,7 +23,7 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
     model, started = export.model, time.monotonic()
     _require_memory(export)
     if model.source.pte:
-        shutil.copyfile(model.source.pte, folder / PTE)
+        copy_given(model.source.pte, folder)
     if model.tokenizer:
         shutil.copyfile(model.tokenizer, folder / f"tokenizer{model.tokenizer.suffix}")
     found = call_exporter(home, export, folder, _step_for(export))
@@ -66,7 +67,7 @@ def _step_for(export: Export) -> str:
 
 
 def _companions(folder: Path) -> dict[str, str]:
-    paths = [*folder.glob(SAMPLE_INPUTS), *sorted(folder.glob("*.ptd"))]
+    paths = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd")])
     return {path.name: sha256_of(path) for path in paths}
 
 

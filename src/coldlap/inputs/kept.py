@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 FOLDER = "inputs"
 
 
-def keep(home: Home, content: bytes) -> Path:
+def keep(home: Home, content: bytes, *, share: bool = True) -> Path:
     """The file's name is its hash."""
     path = home.path / FOLDER / hashlib.sha256(content).hexdigest()
     if _is_intact(home, path):
@@ -23,7 +23,7 @@ def keep(home: Home, content: bytes) -> Path:
     else:
         with replacing(path) as scratch:
             scratch.write_bytes(content)
-    if home.programs_url:
+    if share and home.programs_url:
         bucket, key = bucket_at(home.programs_url), f"{FOLDER}/{path.name}"
         try:
             if not bucket.has(key):

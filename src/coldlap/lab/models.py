@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from coldlap.core.errors import suggest
+from coldlap.core.errors import InputError, suggest
 from coldlap.core.model import Model, Source
 from coldlap.lab.configs import Configs
 from coldlap.lab.entries import Entry
@@ -24,8 +24,21 @@ def read_model(entry: Entry, configs: Configs) -> Model:
     return model
 
 
+def require_plausible_inputs(model: Model) -> None:
+    """What can be known of a model's inputs without building it."""
+    if not (model.source.torchvision or model.source.timm) or not model.inputs:
+        return
+    shape = model.inputs[0].shape
+    is_channels_last = len(shape) == 4 and shape[3] == 3 and shape[1] not in (1, 3)
+    if len(shape) < 4 or is_channels_last:
+        raise InputError(
+            f"{model.name} takes images as [batch, channels, height, width], and its file gives "
+            f"{list(shape)}. Write the shape like [1, 3, 224, 224]."
+        )
+
+
 def is_program(name: str) -> bool:
-    return name.lower().endswith(".pte")
+    return name.lower().endswith((".pte", ".bpte"))
 
 
 def model_of_file(path: Path, tokenizer: Path | None = None) -> Model:

@@ -17,7 +17,7 @@ from coldlap.store.series import list_series, points_of
 from coldlap.store.verdicts import amend_change, list_changes, trusted_before
 from coldlap.system.clock import now, pause
 from coldlap.verdicts.blame import unit_to_blame
-from coldlap.verdicts.differences import differences
+from coldlap.verdicts.differences import differences, inputs_differ
 from coldlap.verdicts.history import FoundStep, History, newcomer_in, searches, span_of, steps_in
 
 SEARCHED_POINTS = 1000
@@ -154,6 +154,9 @@ def _same_software(one: Change, other: Change) -> bool:
 def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
     series = step.history.series
     status: Standing = "unit" if unit else "surroundings" if step.same_software else "suspected"
+    place = location(db, series.id, step.old, step.first, step.new)
+    if inputs_differ(place["differences"]) and (step.same_software or _reshaped(db, step)):
+        status, unit = "inputs", None
     return Change(
         id=digest(step.first.id, step.metric, step.p is None)[:12],
         series=series.id,
@@ -165,5 +168,11 @@ def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
         status=status,
         device=unit,
         simulated=series.simulated,
-        **location(db, series.id, step.old, step.first, step.new),
+        **place,
     )
+
+
+def _reshaped(db: Database, step: FoundStep) -> bool:
+    """Then old and new cannot be fed alike, so measuring them again would prove nothing."""
+    old, new = (get_result(db, point.id).inputs for point in (step.old, step.new))
+    return bool(old and new and old != new)

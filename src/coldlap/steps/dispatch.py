@@ -11,12 +11,13 @@ from contextvars import copy_context
 from functools import partial
 
 from coldlap.core.errors import ColdlapError
-from coldlap.core.job import Export, Job, Plan
+from coldlap.core.job import Export, Job, Plan, Workload
 from coldlap.core.program import Program
 from coldlap.pools.kinds import driver_for
 from coldlap.steps.fit import capacity_of
-from coldlap.steps.measure import workload_of
+from coldlap.steps.outputs import expected_of
 from coldlap.steps.preview import is_cached
+from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
 from coldlap.system.clock import stopping
 
@@ -39,14 +40,18 @@ def measure_as_ready(
 ) -> None:
     """`programs` gives each with the id of its export, and may take long over the next."""
     threads = {pool.name: ThreadPoolExecutor(capacity_of(pool, home)) for pool, _ in plan.by_pool}
-    started: dict[Future[None], tuple[Job, Program]] = {}
+    started: list[Future[None]] = []
+    workloads: dict[str, list[Workload]] = defaultdict(list)
     with ExitStack() as stack:
         for executor in threads.values():
             stack.enter_context(executor)
         try:
             for job, program in _ready_jobs(plan, programs):
+                # Now, since the host's outputs would otherwise wait behind the next export.
+                if workload := _prepared(home, job, program):
+                    workloads[job.pool.name].append(workload)
                 work = partial(copy_context().run, measure, job, program)
-                started[threads[job.pool.name].submit(work)] = job, program
+                started.append(threads[job.pool.name].submit(work))
             for future in wait(started, return_when=FIRST_EXCEPTION).done:
                 future.result()
         except BaseException:
@@ -55,8 +60,17 @@ def measure_as_ready(
                 executor.shutdown(wait=False, cancel_futures=True)
             raise
     for pool, _ in plan.by_pool:
-        if used := [workload_of(*each) for each in started.values() if each[0].pool == pool]:
+        if used := workloads[pool.name]:
             driver_for(pool, home).copy_ahead(used)
+
+
+def _prepared(home: Home, job: Job, program: Program) -> Workload | None:
+    """A device job's workload, with the host's outputs for it in the cache."""
+    if not job.pool.abilities.this_machine:
+        with suppress(ColdlapError, OSError, ValueError):  # The job itself will report it.
+            expected_of(home, job, workload := workload_of(home, job, program))
+            return workload
+    return None
 
 
 def _ready_jobs(

@@ -2,14 +2,16 @@
 
 import logging
 
-from coldlap.core.job import Job, Workload
+from coldlap.core.job import Job
 from coldlap.core.lap import Lap, set_aside
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.result import Result
 from coldlap.measure.loop import Measurement
 from coldlap.measure.strategies import UntilPrecise
+from coldlap.steps.outputs import expected_of
 from coldlap.steps.record import failure, laps_so_far, record
+from coldlap.steps.workload import described, remarks_on, workload_of
 from coldlap.store.home import Home
 from coldlap.store.jobs import update_outline
 from coldlap.system.clock import now
@@ -22,14 +24,25 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     claim = Claim(holder=job.title, job=job.id, run=job.run, scheduled=job.scheduled)
     earlier = set_aside(home.db.patiently(lambda: laps_so_far(home, job.id)), "an earlier try")
     outline = Result.of(job, "failed", now()).but(program=program)
-    measurement = Measurement(home, job.pool, claim, [workload_of(job, program)])
+    measurement = Measurement(home, job.pool, claim, [])
 
     def so_far() -> Result:
         unit, held_s, waited_s = measurement.device, measurement.held_s, measurement.waited_s
         return outline.but(device=unit and unit.id, unit=unit, held_s=held_s, waited_s=waited_s)
 
+    def on_lap(lap: Lap) -> None:
+        nonlocal outline
+        # Another try may be on another device, so the first lap of each is checked.
+        if len(measurement.laps) == 1:
+            outline = outline.but(output=expected.check(lap))
+        update_outline(home.db, so_far())
+
     try:
-        measurement.run(UntilPrecise(job.sampling), lambda _: update_outline(home.db, so_far()))
+        workload = workload_of(home, job, program)
+        expected = expected_of(home, job, workload)
+        outline = described(outline, workload)
+        measurement.workloads = [workload.but(outputs=expected.outputs is not None)]
+        measurement.run(UntilPrecise(job.sampling), on_lap)
         result = summed_up(so_far(), measurement.laps, job.sampling)
     except Exception as error:  # Not even a bug in a pool may stop the other jobs.
         log.debug("%s failed", job.title, exc_info=True)
@@ -44,6 +57,7 @@ def _completed(home: Home, result: Result, measurement: Measurement, earlier: li
         reasons = tuple(dict.fromkeys([*causes, *reasons]))
     else:
         notes += [f"An earlier try failed: {cause}" for cause in causes]
+    notes += remarks_on(result) if result.status == "measured" else ()
     if minutes := home.db.patiently(lambda: measurement.driver.device_minutes(result.id)):
         notes.append(f"It took {minutes:g} device minutes.")
     # A paid run that is attached to again yields its earlier laps a second time.
@@ -53,8 +67,3 @@ def _completed(home: Home, result: Result, measurement: Measurement, earlier: li
     return result.but(
         laps=laps, reasons=reasons, notes=notes, ended_at=now(), device_minutes=minutes
     )
-
-
-def workload_of(job: Job, program: Program) -> Workload:
-    assert job.build, "only a resolved plan can be measured"
-    return Workload(program=program, build=job.build, params=job.params)

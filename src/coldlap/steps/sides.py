@@ -4,10 +4,10 @@ import re
 from pathlib import Path
 from typing import Literal
 
-from coldlap.core.base import Params, Spec
+from coldlap.core.base import Params, Spec, describe
 from coldlap.core.comparison import Side
 from coldlap.core.errors import InputError
-from coldlap.core.job import Job, Labels, Request, Workload
+from coldlap.core.job import Job, Labels, Request, Shapes
 from coldlap.core.result import Result
 from coldlap.core.runtime import Build
 from coldlap.lab.lab import Lab
@@ -16,10 +16,11 @@ from coldlap.lab.plan import plan, resolve_runtime
 from coldlap.runtimes.cache import builds_in
 from coldlap.runtimes.python import environment_of
 from coldlap.steps.export import export, stored_program
+from coldlap.steps.workload import stored_workload, workload_of
 from coldlap.store.home import Home
 
 _SIDE = re.compile(
-    r"(?P<model>.+\.pte|[^:@]+)(?::(?P<config>[^:@]+))?(?:@(?P<runtime>[^:@]+))?", re.I
+    r"(?P<model>.+\.b?pte|[^:@]+)(?::(?P<config>[^:@]+))?(?:@(?P<runtime>[^:@]+))?", re.I
 )
 
 
@@ -30,6 +31,9 @@ class SideOptions(Spec):
     params: Params = {}
     weights: Literal["pretrained", "seeded"] | None = None
     tokenizer: Path | None = None
+    method: str | None = None
+    inputs: Path | None = None
+    shapes: Shapes = {}
     labels: Labels = Labels()
 
 
@@ -48,8 +52,17 @@ def plan_side(
         params={name: (value,) for name, value in setting.params.items()},
         weights=None if is_file else setting.weights,
         tokenizer=setting.tokenizer if is_file else None,
+        method=setting.method,
+        inputs=setting.inputs,
+        shapes=setting.shapes,
     )
-    (job,) = plan(lab, home, request, resolve=resolve).jobs
+    job, *others = plan(lab, home, request, resolve=resolve).jobs
+    if others:
+        choices = "; ".join(describe(each.params) for each in (job, *others[:3]))
+        raise InputError(
+            f"{side} stands for several jobs ({choices}), and a side is one. "
+            "Name one method with --method, and one shape for each input."
+        )
     if job.skip:
         raise InputError(f"{side} cannot run on {setting.pool}: {job.skip}")
     return job
@@ -57,13 +70,14 @@ def plan_side(
 
 def side_of(home: Home, job: Job, label: str) -> Side:
     """Exports the job's program, unless it is cached."""
-    assert job.build, "the plan was not resolved"
-    program = export(home, job.export)
-    return Side(label=label, workload=Workload(program=program, build=job.build, params=job.params))
+    return Side(label=label, workload=workload_of(home, job, export(home, job.export)))
 
 
-def stored_side(lab: Lab, home: Home, result: Result) -> Side:
-    """The very program, runtime and parameters that a result was measured with."""
+def stored_side(lab: Lab, home: Home, result: Result, fed_like: Result | None = None) -> Side:
+    """The very program, runtime, parameters and inputs that a result was measured with.
+
+    Sides that are `fed_like` one result can differ only by their programs and runtimes.
+    """
     if not result.program or not result.build:
         raise InputError(
             f"The result {result.id} has no program: it was imported, skipped or not exported."
@@ -71,7 +85,9 @@ def stored_side(lab: Lab, home: Home, result: Result) -> Side:
     program, build = stored_program(home, result.program), _stored_build(lab, home, result)
     commit = f" at {result.commit[:12]}" if result.commit else ""
     label = f"runtime {build.name}{commit} ({build.sha256[:8]}), program {program.sha256[:8]}"
-    return Side(label=label, workload=Workload(program=program, build=build, params=result.params))
+    if fed_like and result.inputs in ((), fed_like.inputs):
+        result = result.but(inputs_sha256=fed_like.inputs_sha256)
+    return Side(label=label, workload=stored_workload(home, result, program, build))
 
 
 def _stored_build(lab: Lab, home: Home, result: Result) -> Build:

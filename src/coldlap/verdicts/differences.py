@@ -1,6 +1,6 @@
 """Lists the ways in which two results were not taken alike."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from statistics import median
 
 from coldlap.core.change import Difference
@@ -9,6 +9,7 @@ from coldlap.core.result import Result
 from coldlap.core.runtime import Build
 
 UNKNOWN = "unknown"
+INPUTS = "inputs fed"
 # Readings never repeat exactly. These are the least gaps that count.
 _NOTABLE = {
     "skin_c": 2,
@@ -29,6 +30,8 @@ def differences(before: Result, after: Result) -> tuple[Difference, ...]:
         for what in old | new
         if old.get(what) != new.get(what)
     ]
+    if before.runner and after.runner and before.runner != after.runner:
+        found.append(Difference(what="runner", before=before.runner, after=after.runner))
     was, now = _readings(before), _readings(after)
     found += [
         Difference(what=what, before=f"{was[what]:.4g}", after=f"{now[what]:.4g}")
@@ -37,6 +40,10 @@ def differences(before: Result, after: Result) -> tuple[Difference, ...]:
         and abs(was[what] - now[what]) > _NOTABLE.get(what, _NOTABLE_CLOCK * was[what])
     ]
     return tuple(found)
+
+
+def inputs_differ(found: Iterable[Difference]) -> bool:
+    return any(each.what == INPUTS for each in found)
 
 
 def build_in_words(build: Build) -> str:
@@ -50,6 +57,8 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if result.program:
         yield "program", result.program.sha256[:12]
         yield from ((f"exported with {k}", v) for k, v in result.program.versions.items())
+        if not result.program.tokenizer:
+            yield INPUTS, _inputs_in_words(result)
     if result.labels.commit:
         yield "commit", result.labels.commit[:12]
     yield "pool", result.pool
@@ -61,6 +70,13 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     for state in ("charging", "screen_on") if result.laps else ():
         if (value := getattr(result.laps[0].before, state)) is not None:
             yield state, "yes" if value else "no"
+
+
+def _inputs_in_words(result: Result) -> str:
+    """Stock runners feed ones, as the host did before results recorded their inputs."""
+    if not result.inputs_sha256:
+        return "ones"
+    return f"{', '.join(map(str, result.inputs))} ({result.inputs_sha256[:8]})"
 
 
 def _readings(result: Result) -> dict[str, float]:

@@ -1,0 +1,101 @@
+"""Checks that a device computed what the host does. Fast and wrong is a failure."""
+
+import logging
+import sys
+from pathlib import Path
+
+from coldlap.core.base import Record, digest
+from coldlap.core.errors import ProgramError
+from coldlap.core.inputs import OutputCheck
+from coldlap.core.job import Job, Workload
+from coldlap.core.lap import Lap
+from coldlap.core.lease import Claim
+from coldlap.core.runtime import INSTALLED, RuntimeSpec
+from coldlap.export.given import expected_outputs
+from coldlap.inputs.kept import FOLDER
+from coldlap.inputs.outputs import agreement_db
+from coldlap.pools.host.driver import hold_host
+from coldlap.pools.host.lap import run_laps
+from coldlap.pools.host.settings import Settings
+from coldlap.runners.base import runner_of
+from coldlap.runners.values import decode
+from coldlap.runtimes.python import resolve_python
+from coldlap.store.home import Home
+from coldlap.system.files import replacing
+
+log = logging.getLogger(__name__)
+
+_WAIT_S = 4 * 3600
+_VARIES = b"varies"
+_WAY_ON = (
+    "A wrong answer has no latency worth keeping, so check the runtime on this device. "
+    "If it is expected, set min_device_sqnr_db in the model's file."
+)
+
+
+class Expected(Record):
+    """What a job's outputs are held against."""
+
+    outputs: bytes | None = None
+    source: str = "the host's"
+    least_db: float = 0
+    unchecked: str | None = None
+
+    def check(self, lap: Lap) -> OutputCheck:
+        """Raises `ProgramError` if the lap's outputs are wrong."""
+        if self.outputs is None:
+            return OutputCheck(unchecked=self.unchecked)
+        if lap.outputs is None:
+            return OutputCheck(unchecked="the pool brought none back")
+        try:
+            expected, got = decode(self.outputs), decode(lap.outputs)
+            # A program that changes its inputs or buffers returns them before its own outputs.
+            got = got[-len(expected) :]
+            return OutputCheck(sqnr_db=agreement_db(expected, got, self.least_db, self.source))
+        except ValueError as error:
+            return OutputCheck(unchecked=f"the runner's file of them is unreadable, as {error}")
+        except ProgramError as error:
+            raise ProgramError(f"{error} {_WAY_ON}") from None
+
+
+def expected_of(home: Home, job: Job, workload: Workload) -> Expected:
+    """Call it before the device is leased, since the host may have to run the program."""
+    least_db = job.export.model.min_device_sqnr_db
+    if least_db == "off" or not runner_of(workload).abilities.outputs:
+        return Expected()
+    is_bundled = workload.inputs and workload.inputs.origin == "bundle"
+    if is_bundled and (outputs := expected_outputs(workload.program, workload.method)):
+        return Expected(outputs=outputs, source="the bundle's", least_db=least_db)
+    if job.pool.abilities.this_machine:
+        return Expected()
+    if not workload.program.check.loads:
+        return Expected(unchecked="the host cannot run this program")
+    try:
+        outputs = _on_the_host(home, workload)
+    except ProgramError as error:
+        return Expected(unchecked=f"the host cannot run this program ({str(error).rstrip('.')})")
+    if outputs == _VARIES:
+        return Expected(unchecked="they differ between two runs on the host")
+    return Expected(outputs=outputs, least_db=least_db)
+
+
+def _on_the_host(home: Home, workload: Workload) -> bytes:
+    """Computed once for a program and its inputs."""
+    program, inputs = workload.program, workload.inputs
+    build = resolve_python(RuntimeSpec(name=INSTALLED, python=Path(sys.executable)))
+    params = {"threads": 1}
+    if program.tokenizer:
+        params |= {"prompt_tokens": int(workload.params["prompt_tokens"]), "new_tokens": 1}
+    fed = (workload.method, inputs and inputs.sha256, params)
+    key = digest(build.sha256, program.sha256, sorted(program.data.values()), fed)
+    path = home.path / FOLDER / f"{key}.outputs"
+    if not path.exists():
+        log.info("Running %s on the host, to know its outputs", program.model)
+        here = workload.but(build=build, runner="python", params=params, outputs=True)
+        pool = Settings(name="host", kind="host", warmup_s=0, lap_s=0)
+        with hold_host(home, Claim(holder=f"the outputs of {program.model}"), _WAIT_S):
+            first, second = (run_laps(pool, [here])[0].outputs or b"" for _ in range(2))
+        with replacing(path) as scratch:
+            scratch.write_bytes(first if first == second else _VARIES)
+    path.touch()
+    return path.read_bytes()

@@ -1,0 +1,121 @@
+"""Makes what a device needs for a job's laps, and says on a result what they were fed."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.inputs import Inputs, Origin
+from coldlap.core.job import Job, Workload
+from coldlap.core.program import Program
+from coldlap.core.result import Result
+from coldlap.core.runtime import Build
+from coldlap.export.given import sample_of
+from coldlap.inputs import fitting, kept
+from coldlap.inputs.arrays import as_declared, resized
+from coldlap.inputs.generated import all_ones, generated
+from coldlap.inputs.sources import declared_inputs, given_inputs, method_named
+from coldlap.lab.feeds import runner_obstacle
+from coldlap.runners.base import runner_of
+from coldlap.runners.layout import Method, methods_of
+from coldlap.runners.values import Tensor, Value, decode, encode
+from coldlap.store.home import Home
+
+
+def workload_of(home: Home, job: Job, program: Program) -> Workload:
+    """Raises `InputError` if what was asked for does not fit the program."""
+    assert job.build, "only a resolved plan can be measured"
+    workload = Workload(program=program, build=job.build, runner=job.runner, params=job.params)
+    if not (methods := methods_of(program.path)):
+        return workload
+    method, runner = method_named(methods, job.feed.method), runner_of(workload)
+    workload = workload.but(method=method.name)
+    if program.tokenizer:
+        return workload
+    if obstacle := runner_obstacle(runner, method, bool(program.data)):
+        raise ProgramError(obstacle)
+    if not runner.abilities.inputs:
+        return workload
+    fitting.require_shapes(method, job.feed.shapes)
+    values, origin = _values(home, job, program, method)
+    for index, shape in job.feed.shapes.items():
+        if isinstance(value := values[index], Tensor) and value.shape != shape:
+            # A bundle's expected outputs are not those of other inputs.
+            values[index], origin = resized(value, shape), "model" if origin == "bundle" else origin
+    path = kept.keep(home, encode(list(map(as_declared, values, method.inputs))))
+    return workload.but(inputs=_inputs(path, method, values, origin))
+
+
+def stored_workload(home: Home, result: Result, program: Program, build: Build) -> Workload:
+    """With the very inputs of a result. One from before they were recorded was fed ones."""
+    workload = Workload(program=program, build=build, runner=result.runner, params=result.params)
+    if not (methods := methods_of(program.path)):
+        return workload
+    method = method_named(methods, result.method)
+    if not result.method and "forward" not in methods:
+        method = next(iter(methods.values()))
+    workload = workload.but(method=method.name)
+    if program.tokenizer or not runner_of(workload).abilities.inputs:
+        return workload
+    if not result.inputs_sha256:
+        path = kept.keep(home, encode(all_ones(method.inputs)))
+    elif found := kept.find(home, result.inputs_sha256):
+        path = found
+    else:
+        raise InputError(
+            f"The inputs {result.inputs_sha256[:12]} of {result.title} are not on this machine. "
+            "Measure it anew with `coldlap run`."
+        )
+    values = decode(path.read_bytes())
+    return workload.but(inputs=_inputs(path, method, values, result.inputs_origin or "generated"))
+
+
+def described(result: Result, workload: Workload) -> Result:
+    """The result with the method and the inputs of its laps."""
+    result = result.but(method=workload.method)
+    method = methods_of(workload.program.path).get(workload.method)
+    if workload.program.tokenizer or not method:
+        return result
+    inputs = workload.inputs
+    types = inputs.types if inputs else tuple(map(fitting.type_of, method.inputs))
+    largest = (
+        index
+        for index, (fed, slot) in enumerate(zip(types, method.inputs, strict=True))
+        if slot.dynamic and fed.shape == slot.shape
+    )
+    return result.but(
+        inputs=types,
+        inputs_sha256=inputs and inputs.sha256,
+        inputs_origin=inputs.origin if inputs else "runner",
+        inputs_at_bound=tuple(largest),
+    )
+
+
+def remarks_on(result: Result) -> Iterator[str]:
+    """What a reader would not expect of its inputs and outputs."""
+    # A model's file names its dynamic sizes, and the parameters then say which was measured.
+    is_given = result.program and not result.program.sample_inputs
+    for index in result.inputs_at_bound if is_given else ():
+        yield (
+            f"Input {index} is dynamic, and was fed at its upper bound, {result.inputs[index]}. "
+            f"Measure the shape that you will use with --shape {index}=SIZES."
+        )
+    if result.output.unchecked:
+        yield f"Its outputs are unchecked: {result.output.unchecked}. Check them in your own app."
+
+
+def _values(home: Home, job: Job, program: Program, method: Method) -> tuple[list[Value], Origin]:
+    model = job.export.model
+    if job.feed.file:
+        return given_inputs(home, job.feed.file, method, program.check.input_names), "file"
+    if program.sample_inputs and method.name == "forward":
+        return decode(program.sample_inputs.read_bytes()), "model"
+    if model.inputs:
+        return declared_inputs(model, job.params, method), "model"
+    if sample := sample_of(program, method.name):
+        return decode(sample[0].read_bytes()), sample[1]
+    return generated(method.inputs), "generated"
+
+
+def _inputs(path: Path, method: Method, values: list[Value], origin: Origin) -> Inputs:
+    types = tuple(map(fitting.type_of, method.inputs, values))
+    return Inputs(path=path, sha256=path.name, types=types, origin=origin)
