@@ -32,4 +32,7 @@ WeightsChoice = Annotated[
 ]
 Label = Annotated[str | None, _help("A label for the results and their v3 records.")]
 Tokenizer = Annotated[str | None, _help("The tokenizer of a .pte file.", "nothing")]
-Resume = Annotated[str | None, _help("The id of a run. Only what it lacks is measured.")]
+Resume = Annotated[
+    str | None,
+    _help("The id of a run. What it lacks is measured, and the other fields are not used."),
+]
