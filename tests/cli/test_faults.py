@@ -3,12 +3,11 @@ import signal
 import psutil
 import pytest
 
+from coldlap.orchestrate import runs
 from coldlap.store import jobs, leases
 from coldlap.store.results import iter_results
 from tests.support.cli import coldlap, eventually, is_gone, start
 from tests.support.labs import edit
-
-pytestmark = pytest.mark.usefixtures("prefect_server")
 
 
 @pytest.mark.parametrize(
@@ -31,8 +30,8 @@ def under_way(lab, home, exported, tmp_path):
     edit(lab / "devices/host.yaml", {"lap_s: 0.01": "lap_s: 0.1\nlap_timeout_s: 60"})
     started = []
 
-    def begin():
-        started.append(run := start("run", "tiny", "--laps", "60", log=tmp_path / "log"))
+    def begin(laps=5000):
+        started.append(run := start("run", "tiny", "--laps", laps, log=tmp_path / "log"))
         eventually(lambda: any(jobs.laps_of(home.db, job.id) for job in jobs.unfinished(home.db)))
         return run, psutil.Process(run.pid).children(recursive=True)
 
@@ -67,15 +66,16 @@ def only_result(home, children):
 
 
 @pytest.mark.parametrize(
-    ("number", "expected"),
+    ("number", "fault", "expected"),
     [
-        (signal.SIGSEGV, "The runner was killed by SIGSEGV"),
-        (signal.SIGSTOP, "did not finish within 5 s"),
+        (signal.SIGSEGV, "program", "The runner was killed by SIGSEGV"),
+        (signal.SIGSTOP, "program", "did not finish within 5 s"),
+        (signal.SIGKILL, "lab", "coldlap run --resume "),
     ],
-    ids=["segfault", "hang"],
+    ids=["segfault", "hang", "killed"],
 )
 def test_a_runner_that_dies_or_hangs_is_a_failed_result(
-    lab, home, under_way, tmp_path, number, expected
+    lab, home, under_way, tmp_path, number, fault, expected
 ):
     if number == signal.SIGSTOP:
         edit(lab / "devices/host.yaml", {"lap_timeout_s: 60": "lap_timeout_s: 5"})
@@ -83,29 +83,40 @@ def test_a_runner_that_dies_or_hangs_is_a_failed_result(
     signal_a_lap(run, number)
     assert run.returncode == 1
     assert expected in (tmp_path / "log").read_text()
-    assert only_result(home, children).fault == "program"
+    assert only_result(home, children).fault == fault
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_ends_everything_and_keeps_the_laps(home, under_way, tmp_path, number):
+@pytest.mark.parametrize(
+    "how", ["SIGINT", "SIGTERM", "SIGINT with a server", "cancel with a server"]
+)
+def test_an_interrupt_ends_everything_keeps_the_laps_and_says_how_to_resume(
+    home, under_way, tmp_path, how, request
+):
+    served = "server" in how and request.getfixturevalue("prefect_server")
     run, children = under_way()
-    run.send_signal(number)
+    (job,) = jobs.unfinished(home.db)
+    if "cancel" in how:
+        runs.cancel(home, job.run)
+    else:
+        run.send_signal(signal.Signals[how.split()[0]])
     assert run.wait(120) == 130
     said = (tmp_path / "log").read_text()
     assert said.endswith("Interrupted.\n")
     assert "Traceback" not in said
+    assert f"coldlap run --resume {job.run}" in said
     assert only_result(home, children).status == "skipped"
+    assert not served or runs.state_of(home, job.run).state == "Cancelled"
 
 
 def test_a_killed_run_leaves_no_process_and_resumes(home, under_way):
-    run, children = under_way()
+    run, children = under_way(30)
     run.kill()
     run.wait()
     (job,) = jobs.unfinished(home.db)
     earlier = len(jobs.laps_of(home.db, job.id))
     assert coldlap("run", "--resume", job.run).status == 0
     result = only_result(home, children)
-    assert [bool(lap.marks) for lap in result.laps] == [True] * earlier + [False] * 60
+    assert [bool(lap.marks) for lap in result.laps] == [True] * earlier + [False] * 30
     assert coldlap("run", "--resume", job.run).status == 0
     assert only_result(home, children) == result
 

@@ -62,7 +62,7 @@ def test_an_import_that_nests(tmp_path, depth, words):
     assert words in refusal("import", file)
 
 
-def test_an_archive_that_unpacks_to_a_terabyte(lab, prefect_server):
+def test_an_archive_that_unpacks_to_a_terabyte(lab):
     member = tarfile.TarInfo("executor_runner")
     member.size = 2**40
     (lab / "build.tar").write_bytes(member.tobuf() + bytes(10240))

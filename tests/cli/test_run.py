@@ -5,12 +5,8 @@ import sys
 from pathlib import Path
 from statistics import median
 
-import pytest
-
 from tests.support.cli import coldlap
 from tests.support.labs import edit
-
-pytestmark = pytest.mark.usefixtures("prefect_server")
 
 
 def test_a_run_measures_stores_and_publishes(exported):

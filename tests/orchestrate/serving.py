@@ -13,6 +13,13 @@ import psutil
 
 from tests.support.cli import coldlap, eventually, is_gone, start
 
+DEAD_PROXIES = {
+    "HTTP_PROXY": "http://127.0.0.1:9",
+    "ALL_PROXY": "socks://127.0.0.1:9",
+    "no_proxy": "example.test",
+}
+"""Whatever goes through these fails."""
+
 
 class Machine:
     """One machine's environment, and the server command that runs there."""

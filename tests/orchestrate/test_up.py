@@ -7,16 +7,21 @@ import time
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate import runs
+from coldlap.orchestrate.trigger import follow
+from coldlap.orchestrate.up import up as serve
 from coldlap.publish.tables import cell
 from coldlap.store import jobs, leases
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.store.runs import url_of
 from coldlap.store.verdicts import list_comparisons
-from tests.orchestrate.serving import Api, Machine, webhook
+from tests.orchestrate.serving import DEAD_PROXIES, Api, Machine, webhook
 from tests.sim.phone import make_runtime
 from tests.sim.phone.bench import Bench
 from tests.support.cli import eventually
@@ -39,11 +44,12 @@ def up(tmp_path_factory, _exporting_home, _adb_server):
     edit(lab / "deployments/pixel_3.yaml", {"flow:": "paused: true\nflow:"})
     with Bench(folder / "bench") as bench, webhook() as (url, heard):
         phone = bench.add(speed=500)
-        machine = Machine(folder, bench.env | {"COLDLAP_LAB": str(lab), "COLDLAP_WEBHOOK_URL": url})
+        env = {"COLDLAP_LAB": str(lab), "COLDLAP_WEBHOOK_URL": url}
+        machine = Machine(folder, bench.env | env | DEAD_PROXIES)
         with machine.serving("up", "--port", "0", "--pool", "host,phones"):
             machine.api = Api(machine.announced["api"])
             machine.lab, machine.db, machine.phone, machine.heard = lab, home.db, phone, heard
-            machine.webhook = url
+            machine.webhook, machine.home = url, home
             yield machine
 
 
@@ -51,8 +57,8 @@ def deploy(up, name, **settings):
     """Writes or, with no settings, removes a deployment, and runs `up` again."""
     file = up.lab / f"deployments/{name}.yaml"
     file.write_text(json.dumps(settings)) if settings else file.unlink()
-    answer = up.coldlap("up")
-    assert answer.status == 0, answer.err
+    with patch.dict(os.environ, up.env), serve(Lab(up.lab), up.home) as updated:
+        assert updated.serve is None
 
 
 def fire(up, name):
@@ -100,6 +106,10 @@ def test_a_deployment_that_lacks_something_is_paused_and_says_what(up):
     assert lacking["paused"]
     assert "The runtime android has no files" in lacking["description"]
     assert [each["schedule"]["interval"] for each in lacking["schedules"]] == [7200]
+    assert ("paused" in lacking["tags"], lacking["schedules"][0]["active"]) == (True, False)
+    (listed,) = runs.list_schedules(up.home)
+    assert (listed.schedule, listed.paused, listed.next_at) == ("every 2 h", True, None)
+    assert "The runtime android has no files" in listed.why_paused
 
 
 def test_a_schedule_that_was_going_is_not_paused_by_what_is_away_at_a_restart(up):
@@ -137,6 +147,9 @@ def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up,
     )
     page.get_by_text("The models to measure.").wait_for()
     page.get_by_role("button", name="Remove mv3 tag").click()
+    with page.expect_response(lambda response: "create_flow_run" in response.url) as answered:
+        page.get_by_role("button", name="Submit").click()
+    assert answered.value.status == 409, answered.value.request.post_data
     page.get_by_role("button", name="Select models").click()
     assert {"mv3", "dlrm", "tiny"} <= set(page.get_by_role("option").all_inner_texts())
     page.get_by_role("option", name="tiny").click()
@@ -180,6 +193,8 @@ def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up)
     )
     times = [datetime.fromisoformat(run["expected_start_time"]) for run in ahead]
     assert {later - earlier for earlier, later in pairwise(times)} == {timedelta(hours=2)}
+    (listed,) = (each for each in runs.list_schedules(up.home) if each.name == "often")
+    assert (listed.paused, listed.next_at) == (False, times[0])
     deploy(up, "often")
     assert "often" not in up.api.deployments()
 
@@ -233,36 +248,39 @@ def test_an_on_demand_run_gets_the_next_free_phone_and_a_cancel_restores_it(up):
     halt(up, "long")
     for each in reversed(up.api.runs("long")):
         if each["state_type"] in ("RUNNING", "PENDING"):
-            up.api.set_state(each["id"], "CANCELLING")
+            runs.cancel(up.home, each["id"])
             up.api.ending(each["id"])
     assert up.api.ending(run) == "CANCELLED"
     eventually(lambda: not leases.active(up.db) and not jobs.unfinished(up.db))
     assert up.phone.changes() == {}
+    assert not [word for word in ("Crash", "Traceback") if word in up.api.logs(run)]
+    asked_by = {each.id: each.asked_by for each in runs.list_runs(up.home)}
+    assert (asked_by[run], "trigger" in asked_by[answer["run"]]) == ("its schedule", True)
     statuses = [result.status for result in iter_results(up.db, run=run)]
     assert (len(statuses), set(statuses)) == (200, {"measured", "skipped"})
 
 
-def test_a_run_whose_process_is_killed_crashes_is_reported_and_its_retry_measures_the_rest(up):
+def test_a_run_whose_process_is_killed_is_taken_up_again_and_measures_the_rest(up):
     run = trigger(up, "--pool", "phones", "--set", "threads=1,2", "--laps", "8")["run"]
-    eventually(lambda: list(iter_results(up.db, run=run)), 400)
+    done, *_ = eventually(lambda: list(iter_results(up.db, run=run)), 400)
     under_way(up, run)
     labels = up.api.http.get(f"/flow_runs/{run}").json()["labels"]
     os.kill(int(labels["coldlap.process"].partition("@")[0]), signal.SIGKILL)
-    assert up.api.ending(run) == "CRASHED"
-    eventually(lambda: not jobs.unfinished(up.db))
-    done, lost = iter_results(up.db, run=run)
-    assert (done.status, lost.status, lost.fault) == ("measured", "failed", "lab")
-    assert lost.laps
-    eventually(lambda: [each for each in up.heard if run in each["body"]])
+    assert follow(up.home, run).succeeded
+    first, second = iter_results(up.db, run=run, status="measured")
+    assert first == done
+    assert len(second.laps) > second.counted_laps == 8
+    assert not [each for each in up.heard if run in each["body"]]
 
-    up.api.set_state(run, "SCHEDULED", name="AwaitingRetry")
-    assert up.api.ending(run) == "COMPLETED"
-    assert [each == done for each in iter_results(up.db, run=run, status="measured")] == [
-        True,
-        False,
-    ]
-    assert len([each for each in up.heard if run in each["body"]]) == 1
-    assert "hook-secret" not in up.log.read_text() + up.api.logs(run)
+
+def test_a_run_that_is_deleted_frees_its_phone(up):
+    run = trigger(up, "--pool", "phones", "--laps", "5000")["run"]
+    under_way(up, run)
+    up.api.send("DELETE", f"/flow_runs/{run}").raise_for_status()
+    eventually(lambda: not leases.active(up.db) and not jobs.unfinished(up.db))
+    assert up.phone.changes() == {}
+    with pytest.raises(runs.NoSuchRunError):
+        runs.state_of(up.home, run)
 
 
 def test_a_hostile_string_stays_text_or_is_refused(up):
@@ -279,6 +297,9 @@ def test_a_hostile_string_stays_text_or_is_refused(up):
     failed = trigger(up, "--set", f"threads={hostile}", "--wait")
     assert "threads must be a whole number" in failed["message"]
     assert not (up.lab / "x").exists()
+    eventually(lambda: [each for each in up.heard if failed["run"] in each["body"]])
+    assert "Traceback" not in up.api.logs(failed["run"])
+    assert "hook-secret" not in up.log.read_text()
 
 
 def test_a_page_from_another_origin_cannot_call_the_api(up, page):

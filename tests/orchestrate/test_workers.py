@@ -91,7 +91,7 @@ def test_with_s3_down_results_are_stored_and_then_uploaded_exactly_once(farm):
     before = farm.s3.writes(farm.bucket, "v3")
     farm.s3.stop()
     try:
-        answer = trigger(farm, "--pool", "a", "--laps", "1", "--set", "threads=1,2", "--wait")
+        answer = trigger(farm, "--pool", "a", "--laps", "2", "--set", "threads=1,2", "--wait")
         assert [each["trusted"] for each in answer["results"]] == [True, True]
         assert outbox.backlog(farm.db)[0] == 2
     finally:
@@ -103,7 +103,7 @@ def test_with_s3_down_results_are_stored_and_then_uploaded_exactly_once(farm):
     assert not [secret for secret in (*KEYS.values(), "open-sesame") if secret in said]
 
 
-def test_a_worker_killed_mid_job_loses_and_doubles_nothing_and_frees_its_phone(farm):
+def test_a_worker_killed_mid_job_frees_its_phone_and_the_job_is_measured_once_it_is_back(farm):
     run = trigger(farm, "--pool", "a,b", "--laps", "12")["run"]
 
     def laps_on_b():
@@ -117,11 +117,14 @@ def test_a_worker_killed_mid_job_loses_and_doubles_nothing_and_frees_its_phone(f
     eventually(laps_on_b, 400)
     stored = laps_on_b()
     farm.workers["b"].end(signal.SIGKILL)
-    assert farm.api.ending(run) == "FAILED"
+    eventually(lambda: farm.phones["b"].changes() == {})
+    with farm.workers["b"].serving("worker", "--pool", "b"):
+        eventually(
+            lambda: farm.api.state(run)["type"] == "COMPLETED", 600, lambda: farm.api.logs(run)
+        )
     a, b = sorted(iter_results(farm.db, run=run), key=lambda result: result.pool)
-    assert (a.status, len(a.laps), b.status, b.fault) == ("measured", 12, "failed", "lab")
-    assert list(b.laps[: len(stored)]) == stored
+    assert (a.status, len(a.laps), b.status, b.counted_laps) == ("measured", 12) * 2
+    assert [lap.samples_ms for lap in b.laps[: len(stored)]] == [lap.samples_ms for lap in stored]
     assert len({lap.samples_ms for lap in b.laps}) == len(b.laps)
     assert "CRASHED" in {each["state_type"] for each in farm.api.runs("pool-part")}
     assert leases.active(farm.db) == {}
-    eventually(lambda: farm.phones["b"].changes() == {})

@@ -48,6 +48,9 @@ def _outcome(run: Run) -> Reply:
         show_results(console, run.results)
         show_reasons(console, run.results)
         show_deliveries(console, run.published)
+        if any(result.fault == "lab" for result in run.results):
+            resume = f"`coldlap run --resume {run.run}` measures what is missing."
+            console.print(f"The lab failed, not the program. {resume}", soft_wrap=True)
 
     return Reply(run, render, JOB_FAILED if run.failed else DONE)
 

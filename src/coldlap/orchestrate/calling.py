@@ -25,6 +25,8 @@ def run_flow(lab: Lab, home: Home, name: str, parameters: Mapping[str, Any]) -> 
     file = flow_file(lab, name)
     given = {key: value for key, value in parameters.items() if value is not None}
     with session(home, lab, start_server=needs_server(file)) as api:
+        from prefect.exceptions import Abort
+
         from coldlap.orchestrate.labflows import load_flow
 
         flow = load_flow(lab, name)
@@ -35,4 +37,7 @@ def run_flow(lab: Lab, home: Home, name: str, parameters: Mapping[str, Any]) -> 
                 f"The flow in {file} has no parameter {', '.join(sorted(absent))}. Add it as in "
                 f"{PACKAGED / file.name}, or delete the file to use that one."
             )
-        return flow(**given) if api else flow.fn(**given)
+        try:
+            return flow(**given) if api else flow.fn(**given)
+        except Abort as abort:
+            raise abort.__cause__ or abort from None

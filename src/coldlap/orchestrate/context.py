@@ -1,19 +1,29 @@
 """The flow run that this code is part of. A command with no server has none."""
 
 import logging
+import threading
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
-from prefect.client.orchestration import get_client
+import httpx
+from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.context import FlowRunContext
+from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging.handlers import APILogHandler
+from prefect.states import Cancelled
 
-from coldlap.orchestrate.environment import PROCESS_LABEL, SCHEDULED
-from coldlap.system.clock import stopping
+from coldlap.core.errors import ColdlapError, is_worth_another_try
+from coldlap.core.lease import automatic_retry
+from coldlap.orchestrate.environment import PROCESS_LABEL, RETRIED, SCHEDULED
+from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results
+from coldlap.system.clock import Interrupted, stopping
 from coldlap.system.identity import this_process
 
+_WATCH_EVERY_S = 3
 _to_page = APILogHandler()
 
 
@@ -28,16 +38,82 @@ def is_scheduled() -> bool:
 
 
 @contextmanager
-def this_run() -> Iterator[str]:
+def this_run(resume: str | None = None) -> Iterator[str]:
     """Yields the run's id, which a retry keeps. What coldlap logs goes to the run's page."""
-    was_stopping = stopping.is_set()
-    if flow_run := current_flow_run():
-        logging.getLogger("coldlap").addHandler(_to_page)
-        logging.getLogger("coldlap").setLevel(logging.INFO)
-        with get_client(sync_client=True) as client:
-            client.update_flow_run_labels(flow_run.id, {PROCESS_LABEL: this_process()})
+    flow_run = current_flow_run()
+    run = resume or str(flow_run.id if flow_run else uuid.uuid4())
+    with ExitStack() as stack:
+        if not stopping.is_set():
+            stack.callback(stopping.clear)
+        if flow_run:
+            logging.getLogger("coldlap").addHandler(_to_page)
+            logging.getLogger("coldlap").setLevel(logging.INFO)
+            client = stack.enter_context(get_client(sync_client=True))
+            stack.enter_context(_retried_if_lost(client, flow_run, run))
+            stack.enter_context(_stopped_if_unwanted(client, flow_run))
+        yield run
+
+
+@contextmanager
+def _retried_if_lost(client: SyncPrefectClient, flow_run: FlowRun, run: str) -> Iterator[None]:
+    # Retryable until known otherwise, since what fails may be the server that would be told.
+    labels = {PROCESS_LABEL: this_process(), RETRYABLE_LABEL: True}
+    client.update_flow_run_labels(flow_run.id, labels)  # type: ignore[arg-type]
+    ours = flow_run.labels.get(RETRIED_AFTER_LABEL) == flow_run.run_count - 1
+    token = automatic_retry.set(ours or RETRIED in flow_run.tags)
     try:
-        yield str(flow_run.id if flow_run else uuid.uuid4())
+        yield
+    except Exception as error:
+        if not (is_worth_another_try(error) or isinstance(error, OSError | httpx.HTTPError)):
+            client.update_flow_run_labels(flow_run.id, {RETRYABLE_LABEL: False})
+        raise
     finally:
-        if not was_stopping:
-            stopping.clear()
+        automatic_retry.reset(token)
+    failed = iter_results(Home.open().db, run=run, status="failed", laps=False)
+    if not any(result.retryable for result in failed):
+        client.update_flow_run_labels(flow_run.id, {RETRYABLE_LABEL: False})
+
+
+@contextmanager
+def _stopped_if_unwanted(client: SyncPrefectClient, flow_run: FlowRun) -> Iterator[None]:
+    """A worker stops a deployment's run that is cancelled. Nobody else would stop the others."""
+
+    def watch() -> None:
+        while not ended.wait(_WATCH_EVERY_S):
+            try:
+                state = client.read_flow_run(flow_run.id).state_type
+            except ObjectNotFound:
+                return stopping.set()
+            except (httpx.HTTPError, RuntimeError):  # The server is away, or the run has ended.
+                continue
+            if state in ("CANCELLING", "CANCELLED") and not flow_run.deployment_id:
+                return stopping.set()
+        return None
+
+    ended = threading.Event()
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield
+    except (KeyboardInterrupt, Interrupted) as stop:
+        if flow_run.deployment_id:
+            raise
+        with suppress(ObjectNotFound, httpx.HTTPError):
+            client.set_flow_run_state(flow_run.id, Cancelled(message="It was stopped."), force=True)
+        raise Abort from stop  # Prefect would take anything else for a crash.
+    finally:
+        ended.set()
+
+
+def _is_news(record: logging.LogRecord) -> bool:
+    """Prefect gives each error a traceback, and calls each task of a stopped run a crash.
+
+    The line with the run's final state says what happened.
+    """
+    said = str(record.msg)
+    task_stopped = record.name == "prefect.task_runs" and said.startswith("Finished in state Crash")
+    expected = record.exc_info and isinstance(record.exc_info[1], ColdlapError)
+    return not (expected or task_stopped or said.startswith("Crash detected!"))
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_is_news)

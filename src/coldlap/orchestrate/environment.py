@@ -4,12 +4,14 @@ import os
 import re
 from datetime import timedelta
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from coldlap.core.base import Record
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
 from coldlap.system.identity import has_died
 from coldlap.system.origins import credentials
+from coldlap.system.proxies import bypass_proxy
 
 WORK_POOL = "coldlap"
 MAIN_QUEUE = "default"
@@ -22,6 +24,8 @@ DIRECT = "dashboard-"
 TAG = "coldlap"
 SCHEDULED = "scheduled"
 """The tag of a child run whose parent is scheduled."""
+RETRIED = "retried"
+"""The tag of a child run whose parent was taken up again."""
 PROCESS_LABEL, ASKED_BY_LABEL = "coldlap.process", "coldlap.asked_by"
 PAUSED_BECAUSE = "\n\n**Paused.** "
 """In a deployment's description, the reason follows this."""
@@ -81,6 +85,12 @@ def prefect_settings(home: Home) -> dict[str, str]:
     if secret := credentials():
         ours["PREFECT_API_AUTH_STRING"] = secret
     return {key: os.environ.get(key, value) for key, value in ours.items()}
+
+
+def reach_directly(home: Home, *hosts: str | None) -> None:
+    """A server that is joined may well lie behind the proxy. That of `up` does not."""
+    up = running_up(home)
+    bypass_proxy(*hosts, urlsplit(up.api).hostname if up else None)
 
 
 def announce(home: Home, addresses: Addresses | None) -> None:

@@ -9,6 +9,7 @@ from datetime import timedelta
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.exceptions import PrefectException
+from prefect.states import AwaitingRetry
 
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
@@ -16,9 +17,13 @@ from coldlap.core.words import DAY_S, span
 from coldlap.orchestrate.dead_runs import end_dead_runs, runs_in
 from coldlap.orchestrate.environment import PART, WORK_POOL, run_page
 from coldlap.orchestrate.notify import notify
+from coldlap.orchestrate.register import show_pauses
+from coldlap.orchestrate.retries import DELAYS_S, RETRIED_AFTER_LABEL, RETRIES_LABEL, retry_delay_s
 from coldlap.orchestrate.turns import skip_backlogs
 from coldlap.pools.kinds import driver_for
 from coldlap.publish.deliver import deliver
+from coldlap.steps import paired
+from coldlap.steps.alerts import send_alerts
 from coldlap.steps.record import close_abandoned
 from coldlap.steps.retention import Retention
 from coldlap.store import watches
@@ -46,6 +51,7 @@ class Maintenance:
         self._home, self._listening_since = home, (start := time.monotonic())
         self._duties = [
             _Duty(lambda _: close_abandoned(home)),
+            _Duty(lambda _: paired.close_abandoned(home)),
             _Duty(lambda client: end_dead_runs(client, home, self._listening_since)),
             _Duty(lambda _: _tidy(home, pools), 30, start + 1),
             _Duty(lambda _: retention.apply(home), DAY_S, start + 60),
@@ -55,8 +61,10 @@ class Maintenance:
         """The schedules, the notifications and the outbox, which one machine minds for all."""
         self._duties += [
             _Duty(skip_backlogs),
-            _Duty(lambda client: _tell_failures(client, api)),
+            _Duty(lambda client: _retry_or_tell(client, api)),
+            _Duty(show_pauses),
             _Duty(lambda _: _tell_silence(self._home)),
+            _Duty(lambda _: send_alerts(self._home, notify)),
             _Duty(lambda _: deliver(self._home)),
         ]
 
@@ -89,14 +97,23 @@ def _tidy(home: Home, pools: Sequence[Pool]) -> None:
         driver_for(pool, home).tidy()
 
 
-def _tell_failures(client: SyncPrefectClient, api: str) -> None:
+def _retry_or_tell(client: SyncPrefectClient, api: str) -> None:
     recent = {"after_": now() - timedelta(days=1)}
     for run in runs_in(client, ["FAILED", "CRASHED"], expected_start_time=recent):
         ours = run.work_pool_name == WORK_POOL and PART not in run.tags
-        if ours and run.state and run.labels.get(_TOLD_LABEL) != str(run.state_id):
-            subject = f"coldlap: the run {run.name} {run.state.name}".lower()
-            if notify(subject, f"{run.state.message}\n{run_page(api, run.id)}"):
-                client.update_flow_run_labels(run.id, {_TOLD_LABEL: str(run.state_id)})
+        if not (ours and run.state) or run.labels.get(_TOLD_LABEL) == str(run.state_id):
+            continue
+        if (delay_s := retry_delay_s(run.model_dump(mode="json"))) is not None:
+            retries = int(run.labels.get(RETRIES_LABEL, 0)) + 1
+            why = f"Try {retries + 1} of at most {len(DELAYS_S) + 1}, after: {run.state.message}"
+            due_at = run.state.timestamp + timedelta(seconds=delay_s)
+            client.update_flow_run_labels(run.id, {RETRIED_AFTER_LABEL: run.run_count})
+            client.set_flow_run_state(run.id, AwaitingRetry(scheduled_time=due_at, message=why))
+            client.update_flow_run_labels(run.id, {RETRIES_LABEL: retries})
+            continue
+        subject = f"coldlap: the run {run.name} {run.state.name}".lower()
+        if notify(subject, f"{run.state.message}\n{run_page(api, run.id)}"):
+            client.update_flow_run_labels(run.id, {_TOLD_LABEL: str(run.state_id)})
 
 
 def _tell_silence(home: Home) -> None:

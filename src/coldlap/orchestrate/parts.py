@@ -3,7 +3,7 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
@@ -12,9 +12,11 @@ from prefect.exceptions import ObjectNotFound
 from prefect.states import Cancelled, Cancelling
 
 from coldlap.core.job import Plan
+from coldlap.core.lease import automatic_retry
 from coldlap.lab.request import parameters_of
 from coldlap.orchestrate.environment import (
     PART,
+    RETRIED,
     SCHEDULED,
     SERVED,
     WORK_POOL,
@@ -55,11 +57,12 @@ def handed_over(plan: Plan, is_part: bool) -> Iterator[Plan]:
                 _await(client, plan.run, pool, child)
         except BaseException:
             for child in children.values():
-                cancel(client, client.read_flow_run(child.id))
+                with suppress(ObjectNotFound):
+                    _cancel(client, client.read_flow_run(child.id))
             raise
 
 
-def cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
+def _cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
     if flow_run.state and not flow_run.state.is_final():
         client.set_flow_run_state(
             flow_run.id, Cancelled() if flow_run.state.is_scheduled() else Cancelling()
@@ -73,7 +76,7 @@ def _start(plan: Plan, pool: str) -> FlowRun:
         parameters={**parameters_of(plan.request), "pools": [pool], "resume": plan.run},
         flow_run_name=queue_of(pool),
         work_queue_name=queue_of(pool),
-        tags=[PART, *([SCHEDULED] if plan.jobs[0].scheduled else [])],
+        tags=[PART, *[SCHEDULED] * plan.jobs[0].scheduled, *[RETRIED] * automatic_retry.get()],
         timeout=0,
     )
     assert isinstance(child, FlowRun)

@@ -7,7 +7,11 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
-from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.client.schemas.actions import (
+    DeploymentScheduleCreate,
+    DeploymentUpdate,
+    WorkPoolCreate,
+)
 from prefect.client.schemas.filters import DeploymentFilter
 from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule, IntervalSchedule
@@ -34,6 +38,7 @@ from coldlap.store.watches import Watch, replace_watches
 
 log = logging.getLogger(__name__)
 
+_PAUSED = "paused"
 # Fixed, so that registering again does not move a schedule.
 _ANCHOR = datetime(2026, 1, 1, tzinfo=UTC)
 # Each worker says where its own Python is.
@@ -80,6 +85,23 @@ def register(
     return [each for each in done if each.name in lab.deployments]
 
 
+def show_pauses(client: SyncPrefectClient) -> None:
+    """Prefect's list shows tags and schedules, but not that a deployment is paused.
+
+    So the three are kept alike. Whichever switch differs from the tag is the one that was moved.
+    """
+    for found in _our_deployments(client):
+        switches = {found.paused, *(not each.active for each in found.schedules)}
+        if (paused := _PAUSED not in found.tags) in switches:
+            for each in found.schedules:
+                if each.active == paused:
+                    client.update_deployment_schedule(found.id, each.id, active=not paused)
+            if found.paused != paused:
+                (client.pause_deployment if paused else client.resume_deployment)(found.id)
+            tags = [tag for tag in found.tags if tag != _PAUSED] + [_PAUSED] * paused
+            client.update_deployment(found.id, DeploymentUpdate(tags=tags))
+
+
 def _our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
     """Others' deployments on a joined server are never touched."""
     ours = DeploymentFilter.model_validate({"tags": {"all_": [TAG]}})
@@ -122,7 +144,9 @@ def _register(
         client.create_flow_from_name(each.flow_name),
         spec.name,
         description=spec.description + (PAUSED_BECAUSE + why) * paused,
-        schedules=[DeploymentScheduleCreate(schedule=rule, slug="schedule")] if rule else [],
+        schedules=[DeploymentScheduleCreate(schedule=rule, slug="schedule", active=not paused)]
+        if rule
+        else [],
         paused=paused,
         parameters=each.parameters,
         parameter_openapi_schema=each.schema,
@@ -130,7 +154,7 @@ def _register(
         entrypoint=f"{labflows.__name__}.{spec.flow}",
         work_pool_name=WORK_POOL,
         work_queue_name=MAIN_QUEUE,
-        tags=[TAG],
+        tags=[TAG, *[_PAUSED] * paused],
     )
     in_words = schedule and (f"every {schedule.every}" if schedule.every else schedule.cron)
     return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=tuple(missing))

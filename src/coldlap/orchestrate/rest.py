@@ -12,7 +12,14 @@ import httpx
 from tenacity import Retrying, retry_if_result, stop_after_delay, wait_fixed
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.orchestrate.environment import TAG, WORK_POOL, lasting_api, prefect_settings, ui_of
+from coldlap.orchestrate.environment import (
+    TAG,
+    WORK_POOL,
+    lasting_api,
+    prefect_settings,
+    reach_directly,
+    ui_of,
+)
 from coldlap.store.home import Home
 
 PAGE_TIMEOUT_S, COMMAND_TIMEOUT_S = 5, 60
@@ -54,6 +61,7 @@ def server(home: Home, timeout_s: float = PAGE_TIMEOUT_S) -> Iterator[Rest]:
     """The user's own server, or that of `coldlap up`. Its failures become coldlap's errors."""
     if not (api := lasting_api(home)):
         raise InputError("No Prefect server runs. Start `coldlap up`, or set PREFECT_API_URL.")
+    reach_directly(home)
     name = f"The Prefect server {ui_of(api)}"
     try:
         with httpx.Client(base_url=api, timeout=timeout_s, **_access(home)) as http:

@@ -1,20 +1,24 @@
 """The frame around a benchmark run, which leaves no job without a result, however it ends."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from coldlap.core.job import Plan, Request
-from coldlap.lab.plan import plan, resolved
+from coldlap.lab.plan import for_run, resolved
 from coldlap.orchestrate.context import current_flow_run, is_scheduled, this_run
 from coldlap.orchestrate.environment import PART, lasting_api, run_page
 from coldlap.orchestrate.parts import handed_over
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.turns import await_turn
+from coldlap.steps.prepare import take_plan
 from coldlap.steps.record import begin, close_abandoned, give_up
 from coldlap.store import jobs, runs
 from coldlap.store.home import Home
 from coldlap.system.identity import this_process
+
+log = logging.getLogger(__name__)
 
 
 class Work(NamedTuple):
@@ -31,11 +35,14 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
     """
     home, lab, flow_run = Home.open(), current_lab(), current_flow_run()
     is_part = bool(flow_run and PART in flow_run.tags)
-    with this_run() as own_id:
+    with this_run(resume) as run:
         if flow_run and flow_run.deployment_id:
             await_turn(flow_run)
             home.await_db()
-        whole = plan(lab, home, request, resume or own_id, scheduled=is_scheduled(), resolve=False)
+        if resume and not is_part:
+            # Whatever else the form held, only what that run was asked may be filed under it.
+            request = runs.request_of(home.db, resume)
+        whole = for_run(take_plan(lab, home, request), run, scheduled=is_scheduled())
         missing = home.db.patiently(lambda: _begin(home, whole, is_part))
         try:
             with handed_over(missing, is_part) as here:
@@ -46,6 +53,8 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
                 give_up(home, ours, f"The run ended early: {error}")
             else:
                 give_up(home, ours, "The run was stopped.", cancelled=True)
+            if ours:
+                log.warning("`coldlap run --resume %s` measures what is missing.", run)
             raise
 
 

@@ -9,6 +9,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.words import span
 from coldlap.orchestrate.environment import ASKED_BY_LABEL, PAUSED_BECAUSE, run_page, ui_of
 from coldlap.orchestrate.rest import Rest, server
+from coldlap.orchestrate.retries import retry_delay_s
 from coldlap.store.home import Home
 from coldlap.system.clock import now
 
@@ -69,9 +70,11 @@ def read_state(rest: Rest, run: str) -> RunState:
 def cancel(home: Home, run: str) -> None:
     """It restores its devices and ends within seconds. One that has ended is left as it is."""
     with server(home) as rest:
-        if (kind := _read(rest, run)["state_type"]) not in _FINAL:
-            state = {"type": "CANCELLED" if kind == "SCHEDULED" else "CANCELLING"}
-            rest.send("POST", f"/flow_runs/{run}/set_state", state=state)
+        kind = (found := _read(rest, run))["state_type"]
+        lost = retry_delay_s(found) is not None
+        if lost or kind not in _FINAL:
+            state = {"type": "CANCELLED" if lost or kind == "SCHEDULED" else "CANCELLING"}
+            rest.send("POST", f"/flow_runs/{run}/set_state", state=state, force=lost)
 
 
 def list_schedules(home: Home) -> list[ScheduleState]:
@@ -136,7 +139,7 @@ def _states(rest: Rest, runs: list[Any]) -> list[RunState]:
             flow=names.get(run["flow_id"], ""),
             deployment=names.get(run["deployment_id"]),
             state=run["state_name"] or "Unknown",
-            ended=run["state_type"] in _FINAL,
+            ended=run["state_type"] in _FINAL and retry_delay_s(run) is None,
             succeeded=run["state_type"] == "COMPLETED",
             message=(run["state"] or {}).get("message"),
             started_at=run["start_time"] or run["expected_start_time"] or run["created"],

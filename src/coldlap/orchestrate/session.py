@@ -10,7 +10,7 @@ import httpx
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.environment import lasting_api, prefect_settings, ui_of
+from coldlap.orchestrate.environment import lasting_api, prefect_settings, reach_directly, ui_of
 from coldlap.orchestrate.server import Server, listen
 from coldlap.store.home import Home
 
@@ -55,6 +55,8 @@ def session(home: Home, lab: Lab, *, start_server: bool = True) -> Iterator[str 
 def connected(home: Home, api: str | None) -> Iterator[None]:
     """Imports Prefect with coldlap's settings, and points it at a server."""
     os.environ.update(prefect_settings(home))
+    if api:
+        reach_directly(home)
     import prefect.main  # noqa: F401 (it sets up the logging that is changed below)
     from prefect.settings import temporary_settings
 

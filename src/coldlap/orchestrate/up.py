@@ -52,6 +52,7 @@ def up(
     pools: Sequence[str] | None = None,
 ) -> Iterator[Up]:
     require_safe_address(host)
+    environment.reach_directly(home, host)
     retention = Retention.from_environment()
     home.require_addresses()
     with ExitStack() as stack:

@@ -1,7 +1,9 @@
 """What comes before a run: refuse what cannot work, and start what is slow to start."""
 
+from contextvars import ContextVar
+
 from coldlap.core.errors import InputError
-from coldlap.core.job import Request
+from coldlap.core.job import Plan, Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.runtimes import missing_runtimes
@@ -9,6 +11,8 @@ from coldlap.pools.host import processes
 from coldlap.pools.host.settings import Settings as HostPool
 from coldlap.runtimes.python import resolve_python
 from coldlap.store.home import Home
+
+_planned: ContextVar[Plan | None] = ContextVar("planned", default=None)
 
 
 def prepare(lab: Lab, home: Home, request: Request) -> None:
@@ -20,3 +24,13 @@ def prepare(lab: Lab, home: Home, request: Request) -> None:
         runtime = lab.runtime(jobs[0].runtime)
         if isinstance(pool, HostPool) and pool.forks and runtime.python:
             processes.warm(resolve_python(runtime))
+    _planned.set(planned)
+
+
+def take_plan(lab: Lab, home: Home, request: Request) -> Plan:
+    """The plan that `prepare` has just made, unless there is none or a flow changed the request."""
+    planned = _planned.get()
+    _planned.set(None)
+    if planned and planned.request == request:
+        return planned
+    return plan(lab, home, request, resolve=False)
