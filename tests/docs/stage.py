@@ -60,10 +60,10 @@ def set_up(root, home, tiny, llama, python):
 
 
 def _quicken(root):
-    """One short lap a job, and no schedule that could fall due."""
+    """Two short laps a job, and no schedule that could fall due."""
     yaml = YAML()
     for file in (root / "devices").glob("*.yaml"):
-        pool = yaml.load(file) | {"sampling": {"min_laps": 1, "max_laps": 1}}
+        pool = yaml.load(file) | {"sampling": {"min_laps": 2, "max_laps": 2, "trust_within": 1000}}
         short = {"iterations": 3, "warmup": 1} if pool["kind"] == "adb" else {}
         yaml.dump(dict(pool) | short, file)
     for file in (root / "deployments").iterdir():

@@ -43,8 +43,12 @@ class ProgramError(ColdlapError):
     """Among laps that took turns, the one whose program failed."""
 
 
+class KilledError(ProgramError):
+    """The runner got SIGKILL, as when memory runs out. It is the program's fault if it recurs."""
+
+
 def is_worth_another_try(error: Exception) -> bool:
-    return isinstance(error, DeviceError) and not isinstance(error, LastingError)
+    return isinstance(error, DeviceError | KilledError) and not isinstance(error, LastingError)
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:

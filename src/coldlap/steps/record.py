@@ -26,7 +26,7 @@ def failure(outline: Result, cause: Exception | str) -> Result:
         if isinstance(cause, str | ColdlapError | OSError)
         else f"coldlap itself failed: {cause!r}"
     )
-    retryable = isinstance(cause, str | OSError) or is_worth_another_try(cause)
+    retryable = fault == "lab" and (isinstance(cause, str | OSError) or is_worth_another_try(cause))
     return outline.but(
         status="failed", reasons=(reason,), fault=fault, retryable=retryable, ended_at=now()
     )

@@ -1,6 +1,6 @@
 """Tells a fault of the lab from a fault of the program, and words each."""
 
-from coldlap.core.errors import DeviceError, ProgramError
+from coldlap.core.errors import DeviceError, KilledError, ProgramError
 from coldlap.core.words import span
 from coldlap.pools.shell.settings import ShellPool
 from coldlap.pools.shell.tags import Tags
@@ -17,10 +17,6 @@ _KILLED = 137
 
 class NotReadyError(DeviceError):
     """The device is warm or flat. Its job can move, but the device is not broken."""
-
-
-class KilledError(ProgramError):
-    """The runner got SIGKILL, as it does when memory runs out."""
 
 
 def no_root(pool: ShellPool) -> str:

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 
-from coldlap.core.errors import DeviceError, ProgramError
+from coldlap.core.errors import DeviceError, KilledError, ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Lease
@@ -17,7 +17,6 @@ from coldlap.pools.shell.attached.staging import Staging
 from coldlap.pools.shell.attached.transport import Shell
 from coldlap.pools.shell.attached.watch import Watch
 from coldlap.pools.shell.batch import Batch, run_command, settings_text, stop_command
-from coldlap.pools.shell.faults import KilledError
 from coldlap.pools.shell.files import DeviceFile, files_for
 from coldlap.pools.shell.identity import Identity
 from coldlap.pools.shell.transcript import GateReading, Transcript
