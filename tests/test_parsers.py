@@ -21,7 +21,7 @@ from coldlap.imports.files import import_files
 from coldlap.imports.numbers import Numbers
 from coldlap.imports.series_file import changes_in_file
 from coldlap.imports.source import Hints, Source
-from coldlap.imports.tables import read_table
+from coldlap.imports.tables import find_layout, read_rows
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import rhythm_of
 from coldlap.pools.adb.listing import read_listing
@@ -89,14 +89,16 @@ def test_a_damaged_series_has_only_its_own_points(written, text):
 @given(st.lists(st.tuples(FIGURES, FIGURES), min_size=1, max_size=5), st.sampled_from(",;\t|"))
 def test_a_table_reads_back_with_any_separator(rows, separator):
     lines = [("latency_ms", "load_ms"), *(tuple(map(str, row)) for row in rows)]
-    table = read_table(SOURCE, "\n".join(map(separator.join, lines)))
-    assert [tuple(table.header), *(tuple(row.cells.values()) for row in table.rows)] == lines
+    text = "\n".join(map(separator.join, lines))
+    layout = find_layout(text)
+    read = read_rows(iter(text.splitlines()), layout, SOURCE.skip)
+    assert [tuple(layout.header), *(tuple(row.cells.values()) for row in read)] == lines
 
 
 @given(FIGURES, st.sampled_from([",.", ".,", " ,", "'.", "\u202f,"]))
 def test_a_number_reads_back_in_any_countrys_way_or_is_asked_about(figure, marks):
     text = f"{figure:,.4f}".translate(str.maketrans(",.", marks))
-    assert Numbers(SOURCE, [(1, text)]).read("x", text) == figure
+    assert Numbers(SOURCE, list).read("x", text)[0] == figure
 
 
 @given(
@@ -108,7 +110,7 @@ def test_a_number_reads_back_in_any_countrys_way_or_is_asked_about(figure, marks
 def test_a_time_reads_back_or_is_asked_about_and_is_never_misread(moment, form):
     text = moment.strftime(form)
     try:
-        read = Dates(SOURCE, [(1, text)]).read(text)
+        read = Dates(SOURCE).read(text)
     except InputError:
         read = None
     assert read == moment.replace(microsecond=0) or (read is None and moment.day <= 12)

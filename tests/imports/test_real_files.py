@@ -7,6 +7,7 @@ from statistics import fmean, median
 
 import pytest
 
+from coldlap.core.errors import InputError
 from coldlap.imports.series_file import changes_in_file
 from coldlap.verdicts.metric_ratio import metric_ratio
 
@@ -72,9 +73,9 @@ def test_failures_keep_their_cause(sample, name, words):
     assert (result.status, words in result.reasons[0]) == ("failed", True)
 
 
-def test_objects_without_a_metric_are_all_named(sample):
-    done, results = sample("v3/v3-no-metric.json")
-    assert (results, len(done.skipped)) == ([], 4)
+def test_objects_without_a_metric_are_refused(sample):
+    with pytest.raises(InputError, match="could be a measurement"):
+        sample("v3/v3-no-metric.json")
 
 
 @pytest.mark.parametrize(("kernel", "geomean"), [("rowwise", 0.7926), ("global", 0.7766)])

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 
 from coldlap.cli.frame import DONE, SLOWER, Names, Reply
-from coldlap.cli.import_ import skipped_in_words, spelling_arguments
+from coldlap.cli.import_ import hints_of, skipped_in_words, spelling_arguments
 from coldlap.core.comparison import percent
 from coldlap.core.errors import InputError
 from coldlap.core.report import outcome_of
@@ -63,9 +63,8 @@ def _in_store(args: argparse.Namespace) -> Reply:
 
 def _in_file(args: argparse.Namespace) -> Reply:
     from coldlap.imports.series_file import changes_in_file
-    from coldlap.imports.source import Hints
 
-    found = changes_in_file(args.series, Hints(decimal=args.decimal, dates=args.dates))
+    found = changes_in_file(args.series, hints_of(args))
 
     def render(console: Console) -> None:
         for line in skipped_in_words(found.skipped):

@@ -1,6 +1,5 @@
 """A comparison: two sides measured in turn on one device, and the verdict on each metric."""
 
-import re
 from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
@@ -12,6 +11,7 @@ from coldlap.core.errors import suggest
 from coldlap.core.job import Labels, Workload
 from coldlap.core.lap import Lap
 from coldlap.core.metric import METRICS, Estimate
+from coldlap.core.metric_names import metric_of
 from coldlap.core.pool import Device
 from coldlap.core.words import counted, span
 
@@ -161,7 +161,4 @@ def key_metrics(metrics: Collection[str]) -> tuple[str, ...]:
 
 
 def higher_is_better(metric: str) -> bool:
-    """Imported metrics keep their own names, among which a rate is told by its unit."""
-    if metric in METRICS:
-        return METRICS[metric].higher_is_better
-    return bool(re.search(r"per_s|/s\b|throughput|(\b|_)[tf]ps\b", metric, re.IGNORECASE))
+    return metric_of(metric).higher_is_better

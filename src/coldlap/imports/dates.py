@@ -1,73 +1,159 @@
-"""Times as databases and spreadsheets write them. One without a zone is UTC."""
+"""Times as databases and spreadsheets write them. One without a zone is UTC by default."""
 
 import re
-from collections.abc import Iterable
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from functools import cached_property
+from typing import TYPE_CHECKING
 
-from dateutil import parser
+from dateutil import parser, tz
 
 from coldlap.core.words import DAY_S
-from coldlap.imports.source import BadRowError, Source
+from coldlap.imports.numbers import Cells
+from coldlap.imports.rows import BadRowError
 
-_EITHER_WAY = re.compile(r"\s*(\d{1,2})([./-])(\d{1,2})\2\d{2,4}\b")
+if TYPE_CHECKING:
+    from coldlap.imports.source import Source
+
+_IN_DIGITS = re.compile(r"(?<![\d:./+-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
+# CST, IST, BST and others are left out, since each stands for several zones.
+_HOURS_EAST = {
+    name: hours
+    for hours, names in {
+        -10: "HST",
+        -8: "PST",
+        -7: "PDT MST",
+        -6: "MDT",
+        -5: "EST",
+        -4: "EDT",
+        0: "UTC GMT UT Z z WET",
+        1: "CET MEZ WEST",
+        2: "CEST MESZ EET",
+        3: "EEST MSK",
+        8: "HKT SGT AWST",
+        9: "JST KST",
+        10: "AEST",
+        11: "AEDT",
+        12: "NZST",
+        13: "NZDT",
+    }.items()
+    for name in names.split()
+}
 
 
 class Dates:
-    """Reads the times of one file, all of which put day and month in one order."""
+    """Reads the times of one file. The others settle what one such as 01/02/2025 means."""
 
-    def __init__(self, source: Source, cells: Iterable[tuple[int, object]]) -> None:
-        self._day_first = (source.hints.dates or _order(source, cells)) == "dmy"
+    def __init__(self, source: "Source", cells: Cells = list) -> None:
+        self._source, self._cells, self._zone = source, cells, source.hints.zone()
 
-    def read(self, cell: object) -> datetime:
+    def read(self, cell: object, line: int = 0) -> datetime:
         try:
-            moment = self._parse(str(cell).strip())
-            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-        except (ValueError, OverflowError, OSError):
+            moment = self._parse(str(cell).strip(), line)
+            moment = (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(
+                UTC
+            )
+        except BadRowError:
+            raise
+        except (ValueError, ArithmeticError, OSError):
             moment = None
         if moment is None or not 1990 <= moment.year < 2200:
             raise BadRowError(f"{cell!r:.40} is not a date; write it like 2025-06-12T17:00:00Z")
         return moment
 
-    def _parse(self, text: str) -> datetime:
+    def _parse(self, text: str, line: int) -> datetime:
         with suppress(ValueError):
             if len(text) == 8 or "-" in text or "T" in text:
                 return datetime.fromisoformat(text)
         with suppress(ValueError):
-            return _counted(float(text.replace(",", ".")))
-        day_first = self._day_first and bool(_EITHER_WAY.match(text))
+            return _counted(text)
+        if found := _IN_DIGITS.search(text):
+            text = f"{text[: found.start()]}{self._day(found, line)}{text[found.end() :]}"
+        # dateutil takes GMT+2 for two hours west, as POSIX does and nobody else.
+        text = re.sub(r"(?:GMT|UTC) ?([-+]\d)", r" \1", re.sub(r"\([^()]{6,}\)$", "", text))
         # A part that the text lacks is taken from the default, so two defaults show the lack.
         one, other = (
-            parser.parse(text, default=datetime(year, month, month, tzinfo=UTC), dayfirst=day_first)
+            parser.parse(text, default=datetime(year, month, month), tzinfos=self._zone_called)  # noqa: DTZ001
             for year, month in ((2000, 1), (2004, 3))
         )
         if one != other:
             raise ValueError(text)
         return one
 
+    def _zone_called(self, name: str | None, offset_s: int | None) -> tzinfo:
+        if offset_s is not None:
+            return tz.tzoffset(name, offset_s)
+        if name in _HOURS_EAST:
+            return tz.tzoffset(name, 3600 * _HOURS_EAST[name])
+        if name and not self._source.hints.timezone:
+            raise BadRowError(f"the zone {name} is unknown or ambiguous; name it with --timezone")
+        return self._zone
 
-def _counted(number: float) -> datetime:
-    """A spreadsheet's days, or Unix time in seconds or any finer unit."""
+    def _day(self, found: re.Match[str], line: int) -> date:
+        readings, stated = _readings(found), self._source.hints.dates
+        if stated in readings:
+            return readings[stated]
+        if not readings:
+            raise ValueError(found[0])
+        days = set(readings.values())
+        if len(days) > 1:
+            orders, clash = self._orders
+            days = {readings[order] for order in orders if order in readings}
+            if len(days) != 1:
+                left = [order for order in readings if order in orders] or list(readings)
+                raise self._source.error(
+                    f"line {line}: {found[0]!r} could be "
+                    f"{' or '.join(dict.fromkeys(str(readings[order]) for order in left))}{clash}. "
+                    f"Add {' or '.join(f'--dates {order}' for order in left)}."
+                )
+        return days.pop()
+
+    @cached_property
+    def _orders(self) -> tuple[set[str], str]:
+        """The orders that fit every date in the file, and where the last of them fails."""
+        orders = {"dmy", "mdy", "ymd"}
+        for line, cell in self._cells():
+            if (found := _IN_DIGITS.search(str(cell))) and (readings := _readings(found)):
+                orders &= readings.keys()
+                if not orders:
+                    return orders, f", and line {line} has another order than the lines above it"
+        return orders, ""
+
+
+def is_dotted(cell: object) -> bool:
+    """As in 12.06.2025, which is how Europe writes a date."""
+    found = _IN_DIGITS.search(str(cell))
+    return bool(found and found[2] == ".")
+
+
+def _readings(found: re.Match[str]) -> dict[str, date]:
+    first, second, third = (int(found[at]) for at in (1, 3, 4))
+    year = third if len(found[4]) == 4 else _in_full(third)
+    orders = {"dmy": (year, second, first)}
+    if found[2] != "." or second > 12:
+        orders["mdy"] = (year, first, second)
+    if found[2] != "." and len(found[1]) == len(found[3]) == len(found[4]) == 2:
+        orders["ymd"] = (_in_full(first), second, third)
+    readings = {}
+    for order, parts in orders.items():
+        with suppress(ValueError):
+            readings[order] = date(*parts)
+    return readings
+
+
+def _in_full(year: int) -> int:
+    return year + (1900 if year >= 90 else 2000)
+
+
+def _counted(text: str) -> datetime:
+    """A spreadsheet's days, Unix time in seconds or any finer unit, or 20250612170000."""
+    if re.fullmatch(r"20\d{12}", text):
+        return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
+    number = float(text.replace(",", "."))
     if number < 100_000:
-        return _SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY_S))
+        day = _SPREADSHEET_EPOCH + timedelta(seconds=round(number * DAY_S))
+        return day.replace(tzinfo=None)
     while 1e11 < number < 1e20:
         number /= 1000
     return datetime.fromtimestamp(number, UTC)
-
-
-def _order(source: Source, cells: Iterable[tuple[int, object]]) -> str:
-    doubt = None
-    for line, cell in cells:
-        if found := _EITHER_WAY.match(str(cell)):
-            first, second = int(found[1]), int(found[3])
-            if first > 12 or second > 12 or found[2] == ".":
-                return "mdy" if second > 12 else "dmy"
-            if first != second:
-                doubt = doubt or (line, cell)
-    if doubt:
-        raise source.error(
-            f"line {doubt[0]}: {doubt[1]!r} could start with the day or the month. "
-            "Add --dates dmy or --dates mdy."
-        )
-    return "dmy"

@@ -5,11 +5,16 @@ from typing import NamedTuple
 
 from coldlap.core.base import Record
 from coldlap.core.errors import suggest
-from coldlap.imports.dates import Dates
+from coldlap.core.metric_names import unit_called, unit_in
+from coldlap.imports.cells import Filled, Plan
+from coldlap.imports.columns import stated_roles
+from coldlap.imports.guess import OUTCOMES, guessed_role
 from coldlap.imports.names import fold, role_of
-from coldlap.imports.numbers import Numbers, is_blank
-from coldlap.imports.source import BadRowError, Hints, Row, Skipped, Source
-from coldlap.imports.tables import read_table
+from coldlap.imports.numbers import is_blank, is_number, quantity_in
+from coldlap.imports.plain import PlainTable
+from coldlap.imports.rows import BadRowError, Row
+from coldlap.imports.source import Hints, Skipped, Source
+from coldlap.imports.status import outcome_of
 from coldlap.stats.steps import find_steps
 
 
@@ -28,8 +33,10 @@ class FileChanges(Record):
 
 
 class _Point(NamedTuple):
-    at_s: float | None
+    at: float
+    """Unix seconds, or what else orders the rows."""
     row: int
+    line: int
     value: float
     unit: str | None
 
@@ -37,49 +44,71 @@ class _Point(NamedTuple):
 def changes_in_file(path: Path, hints: Hints | None = None) -> FileChanges:
     """A column of times orders the points, and one of devices gives each unit its own offset."""
     source = Source(path, hints or Hints())
-    separator, header, rows = read_table(source, source.text())
-    points = _points(source, separator, header, rows)
+    table = PlainTable(source, _plans)
+    points, causes = [], []
+    for index, row in enumerate(table.rows()):
+        try:
+            points.append(_point(table, index, row))
+        except BadRowError as error:
+            source.skip(row.line, str(error))
+            causes.append(f" Line {row.line}: {error}.")
     if not points:
-        raise source.error("the value column holds no number.")
-    timed = sorted((point.at_s, point) for point in points if point.at_s is not None)
-    times_s = None
-    if len(timed) == len(points):
-        times_s, points = [at_s for at_s, _ in timed], [point for _, point in timed]
+        hint = " To take the rows in their order, add --column TIME=ignore." * table.is_dated
+        raise source.error(f"no row gives a point.{''.join(causes[:1])}{hint}")
+    points.sort()
+    times_s = [point.at for point in points] if table.is_dated else None
     steps = find_steps([p.value for p in points], times_s, [p.unit for p in points])
-    found = ((points[step.at].row, step) for step in steps)
+    found = ((points[step.at], step) for step in steps)
     return FileChanges(
         changes=tuple(
-            FileChange(index=row, ratio=step.ratio, p=step.p, line=rows[row].line)
-            for row, step in found
+            FileChange(index=point.row, ratio=step.ratio, p=step.p, line=point.line)
+            for point, step in found
         ),
         points=len(points),
-        skipped=tuple(source.skipped),
+        skipped=tuple(source.skipped()),
     )
 
 
-def _points(source: Source, separator: str, header: list[str], rows: list[Row]) -> list[_Point]:
-    columns = {role_of(name) or fold(name): name for name in reversed(header)}
-    if "value" not in columns:
-        raise source.error(f"no column is called 'value'. Rename one. {suggest('value', header)}")
-    value, time = columns["value"], columns.get("time", "")
-    unit = columns.get("device") or columns.get("unit", "")
-    numbers = Numbers(source, ((line, cells[value]) for line, cells in rows), separator)
-    dates = Dates(source, ((line, cells.get(time)) for line, cells in rows))
-    points = []
-    for row, (line, cells) in enumerate(rows):
-        try:
-            if is_blank(cells[value]):
-                raise BadRowError("has no value")
-            figure = numbers.read(value, cells[value])
-        except BadRowError as error:
-            source.skip(line, str(error))
-        else:
-            points.append(_Point(_seconds(dates, cells.get(time)), row, figure, cells.get(unit)))
-    return points
+def _plans(source: Source, filled: Filled) -> dict[str, Plan]:
+    roles = {name: role for name, (role, _) in stated_roles(source, list(filled)).items()}
+    for name, cells in filled.items():
+        role = {"value": "metric", "unit": "device"}.get(fold(name)) or role_of(name)
+        if role in OUTCOMES or (not role and guessed_role(source, name, cells) == "time"):
+            role = guessed_role(source, name, cells) if name not in roles else None
+            role = role if role in (*OUTCOMES, "time") else None
+        if role == "time" and cells and all(map(_is_a_count, cells)):
+            role = "order"
+        if role and name not in roles and role not in roles.values():
+            roles[name] = role
+    if not (value := next((name for name in roles if roles[name] == "metric"), None)):
+        raise source.error(
+            f"no column is called 'value'. Add --column NAME=metric. {suggest('value', filled)}"
+        )
+    beside = (unit_called(q.unit) for cell in filled[value] if (q := quantity_in(cell)) and q.unit)
+    unit = unit_in(value) or next(beside, None)
+    return {name: Plan(name, role, name, unit, unit) for name, role in roles.items()}
 
 
-def _seconds(dates: Dates, cell: object) -> float | None:
-    try:
-        return dates.read(cell).timestamp() if cell else None
-    except BadRowError:
-        return None
+def _is_a_count(cell: object) -> bool:
+    """Such as a step or the seconds since the start, which orders rows though it is no date."""
+    return is_number(cell) and len(str(cell).replace(",", ".").partition(".")[0]) < 8
+
+
+def _point(table: PlainTable, index: int, row: Row) -> _Point:
+    at, value, unit = float(index), 0.0, None
+    for name, plan in table.plans.items():
+        cell = row.cells.get(name)
+        if is_blank(cell):
+            if plan.role == "metric" or (plan.role in ("time", "order") and table.filled[name]):
+                raise BadRowError(f"has no {'value' if plan.role == 'metric' else 'time'}")
+        elif plan.role == "metric":
+            value = plan.figure(table.numbers, cell, row.line)[0]
+        elif plan.role == "time":
+            at = table.dates.read(cell, row.line).timestamp()
+        elif plan.role == "order" and not table.is_dated:
+            at = table.numbers.read(name, cell, row.line)[0]
+        elif plan.role == "device":
+            unit = str(cell)
+        elif plan.role in OUTCOMES and outcome_of(plan.role, name, cell) != "measured":
+            raise BadRowError(f"{name} is {cell!r:.40}")
+    return _Point(at, index, row.line, value, unit)

@@ -1,65 +1,132 @@
-"""A file that is being read: its text, what the user said about it, and what was left out."""
+"""A file that is being read: its text or rows, what the user said about it, what was left out."""
 
 import gzip
 import re
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any
 from unicodedata import normalize
 
-from coldlap.core.base import Record, Spec
+from pydantic import ValidationError
+
 from coldlap.core.errors import InputError
-from coldlap.system.text import decoded
+from coldlap.imports.hints import Hints
+from coldlap.imports.objects import has_objects, read_objects, rows_within
+from coldlap.imports.report import Column, Skipped
+from coldlap.imports.rows import BadRowError, Row
+from coldlap.imports.tables import Layout, find_layout, read_rows
+from coldlap.system.text import encoding_of, opened
+
+__all__ = ["Hints", "Skipped", "Source"]
 
 MAX_BYTES = 2**28
+MOST_SKIPPED = 10_000
+"""How many skipped lines of a file are named. The rest are counted."""
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
+"""What an importer meets where a file does not hold what its format promises."""
+
+_HEAD = 2**22
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Terminal colours, padding, and the byte-order marks of files that were joined.
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\ufeff\u200b\x1a\0]")
-
-
-class Hints(Spec):
-    """What files do not say about themselves."""
-
-    params: tuple[str, ...] | None = None
-    """The columns that describe a row. Without them, every column of text does."""
-    model: str | None = None
-    config: str | None = None
-    pool: str | None = None
-    decimal: Literal["point", "comma"] | None = None
-    dates: Literal["dmy", "mdy"] | None = None
-
-
-class Skipped(Record):
-    file: str
-    line: int | None
-    """None for a whole file or column."""
-    reason: str
-
-
-class Row(NamedTuple):
-    line: int
-    cells: dict[str, Any]
-
-
-class BadRowError(ValueError):
-    """One row cannot be read. The others can."""
 
 
 @dataclass
 class Source:
     path: Path
     hints: Hints
-    skipped: list[Skipped] = field(default_factory=list)
+    columns: list[Column] = field(default_factory=list)
+    """What an importer that has to guess took each column for."""
+    _skipped: dict[tuple[int | None, str], None] = field(default_factory=dict)
+    _unnamed: set[int | None] = field(default_factory=set)
+
+    @cached_property
+    def head(self) -> str:
+        """The first few million characters, in which to look for a format's marks."""
+        return _cleaned(opened(*self._content).read(_HEAD))
+
+    def text(self) -> str:
+        """Whatever the encoding and line ends, and gzip as v3 files are uploaded."""
+        return _cleaned(opened(*self._content).read())
+
+    def lines(self) -> Iterator[str]:
+        """With their line ends."""
+        return map(_cleaned, opened(*self._content))
+
+    def objects(self) -> Iterator[Row]:
+        """The JSON objects, whether in a list, one on each line or amid other lines."""
+        return read_objects(self.text(), self.skip) if self.is_json else iter(())
+
+    def rows(self) -> Iterator[Row]:
+        """The objects, or the rows of a table."""
+        if self.is_json:
+            return (row for each in self.objects() for row in rows_within(each))
+        return read_rows(self.lines(), self.layout, self.skip) if self.layout else iter(())
+
+    @cached_property
+    def first(self) -> dict[str, Any]:
+        """The first JSON object or the first row of a table. Empty if there is neither."""
+        found = next(self.objects() if self.is_json else self.rows(), None)
+        self.forget_skipped()
+        return found.cells if found else {}
+
+    @cached_property
+    def layout(self) -> Layout | None:
+        return None if has_objects(self.head.lstrip()[:40]) else find_layout(self.head)
+
+    @cached_property
+    def is_json(self) -> bool:
+        return has_objects(self.head) and not (self.layout and self.layout.is_certain)
+
+    @property
+    def log(self) -> str:
+        """The head, unless it is plainly JSON or a table, whose cells may quote a log."""
+        is_data = has_objects(self.head.lstrip()[:40]) or (self.layout and self.layout.is_certain)
+        return "" if is_data else self.head.replace("\N{NO-BREAK SPACE}", " ")
+
+    @cached_property
+    def saved_at(self) -> datetime:
+        return datetime.fromtimestamp(self.path.stat().st_mtime, UTC)
 
     def skip(self, line: int | None, reason: str) -> None:
-        self.skipped.append(Skipped(file=str(self.path), line=line, reason=reason))
+        if len(self._skipped) < MOST_SKIPPED or line is None:
+            self._skipped[line, reason] = None
+        elif (line, reason) not in self._skipped:
+            self._unnamed.add(line)
+
+    @contextmanager
+    def attempt(self, line: int | None, what: str = "") -> Iterator[None]:
+        """Skips an entry that turns out to be malformed, and says why."""
+        try:
+            yield
+        except MALFORMED as error:
+            self.skip(line, f"{what} {cause_of(error)}".strip())
+
+    def skipped(self) -> list[Skipped]:
+        found = sorted(self._skipped, key=lambda each: each[0] or 0)
+        if self._unnamed:
+            found.append((None, f"{len(self._unnamed):,} more lines, which are not listed"))
+        return [Skipped(file=str(self.path), line=line, reason=why) for line, why in found]
+
+    def forget_skipped(self) -> None:
+        self._skipped, self._unnamed = {}, set()
 
     def error(self, problem: str) -> InputError:
         return InputError(f"{self.path}: {problem}")
 
-    def text(self) -> str:
-        """Whatever the encoding and line ends, and gzip as v3 files are uploaded."""
+    def close(self) -> None:
+        """Frees the content, unless it came from a pipe and cannot be read again."""
+        if self.path.is_file():
+            for name in ("_content", "head", "first"):
+                vars(self).pop(name, None)
+
+    @cached_property
+    def _content(self) -> tuple[bytes, str]:
         try:
             with self.path.open("rb") as file:
                 is_gzip = file.peek(2).startswith(b"\x1f\x8b")
@@ -72,7 +139,27 @@ class Source:
             raise self.error(f"it holds more than {MAX_BYTES >> 20} MiB. Split it.")
         if data.startswith(_WORKBOOKS):
             raise self.error("this is a workbook or an archive. Save it as CSV, or unpack it.")
-        text = decoded(data).rstrip("\0")
-        if text.count("\0") > len(text) / 500 + 1:
+        if data.endswith(bytes(8)):  # A file that was cut off by a crash is padded.
+            data = data[: len(data.rstrip(b"\0")) + 3 & ~3]
+        encoding = encoding_of(data)
+        start = opened(data, encoding).read(_HEAD).rstrip("\0") if encoding else ""
+        if not encoding or start.count("\0") > len(start) / 500 + 1:
             raise self.error("this is not text. Give JSON, CSV or a runner's log.")
-        return normalize("NFC", _UNSEEN.sub("", text))
+        return data, encoding
+
+
+def cause_of(error: Exception) -> str:
+    if isinstance(error, BadRowError):
+        return str(error)
+    if isinstance(error, KeyError):
+        return f"lacks {error}"
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"has the value {first['input']!r:.40}: {first['msg'].lower()}"
+    return f"is malformed ({error!s:.80})"
+
+
+def _cleaned(text: str) -> str:
+    if text.isascii() and "\x1b" not in text and "\0" not in text and "\x1a" not in text:
+        return text
+    return normalize("NFC", _UNSEEN.sub("", text))

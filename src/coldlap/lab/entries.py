@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from coldlap.core.errors import InputError, suggest
+from coldlap.lab.spelling import as_meant, choices_in, mend_keywords
 from coldlap.lab.yamlfile import Where, YamlFile
 
 S = TypeVar("S", bound=BaseModel)
@@ -23,10 +24,15 @@ class Entry:
     data: dict[str, Any]
     inside: Where = ()
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "data", as_meant(self.data))
+
     def parse(self, kind: type[S]) -> S:
         try:
             spec = kind.model_validate({"name": self.file.path.stem} | self.data)
         except ValidationError as failure:
+            if mend_keywords(self.data, failure.errors()):
+                return self.parse(kind)
             # A misspelt key is also a missing one, and the spelling is the better news.
             error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
             raise self.error(error["loc"], explain(error, kind)) from None
@@ -88,8 +94,7 @@ def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
         case "missing":
             return f"the key {where[-1]!r} is missing. Add it."
         case "literal_error":
-            choices = error["ctx"]["expected"].replace(" or ", ", ").replace("'", "").split(", ")
-            return f"{given!r} is not allowed. {suggest(str(given), choices)}"
+            return f"{given!r} is not allowed. {suggest(str(given), choices_in(error))}"
         case "too_short":
             return "the list is empty. Give at least one entry."
         case "tuple_type" | "list_type":

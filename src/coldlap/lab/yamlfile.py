@@ -1,5 +1,6 @@
 """Reads a YAML file into plain values, and remembers the line of each."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,14 +89,18 @@ class YamlFile:
 
 
 def _scalar(text: str, tag: str) -> object:
+    if tag in ("null", "bool"):
+        return None if tag == "null" else text.lower() == "true"
+    return number_in(text) if tag in ("int", "float") else text
+
+
+def number_in(text: str) -> int | float | str:
     """A number only if it reads back the same, so that 17.10 or a serial like 0123 stays whole.
 
     Where a number is wanted, pydantic still makes one of the text.
     """
-    if tag in ("null", "bool"):
-        return None if tag == "null" else text.lower() == "true"
-    try:
-        number = {"int": int, "float": float}[tag](text)
-    except (KeyError, ValueError):
-        return text
-    return number if str(number) == text else text
+    for kind in (int, float):
+        with suppress(ValueError):
+            if text[-1:].isdigit() and str(number := kind(text)) == text:
+                return number
+    return text

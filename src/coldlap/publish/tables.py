@@ -14,6 +14,8 @@ Row = dict[str, str]
 
 _CSV_WORDS = "id run model config weights pool device runtime commit status".split()  # noqa: SIM905
 _CSV_REST = "params reasons ended_at trusted simulated metric median low high".split()  # noqa: SIM905
+CSV_DETAILS = frozenset({"params", "clocks", "runner", "method", "platform", "labels", "reasons"})
+"""What the last column holds as JSON, so that `coldlap import` puts a result back in its series."""
 
 
 def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
@@ -70,14 +72,15 @@ def as_csv(results: Iterable[Result]) -> str:
 
 def csv_text(results: Iterable[Result]) -> Iterator[str]:
     """The header, then a line for each metric of each result, and one for a result with none."""
-    yield _csv_lines([(*_CSV_WORDS, *_CSV_REST)])
+    yield _csv_lines([(*_CSV_WORDS, *_CSV_REST, "details")])
     for each in results:
         words = [getattr(each, key) or "" for key in _CSV_WORDS]
         words += [describe(each.params), " ".join(each.reasons)]
         common = [*map(inert, words), each.ended_at.isoformat(), each.trusted, each.simulated]
         figures: list[tuple[object, ...]]
         figures = [(inert(name), e.median, e.low, e.high) for name, e in each.metrics.items()]
-        yield _csv_lines([*common, *line] for line in figures or [("", None, None, None)])
+        details = each.model_dump_json(include=set(CSV_DETAILS), exclude_defaults=True)
+        yield _csv_lines([*common, *line, details] for line in figures or [("", None, None, None)])
 
 
 def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
@@ -87,7 +90,7 @@ def _csv_lines(rows: Iterable[Iterable[object]]) -> str:
 
 def inert(text: str) -> str:
     """Text that a spreadsheet will not take for a formula."""
-    return f"'{text}" if text.lstrip(" ").startswith(tuple("=+-@\t\r")) else text
+    return f"'{text}" if text.lstrip(" '").startswith(tuple("=+-@\t\r")) else text
 
 
 def _metric(name: str) -> Metric:

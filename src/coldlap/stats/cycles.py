@@ -59,4 +59,7 @@ def _wiggle(values: Floats, width: int) -> Floats:
 def _running_median(values: Floats, width: int) -> Floats:
     half = min(width // 2, len(values) - 1, 100)
     padded = np.pad(values, half, mode="reflect")
-    return np.asarray(np.median(sliding_window_view(padded, 2 * half + 1), axis=1))
+    windows = sliding_window_view(padded, 2 * half + 1)
+    # In pieces, since partitioning copies the windows.
+    pieces = np.array_split(windows, 1 + len(windows) // 4096)
+    return np.concatenate([np.partition(each, half, axis=1)[:, half].copy() for each in pieces])

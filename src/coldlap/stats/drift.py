@@ -1,8 +1,10 @@
 """Tells a step from a level that creeps or wanders."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coldlap.stats.ranks import Floats, centred_ranks, split_scores
 
@@ -23,12 +25,21 @@ class Abruptness(NamedTuple):
 
 def slope_within(values: Floats, at: int) -> float:
     """The slope that shows inside the two sides, which a step at `at` cannot cause. Often 0."""
-    first, second = np.triu_indices(len(values), 1)
-    within = (first < at) == (second < at)
-    slopes = ((values[second] - values[first]) / (second - first))[within]
+    slopes = np.concatenate([_slopes(values[:at]), _slopes(values[at:])])
     variance = sum(n * (n - 1) * (2 * n + 5) / 18 for n in (at, len(values) - at))
     kendall_z = np.sign(slopes).sum() / np.sqrt(variance)
     return float(np.median(slopes)) if abs(kendall_z) > SLOPE_Z else 0
+
+
+def _slopes(values: Floats) -> Floats:
+    first, second, gaps = _pairs(len(values))
+    return np.asarray((values.take(second) - values.take(first)) / gaps)
+
+
+@lru_cache(maxsize=256)
+def _pairs(n: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
+    first, second = np.triu_indices(n, 1)
+    return first, second, (second - first).astype(np.float64)
 
 
 def abruptness(values: Floats, at: int, *, sloped: bool) -> Abruptness:
@@ -53,13 +64,9 @@ def _fit(values: Floats, at: int, sloped: bool) -> Abruptness:
     taken out of the values: it is uncertain, so the step must then stand beside a ramp.
     """
     n = len(values)
-    frequency = np.pi * np.arange(1, n) / n
-    basis = np.cos(np.outer(frequency, np.arange(n) + 0.5))
-    power = _spectra(frequency)
-    cost = np.log(power).sum(axis=1) + MEMORY_COST * (np.arange(len(power)) > 0)
-    data, step, ramp = (
-        basis @ shape / np.sqrt(power) for shape in (values, np.arange(n) >= at, np.arange(n))
-    )
+    weights, cost = _noises(n)
+    shapes = np.array([values, np.arange(n) >= at, np.arange(n)], dtype=np.float64)
+    data, step, ramp = _cosine_terms(shapes)[:, None] * weights
     by_ramp = _squares(_without(data, ramp))
     if sloped:
         data, step = _without(data, ramp), _without(step, ramp)
@@ -69,6 +76,20 @@ def _fit(values: Floats, at: int, sloped: bool) -> Abruptness:
     best = np.argmin(step_fit)
     t = np.sqrt((n - 2) * max(_squares(data)[best] / by_step[best] - 1, 0))
     return Abruptness(float(t), float(ramp_fit.min() - step_fit[best]))
+
+
+def _cosine_terms(rows: Floats) -> Floats:
+    """The discrete cosine transform of each row, without its constant term."""
+    n = rows.shape[1]
+    turned = np.fft.rfft(rows, 2 * n)[:, 1:n] * np.exp(-0.5j * np.pi * np.arange(1, n) / n)
+    return np.asarray(turned.real)
+
+
+@lru_cache(maxsize=256)
+def _noises(n: int) -> tuple[Floats, Floats]:
+    """For each kind of noise, the weight of each frequency, and what it costs to assume it."""
+    power = _spectra(np.pi * np.arange(1, n, dtype=np.float64) / n)
+    return power**-0.5, np.log(power).sum(axis=1) + MEMORY_COST * (np.arange(len(power)) > 0)
 
 
 def _without(rows: Floats, shape: Floats) -> Floats:

@@ -31,6 +31,8 @@ SMALLEST = 0.015
 """A smaller step is reported only in a series without noise, such as a size."""
 # How many independent tests those places and looks amount to.
 TRIES_A_POINT = 8
+BLOCK = 4000
+"""A longer series is searched in overlapping blocks, so that the time grows as its length."""
 
 
 class Step(NamedTuple):
@@ -65,7 +67,11 @@ def find_steps(
     for _ in range(3 if units and len(set(units)) > 1 else 1):
         level = _without_offsets(scaled, units, list(found)) if units else scaled
         level = without_cycle(level, times)
-        found = _prune(level, _propose(level, 0, len(level)))
+        # In a long series, later rounds only try again the steps that the first one found.
+        cuts = list(found) if found and len(level) > BLOCK else _candidates(level)
+        found = _prune(level, cuts, len(level))
+        if not found:  # The next round would be this one again.
+            break
     return [
         Step(
             at,
@@ -79,20 +85,38 @@ def find_steps(
 def _without_offsets(values: Floats, units: Sequence[str | None], cuts: list[int]) -> Floats:
     """Median polish into a level for each stretch and an offset for each unit."""
     stretch = np.searchsorted(cuts, np.arange(len(values)), side="right")
-    names = np.array([unit or "" for unit in units])
+    _, which, counts = np.unique([u or "" for u in units], return_inverse=True, return_counts=True)
+    places = np.split(np.argsort(which, kind="stable"), np.cumsum(counts)[:-1])
     # A unit that was seen only a few times cannot be told from noise, and keeps its values.
-    known = [names == name for name in set(names) if np.sum(names == name) >= SHORTEST]
+    known, values = [own for own in places if len(own) >= SHORTEST], values.copy()
     for _ in range(4):
-        levels = np.array([np.median(values[stretch == each]) for each in range(len(cuts) + 1)])
+        levels = np.array([np.median(each) for each in np.split(values, cuts)])
         left = values - levels[stretch]
-        values = values - sum(np.median(left[own]) * own for own in known)
+        for own in known:
+            values[own] -= np.median(left[own])
     return values
 
 
-def _propose(values: Floats, start: int, end: int) -> list[int]:
+def _candidates(values: Floats) -> list[int]:
+    if len(values) <= BLOCK:
+        return _propose(values, 0, len(values), PROPOSE_Z)
+    # So long a series asks more of a step, and a place far short of that cannot become one.
+    least_z, cuts = _needed_z(len(values)) - 1, [0]
+    for start in range(0, len(values), BLOCK):
+        left = max(start - WINDOW, 0)
+        block = values[left : start + BLOCK + WINDOW]
+        for at in _prune(block, _propose(block, 0, len(block), least_z), len(values)):
+            is_inside = start - SHORTEST <= left + at < start + BLOCK + SHORTEST
+            if is_inside and left + at >= cuts[-1] + SHORTEST:
+                cuts.append(left + at)
+    return cuts[1:]
+
+
+def _propose(values: Floats, start: int, end: int, least_z: float) -> list[int]:
     """Binary segmentation. Shorter windows show a rise and fall that cancel in a long one."""
-    best_z, best, width = PROPOSE_Z, None, end - start
-    while width >= 3 * SHORTEST and best is None:
+    best_z, best, width = least_z, None, end - start
+    # No split of n ranks reaches a z of the root of n.
+    while width >= max(3 * SHORTEST, least_z**2) and best is None:
         count = math.ceil(2 * (end - start) / width) - 1
         for left in np.linspace(start, end - width, count).astype(int):
             scores = np.abs(split_scores(values[left : left + width]))[SHORTEST : 1 - SHORTEST]
@@ -101,21 +125,21 @@ def _propose(values: Floats, start: int, end: int) -> list[int]:
         width = width * 2 // 3
     if best is None:
         return []
-    return [*_propose(values, start, best), best, *_propose(values, best, end)]
+    return [*_propose(values, start, best, least_z), best, *_propose(values, best, end, least_z)]
 
 
-def _prune(values: Floats, cuts: list[int]) -> dict[int, _Trial]:
+def _prune(values: Floats, cuts: list[int], points: int) -> dict[int, _Trial]:
     @cache
     def tried(start: int, at: int, end: int) -> tuple[int, _Trial]:
-        start, end = max(start, at - WINDOW), min(end, at + WINDOW)
-        place, trial = _try(values[start:end], at - start, TRIES_A_POINT * max(len(values), WINDOW))
+        place, trial = _try(values[start:end], at - start, points)
         return start + place, trial
 
     edges = [0, *cuts, len(values)]
     while len(edges) > 2:
         trials = []
         for i in range(1, len(edges) - 1):
-            edges[i], trial = tried(*edges[i - 1 : i + 2])
+            start, at, end = edges[i - 1 : i + 2]
+            edges[i], trial = tried(max(start, at - WINDOW), at, min(end, at + WINDOW))
             trials.append(trial)
         weakest = min(range(len(trials)), key=lambda i: trials[i].strength)
         if trials[weakest].strength >= 1:
@@ -124,7 +148,7 @@ def _prune(values: Floats, cuts: list[int]) -> dict[int, _Trial]:
     return {}
 
 
-def _try(values: Floats, at: int, tries: int) -> tuple[int, _Trial]:
+def _try(values: Floats, at: int, points: int) -> tuple[int, _Trial]:
     """The best place for the one step in these values, and how well it holds there."""
     index = np.arange(len(values))
     at = _place(values - slope_within(values, at) * index, at)
@@ -135,9 +159,16 @@ def _try(values: Floats, at: int, tries: int) -> tuple[int, _Trial]:
     noiseless = not np.ptp(values[:at]) and not np.ptp(values[at:])
     matters = math.inf if noiseless else abs(size) / SMALLEST
     needed_lead = LEAD * min(max(DRIFTS / max(abs(size), SMALLEST), 1) ** 2, 4)
-    needed_z = -NormalDist().inv_cdf(ALPHA / tries / 2)
-    p = min(1, tries * math.erfc(z / math.sqrt(2)))
-    return at, _Trial(p, size, min(z / needed_z, 1 + (lead - needed_lead) / 20, matters))
+    p = min(1, _tries(points) * math.erfc(z / math.sqrt(2)))
+    return at, _Trial(p, size, min(z / _needed_z(points), 1 + (lead - needed_lead) / 20, matters))
+
+
+def _tries(points: int) -> int:
+    return TRIES_A_POINT * max(points, WINDOW)
+
+
+def _needed_z(points: int) -> float:
+    return -NormalDist().inv_cdf(ALPHA / _tries(points) / 2)
 
 
 def _place(values: Floats, at: int) -> int:
@@ -147,11 +178,15 @@ def _place(values: Floats, at: int) -> int:
     """
     size = shift(values[:at], values[at:])
     noise = np.append(values[:at], values[at:] - size)
-    width = max(spread(noise), np.std(noise) / 4, 1e-9) * len(noise) ** -0.2
+    scale = max(spread(noise), np.std(noise) / 4, 1e-9) * len(noise) ** -0.2 * math.sqrt(3)
 
     def log_density(points: Floats) -> Floats:
-        distances = np.subtract.outer(points, noise) / width
-        kernel = (1 + distances**2 / 3) ** -2
+        # Student's kernel, (1 + d²/3)⁻², in place: this is where a long series spends its time.
+        kernel = np.subtract.outer(points / scale, noise / scale)
+        kernel *= kernel
+        kernel += 1
+        kernel *= kernel
+        np.reciprocal(kernel, out=kernel)
         np.fill_diagonal(kernel, 0)
         return np.asarray(np.log(kernel.sum(axis=1) + 0.1))
 

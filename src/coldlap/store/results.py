@@ -1,6 +1,6 @@
 """Stores results and reads them back."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
 from typing import Any
@@ -30,13 +30,17 @@ def save_results(db: Database, batch: Iterable[Result]) -> int:
 
 def add_results(connection: Connection, batch: Sequence[Result]) -> int:
     new = {result.id: result for result in reversed(batch)}
-    for stored in connection.scalars(select(results.c.id).where(results.c.id.in_(new))).all():
+    for stored in stored_ids(connection, new):
         del new[stored]
     if new:
         rows = [_row(result) for result in new.values()]
         connection.execute(insert(results), rows)
         advance_series(connection, list(new.values()))
     return len(new)
+
+
+def stored_ids(connection: Connection, ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select(results.c.id).where(results.c.id.in_(ids))))
 
 
 def find_result(db: Database, result_id: str) -> Result | None:

@@ -1,16 +1,16 @@
 """Reads text files as editors, shells and spreadsheets save them."""
 
-import codecs
+import io
 from pathlib import Path
+
+from charset_normalizer import from_bytes
 
 from coldlap.core.errors import InputError
 
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
+_PREFERRED = ["utf_8", "utf_16", "utf_32", "cp1252"]
+_ENCODINGS = [*_PREFERRED, "utf_16_le", "utf_16_be"]
+_BLOCK = 2**16
+_ENOUGH = 2**20
 
 
 def read_text(path: Path, max_bytes: int) -> str:
@@ -21,22 +21,37 @@ def read_text(path: Path, max_bytes: int) -> str:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     if len(raw) > max_bytes:
         raise InputError(f"{path} is larger than {max_bytes:,} bytes. Split it.")
-    return decoded(raw)
+    return decoded(raw, str(path))
 
 
-def decoded(raw: bytes) -> str:
+def decoded(raw: bytes, name: str = "The file") -> str:
     """With every line ending as a newline."""
-    try:
-        text = raw.decode(_encoding_of(raw))
-    except UnicodeDecodeError:
-        text = raw.decode("cp1252", errors="replace")
-    return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
+    if not (encoding := encoding_of(raw)):
+        raise InputError(f"{name} is not text. Save it as UTF-8.")
+    return opened(raw, encoding).read().removeprefix("\ufeff")
 
 
-def _encoding_of(raw: bytes) -> str:
-    if marked := next((name for mark, name in _MARKS.items() if raw.startswith(mark)), None):
-        return marked
-    even, odd = (raw[start:200:2].count(0) for start in (0, 1))
-    if max(even, odd) > len(raw[:200]) / 4:
-        return "utf-16-le" if odd > even else "utf-16-be"
-    return "utf-8-sig"
+def opened(raw: bytes, encoding: str) -> io.TextIOWrapper:
+    """Decodes as it is read, so that a large file is never in memory twice."""
+    return io.TextIOWrapper(io.BytesIO(raw), encoding, errors="replace")
+
+
+def encoding_of(raw: bytes) -> str | None:
+    """None if the bytes are no text."""
+    found = from_bytes(
+        _sample(raw), cp_isolation=_ENCODINGS, threshold=1.0, preemptive_behaviour=False
+    )
+    # The library's own favourite is Windows-1252 for UTF-8 that holds one emoji or Chinese name.
+    fitting = [name for match in found for name in match.could_be_from_charset]
+    return next((name for name in (*_PREFERRED, *fitting) if name in fitting), None)
+
+
+def _sample(raw: bytes) -> bytes:
+    """Of a long file, its start and the blocks outside ASCII: the library decodes all it gets."""
+    sample = raw[:_BLOCK]
+    for at in range(_BLOCK, len(raw), _BLOCK):
+        if len(sample) >= _ENOUGH and sample[-1:].isascii():
+            break
+        if not (block := raw[at : at + _BLOCK]).isascii():
+            sample += block
+    return sample

@@ -1,0 +1,98 @@
+"""Google Benchmark's JSON, CSV and console output. Repetitions make one result."""
+
+import re
+from collections.abc import Iterable, Iterator
+from statistics import median
+from typing import Any
+
+from coldlap.core.metric_names import unit_called
+from coldlap.imports.cells import rescaled
+from coldlap.imports.dates import Dates
+from coldlap.imports.draft import Draft
+from coldlap.imports.numbers import is_number
+from coldlap.imports.rows import BadRowError
+from coldlap.imports.source import Source
+
+Run = dict[str, Any]
+
+_CONSOLE = re.compile(r"^Benchmark +Time +CPU +Iterations", re.MULTILINE)
+_CONSOLE_RUN = re.compile(
+    r"^(?P<name>\S.*?) +(?:(?P<real_time>[\d.]+) (?P<time_unit>[num]?s) +(?P<cpu_time>[\d.]+) "
+    r"[num]?s +\d+|ERROR OCCURRED: '(?P<error_message>.*)')",
+    re.MULTILINE,
+)
+_AGGREGATE = re.compile(r"_(mean|median|stddev|cv|BigO|RMS)$")
+_NO_COUNTERS = set(
+    "name run_name run_type family_index per_family_instance_index repetitions repetition_index "  # noqa: SIM905
+    "threads iterations real_time cpu_time time_unit label aggregate_name aggregate_unit "
+    "error_occurred error_message skipped skip_message".split()
+)
+
+
+def recognises(source: Source) -> bool:
+    runs = source.first.get("benchmarks")
+    run = runs[0] if runs and isinstance(runs, list) else source.first
+    is_run = isinstance(run, dict) and {"name", "iterations", "real_time", "cpu_time"} <= run.keys()
+    is_its_file = isinstance(context := source.first.get("context"), dict) and "num_cpus" in context
+    return is_run or (is_its_file and runs is not None) or bool(_CONSOLE.search(source.log))
+
+
+def read(source: Source) -> Iterator[Draft]:
+    for line, context, runs in _reports(source):
+        at = Dates(source).read(context["date"]) if context.get("date") else None
+        known = {"device": context.get("host_name"), "commit": context.get("commit")}
+        about = {"config": "google_benchmark"} | {k: str(v) for k, v in known.items() if v}
+        for name, kinds in _by_benchmark(runs).items():
+            with source.attempt(line, name):
+                draft = _draft(kinds.get("") or kinds.get("median") or kinds["mean"], "" in kinds)
+                draft.about, draft.at, draft.line = {"model": name} | about, at, line
+                yield draft
+
+
+def _reports(source: Source) -> Iterator[tuple[int | None, dict[str, Any], Iterable[Run]]]:
+    if "benchmarks" in source.first:
+        for line, report in source.objects():
+            yield line, report.get("context", {}), report["benchmarks"]
+        return
+    dated = re.match(r"\s*(\d{4}-\d\d-\d\d[T ][\d:+-]+)\n", source.head)
+    context = {"date": dated and dated[1]}
+    if _CONSOLE.search(source.log):
+        yield None, context, (run.groupdict() for run in _CONSOLE_RUN.finditer(source.text()))
+    else:
+        yield None, context, (row.cells for row in source.rows())
+
+
+def _by_benchmark(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
+    """Each benchmark's repetitions under "", and their aggregates under their names."""
+    found: dict[str, dict[str, list[Run]]] = {}
+    for run in runs:
+        name, kind = run.get("run_name"), run.get("aggregate_name", "")
+        if not name:
+            suffix = _AGGREGATE.search(run["name"])
+            name, kind = _AGGREGATE.sub("", run["name"]), suffix[1] if suffix else ""
+        if kind in ("", "mean", "median"):
+            found.setdefault(str(name), {}).setdefault(kind, []).append(run)
+    return found
+
+
+def _draft(runs: list[Run], are_repetitions: bool) -> Draft:
+    for run in runs:
+        if run.get("error_message") or run.get("error_occurred") in (True, "true"):
+            return Draft(failure=f"The benchmark failed: {run.get('error_message')}")
+        if run.get("skipped"):
+            raise BadRowError(f"was skipped: {run.get('skip_message')}")
+    times_ms = [_ms(run, "real_time") for run in runs]
+    draft = Draft(samples_ms=times_ms if are_repetitions else ())
+    draft.metrics["latency_ms"] = median(times_ms)
+    draft.metrics["cpu_time_ms"] = median(_ms(run, "cpu_time") for run in runs)
+    for counter in runs[0]:
+        if counter not in _NO_COUNTERS and all(is_number(run.get(counter)) for run in runs):
+            draft.metrics[counter] = median(float(run[counter]) for run in runs)
+    return draft
+
+
+def _ms(run: Run, key: str) -> float:
+    unit = unit_called(run.get("time_unit", "ns"))
+    if not unit or unit.suffix != "ms":
+        raise BadRowError(f"has the unknown time unit {run['time_unit']!r}")
+    return rescaled(float(run[key]), unit.factor)

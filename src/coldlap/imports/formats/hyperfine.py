@@ -1,0 +1,51 @@
+"""hyperfine's JSON and CSV, which are in seconds. Each run is a fresh process, and so a lap."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from coldlap.core.base import Value
+from coldlap.imports.cells import rescaled
+from coldlap.imports.draft import Draft
+from coldlap.imports.logs import lap_of
+from coldlap.imports.source import Source
+from coldlap.runners.log import Timings
+from coldlap.stats.interval import estimate
+
+_MARKS = {"command", "mean", "median", "user", "system"}
+_FIGURES = {"median": "latency_ms"} | {
+    k: f"{k}_ms" for k in ("mean", "min", "max", "user", "system")
+}
+
+
+def recognises(source: Source) -> bool:
+    first = next(source.rows(), None) if "results" in source.first else None
+    return (first.cells if first else source.first).keys() >= _MARKS
+
+
+def read(source: Source) -> Iterator[Draft]:
+    for line, result in source.rows():
+        with source.attempt(line, "a command"):
+            yield _draft(source, line, result)
+
+
+def _draft(source: Source, line: int, result: dict[str, Any]) -> Draft:
+    columns = {
+        k.removeprefix("parameter_"): v for k, v in result.items() if k.startswith("parameter_")
+    }
+    params = {name: _value(str(v)) for name, v in (result.get("parameters") or columns).items()}
+    draft = Draft(
+        {"model": str(result["command"]), "config": "hyperfine"}, params=params, line=line
+    )
+    # None stands for a signal.
+    if failed := [code for code in result.get("exit_codes", ()) if code != 0]:
+        draft.failure = f"{len(failed)} of its runs failed, the first with exit code {failed[0]}."
+        return draft
+    draft.metrics = {name: rescaled(float(result[key]), 1000) for key, name in _FIGURES.items()}
+    if times_ms := [rescaled(float(each), 1000) for each in result.get("times") or ()]:
+        draft.metrics["latency_ms"] = estimate(times_ms)
+        draft.laps = tuple(lap_of(source, Timings(samples_ms=(ms,), values={})) for ms in times_ms)
+    return draft
+
+
+def _value(text: str) -> Value:
+    return int(text) if text.isdecimal() else text

@@ -1,0 +1,48 @@
+"""The JSON of pytest-benchmark, from `--benchmark-json` or `--benchmark-save`. It is in seconds."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from coldlap.imports.cells import rescaled
+from coldlap.imports.dates import Dates
+from coldlap.imports.draft import Draft
+from coldlap.imports.source import Source
+
+_FIGURES = {"median": "latency_ms", "mean": "mean_ms", "min": "min_ms", "max": "max_ms"}
+_NOT_KNOWN = (None, "", "unversioned", "unknown", "(unknown)", "(detached head)")
+
+
+def recognises(source: Source) -> bool:
+    return {"machine_info", "benchmarks"} <= source.first.keys()
+
+
+def read(source: Source) -> Iterator[Draft]:
+    for line, report in source.objects():
+        about = _about(report["machine_info"], report.get("commit_info") or {})
+        at = Dates(source).read(report["datetime"])
+        names = [test.get("name") for test in report["benchmarks"]]
+        are_unique = len(set(names)) == len(names)
+        for test in report["benchmarks"]:
+            with source.attempt(line, "a benchmark"):
+                stats = test["stats"]
+                yield Draft(
+                    {"model": str(test["name" if are_unique else "fullname"])} | about,
+                    {name: rescaled(float(stats[key]), 1000) for key, name in _FIGURES.items()},
+                    at,
+                    samples_ms=[rescaled(float(each), 1000) for each in stats.get("data", ())],
+                    line=line,
+                )
+
+
+def _about(machine: dict[str, Any], commit: dict[str, Any]) -> dict[str, str]:
+    cpu = machine.get("cpu") or {}
+    about = {
+        "config": "pytest_benchmark",
+        # The processor names the pool, since a CI host's own name changes with each run.
+        "device": cpu.get("brand_raw") or cpu.get("brand") or machine.get("machine"),
+        "unit": machine.get("node"),
+        "os": machine.get("system"),
+        "commit": commit.get("id"),
+        "branch": commit.get("branch"),
+    }
+    return {role: str(text) for role, text in about.items() if text not in _NOT_KNOWN}

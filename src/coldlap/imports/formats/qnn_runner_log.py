@@ -1,0 +1,54 @@
+"""The log of `qnn_executor_runner`, and of other vendors' runners that report as it does."""
+
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from coldlap.imports.draft import Draft
+from coldlap.imports.logs import draft_of, text_of
+from coldlap.imports.source import Source
+from coldlap.runners.log import Timings, cause_in
+
+_NAME = "qnn_executor_runner"
+_LOADED = re.compile(r"Model file (.+?) is loaded\.")
+# The line that begins with "Total" repeats those above it.
+_TOOK = re.compile(r"(?<!Total )\b[1-9]\d* inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
+_TOTAL = re.compile(r"Total [1-9]\d* inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
+_HARMLESS = re.compile(r".*ignoring error from.*")
+_FATAL = re.compile(r"(?:^|\s)F(?: [\d:.]+ executorch:|[ /]ExecuTorch)", re.MULTILINE)
+_ONLY_MEANS = "The runner logs only the mean of its iterations, so each sample is such a mean."
+
+
+def recognises(source: Source) -> bool:
+    log = source.log
+    return f"{_NAME}.cpp" in log or (
+        " took " in log and bool(_TOOK.search(log) or _TOTAL.search(log))
+    )
+
+
+def read(source: Source) -> Iterator[Draft]:
+    text = text_of(source)
+    config = {"config": "qnn"} if "qnn" in text.lower() else {}
+    before, *parts = _LOADED.split(text)
+    timed: dict[str, list[Timings]] = {}
+    for path, log in [("", before), *zip(parts[::2], parts[1::2], strict=True)]:
+        model, means = PurePosixPath(path).stem, _TOOK.findall(log) or _TOTAL.findall(log)
+        cause = cause_in(_HARMLESS.sub("", log))
+        # It logs the time before it checks whether the method ran.
+        if _FATAL.search(log) or (
+            cause and not means and "successfully" not in log and (path or not parts)
+        ):
+            yield Draft(_about(model) | config, failure=f"{_NAME} failed: {cause}")
+        elif means:
+            timings = Timings(samples_ms=tuple(map(float, means)), values={}, notes=(_ONLY_MEANS,))
+            timed.setdefault(model, []).append(timings)
+        elif path or not parts:
+            source.skip(None, f"{_NAME} logged no timings. Run it with --input_list_path.")
+    for model, processes in timed.items():
+        draft = draft_of(source, processes)
+        draft.about = _about(model) | config
+        yield draft
+
+
+def _about(model: str) -> dict[str, str]:
+    return {"model": model} if model else {}

@@ -1,0 +1,124 @@
+"""Turns drafts into results, each with an id that follows from what it says."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache
+
+from coldlap.core.base import digest
+from coldlap.core.job import Labels
+from coldlap.core.lap import Lap
+from coldlap.core.metric import Estimate
+from coldlap.core.pool import Device, Platform
+from coldlap.core.result import Result
+from coldlap.imports.believable import failure_in
+from coldlap.imports.draft import IMPORTED, Draft
+from coldlap.imports.names import fold, pool_named
+from coldlap.imports.source import Source
+
+UNKNOWN = "unknown"
+FROM_FILE = re.compile(r"Imported from (.*), with its conditions unknown\.", re.DOTALL)
+IMPORT_ID = re.compile(r"Its import is (\S+)\.")
+_REMEMBERED = 1_000_000
+
+
+def results_of(
+    source: Source, drafts: Iterable[Draft], count: int, import_id: str
+) -> Iterator[Result]:
+    """Drafts with no time keep their order, and the last of the `count` gets the file's time."""
+    hinted = source.hints.model_dump(include={"model", "config", "pool"}, exclude_none=True)
+    named, file = _in_file_name(source), source.path.name
+    seen: Counter[int] = Counter()
+    for place, draft in enumerate(drafts):
+        identity, repeat = _identity(draft, draft.about | hinted, named["model"]), 0
+        # Equal rows with no time or job are repeats that happened to agree.
+        if not (draft.at or "job" in draft.about):
+            key, repeat = int(identity[:16], 16), place + 1
+            if key in seen or len(seen) < _REMEMBERED:
+                seen[key] = repeat = seen[key] + 1
+        at = draft.at or source.saved_at - timedelta(milliseconds=count - 1 - place)
+        about = named | draft.about | hinted
+        about.setdefault("id", digest(identity, repeat)[:16])
+        yield _result(draft, about, at if at.tzinfo else at.replace(tzinfo=UTC), file, import_id)
+
+
+def _identity(draft: Draft, about: dict[str, str], file_name: str) -> str:
+    """What a row says, so that it is known again in another file, format or order."""
+    # A column counts the same as a parameter and as a metric.
+    said = draft.counts | draft.params | draft.figures
+    cells = {fold(k): v if isinstance(v, str) else float(v) for k, v in said.items()}
+    samples = [draft.samples_ms] if draft.samples_ms else [lap.samples_ms for lap in draft.laps]
+    # So little could also stand in a file about another model.
+    is_slight = len(cells) < 3 and not (samples or about.keys() & {"job", "model"})
+    at = draft.at and draft.at.timestamp()
+    failure = None if draft.failure == failure_in(draft.figures) else draft.failure
+    return digest(about, at, cells, samples, failure, is_slight and file_name)
+
+
+def _in_file_name(source: Source) -> dict[str, str]:
+    """The dashboard's export names its files MODEL_CONFIG_DEVICE_OS."""
+    path = source.path
+    stem = (path.with_suffix("") if path.suffix == ".gz" else path).stem
+    parts = stem.split("_")
+    if len(parts) == 4 and _platform(parts[3]):
+        model, config, device, os = (part.strip("-") for part in parts)
+        return {"model": model, "config": config.replace("-", "_"), "device": device, "os": os}
+    return {"model": stem}
+
+
+def _result(draft: Draft, about: dict[str, str], at: datetime, file: str, import_id: str) -> Result:
+    product, os = about.get("device"), about.get("os", UNKNOWN)
+    device = about.get("unit", product)
+    dating = "" if draft.at else " It has no time, so the file's stands in."
+    metrics = {k: v if isinstance(v, Estimate) else {"median": v} for k, v in draft.metrics.items()}
+    laps = draft.laps
+    if samples := tuple(draft.samples_ms):
+        laps = (Lap(started_at=at, duration_s=sum(samples) / 1000, samples_ms=samples),)
+    fields = {
+        "id": about["id"],
+        "run": f"{IMPORTED}-{about.get('run') or _run_of(file)}",
+        "model": about["model"],
+        "config": about.get("config", UNKNOWN),
+        "weights": "unknown",
+        "pool": about.get("pool") or pool_named(product or "") or IMPORTED,
+        "platform": _platform(os),
+        "device": device,
+        "runtime": IMPORTED,
+        "params": draft.params,
+        "status": "failed" if draft.failure else "measured",
+        "trusted": not (draft.failure or draft.doubt),
+        "reasons": tuple(filter(None, [draft.failure or draft.doubt])),
+        "notes": (
+            f"Imported from {file}, with its conditions unknown.{dating}",
+            *draft.notes,
+            f"Its import is {import_id}.",
+        ),
+        "metrics": {} if draft.failure else metrics,
+        "laps": laps,
+        "unit": _unit(device, product, os) if device else None,
+        "labels": _labels(about.get("repo"), about.get("branch"), about.get("commit")),
+        "ended_at": at,
+    }
+    return Result.model_validate(fields | draft.exact)
+
+
+@lru_cache(maxsize=1024)
+def _run_of(file: str) -> str:
+    return digest(file)[:8]
+
+
+@lru_cache(maxsize=1024)
+def _unit(device: str, product: str | None, os: str) -> Device:
+    return Device(id=device, product=product or device, os=os, private="private" in (product or ""))
+
+
+@lru_cache(maxsize=1024)
+def _labels(*labels: str | None) -> Labels:
+    repo, branch, commit = (label and label[:200].replace("\0", "") for label in labels)
+    return Labels(repo=repo, branch=branch, commit=commit)
+
+
+def _platform(os: str) -> Platform | None:
+    name = os.lower()
+    return "android" if name.startswith("android") else "ios" if name.startswith("ios") else None
