@@ -1,3 +1,3 @@
 description: Whatever Android phones are plugged in. It needs no root.
 kind: adb
-clocks: fixed # Android's fixed performance mode. Before Android 11, write `free`.
+clocks: free # Works on every phone. For steadier numbers, see "Clocks" in docs/phones.md.

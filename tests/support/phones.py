@@ -8,6 +8,7 @@ from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.pools.adb.driver import PoolDriver
 from coldlap.pools.adb.settings import Settings
+from coldlap.steps.trial import Trials
 from coldlap.system.files import sha256_of
 from tests.sim.phone import make_program, make_runtime
 
@@ -48,3 +49,8 @@ def add_pool(lab, **changes):
     """Gives a lab the pool `phones`, and simulated runners for its `android` runtime."""
     make_runtime(lab / "runtimes/android")
     (lab / "devices/phones.yaml").write_text(json.dumps(quick(**changes)))
+
+
+def trial(driver, workload):
+    """What `doctor --pool` finds by running this workload."""
+    return list(driver.trial(Trials(driver.home, driver.pool, lambda: workload)))

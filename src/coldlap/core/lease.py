@@ -18,6 +18,8 @@ class Claim(Record):
     scheduled: bool = False
     avoid: frozenset[str] = frozenset()
     """Devices on which this job has already met a fault of the lab."""
+    only: str | None = None
+    """The one device that `doctor` wants to try, even if it is set aside."""
 
     def avoiding(self, device: str | None) -> "Claim":
         return self.but(avoid=self.avoid | {device}) if device else self

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Generic, Literal, Protocol, TypeVar, runtime_checkable
+from typing import Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from coldlap.core.base import Record
 from coldlap.core.finding import Finding
@@ -71,6 +71,21 @@ class TakesTurns(Reserved, Protocol):
         """
 
 
+class Tried(NamedTuple):
+    laps: Sequence[Lap] = ()
+    """Empty, with no error, if they were to take turns and could not."""
+    device: Device | None = None
+    error: str | None = None
+    raw: str = ""
+
+
+class TryLap(Protocol):
+    def __call__(
+        self, device: str | None = None, pool: Pool | None = None, *, in_turns: bool = False
+    ) -> Tried:
+        """Measures a small program once, or twice in turns. `pool` has other settings to try."""
+
+
 class Driver(ABC, Generic[P]):
     """Reserves the devices of one pool."""
 
@@ -93,9 +108,17 @@ class Driver(ABC, Generic[P]):
     def checkup(self) -> Iterator[Finding]:
         """What `doctor --pool` says."""
 
-    def trial(self, workload: Workload) -> Iterator[Finding]:
+    def trial(self, try_lap: TryLap) -> Iterator[Finding]:
         """What `doctor --pool` learns by running a small program on each ready device."""
         return iter(())
+
+    def raw_output(self) -> str:
+        """What the device wrote under this driver's latest lease, for the doctor's archive."""
+        return ""
+
+    def private_words(self) -> list[str]:
+        """Serials, names and addresses, which the doctor's archive must not hold."""
+        return []
 
     def copy_ahead(self, workloads: Sequence[Workload]) -> None:
         """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""

@@ -3,44 +3,38 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 
+from coldlap.core.base import Params
 from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
-from coldlap.core.model import Input, Model, Source
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
 from coldlap.lab.runtimes import choose, resolve_runtime
 from coldlap.lab.schedules import plan_of, rhythm_of
-from coldlap.pools.base import Driver
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import environment_of
+from coldlap.steps.doctor_archive import write_archive
 from coldlap.steps.export import export
 from coldlap.steps.fit import schedule_fit
 from coldlap.steps.preview import lacks
+from coldlap.steps.trial import TRIAL_MODEL, Trials
 from coldlap.store import outbox, watches
 from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 
 _LOW_DISK_GB = 5
-_TRIAL = Model(
-    name="doctor",
-    source=Source(function=f"{Path(__file__).parents[1] / 'export/child/trial.py'}:build"),
-    weights="seeded",
-    inputs=(Input(shape=(1, 32, 96, 96)),),
-    configs=("xnnpack_fp32",),
-)
 
 
 def checkup(lab: Lab, home: Home, pools: Sequence[str] | None = None) -> Iterator[Finding]:
     """With pools named, those in depth. Otherwise the whole set-up, and the host."""
-    for pool in [lab.pool(name) for name in pools or ()]:
-        yield from _guarded(pool.name, _pool, lab, home, pool)
-    if pools:
+    if chosen := [lab.pool(name) for name in pools or ()]:
+        findings = [each for pool in chosen for each in _guarded(pool.name, _pool, lab, home, pool)]
+        yield from findings
         yield from _guarded("schedules", schedule_fit, lab, home, pools)
+        yield from _guarded("archive", _archive, lab, home, chosen, findings)
         return
     yield from _guarded("lab", _lab, lab)
     yield from _guarded("ExecuTorch", _executorch)
@@ -110,7 +104,7 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
     for lack, names in held_up.items():
         yield _warning("not set up", f"{lack} Until then, paused: {', '.join(names)}.")
     for pool in lab.pools.values():
-        if pool.platform == "host":
+        if pool.abilities.this_machine:
             yield from driver_for(pool, home).checkup()
     yield from schedule_fit(lab, home)
 
@@ -122,16 +116,31 @@ def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
         yield finding
     usable = not findings or any(each.status == "ok" for each in findings)
     runtime, runner = choose(lab, pool)
-    if runtime.from_wheel and not usable:
+    if runtime.from_wheel and (not usable or driver.missing_setup()):
         return  # A toolchain is too much to fetch for a pool that has no device.
     build = resolve_runtime(runtime, home, pool)
     yield _ok(
         f"runtime {build.name}", f"build {build.sha256[:12]}, commit {build.commit or 'unknown'}"
     )
-    if usable and type(driver).trial is not Driver.trial:
-        order = lab.export(_TRIAL, "xnnpack_fp32", "seeded", {})
+
+    def workload() -> Workload:
+        order = lab.export(TRIAL_MODEL, "xnnpack_fp32", "seeded", {})
         program = export(home, order.but(python=build.export_python))
-        workload = Workload(
-            program=program, build=build, runner=runner.name, params={"threads": pool.threads}
-        )
-        yield from driver.trial(workload)
+        params: Params = {"threads": pool.threads} if runner.abilities.lap_params else {}
+        return Workload(program=program, build=build, runner=runner.name, params=params)
+
+    if usable:
+        yield from driver.trial(Trials(home, pool, workload))
+
+
+def _archive(
+    lab: Lab, home: Home, pools: Sequence[Pool], findings: Sequence[Finding]
+) -> Iterator[Finding]:
+    private = [word for pool in pools for word in driver_for(pool, home).private_words()]
+    path = home.path / "doctor" / "report.zip"
+    write_archive(path, findings, [*private, str(lab.root), str(home.path)])
+    outcomes = [each.held for each in findings if each.assumption]
+    held = f"{outcomes.count(True)} of {counted(len(outcomes), 'assumption')} held. " * bool(
+        outcomes
+    )
+    yield _ok("archive", f"{held}Serials and names are left out. To a report, attach {path}")

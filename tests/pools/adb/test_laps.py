@@ -52,7 +52,7 @@ def test_thermal_protection_stops_only_when_the_pool_asks(bench, home, workload)
 def test_without_root_the_fixed_performance_mode_is_used_where_there_is_one(bench, home, workload):
     phone, driver = bench.add(root=None), a_driver(home, root=False, clocks="fixed")
     [lap] = run_laps(driver, workload)
-    assert (lap.marks, lap.notes[0][:32]) == ((), "The fixed mode left policy4 free")
+    assert (lap.marks, "mode left policy4 free" in lap.notes[0]) == ((), True)
     phone.hardware.heeds_fixed_performance = True
     phone.cues[2] = lambda: setattr(phone, "battery_percent", 1)  # So that the next lap waits.
     with driver.reserve(CLAIM) as reserved:

@@ -3,9 +3,12 @@ import zipfile
 import pytest
 
 from coldlap.core.errors import DeviceError, ProgramError
+from coldlap.core.job import Workload
+from coldlap.runners.values import decode
 from tests.sim.farm import catalog
 from tests.sim.phone import make_runtime
 from tests.sim.xcode.workloads import workload_of
+from tests.support.programs import require
 
 PUBLIC = {"platform": "android", "select": {"model": "Google Pixel 8"}, "iterations": 5}
 ROOTED = PUBLIC | {
@@ -116,3 +119,14 @@ def test_an_apk_and_another_test_type_can_be_chosen(farm, measure, tmp_path):
     assert farm.upload_files[request["appArn"]].read_bytes() == apk.read_bytes()
     with zipfile.ZipFile(farm.upload_files[request["test"]["testPackageArn"]]) as package:
         assert "requirements.txt" in package.namelist()
+
+
+def test_real_arm_code_runs_and_its_outputs_and_trace_come_back(
+    racks, measure, exported, native_build
+):
+    require("qemu-aarch64", "apt install qemu-user")
+    racks.cpu, build = "cortex-a76", native_build("aarch64")
+    ours = Workload(program=exported("tiny"), build=build, params={"threads": 1})
+    [lap] = measure([ours.but(outputs=True, profile=True)], **PUBLIC, warmup=1)
+    assert (len(lap.samples_ms), len(decode(lap.outputs))) == (5, 1)
+    assert b"ED00" in lap.etdump[:16]

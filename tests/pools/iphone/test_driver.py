@@ -9,6 +9,7 @@ from coldlap.pools.iphone.settings import Settings
 from coldlap.store.home import Home
 from tests.sim.xcode.mac import benchmark_build
 from tests.sim.xcode.workloads import workload_of
+from tests.support.phones import trial
 
 
 @pytest.fixture
@@ -175,7 +176,7 @@ def test_an_identity_that_the_keychain_lacks_is_named(measure):
 def test_doctors_trial_launches_the_app(driver_of, home, tmp_path):
     workload = workload_of(home, benchmark_build(tmp_path / "ios"))
     drivers = [driver_of(), driver_of(signing_identity="Nobody")]
-    assert [each.status for driver in drivers for each in driver.trial(workload)] == [
+    assert [each.status for driver in drivers for each in trial(driver, workload)] == [
         "ok",
         "problem",
     ]

@@ -3,12 +3,16 @@
 from ruamel.yaml import YAML
 
 from tests.sim.phone import make_runtime
+from tests.sim.phone.bench import shorten_laps
 from tests.sim.xcode.mac import Mac, benchmark_build
 
 
-def fit_out(lab):
+def fit_out(lab, cpu=None):
     """Gives a lab simulated runtimes, and takes the long waits out of its farm and iPhone pools."""
-    make_runtime(lab / "runtimes" / "android")
+    if cpu:
+        shorten_laps(lab / "devices")
+    else:
+        make_runtime(lab / "runtimes" / "android")
     benchmark_build(lab / "runtimes" / "ios")
     yaml = YAML()
     for file in (lab / "devices").glob("*.yaml"):
@@ -23,13 +27,13 @@ def fit_out(lab):
 class Racks:
     """Plugs in a phone when a job first lands on it."""
 
-    def __init__(self, folder, bench):
+    def __init__(self, folder, bench, cpu=None):
         self.mac, self._bench = Mac(folder / "mac", on_a_desk=False), bench
-        self.androids = {}
+        self.androids, self.cpu = {}, cpu
 
     def android(self, serial, **options):
         if serial not in self.androids:
-            self.androids[serial] = self._bench.add(serial, **options)
+            self.androids[serial] = self._bench.add(serial, **{"cpu": self.cpu} | options)
         return self.androids[serial]
 
     def attach(self, phone, unit):

@@ -30,6 +30,9 @@ class Adb(Transport):
     def is_named(self, device: str, address: str) -> bool:
         return self._select.names(device, address)
 
+    def private_words(self) -> list[str]:
+        return [self.server.host]
+
     def is_described(self, identity: Identity) -> bool:
         return self._select.describes(identity.properties)
 

@@ -3,7 +3,7 @@
 import struct
 import time
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import BinaryIO
 
 import adbutils
@@ -16,6 +16,7 @@ from tenacity import (
 )
 
 from coldlap.core.errors import DeviceError
+from coldlap.core.finding import Finding, assumption
 from coldlap.core.words import span
 from coldlap.pools.adb.server import FAILURES, Server
 from coldlap.pools.shell.android import read_identity
@@ -81,6 +82,14 @@ class Phone(Shell):
             sleep=pause,
             retry_error_callback=lambda _: identity,
         )(self.identify)
+
+    def assumptions(self, device: str) -> Iterator[Finding]:
+        with closing(self.lines("echo $$; exec sleep 20", self.server.timeout_s)) as lines:
+            pid = "".join(filter(str.isdecimal, next(lines, "")))
+        wait = f"for _ in 1 2 3 4 5; do [ -e /proc/{pid}/cwd ] || exit; sleep 1; done; echo alive"
+        held = "alive" not in self.run(wait, extra_s=5)
+        detail = "So a pulled cable ends a lap." if held else "If a run is killed, start another."
+        yield assumption(f"{device} hang-up", "adbd ends a command on a hang-up.", held, detail)
 
     def _shell(
         self, command: str, stdin: bytes, left_s: Callable[[], float]

@@ -8,12 +8,11 @@ from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.finding import Finding
-from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
 from coldlap.core.words import span
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.pools.base import DeviceState, Driver
+from coldlap.pools.base import DeviceState, Driver, TryLap
 from coldlap.pools.iphone.battery import TOOL, battery_of
 from coldlap.pools.iphone.devicectl import IPhone, known_iphones
 from coldlap.pools.iphone.reserved import ReservedIPhone
@@ -67,16 +66,13 @@ class PoolDriver(Driver[Settings]):
                 detail = f"No temperature, so each lap rests {rest}. Put {TOOL} on PATH to read it."
                 yield Finding(subject=subject, status="warning", detail=detail)
 
-    def trial(self, workload: Workload) -> Iterator[Finding]:
+    def trial(self, try_lap: TryLap) -> Iterator[Finding]:
         """One launch proves what nothing else can: the signing, the install and the tests."""
-        try:
-            with self.reserve(Claim(holder="coldlap doctor")) as reserved:
-                [lap] = reserved.laps([workload])
-        except ColdlapError as error:
-            yield Finding(subject="launch", status="problem", detail=str(error))
-        else:
-            detail = f"{reserved.device.id} gave {len(lap.samples_ms)} timings."
+        if (tried := try_lap()).device and not tried.error:
+            detail = f"{tried.device.id} gave {len(tried.laps[0].samples_ms)} timings."
             yield Finding(subject="launch", status="ok", detail=detail)
+        else:
+            yield Finding(subject="launch", status="problem", detail=str(tried.error))
 
     def _phones(self) -> list[IPhone]:
         pool = self.pool

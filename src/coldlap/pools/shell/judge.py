@@ -8,6 +8,8 @@ from coldlap.leases.readiness import THROTTLED, gauge_of
 from coldlap.pools.shell.settings import ShellPool
 from coldlap.pools.shell.snapshot import Cluster, Snapshot
 
+ABOUT_FIXED_MODE = "fixed performance mode"
+"""Every mark or note that doubts it has these words."""
 _MAX_OFF_CLOCK = 0.01
 _LEAST_FOR_DRIFT = 15
 
@@ -72,9 +74,9 @@ def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
 def _fixed_in_name_only(evidence: Evidence) -> Iterator[str]:
     """Android accepts the mode whether or not the maker has given it any effect."""
     if (unpinned := evidence.unpinned_clusters()) is None:
-        yield "The clocks cannot be read, so the fixed mode is unproven. Use 'clocks: free'."
+        yield f"No clock can be read, so the {ABOUT_FIXED_MODE} is unproven. Use 'clocks: free'."
     elif unpinned:
-        yield f"The fixed mode left {', '.join(unpinned)} free. Use 'clocks: free' on this phone."
+        yield f"The {ABOUT_FIXED_MODE} left {', '.join(unpinned)} free. Use 'clocks: free'."
 
 
 def _hot(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
@@ -112,7 +114,7 @@ def _off_lock(evidence: Evidence) -> Iterator[str]:
 def _capped(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     """A phone can cap its cores while its thermal status is still 0."""
     if pool.clocks.mode == "fixed" and not evidence.fixed:
-        yield "this phone has no fixed performance mode (Android 11 brought it); use 'clocks: free'"
+        yield f"this phone has no {ABOUT_FIXED_MODE} (Android 11 brought it); use 'clocks: free'"
     if limiters := sorted({*evidence.before.limiters, *evidence.after.limiters}):
         yield f"{THROTTLED}: {', '.join(limiters)} capped the CPU"
         return

@@ -30,7 +30,7 @@ _SSH_FAILED = 255
 class Board(Shell):
     def __init__(self, pool: Settings, host: str) -> None:
         self.address, self._timeout_s = host, pool.call_timeout_s
-        self._client = Client(pool, host)
+        self.client = Client(pool, host)
 
     def run(self, command: str, stdin: bytes = b"", extra_s: float = 0) -> str:
         deadline = time.monotonic() + self._timeout_s + extra_s
@@ -80,7 +80,7 @@ class Board(Shell):
         line = command.replace("\\", "\\\\").replace("\n", "\\n").encode() + b"\n"
         started, greeting = time.monotonic(), b""
         with tempfile.TemporaryFile() as errors:
-            ssh = self._client.start(_READ_COMMAND, errors)
+            ssh = self.client.start(_READ_COMMAND, errors)
             assert ssh.stdin and ssh.stdout  # noqa: PT018
             threading.Thread(target=_write, args=(ssh.stdin, line, stdin), daemon=True).start()
             try:
@@ -92,7 +92,7 @@ class Board(Shell):
                         yield chunk
                 status = ssh.wait()
             except TimeoutError:
-                self._client.disconnect()
+                self.client.disconnect()
                 waited = span(time.monotonic() - started)
                 raise DeviceError(
                     f"The board gave no answer, after {waited}. Check its network, or restart it."
@@ -103,10 +103,10 @@ class Board(Shell):
             errors.seek(0)
             said = errors.read().decode(errors="replace")
         if status == _SSH_FAILED or status < 0:
-            raise self._client.failure("The connection to the board was lost", said)
+            raise self.client.failure("The connection to the board was lost", said)
         if _BEGIN not in greeting:
             said += greeting.decode(errors="replace")
-            raise self._client.failure("The board's login does not run `sh`", said)
+            raise self.client.failure("The board's login does not run `sh`", said)
 
 
 def _write(pipe: IO[bytes], first: bytes, rest: Iterable[bytes]) -> None:

@@ -1,5 +1,6 @@
 """The user's OpenSSH client, with one connection to a host that all commands share."""
 
+import re
 import shutil
 import subprocess
 import tempfile
@@ -14,7 +15,7 @@ from typing import IO
 from coldlap.core.errors import DeviceError
 from coldlap.core.words import span
 from coldlap.pools.ssh.settings import Settings
-from coldlap.system.child import Child
+from coldlap.system.child import Child, run_command
 
 # All else is left to the user's settings, above all whether a host's key is trusted.
 _OPTIONS = {
@@ -56,6 +57,14 @@ class Client:
         with self._lock:
             self._held.close()
             self._shared = None
+
+    def names(self) -> list[str]:
+        """What the user's settings make of the host's name. This connects to nothing."""
+        if not shutil.which("ssh"):
+            return []
+        settings = run_command([*self._ssh, "-G", "--", self._host], self._timeout_s).output
+        names = re.findall(r"^(?:user|hostname|proxyjump) (\S+)", settings, re.M)
+        return [name for name in names if name != "root"]
 
     def failure(self, what: str, said: str) -> DeviceError:
         lines = [line.strip(" .\r") for line in said.splitlines() if line.strip()]

@@ -36,6 +36,10 @@ class Ssh(Transport):
     def is_named(self, device: str, address: str) -> bool:
         return address in self._boards
 
+    def private_words(self) -> list[str]:
+        names = [name for board in self._boards.values() for name in board.client.names()]
+        return [*self._boards, *names, str(self._pool.ssh_config or "")]
+
     def problem_with(self, identity: Identity) -> str | None:
         found, wanted = identity.device.fingerprint.get("architecture"), self._pool.architecture
         if wanted and found != wanted:

@@ -13,7 +13,7 @@ from coldlap.core.job import Workload
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.unit import Health, UnitStatus
 from coldlap.leases.hold import hold
-from coldlap.pools.base import DeviceState, Driver
+from coldlap.pools.base import DeviceState, Driver, TryLap
 from coldlap.pools.shell.attached.checkup import TRIED, check_device
 from coldlap.pools.shell.attached.copy_ahead import copy_to_devices
 from coldlap.pools.shell.attached.reserved import ReservedDevice
@@ -32,6 +32,8 @@ _NOT_THE_DEVICES_FAULT = (StoreError, LeaseLostError, NotReadyError, TransportEr
 
 
 class AttachedDriver(Driver[P]):
+    _output: Sequence[str] = ()
+
     @abstractmethod
     def new_transport(self) -> tuple[Transport, str]:
         """With a name for all that it takes from the environment, such as a server's address."""
@@ -45,14 +47,14 @@ class AttachedDriver(Driver[P]):
         return self._scanner.transport
 
     @contextmanager
-    def reserve(self, claim: Claim, only: str | None = None) -> Iterator[ReservedDevice]:
-        """`only` names the one unit that the doctor wants, even if it is set aside."""
-        search = Search(self.pool, self._scanner, only)
+    def reserve(self, claim: Claim) -> Iterator[ReservedDevice]:
+        search = Search(self.pool, self._scanner, claim.only)
         with (
             hold(self.home, claim, search, self.pool.wait_timeout_s, recheck=search) as lease,
             self._minding_health(lease.device),
             closing(self._take(lease, search.seen[lease.device])) as reserved,
         ):
+            self._output = reserved.output
             yield reserved
 
     def devices(self) -> list[DeviceState]:
@@ -78,13 +80,20 @@ class AttachedDriver(Driver[P]):
         held = leases.active(self.home.db)
         for each in seen:
             shell = self.transport.shell(each.address)
-            yield from check_device(self.pool, self.home, shell, each, held.get(each.id))
+            yield from check_device(self.pool, shell, each, held.get(each.id))
 
-    def trial(self, workload: Workload) -> Iterator[Finding]:
+    def trial(self, try_lap: TryLap) -> Iterator[Finding]:
         for each in [] if self.missing_setup() else self.devices():
             if each.state in TRIED:
-                reservation = self.reserve(Claim(holder="coldlap doctor"), only=each.id)
-                yield from try_device(reservation, each.id, workload, self.home)
+                yield from try_device(self.pool, each.id, try_lap)
+
+    def raw_output(self) -> str:
+        return "\n".join(self._output)
+
+    def private_words(self) -> list[str]:
+        seen = units.statuses(self.home.db, self.pool.name)
+        names = (word for each in seen for word in (each.id, each.address))
+        return [*names, *self.transport.expected, *self.transport.private_words()]
 
     def copy_ahead(self, workloads: Sequence[Workload]) -> None:
         if self.pool.copy_ahead:

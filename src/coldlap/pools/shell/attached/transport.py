@@ -2,13 +2,14 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from selectors import EVENT_READ, DefaultSelector
 from socket import socket
 from typing import IO, BinaryIO, NamedTuple
 
 from coldlap.core.errors import DeviceError
+from coldlap.core.finding import Finding
 from coldlap.pools.shell.identity import Identity
 from coldlap.system.clock import pause
 
@@ -56,6 +57,10 @@ class Shell(ABC):
         """Tries even what would disturb a lap, so it is called only under a lease."""
         return self.identify(try_root=True)
 
+    def assumptions(self, device: str) -> Iterator[Finding]:
+        """Tries what coldlap takes for granted about this way of reaching a device."""
+        return iter(())
+
 
 class Transport(ABC):
     expected: tuple[str, ...] = ()
@@ -79,6 +84,10 @@ class Transport(ABC):
     def is_described(self, identity: Identity) -> bool:
         """Whether it is of the sort that the pool's file asks for."""
         return True
+
+    def private_words(self) -> list[str]:
+        """The names of machines and users that its messages can hold."""
+        return []
 
     def problem_with(self, identity: Identity) -> str | None:
         """Why a device of the pool can run no lap."""

@@ -57,6 +57,7 @@ stay_alive_as_root() {
   # When adbd restarts, as it can when a cable is pulled, Android kills all in its cgroup.
   put /sys/fs/cgroup/cgroup.procs $$
   put /acct/cgroup.procs $$
+  { tag cgroup <"$R/proc/self/cgroup"; } 2>/dev/null
   undo put /sys/power/wake_unlock coldlap
   put /sys/power/wake_lock coldlap
 }
