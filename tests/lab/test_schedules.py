@@ -1,9 +1,11 @@
+from pathlib import Path
+
 import pytest
 
 from coldlap.core.errors import InputError
 from coldlap.core.words import DAY_S
 from coldlap.lab.lab import Lab
-from coldlap.lab.schedules import rhythm_of
+from coldlap.lab.schedules import missing_consent, plan_of, rhythm_of
 
 
 def rhythm(lab, cron):
@@ -23,3 +25,18 @@ def test_a_cron_text_is_priced_as_prefect_will_run_it(lab, cron, shortest_s):
 def test_a_cron_text_that_prefect_would_not_run_is_refused(lab, cron):
     with pytest.raises(InputError, match=r"a\.yaml:1: schedule\.cron: Prefect finds no times"):
         rhythm(lab, cron)
+
+
+@pytest.mark.parametrize(
+    ("runtime", "line", "waits"),
+    [("installed", "", 1), ("installed", "paused: false", 0), ("android", "", 0)],
+)
+def test_an_earlier_labs_paid_schedule_does_not_start_for_needing_no_build(
+    lab, home, runtime, line, waits
+):
+    released = Path(__file__).parents[1] / "formats/0005/lab/deployments/farm_android_public.yaml"
+    (lab / "deployments/a.yaml").write_text(released.read_text() + line)
+    deployment = Lab(lab).deployments["a"]
+    planned = plan_of(Lab(lab), home, deployment)
+    planned = planned.but(jobs=[job.but(runtime=runtime) for job in planned.jobs])
+    assert len(missing_consent(deployment, planned)) == waits

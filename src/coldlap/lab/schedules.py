@@ -13,6 +13,7 @@ from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import BENCHMARK, BENCHMARK_KEYS, request_of
+from coldlap.lab.runtimes import took_the_installed_release
 from coldlap.store.home import Home
 
 _RUNS = 400
@@ -66,3 +67,16 @@ def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
         return plan(lab, home, request_of(**ours), resolve=False)
     except InputError as error:
         raise entry.error(("parameters",), str(error)) from None
+
+
+def missing_consent(deployment: Deployment, planned: Plan) -> list[str]:
+    """Earlier labs have paid schedules that only their empty runtime kept from running."""
+    if not deployment.schedule or "paused" in deployment.model_fields_set:
+        return []
+    return [
+        f"The schedule would spend device minutes on {pool.name}. To turn it on, write "
+        "`paused: false` in its file."
+        for pool, jobs in planned.by_pool
+        if pool.abilities.paid
+        and any(took_the_installed_release(job, planned.request.runtime) for job in jobs)
+    ]

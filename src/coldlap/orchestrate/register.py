@@ -21,6 +21,7 @@ from prefect.workers.process import ProcessWorker
 from coldlap.core.base import Record
 from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
+from coldlap.lab.schedules import missing_consent
 from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
 from coldlap.orchestrate.environment import (
@@ -64,6 +65,7 @@ def register(
         done = []
         for each in checked:
             missing = lacks(lab, home, each.plan, elsewhere) if each.plan else []
+            missing += missing_consent(each.spec, each.plan) if each.plan else []
             done.append(_register(client, each, missing, active.get(each.spec.name)))
         wanted = {
             (client.create_flow_from_name(each.flow_name), each.spec.name) for each in checked

@@ -13,7 +13,7 @@ from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
 from coldlap.lab.runtimes import choose, resolve_runtime
-from coldlap.lab.schedules import plan_of, rhythm_of
+from coldlap.lab.schedules import missing_consent, plan_of, rhythm_of
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import environment_of
 from coldlap.steps.doctor_archive import write_archive
@@ -96,11 +96,16 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
     for deployment in lab.deployments.values():
         rhythm_of(lab, deployment)
         planned = plan_of(lab, home, deployment)
-        missing = lacks(lab, home, planned) if planned else []
+        missing = (
+            lacks(lab, home, planned) + missing_consent(deployment, planned) if planned else []
+        )
         for lack in missing:
             held_up[lack].append(deployment.name)
         if not missing:
-            yield _ok(f"deployment {deployment.name}", "ready")
+            yield _ok(
+                f"deployment {deployment.name}",
+                "paused by its file" if deployment.paused else "ready",
+            )
     for lack, names in held_up.items():
         yield _warning("not set up", f"{lack} Until then, paused: {', '.join(names)}.")
     for pool in lab.pools.values():

@@ -8,7 +8,7 @@ import pytest
 
 from coldlap.store import farm as ledger
 from tests.sim.farm.racks import fit_out
-from tests.sim.xcode.mac import Mac
+from tests.sim.xcode.mac import Mac, benchmark_build
 from tests.support.cli import coldlap, start
 
 PIXEL, ROOTED = "google_pixel_8_public", "google_pixel_3_farm_private_rooted"
@@ -21,7 +21,7 @@ def _fitted(lab, farm):
 
 
 @pytest.fixture
-def held_run(farm, exported, prefect_server, tmp_path):
+def held_run(farm, exported, tmp_path):
     """Starts `coldlap run`, and returns its process once Device Farm's run is under way."""
     exported("tiny")
     processes = []
@@ -39,7 +39,7 @@ def held_run(farm, exported, prefect_server, tmp_path):
 
 
 def test_a_vision_model_and_a_llama_are_stored_and_uploaded_from_each_kind_of_phone(
-    farm, bench, exported, prefect_server, tmp_path, monkeypatch
+    farm, bench, exported, tmp_path, monkeypatch
 ):
     exported("tiny")
     exported("llama-spinquant")
@@ -86,6 +86,22 @@ def test_a_flow_that_was_killed_attaches_to_its_run(farm, held_run, home, way):
     farm.hold(None)
     assert process.wait(600) == 0, (home.path / "log").read_text()
     assert ([run.result for run in farm.runs], "ScheduleRun" in farm.calls) == (["PASSED"], False)
+
+
+def test_two_iphone_runtimes_are_compared_in_one_run_even_across_a_crash(farm, lab, home, exported):
+    exported("tiny")
+    benchmark_build(lab / "slower", speed=0.8)
+    (lab / "runtimes/slower.yaml").write_text("folder: slower")
+    command = ["compare", "tiny@ios", "tiny@slower", "--pool", IPHONE, "--pairs", 6, "--json"]
+    farm.hold("RUNNING")
+    with start(*command, log=home.path / "log") as process:
+        try:
+            farm.wait_for(lambda: "GetRun" in farm.calls, 600)
+        finally:
+            process.kill()
+    farm.hold(None)
+    found = coldlap(*command).json
+    assert (found["verdict"], len(found["pairs"]), len(farm.runs)) == ("slower", 6, 1)
 
 
 @pytest.mark.parametrize("cancel", [signal.SIGINT, signal.SIGTERM], ids=["Ctrl-C", "SIGTERM"])

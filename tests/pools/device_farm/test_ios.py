@@ -49,8 +49,8 @@ def test_builds_that_cannot_be_told_apart_in_one_app_are_refused_unpaid(
     assert farm.uploads == []
 
 
-def test_a_pair_that_a_timeout_cut_in_two_is_run_again_whole(farm, measure, workload, home):
-    other = workload_of(home, workload.build.path, size=20_000)
+def test_a_pair_that_a_timeout_cut_in_two_is_run_again_whole(farm, measure, workload):
+    other = workload.but()
     farm.time_out_at = "coldlap-end 2-"
     # Keep only what was printed before the cut, so that the next lap cannot slip in.
     farm.edit_artifacts = lambda files: {"TESTSPEC_OUTPUT": files["TESTSPEC_OUTPUT"]}

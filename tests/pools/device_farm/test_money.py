@@ -77,6 +77,14 @@ def test_a_refused_request_books_nothing(farm, measure, home):
     assert [each.minutes for each in ledger.usage(home.db)] == [0]
 
 
+def test_a_run_of_another_method_is_not_taken_for_the_one_that_was_paid_for(
+    farm, measure, workload
+):
+    measure([workload])
+    measure([workload.but(method="encode")])
+    assert len(farm.runs) == 2
+
+
 def test_a_job_that_runs_again_reads_the_run_that_it_paid_for(farm, measure, driver_of):
     assert measure() == measure()
     [run] = farm.runs

@@ -14,16 +14,9 @@ TRIES = 3
 
 class Batch:
     def __init__(self, workloads: Sequence[Workload], pool: Pool) -> None:
-        keys = [
-            digest(
-                each.program.sha256, each.program.tokenizer_sha256, each.build.sha256, each.params
-            )
-            for each in workloads
-        ]
         self.workloads = workloads
-        self.key = digest(keys, pool.name, pool.clock_mode)
-        self.round_laps = len(set(keys))
-        """How many laps it takes to run each distinct workload once."""
+        self.key = digest(list(map(_key, workloads)), pool.name, pool.clock_mode)
+        self.round_laps = _round_laps(workloads)
         self.language = any(each.program.tokenizer for each in workloads)
         self._tries: Counter[int] = Counter()
         self._good: set[int] = set()
@@ -56,3 +49,22 @@ class Batch:
         self._tries[lap.slot] += 1
         if not lap.marks:
             self._good.add(lap.slot)
+
+
+def _key(workload: Workload) -> str:
+    """All that decides what a lap measures, and nothing about where this machine keeps it."""
+    program, inputs = workload.program, workload.inputs
+    return digest(
+        (program.sha256, program.tokenizer_sha256, program.companions, workload.build.sha256),
+        (workload.runner, workload.params, workload.method, inputs and inputs.sha256),
+        (workload.least_iterations, workload.outputs, workload.profile),
+    )
+
+
+def _round_laps(workloads: Sequence[Workload]) -> int:
+    """How many laps in a row are held against each other: 2 in a comparison, 1 in a plain job."""
+    # By identity, because the two sides of a comparison may be equal.
+    sides = list(map(id, workloads))
+    size = len(set(sides))
+    in_rounds = all(len(set(sides[at : at + size])) == size for at in range(0, len(sides), size))
+    return size if in_rounds else 1
