@@ -4,11 +4,12 @@ coldlap's own are listed in its `pyproject.toml`, just as those of any other pac
 """
 
 from collections.abc import Iterator, Mapping
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any
 
 from coldlap.core.errors import InputError
+from coldlap.core.metric import METRICS
 
 
 class Registry(Mapping[str, Any]):
@@ -58,3 +59,11 @@ POOLS = Registry("coldlap.pools")
 RUNNERS = Registry("coldlap.runners")
 RECIPES = Registry("coldlap.recipes")
 IMPORTERS = Registry("coldlap.importers")
+
+
+@cache
+def add_metrics_of_plugins() -> None:
+    """So that tables, verdicts and requirements know the metrics of other packages' runners."""
+    for name in RUNNERS:
+        if not RUNNERS.reference(name).startswith("coldlap."):
+            METRICS.update(RUNNERS[name].metrics)

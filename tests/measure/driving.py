@@ -1,21 +1,37 @@
 """Runs a strategy on made-up laps, with no device."""
 
+from coldlap.core.lap import Lap
 from coldlap.measure.strategies import Paired
 from tests.support.results import a_lap
 
 
+def laps_for(batch, lap_of, first_round):
+    """`lap_of(side)` gives a lap or its latency."""
+    return [
+        (made if isinstance(made := lap_of(side), Lap) else a_lap(made)).but(side=side, round=at)
+        for at, sides in enumerate(batch.rounds, first_round)
+        for side in sides
+    ]
+
+
 def drive(strategy, lap_of, lap_s=1):
-    """`lap_of(side)` gives a lap or its latency. Returns the batches."""
-    batches, rounds, spent_s = [], 0, 0
-    while batch := strategy(batches, spent_s):
-        batches.append([])
-        for sides in batch.rounds:
-            for side in sides:
-                lap = made if hasattr(made := lap_of(side), "marks") else a_lap(made)
-                batches[-1].append(lap.but(side=side, round=rounds))
-                spent_s += lap_s
-            rounds += 1
+    batches = []
+    while batch := strategy(batches, lap_s * sum(map(len, batches))):
+        batches.append(laps_for(batch, lap_of, batches[-1][-1].round + 1 if batches else 0))
     return batches
+
+
+def run_race(race, lap_of):
+    """Its end and all its laps, without replaying it for each batch."""
+    steps, laps = race.steps(), []
+    batch = next(steps)
+    while True:
+        taken = laps_for(batch, lap_of, laps[-1].round + 1 if laps else 0)
+        laps += taken
+        try:
+            batch = steps.send(taken)
+        except StopIteration as end:
+            return end.value, laps
 
 
 def until_over(source, rule, default_s=1000):

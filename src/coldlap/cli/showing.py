@@ -1,7 +1,7 @@
 """Results, as a person reads them."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich.console import Console
 
@@ -11,14 +11,14 @@ from coldlap.core.words import counted
 from coldlap.publish.tables import rows_of
 
 _STYLES = {"failed": "red", "skipped": "yellow", "measured": "yellow"}
+_SPARE_COLUMNS = ("first inference", "p99", "p90", "size", "load")
 
 
 def show_rows(console: Console, rows: Sequence[Mapping[str, str]]) -> None:
     """A table, or a block for each row where a table would not fit."""
     if not rows:
         return
-    widths = [max(len(key), *(len(row[key]) for row in rows)) + 2 for key in rows[0]]
-    if sum(widths) <= console.width:
+    if _width(rows, rows[0]) <= console.width:
         grid = table(*rows[0])
         for row in rows:
             grid.add_row(*row.values())
@@ -44,9 +44,30 @@ def show_results(console: Console, results: Sequence[Result], *, dated: bool = F
     if shared := [f"{key}: {rows[0][key]}" for key in same if key != "config" and rows[0][key]]:
         console.print(", ".join(shared))
     hidden = set(same) - {"config"}
-    show_rows(console, [{key: row[key] for key in row if key not in hidden} for row in rows])
+    columns = [key for key in rows[0] if key not in hidden]
+    # A table that lacks a few figures is easier to read than a block for each of many results.
+    spare, left_out = [key for key in _SPARE_COLUMNS if key in columns], []
+    if rows[1:] and _width(rows, set(columns) - set(spare)) <= console.width:
+        while _width(rows, columns) > console.width:
+            left_out.append(spare.pop(0))
+            columns.remove(left_out[-1])
+    show_rows(console, [{key: row[key] for key in columns} for row in rows])
     if any(result.metrics for result in results):
         console.print("Medians over laps, with 95 % intervals in brackets.", style="dim")
+    if left_out:
+        console.print(f"A wider window, or --json, also has: {', '.join(left_out)}.", style="dim")
+    needed = {name: count for each in results for name, count in each.samples_needed.items()}
+    if needed and not dated:
+        counts = " and ".join(f"{name} needs {count}" for name, count in needed.items())
+        console.print(
+            f"Too few samples a lap for a tail: {counts}. A --require on it takes enough.",
+            style="dim",
+            soft_wrap=True,
+        )
+
+
+def _width(rows: Sequence[Mapping[str, str]], columns: Iterable[str]) -> int:
+    return sum(max(len(key), *(len(row[key]) for row in rows)) + 2 for key in columns)
 
 
 def show_reasons(console: Console, results: Sequence[Result]) -> None:
@@ -55,6 +76,9 @@ def show_reasons(console: Console, results: Sequence[Result]) -> None:
             what = "is untrusted" if result.status == "measured" else result.status
             line = f"{result.title} {what}: {' '.join(result.reasons)}"
             console.print(line, style=_STYLES[result.status], soft_wrap=True)
+        for check in result.requirements if result.status != "failed" else ():
+            style = {"met": "green", "unsure": "yellow", "broken": "red"}[check.gate_outcome]
+            console.print(f"{result.title}: {check.in_words}", style=style, soft_wrap=True)
         for note in result.notes:
             console.print(
                 f"{result.title}: {note}" if results[1:] else note, style="dim", soft_wrap=True

@@ -10,6 +10,7 @@ from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import ClockMode, Device, Platform
 from coldlap.core.program import Program, Weights
+from coldlap.core.requirement import Check
 from coldlap.core.runtime import Build
 
 Status = Literal["measured", "failed", "skipped"]
@@ -60,6 +61,7 @@ class Result(Record):
     metrics: dict[str, Estimate] = {}
     samples_needed: dict[str, int] = {}
     """The tails that are left out, with the samples that each lap would need for them."""
+    requirements: tuple[Check, ...] = ()
     laps: tuple[Lap, ...] = ()
     build: Build | None = None
     unit: Device | None = None
@@ -90,6 +92,7 @@ class Result(Record):
             clocks=job.pool.clock_mode,
             status=status,
             reasons=reasons,
+            requirements=tuple(Check(requirement=text) for text in job.require),
             build=job.build,
             labels=job.labels,
             ended_at=ended_at,

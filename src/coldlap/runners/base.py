@@ -84,11 +84,6 @@ def runner_of(workload: Workload) -> Runner:
     return runner_named(workload.runner or _implied_runner(workload))
 
 
-def runners_metrics() -> dict[str, Metric]:
-    """The metrics that the installed runners add."""
-    return {name: metric for each in RUNNERS.values() for name, metric in each.metrics.items()}
-
-
 def _implied_runner(workload: Workload) -> str:
     """Earlier releases stored none. Only Python had a version then, and only iPhones no threads."""
     if workload.build.architecture:

@@ -6,6 +6,7 @@ from coldlap.core.job import Job
 from coldlap.core.lap import Lap, set_aside
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
+from coldlap.core.requirement import Requirement
 from coldlap.core.result import Result
 from coldlap.measure.loop import Measurement
 from coldlap.measure.strategies import UntilPrecise
@@ -16,6 +17,7 @@ from coldlap.store.home import Home
 from coldlap.store.jobs import update_outline
 from coldlap.system.clock import now
 from coldlap.verdicts.figures import summed_up
+from coldlap.verdicts.requirements import checks_of, least_iterations
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +27,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
     earlier = set_aside(home.db.patiently(lambda: laps_so_far(home, job.id)), "an earlier try")
     outline = Result.of(job, "failed", now()).but(program=program)
     measurement = Measurement(home, job.pool, claim, [])
+    requirements = list(map(Requirement.parse, job.require))
 
     def so_far() -> Result:
         unit, held_s, waited_s = measurement.device, measurement.held_s, measurement.waited_s
@@ -41,9 +44,11 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         workload = workload_of(home, job, program)
         expected = expected_of(home, job, workload)
         outline = described(outline, workload)
+        workload = workload.but(least_iterations=least_iterations(r.metric for r in requirements))
         measurement.workloads = [workload.but(outputs=expected.outputs is not None)]
-        measurement.run(UntilPrecise(job.sampling), on_lap)
-        result = summed_up(so_far(), measurement.laps, job.sampling)
+        measurement.run(UntilPrecise(job.sampling, requirements), on_lap)
+        result = summed_up(so_far().but(laps=measurement.laps), measurement.laps, job.sampling)
+        result = result.but(requirements=checks_of(result, requirements))
     except Exception as error:  # Not even a bug in a pool may stop the other jobs.
         log.debug("%s failed", job.title, exc_info=True)
         result = failure(so_far(), error)

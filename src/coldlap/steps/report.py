@@ -83,7 +83,7 @@ def _checks(db: Database, results: Sequence[Result], texts: Sequence[str]) -> It
     if not results:
         yield from (JobCheck(job="nothing measured", requirement=str(each)) for each in wanted)
     for result in results:
-        own: list[Requirement] = []
+        own = [Requirement.parse(each.requirement) for each in result.requirements]
         if requirements := dict.fromkeys([*wanted, *own]):
             for each in checks_of(get_result(db, result.id), requirements):
                 yield JobCheck(job=result.title + " (simulated)" * result.simulated, **dict(each))

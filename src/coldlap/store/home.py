@@ -9,6 +9,7 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from coldlap.core.errors import InputError
+from coldlap.plugins import add_metrics_of_plugins
 from coldlap.store.buckets import require_address
 from coldlap.store.database import Database
 from coldlap.store.upgrade import upgrade
@@ -26,6 +27,7 @@ class Home:
         programs_url: str | None = None,
         publish_url: str | None = None,
     ) -> None:
+        add_metrics_of_plugins()
         self.path = path.expanduser().absolute()
         self.database_url = database_url or f"sqlite:///{self.path / 'coldlap.db'}"
         self.programs_url = programs_url

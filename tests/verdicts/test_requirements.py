@@ -1,0 +1,118 @@
+from datetime import timedelta
+from itertools import cycle
+
+import pytest
+
+from coldlap.core.errors import InputError
+from coldlap.core.metric import Estimate
+from coldlap.core.pool import Sampling
+from coldlap.core.program import Program
+from coldlap.core.requirement import Requirement, requirements_in
+from coldlap.core.result import Run
+from coldlap.lab.lab import Lab
+from coldlap.measure.strategies import UntilPrecise
+from coldlap.steps.judge import judge_run
+from coldlap.store.results import save_results
+from coldlap.verdicts.gate import Gate
+from coldlap.verdicts.requirements import check, checks_of
+from tests.measure.driving import drive
+from tests.support.cli import coldlap
+from tests.support.results import NOON, a_result
+
+LATENCY = {"latency_ms": Estimate(median=10, low=9, high=12)}
+QUALITY = {"metric": "top1", "value": 0.92, "low": 0.85, "high": 0.96, "samples": 100}
+PROGRAM = Program(path="p", sha256="0", bytes=3_000_000, weights="seeded", quality=QUALITY)
+
+
+@pytest.mark.parametrize(
+    ("text", "read"),
+    [
+        (" P90_MS <= 20 ms", "p90_ms<=20"),
+        ("quality≥90%", "quality>=0.9"),
+        ("size_mb<1e3MB", "size_mb<1000"),
+    ],
+)
+def test_a_requirement_is_read_as_people_write_it(text, read):
+    assert list(map(str, requirements_in([text]))) == [read]
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("p90_ms", "keep the quotes"),
+        ("p90_ms=20", "is no requirement"),
+        ("p90_ms<nan", "is no requirement"),
+        ("p90_ms<2s", "ends in a unit"),
+        ("p90ms<20", "Did you mean 'p90_ms'"),
+    ],
+)
+def test_a_wrong_requirement_is_refused(text, words):
+    with pytest.raises(InputError, match=words):
+        requirements_in([text])
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome", "words"),
+    [
+        ("latency_ms<13", "met", "is met"),
+        ("latency_ms<8", "broken", "latency_ms is 10.0 (9.00–12.0), and the limit is 8."),
+        ("latency_ms<11", "unsure", "counts as met by its estimate"),
+        ("latency_ms<11", "unsure", "About 24 laps would settle it."),
+        ("latency_ms<9.5", "broken", "counts as broken by its estimate"),
+        ("p99_ms<9", "broken", "It takes 200 samples a lap"),
+        ("size_mb<=3", "met", "size_mb is 3.00,"),
+        ("quality>=0.9", "unsure", "About 1225 evaluation samples"),
+    ],
+)
+def test_a_requirement_is_judged_by_its_interval(text, outcome, words):
+    found = check(Requirement.parse(text), LATENCY, 6, PROGRAM)
+    assert (found.gate_outcome, words in found.in_words) == (outcome, True), found.in_words
+    assert Gate().fails([outcome]) == (outcome == "broken")
+    assert Gate(fail_if_unsure=True).fails([outcome]) == (outcome != "met")
+
+
+def test_an_untrusted_figure_settles_nothing():
+    (found,) = checks_of(a_result(trusted=False), requirements_in(["latency_ms<100"]))
+    assert found.outcome == "unsure"
+
+
+def test_laps_go_on_while_they_can_settle_a_requirement():
+    def laps_for(*texts):
+        values = cycle([10, 10.1, 10.02, 10.03, 10.04, 10.05])
+        strategy = UntilPrecise(Sampling(), requirements_in(texts))
+        return sum(map(len, drive(strategy, lambda _: next(values))))
+
+    assert (laps_for(), laps_for("latency_ms<20"), laps_for("latency_ms<10.035")) == (6, 6, 30)
+    assert 6 < laps_for("latency_ms<10.07") < 30
+
+
+def test_a_report_gates_on_requirements_and_gives_the_figures(home):
+    noise = PROGRAM.but(calibration="noise")
+    save_results(home.db, [a_result(metrics=LATENCY, program=noise)])
+    broken = coldlap("report", "--run", "run", "--require", "latency_ms<8")
+    assert (broken.status, "1 broken" in broken.out) == (3, True)
+    for words in ("10.0 ms (9.00–12.0)", "calibrated on noise"):
+        assert words in broken.out
+    unsure = ("report", "--run", "run", "--require", "latency_ms<11")
+    assert [coldlap(*unsure).status, coldlap(*unsure, "--fail-if-unsure").status] == [0, 3]
+    assert coldlap("report", "--require", "latency_ms<11").status == 3
+
+    save_results(home.db, [a_result(model="new", status="failed", trusted=False, metrics={})])
+    failed = coldlap(*unsure, "--json")
+    assert (failed.status, failed.json["newly_added"]) == (
+        1,
+        ["mv3 xnnpack_q8 threads=4 on pixels"],
+    )
+
+
+def test_a_scheduled_run_alerts_once_each_time_a_requirement_breaks(lab, home):
+    alerts = []
+    for hour, latency in enumerate([5, 20, 20, 10, 20, 5, 20]):
+        figures = {"latency_ms": Estimate(median=latency, low=latency - 2, high=latency + 2)}
+        result = a_result(metrics=figures, ended_at=NOON + timedelta(hours=hour))
+        result = result.but(requirements=checks_of(result, requirements_in(["latency_ms<11"])))
+        save_results(home.db, [result])
+        run = Run(run="run", results=[result])
+        judge_run(Lab(lab), home, run, lambda *told, at=hour: not alerts.append((at, *told)))
+    assert [each[0] for each in alerts] == [1, 6]
+    assert "latency_ms is 20.0 (18.0–22.0), and the limit is 11" in alerts[0][2]
