@@ -36,7 +36,7 @@ def test_an_earlier_labs_paid_schedule_does_not_start_for_needing_no_build(
 ):
     released = Path(__file__).parents[1] / "formats/0005/lab/deployments/farm_android_public.yaml"
     (lab / "deployments/a.yaml").write_text(released.read_text() + line)
-    deployment = Lab(lab).deployments["a"]
-    planned = plan_of(Lab(lab), home, deployment)
+    deployment = (opened := Lab(lab)).deployments["a"]
+    planned = plan_of(opened, home, deployment)
     planned = planned.but(jobs=[job.but(runtime=runtime) for job in planned.jobs])
     assert len(missing_consent(deployment, planned)) == waits
