@@ -14,7 +14,7 @@ from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
 from coldlap.core.errors import InputError
 from coldlap.core.words import span
 from coldlap.lab.lab import Lab
-from coldlap.leases.readiness import gauge_of
+from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.kinds import driver_for
 from coldlap.pools.overview import Overview, overview
@@ -72,7 +72,7 @@ def _devices(states: list[DeviceState]) -> Table:
     numbers = ("°C", "charge", "ready in")
     rows = table("pool", "device", "product", "state", *numbers, "why", right=numbers)
     for each in states:
-        gauge, percent = gauge_of(each.conditions), each.conditions.battery_percent
+        gauge, percent = gauge_of(each.conditions, EVERY_SENSOR), each.conditions.battery_percent
         cells = (
             each.pool,
             each.id,

@@ -12,6 +12,8 @@ from coldlap.leases.curve import wait_s
 
 THROTTLED = "throttled"
 """How the mark of a lap begins that heat has slowed."""
+EVERY_SENSOR: tuple[Sensor, ...] = ("skin", "battery", "cpu")
+"""For showing a device's temperature where its pool is not at hand."""
 _STEP_C = 1.5
 _NEAR_HOT_C = 2
 

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from coldlap.core.errors import WaitExpiredError
 from coldlap.core.unit import UnitStatus
 from coldlap.leases.queue import Candidate
-from coldlap.leases.readiness import gauge_of
+from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.shell.attached.checkup import TRIED
 from coldlap.pools.shell.attached.scan import Scanner
 from coldlap.pools.shell.attached.settings import AttachedPool
@@ -53,6 +53,6 @@ def usable_of(seen: Sequence[UnitStatus]) -> list[UnitStatus]:
 
 def _preference(status: UnitStatus) -> tuple[bool, float, float]:
     """The coolest of those that are ready, and then the one that will be ready first."""
-    gauge, ready_in_s = gauge_of(status.conditions, ("skin", "battery", "cpu")), status.ready_in_s
+    gauge, ready_in_s = gauge_of(status.conditions, EVERY_SENSOR), status.ready_in_s
     soon = math.inf if ready_in_s is None else ready_in_s
     return status.state == "set_aside", soon, gauge.celsius if gauge else math.inf
