@@ -1,13 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint demo
+.PHONY: run test quick lint demo
 
 run: .venv/installed
 	@$(BIN)/coldlap run mv3
 
 test: .venv/installed-for-tests
-	$(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+quick: .venv/installed-for-tests
+	$(BIN)/pytest -n 2 -q --quick $(ARGS)
 
 demo: .venv/installed-for-tests
 	@$(BIN)/python -m tests.sim.demo $(ARGS)

@@ -13,7 +13,12 @@ from tests.support.labs import make_lab, stock
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import S3, Postgres
 
-pytest_plugins = ["tests.sim.phone.plugin", "tests.support.browser", "tests.support.native"]
+pytest_plugins = [
+    "tests.sim.phone.plugin",
+    "tests.support.browser",
+    "tests.support.native",
+    "tests.support.selection",
+]
 
 keep_to_loopback()
 # Under nohup a simulated phone's shell would inherit its deafness to a hang-up.

@@ -3,7 +3,9 @@ import signal
 import psutil
 import pytest
 
+from coldlap.core.lease import Claim
 from coldlap.orchestrate import runs
+from coldlap.pools.host.driver import hold_host
 from coldlap.store import jobs, leases
 from coldlap.store.results import iter_results
 from tests.support.cli import coldlap, eventually, is_gone, start
@@ -66,16 +68,16 @@ def only_result(home, children):
 
 
 @pytest.mark.parametrize(
-    ("number", "fault", "expected"),
+    ("number", "expected"),
     [
-        (signal.SIGSEGV, "program", "The runner was killed by SIGSEGV"),
-        (signal.SIGSTOP, "program", "did not finish within 5 s"),
-        (signal.SIGKILL, "lab", "coldlap run --resume "),
+        (signal.SIGSEGV, "The runner was killed by SIGSEGV"),
+        (signal.SIGSTOP, "did not finish within 5 s"),
+        (signal.SIGKILL, "is tried again: The runner was killed by SIGKILL"),
     ],
-    ids=["segfault", "hang", "killed"],
+    ids=["segfault", "hang", "killed in every try"],
 )
 def test_a_runner_that_dies_or_hangs_is_a_failed_result(
-    lab, home, under_way, tmp_path, number, fault, expected
+    lab, home, under_way, tmp_path, number, expected
 ):
     if number == signal.SIGSTOP:
         edit(lab / "devices/host.yaml", {"lap_timeout_s: 60": "lap_timeout_s: 5"})
@@ -83,7 +85,7 @@ def test_a_runner_that_dies_or_hangs_is_a_failed_result(
     signal_a_lap(run, number)
     assert run.returncode == 1
     assert expected in (tmp_path / "log").read_text()
-    assert only_result(home, children).fault == fault
+    assert only_result(home, children).fault == "program"
 
 
 @pytest.mark.parametrize(
@@ -106,6 +108,16 @@ def test_an_interrupt_ends_everything_keeps_the_laps_and_says_how_to_resume(
     assert f"coldlap run --resume {job.run}" in said
     assert only_result(home, children).status == "skipped"
     assert not served or runs.state_of(home, job.run).state == "Cancelled"
+
+
+def test_a_failure_of_the_lab_says_how_to_resume(lab, home, exported):
+    exported("tiny")
+    edit(lab / "devices/host.yaml", {"lap_s: 0.01": "wait_timeout_s: 0.1"})
+    with hold_host(home, Claim(holder="a test"), 60):
+        answer = coldlap("run", "tiny")
+    (result,) = iter_results(home.db)
+    assert (answer.status, result.fault) == (1, "lab")
+    assert f"coldlap run --resume {result.run}" in answer.out
 
 
 def test_a_killed_run_leaves_no_process_and_resumes(home, under_way):

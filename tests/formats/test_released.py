@@ -3,19 +3,30 @@
 Never edit one. Add another when a format changes.
 """
 
+import json
+import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from coldlap import api
 from coldlap.export import cache
+from coldlap.export import key as keys
 from coldlap.lab.lab import Lab
+from coldlap.lab.plan import plan
+from coldlap.steps.fit import series_of
 from coldlap.store import outbox, runs
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
+from tests.formats.surface import surface
+from tests.support.labs import stock
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
 
@@ -25,12 +36,15 @@ def release(request):
     return request.param
 
 
-def test_its_store_and_cache_open_whole(release, tmp_path):
+def its_home(release, tmp_path):
     with closing(sqlite3.connect(tmp_path / "coldlap.db")) as database:
         database.executescript((release / "store.sql").read_text())
     shutil.copytree(release / "programs", tmp_path / "programs")
-    home = Home(tmp_path)
+    return Home(tmp_path)
 
+
+def test_its_store_and_cache_open_whole(release, tmp_path):
+    home = its_home(release, tmp_path)
     result = get_result(home.db, "measured")
     assert (result.metrics["latency_ms"].low, result.commit, result.simulated) == (
         2.25,
@@ -56,3 +70,52 @@ def test_its_lab_files_are_all_read(release):
     assert lab.pool("google_pixel_3_private_rooted").clock_mode == "locked"
     assert lab.runtime("android").folder == release / "lab/runtimes/android"
     assert lab.deployment("pixel_3").schedule.every == "2h"
+
+
+def test_its_functions_flags_and_json_keys_are_all_there(release):
+    now = surface()
+    for line in (release / "surface.txt").read_text().splitlines():
+        thing, _, names = line.partition(":")
+        assert set(names.split()) - set(now[thing]) == set(), thing
+
+
+@pytest.mark.parametrize(
+    ("model", "job_id", "series", "key"),
+    [
+        ("tiny", "744e5e8f0f047756", "55c961b3d57cecc5", "f4ea342f093bedc3"),
+        ("mv3", "9cb798559d76b073", "cf59772942633d84", "6da97ee2d5108c71"),
+        ("llama-qlora", "fe39e96caa053789", "17763bd7456b818b", "132ecb0095f180d1"),
+    ],
+)
+def test_its_runs_resume_its_series_go_on_and_its_cache_is_hit(
+    home, monkeypatch, model, job_id, series, key
+):
+    """The values are those that the release of format 0005 gave for these versions."""
+    versions = {"torch": "2", "torchao": "0", "executorch": "1", "torchvision": "0", "timm": "1"}
+    monkeypatch.setattr(keys, "environment_of", lambda _: SimpleNamespace(versions=versions))
+    (job,) = plan(Lab(RELEASES[0] / "lab"), home, api.request(model), "run", resolve=False).jobs
+    assert (job.id, series_of(job), keys.key_of(home, job.export)[:16]) == (job_id, series, key)
+
+
+@pytest.mark.usefixtures("_exporting_home")
+def test_its_script_runs_unchanged_in_its_lab_and_home(release, tmp_path, request):
+    lab, home = shutil.copytree(release / "lab", tmp_path / "lab"), its_home(release, tmp_path)
+    stock(request.getfixturevalue("_exporting_home"), home, lab, "tiny")
+    env = os.environ | {"COLDLAP_HOME": str(home.path)}
+    done = subprocess.run(
+        [sys.executable, release / "script.py"], cwd=lab, env=env, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    title = "tiny xnnpack_fp32 layers=2 threads=1 on host"
+    assert json.loads(done.stdout) == {
+        "planned": [title],
+        "cached": [True],
+        "failed": [],
+        "measured": [[title, "measured", "55c961b3d57cecc5"]],
+        "latency": True,
+        "published": True,
+        "old": ["measured"],
+        "changes": [],
+        "models": True,
+        "refusal": "Unknown model 'mv33'. Did you mean 'mv3'",
+    }

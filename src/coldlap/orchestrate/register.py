@@ -43,7 +43,7 @@ _PAUSED = "paused"
 # Fixed, so that registering again does not move a schedule.
 _ANCHOR = datetime(2026, 1, 1, tzinfo=UTC)
 # Each worker says where its own Python is.
-_COMMAND = """/bin/sh -c 'exec "$COLDLAP_PYTHON" -P -m prefect.engine'"""
+_COMMAND = """/bin/sh -c 'exec "$COLDLAP_PYTHON" -P -m coldlap.orchestrate.flow_main'"""
 
 
 class Registered(Record):

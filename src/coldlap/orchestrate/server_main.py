@@ -1,21 +1,19 @@
 """The process of coldlap's Prefect server: Prefect's own app, closed to other origins."""
 
-import gc
 import socket
 import sys
 
+from coldlap.system.startup import collect_garbage_less
+
 
 def main(kind: str, descriptor: str) -> None:
-    # Start-up makes much that lives for ever, and collecting it again and again is wasted.
-    gc.disable()
+    collect_garbage_less()
     import uvicorn
     from prefect.server.api.server import create_app
 
     from coldlap.system.origins import SameOrigin
 
     app = SameOrigin(create_app(ephemeral=kind == "passing", final=True))
-    gc.freeze()
-    gc.enable()
     config = uvicorn.Config(
         app, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=3
     )

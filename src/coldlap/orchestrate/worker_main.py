@@ -7,13 +7,16 @@ import sys
 from contextlib import suppress
 
 import psutil
-from prefect.workers.process import ProcessWorker
 
 from coldlap.orchestrate.environment import WORK_POOL
 from coldlap.system.identity import this_process
+from coldlap.system.startup import collect_garbage_less
 
 
 async def main(*queues: str) -> None:
+    collect_garbage_less()
+    from prefect.workers.process import ProcessWorker
+
     # By this name, whoever is on the same machine can tell at once that it has died.
     worker = ProcessWorker(WORK_POOL, list(queues), this_process(), create_pool_if_not_found=False)
     stop = asyncio.Event()

@@ -11,6 +11,7 @@ from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.pool import Architecture, Device, Pool
+from coldlap.core.runtime import RuntimeSpec
 from coldlap.store.home import Home
 
 P = TypeVar("P", bound=Pool)
@@ -119,6 +120,10 @@ class Driver(ABC, Generic[P]):
     def private_words(self) -> list[str]:
         """Serials, names and addresses, which the doctor's archive must not hold."""
         return []
+
+    def start_early(self, runtime: RuntimeSpec) -> None:
+        """Before a run, starts what its laps will need and is slow to start. It does not wait."""
+        return
 
     def copy_ahead(self, workloads: Sequence[Workload]) -> None:
         """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""

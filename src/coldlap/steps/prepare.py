@@ -7,9 +7,7 @@ from coldlap.core.job import Plan, Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.runtimes import missing_runtimes
-from coldlap.pools.host import processes
-from coldlap.pools.host.settings import Settings as HostPool
-from coldlap.runtimes.python import resolve_python
+from coldlap.pools.kinds import driver_for
 from coldlap.store.home import Home
 
 _planned: ContextVar[Plan | None] = ContextVar("planned", default=None)
@@ -21,9 +19,7 @@ def prepare(lab: Lab, home: Home, request: Request) -> None:
     if missing := missing_runtimes(lab, planned.jobs):
         raise InputError(f"{missing[0]} {lab.whereabouts}")
     for pool, jobs in planned.by_pool:
-        runtime = lab.runtime(jobs[0].runtime)
-        if isinstance(pool, HostPool) and pool.forks and runtime.python:
-            processes.warm(resolve_python(runtime))
+        driver_for(pool, home).start_early(lab.runtime(jobs[0].runtime))
     _planned.set(planned)
 
 

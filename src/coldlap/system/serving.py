@@ -1,5 +1,6 @@
 """The child's end of `remote`. It needs only the standard library, so any environment runs it."""
 
+import gc
 import importlib
 import importlib.util
 import json
@@ -70,7 +71,11 @@ def _main(target: str, argument: str) -> None:
     sys.modules["coldlap"] = importlib.util.module_from_spec(spec)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     module, _, name = target.partition(":")
+    # What imports make lives for ever, and torch's import is a third shorter this way.
+    gc.disable()
     found = getattr(importlib.import_module(module), name)
+    gc.freeze()
+    gc.enable()
     if not isinstance(found, type):
         sys.exit(found(argument))
     os.set_inheritable(int(argument), False)

@@ -11,14 +11,15 @@ from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.pool import Architecture
+from coldlap.core.runtime import RuntimeSpec
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
-from coldlap.pools.host import machine
+from coldlap.pools.host import machine, processes
 from coldlap.pools.host.lap import run_laps
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
-from coldlap.runtimes.python import environment_of
+from coldlap.runtimes.python import environment_of, resolve_python
 from coldlap.store import leases
 from coldlap.store.home import Home
 from coldlap.system.memory import available_gb
@@ -77,12 +78,14 @@ class ReservedHost:
 
 
 class PoolDriver(Driver[Settings]):
-    attempts = 1
-
     @contextmanager
     def reserve(self, claim: Claim) -> Iterator[ReservedHost]:
         with hold_host(self.home, claim, self.pool.wait_timeout_s) as lease:
             yield ReservedHost(self.pool, lease)
+
+    def start_early(self, runtime: RuntimeSpec) -> None:
+        if self.pool.forks and runtime.python:
+            processes.warm(resolve_python(runtime))
 
     def architecture(self) -> Architecture:
         system, architecture = platform.system(), platform.machine()

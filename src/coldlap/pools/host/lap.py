@@ -1,6 +1,7 @@
 """Runs laps on this machine: one alone, or several that take turns."""
 
 import os
+import signal
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
@@ -8,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import KilledError, ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.words import span
@@ -89,7 +90,8 @@ class _Running:
         if cause and status > 0:
             raise ProgramError(cause)
         said = cause or output.strip()[-600:]
-        raise ProgramError(f"The runner {how_it_ended(status)}{': ' if said else '.'}{said}")
+        kind = KilledError if status == -signal.SIGKILL else ProgramError
+        raise kind(f"The runner {how_it_ended(status)}{': ' if said else '.'}{said}")
 
     def close(self) -> None:
         self._process.close()

@@ -1,0 +1,55 @@
+"""`--quick` leaves out the tests that need an export, a server, a browser or a process of coldlap.
+
+They are known by their fixtures and by what they call. Mark any other with `pytest.mark.slow`.
+"""
+
+from types import FunctionType
+
+import pytest
+
+_SLOW_FIXTURES = {
+    *("_exporting_home", "native_build", "page", "served"),
+    *("_prefect_server", "postgres", "_s3", "_adb_server", "_sshd"),
+}
+_SLOW_CALLS = {"coldlap", "start", "subprocess", "export", "Child", "Remote", "Bench", "Sshd"}
+_SLOW_PATHS = ("tests/pools/device_farm", "tests/pools/iphone", "tests/sim")
+_LONGEST = ("test_soak.py", "test_up.py", "test_manual.py", "test_workers.py", "test_demo.py")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--quick", action="store_true", help="leave the slow tests out")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: `make quick` leaves it out")
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
+        items[:] = [item for item in items if not _is_slow(item)]
+    # A long file that starts last would leave the other process with nothing to do.
+    items.sort(key=lambda item: item.path.name not in _LONGEST)
+
+
+def _is_slow(item):
+    on_postgresql = hasattr(item, "callspec") and "postgresql" in item.callspec.id
+    return bool(
+        on_postgresql
+        or item.get_closest_marker("slow")
+        or item.nodeid.startswith(_SLOW_PATHS)
+        or _SLOW_FIXTURES & set(item.fixturenames)
+        or _SLOW_CALLS & _names_used(item.function, set())
+    )
+
+
+def _names_used(function, seen):
+    """The global names in it, and in the helpers of tests/ that it calls."""
+    for name in function.__code__.co_names:
+        if name in function.__globals__ and name not in seen:
+            seen.add(name)
+            found = function.__globals__[name]
+            if isinstance(found, FunctionType) and found.__module__.startswith("tests."):
+                _names_used(found, seen)
+    return seen
