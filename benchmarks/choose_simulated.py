@@ -51,6 +51,5 @@ if __name__ == "__main__":
     total = {key: sum(each[key] for each in tries) for key in tries[0]}
     print(f"The best, or one within the margin: {total['right']} of {TRIES}")
     print(f"Laps: {total['laps'] / TRIES:.0f}, against {total['laps in full'] / TRIES:.0f} in full")
-    print(
-        f"The winner's figure is off by {median(each['error'] for each in tries):+.2%} at the median"
-    )
+    error = median(each["error"] for each in tries)
+    print(f"The winner's figure is off by {error:+.2%} at the median")

@@ -4,9 +4,14 @@ import json
 import subprocess
 import sys
 import time
+from contextlib import redirect_stderr, redirect_stdout
+from io import StringIO
 from typing import NamedTuple
+from unittest.mock import patch
 
 import psutil
+
+from coldlap.cli.main import main
 
 COMMAND = [sys.executable, "-m", "coldlap"]
 
@@ -51,3 +56,15 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
+
+
+def coldlap_here(*arguments):
+    """As `coldlap`, but in this process, which spares a test that only reads the store a start."""
+    with (
+        redirect_stdout(out := StringIO()),
+        redirect_stderr(err := StringIO()),
+        patch("coldlap.cli.answer._show_progress"),
+        patch("signal.signal"),
+    ):
+        status = main(list(map(str, arguments)))
+    return Outcome(status, out.getvalue(), err.getvalue())

@@ -39,8 +39,9 @@ def test_what_is_too_large_never_reaches_a_phone_and_the_closest_is_named(
 
 
 def test_a_candidate_that_crashes_is_ruled_out_and_each_pool_has_its_answer(
-    exported, lab, home, phone
+    exported, lab, home, phone, monkeypatch
 ):
+    monkeypatch.setattr("coldlap.measure.race.FINAL_ROUNDS", 1)
     exported("tiny"), exported("tiny", "xnnpack_q8")
     (lab / "devices/others.yaml").write_text((lab / "devices/phones.yaml").read_text())
     phone.cues[1] = "abort"

@@ -16,7 +16,7 @@ from coldlap.store.results import save_results
 from coldlap.verdicts.gate import Gate
 from coldlap.verdicts.requirements import check, checks_of
 from tests.measure.driving import drive
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap_here
 from tests.support.results import NOON, a_result
 
 LATENCY = {"latency_ms": Estimate(median=10, low=9, high=12)}
@@ -89,16 +89,19 @@ def test_laps_go_on_while_they_can_settle_a_requirement():
 def test_a_report_gates_on_requirements_and_gives_the_figures(home):
     noise = PROGRAM.but(calibration="noise")
     save_results(home.db, [a_result(metrics=LATENCY, program=noise)])
-    broken = coldlap("report", "--run", "run", "--require", "latency_ms<8")
+    broken = coldlap_here("report", "--run", "run", "--require", "latency_ms<8")
     assert (broken.status, "1 broken" in broken.out) == (3, True)
     for words in ("10.0 ms (9.00–12.0)", "calibrated on noise"):
         assert words in broken.out
     unsure = ("report", "--run", "run", "--require", "latency_ms<11")
-    assert [coldlap(*unsure).status, coldlap(*unsure, "--fail-if-unsure").status] == [0, 3]
-    assert coldlap("report", "--require", "latency_ms<11").status == 3
+    assert [coldlap_here(*unsure).status, coldlap_here(*unsure, "--fail-if-unsure").status] == [
+        0,
+        3,
+    ]
+    assert coldlap_here("report", "--require", "latency_ms<11").status == 3
 
     save_results(home.db, [a_result(model="new", status="failed", trusted=False, metrics={})])
-    failed = coldlap(*unsure, "--json")
+    failed = coldlap_here(*unsure, "--json")
     assert (failed.status, failed.json["newly_added"]) == (
         1,
         ["mv3 xnnpack_q8 threads=4 on pixels"],

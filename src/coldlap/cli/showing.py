@@ -71,6 +71,10 @@ def _width(rows: Sequence[Mapping[str, str]], columns: Iterable[str]) -> int:
 
 
 def show_reasons(console: Console, results: Sequence[Result]) -> None:
+    programs = {(each.model, each.config): each.program for each in results if each.program}
+    for (model, config), program in programs.items():
+        for warning in program.warnings:
+            console.print(f"{model} {config}: {warning}", style="yellow", soft_wrap=True)
     for result in results:
         if result.reasons:
             what = "is untrusted" if result.status == "measured" else result.status
