@@ -1,2 +1,3 @@
-description: ExecuTorch's executor_runner and llama_main, built for arm64-v8a. See docs/phones.md.
-folder: runtimes/android # Or an archive, a URL or a repository. See docs/runtimes.md.
+description: Your own runners for Android, built with the NDK. See docs/runtimes.md.
+# While this folder holds no runner for a model, Android pools measure it on the installed release.
+folder: runtimes/android # Or an archive, a URL or a repository.

@@ -12,7 +12,10 @@ def test_the_shipped_pixel_deployment_measures_the_three_models_and_says_what_it
     jobs = checked["pixel_3"].plan.jobs
     assert [job.export.config for job in jobs] == ["xnnpack_q8", "llama3_spinquant", "llama3_qlora"]
     missing = " ".join(lacks(lab, home, checked["pixel_3"].plan))
-    assert all(words in missing for words in ("adb server", "runtime android", "HF_TOKEN"))
+    assert "adb server" in missing
+    assert "runtime" not in missing
+    assert [(job.runtime, job.runner) for job in jobs] == [("installed", "native")] * 3
+    assert [bool(job.skip and "llama_main" in job.skip) for job in jobs] == [False, True, True]
     assert lacks(lab, home, checked["pixel_3"].plan, ["google_pixel_3_private_rooted"]) == []
     assert lacks(lab, home, checked["host"].plan) == []
 

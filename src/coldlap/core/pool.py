@@ -37,8 +37,6 @@ class Sampling(Spec):
 class Pool(Spec):
     driver: ClassVar[str]
     """The `module:class` that reserves its devices, a `coldlap.pools.base.Driver`."""
-    runs_python: ClassVar[bool] = False
-    """Whether its runtimes are Python environments, as against folders of built files."""
 
     name: Name
     kind: str
@@ -71,11 +69,6 @@ class Pool(Spec):
     @property
     def clock_mode(self) -> ClockMode:
         return "free"
-
-    @property
-    def takes_lap_params(self) -> bool:
-        """Whether its runner can be told the threads, and a language model's token counts."""
-        return True
 
 
 class Device(Record):

@@ -12,13 +12,15 @@ from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.requirement import requirements_in
-from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.export.header import require_program
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program, model_of_file
 from coldlap.lab.needs import obstacle
+from coldlap.lab.runtimes import Choice, choose
+from coldlap.lab.runtimes import resolve_runtime as resolve_runtime
+from coldlap.lab.runtimes import resolved as resolved
+from coldlap.lab.support import unsupported_by_runtime
 from coldlap.lab.sweep import combinations, require_known
-from coldlap.runtimes.python import resolve_python
 from coldlap.store import uploads
 from coldlap.store.home import Home
 
@@ -41,11 +43,16 @@ def plan(
     asked, request = request, uploads.with_local_files(home, request)
     pools = [lab.pool(name) for name in dict.fromkeys(request.pools)]
     exports = exports_of(lab, request)
+    choices = {
+        (pool.name, language): choose(lab, pool, request.runtime, language)
+        for pool in pools
+        for language in {export.model.is_language for export in exports}
+    }
     every = (
         job
         for pool in pools
         for export in exports
-        for job in _jobs(request, export, pool, _runtime_for(lab, pool, request))
+        for job in _jobs(request, export, pool, choices[pool.name, export.model.is_language])
     )
     unnamed = Plan(run="", request=asked, jobs=tuple(_limited(every)))
     planned = for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
@@ -64,14 +71,6 @@ def for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
 
     jobs = (job.but(id=id_of(job), run=run, scheduled=scheduled) for job in planned.jobs)
     return planned.but(run=run, jobs=tuple(jobs))
-
-
-def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
-    """The plan with the build that each of its runtimes stands for now."""
-    needed = {job.runtime for job in planned.jobs if not job.skip}
-    builds = {name: resolve_runtime(lab.runtime(name), home) for name in sorted(needed)}
-    jobs = (job if job.skip else job.but(build=builds[job.runtime]) for job in planned.jobs)
-    return planned.but(jobs=tuple(jobs))
 
 
 def exports_of(lab: Lab, request: Request) -> list[Export]:
@@ -100,14 +99,6 @@ def _require_configs(lab: Lab, models: list[Model], names: Sequence[str]) -> Non
             )
 
 
-def resolve_runtime(spec: RuntimeSpec, home: Home) -> Build:
-    if spec.python:
-        return resolve_python(spec)
-    from coldlap.runtimes.builds import resolve_build
-
-    return resolve_build(spec, home)
-
-
 def _models(lab: Lab, request: Request) -> list[Model]:
     if request.tokenizer and not any(map(is_program, request.models)):
         raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
@@ -132,21 +123,12 @@ def _models(lab: Lab, request: Request) -> list[Model]:
     return models
 
 
-def _runtime_for(lab: Lab, pool: Pool, request: Request) -> RuntimeSpec:
-    spec = lab.runtime(request.runtime or pool.runtime)
-    if pool.runs_python != bool(spec.python):
-        wanted = "a Python environment" if pool.runs_python else "a build for its phones"
-        raise InputError(
-            f"The pool {pool.name} needs {wanted}, and the runtime {spec.name} is not."
-        )
-    return spec
-
-
-def _jobs(request: Request, export: Export, pool: Pool, runtime: RuntimeSpec) -> Iterator[Job]:
+def _jobs(request: Request, export: Export, pool: Pool, choice: Choice) -> Iterator[Job]:
+    runtime, runner = choice
     export, model = export.but(python=runtime.export_python), export.model
     lap_params = {"threads": pool.threads, **model.lap_params}
-    skip = obstacle(export, pool)
-    if not pool.takes_lap_params:
+    skip = obstacle(export, pool) or unsupported_by_runtime(request, export, runtime)
+    if not runner.abilities.lap_params:
         if fixed := sorted(lap_params.keys() & request.params.keys()):
             skip = skip or f"The runner of {pool.name} cannot set {', '.join(fixed)}."
         lap_params = {}
@@ -162,6 +144,7 @@ def _jobs(request: Request, export: Export, pool: Pool, runtime: RuntimeSpec) ->
             export=export,
             pool=pool,
             runtime=runtime.name,
+            runner=runner.name,
             build=None,
             params=params,
             sampling=sampling,

@@ -4,10 +4,11 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from coldlap.core.errors import InputError
-from coldlap.core.job import Job
+from coldlap.core.job import Job, Plan
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.lab.lab import Lab
+from coldlap.lab.support import unsupported_by_build
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
 from coldlap.runtimes.builds import missing_files, resolve_build
@@ -56,8 +57,13 @@ def has_runtime(lab: Lab, pool: Pool) -> bool:
 
 def missing_runtimes(lab: Lab, jobs: Iterable[Job]) -> list[str]:
     """What the runtimes of these jobs still need on this machine, each with the next step."""
-    names = dict.fromkeys(job.runtime for job in jobs if not job.skip)
-    return list(filter(None, (missing_files(lab.runtime(name)) for name in names)))
+    found = []
+    for name, runners in dict.fromkeys((j.runtime, j.pool.runners) for j in jobs if not j.skip):
+        if missing := missing_files(lab.runtime(name)):
+            needs_no_build = name != INSTALLED and _takes_wheels(list(map(runner_named, runners)))
+            way_on = f" Or name the runtime {INSTALLED}, which needs no build of yours."
+            found.append(missing + way_on * needs_no_build)
+    return found
 
 
 def took_the_installed_release(job: Job, asked: str | None) -> bool:
@@ -72,6 +78,22 @@ def resolve_runtime(spec: RuntimeSpec, home: Home, pool: Pool | None = None) -> 
     if spec.from_wheel and pool:
         return resolve_build(spec, home, architecture=driver_for(pool, home).architecture())
     return resolve_build(spec, home)
+
+
+def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
+    """The plan with the build that each of its runtimes stands for now."""
+    builds: dict[tuple[str, str | None], Build] = {}
+
+    def with_build(job: Job) -> Job:
+        spec = runtime_on(lab, job.pool, job.runtime)
+        key = spec.name, job.pool.name if spec.from_wheel else None
+        if key not in builds:
+            builds[key] = resolve_runtime(spec, home, job.pool)
+        runner = runner_named(job.runner or job.pool.runners[0])
+        skip = unsupported_by_build(planned.request, job.export, spec, builds[key], runner)
+        return job.but(skip=skip) if skip else job.but(build=builds[key])
+
+    return planned.but(jobs=tuple(job if job.skip else with_build(job) for job in planned.jobs))
 
 
 def _runners(pool: Pool, spec: RuntimeSpec) -> list[Runner]:

@@ -3,7 +3,7 @@
 import hashlib
 import shutil
 
-from coldlap.lab.plan import resolve_runtime
+from coldlap.lab.runtimes import resolve_runtime
 from tests.sim.demo.stage import RUNTIME
 from tests.sim.phone import make_runtime
 

@@ -96,10 +96,6 @@ class Settings(AndroidPool):
         return self.test_type or ("APPIUM_NODE" if self._has_app else "APPIUM_WEB_NODE")
 
     @property
-    def takes_lap_params(self) -> bool:
-        return self.platform == "android"
-
-    @property
     def _has_app(self) -> bool:
         return self.platform != "android" or self.apk is not None
 

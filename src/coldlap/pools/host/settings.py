@@ -14,8 +14,6 @@ from coldlap.core.runtime import INSTALLED
 class Settings(Pool):
     driver: ClassVar[str] = "coldlap.pools.host.driver:PoolDriver"
 
-    runs_python: ClassVar[bool] = True
-
     platform: Literal["host"] = "host"
     runtime: Name = INSTALLED
     threads: PositiveInt = 1

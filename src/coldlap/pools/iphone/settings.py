@@ -33,9 +33,5 @@ class Settings(Pool):
     cooldown: AbsoluteCooldown = Cooldown()
 
     @property
-    def takes_lap_params(self) -> bool:
-        return False
-
-    @property
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(costly_batches=True)
