@@ -20,3 +20,16 @@ def figure(response, name):
 
 def link(response, label):
     return html.unescape(re.search(rf'href="([^"]*)"[^>]*>[^<]*{label}', response.text)[1])
+
+
+def hidden_fields(response):
+    """What the page's buttons would send."""
+    found = {}
+    for name, value in re.findall(r'type="hidden" name="(\w+)" value="([^"]*)"', response.text):
+        found.setdefault(name, []).append(html.unescape(value))
+    return found
+
+
+def field_errors(response):
+    found = re.findall(r'id="(\w+)-error"[^>]*>(.*?)</p>', response.text, flags=re.S)
+    return {name: html.unescape(re.sub(r"<[^>]*>", "", text)) for name, text in found}

@@ -12,10 +12,12 @@ from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
+from coldlap.core.profile import Breakdown, Instance, Operator, OperatorChange, Profile
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import Reading, UnitStatus
 from coldlap.store import leases, units, waiters
+from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.store.verdicts import amend_change, save_comparison
 from coldlap.system.clock import now
@@ -88,13 +90,14 @@ def tell(home, name="mv3"):
     evidence["differences"] = (Difference(what=name, before=name, after=name),)
     change = store_change(home, before[-1], after[0], **evidence)
     _farm(home, name, warm)
+    save_profile(home.db, a_profile(name, unit))
     first, series = after[0], after[0].series
     pages = [
         *("/", "/changes", "/results", "/compare", "/sweeps", "/farm"),
         *("/compare?by=config", "/compare?by=runtime", f"/runs/{first.run}"),
         *(f"/series/{series}", f"/sweeps/{series}", f"/changes/{change.id}"),
         *(f"/results/{each.id}" for each in (first, *others[:2])),
-        f"/comparisons/{comparison.id}",
+        *(f"/comparisons/{comparison.id}", "/profiles", "/profiles/profiled"),
     ]
     return SimpleNamespace(change=change, first=first, series=series, pages=pages, failed=others[1])
 
@@ -118,6 +121,27 @@ def _compared(home, result, name):
     )
     save_comparison(home.db, comparison)
     return comparison
+
+
+def a_profile(name, device):
+    """Two sides, in which `name` is the slowest operator and is not delegated."""
+    operators = [
+        Operator(name=name, delegated=False, calls=1, ms=7, low=6.9, high=7.1, share=0.7),
+        Operator(name="Convolution", delegated=True, calls=12, ms=3, share=0.3),
+    ]
+    side = Breakdown(
+        label=name,
+        program_sha256=PROGRAM.sha256,
+        latency_ms=around(10)["latency_ms"],
+        total_ms=10,
+        operators=operators,
+        instances=[Instance(**dict(each), instruction=0, module=name) for each in operators],
+        delegate_calls=1,
+        between_delegates_ms=0,
+    )
+    grown = OperatorChange(name=name, delegated=False, a_ms=7, b_ms=7, ms=0, verdict="unsure")
+    about = {"id": "profiled", "pool": name, "device": device, "ended_at": now(), "laps": 6}
+    return Profile(**dict(side), **about, b=side, changes=[grown])
 
 
 def _farm(home, name, conditions):

@@ -9,7 +9,7 @@ from coldlap.store.verdicts import list_changes
 from coldlap.system.origins import CREDENTIALS
 from coldlap.web.views.parameters import again, in_pairs
 from tests.support.cli import coldlap
-from tests.web.reading import words
+from tests.web.reading import hidden_fields, words
 from tests.web.story import measured, tell
 
 
@@ -84,6 +84,28 @@ def test_the_buttons_ask_for_the_very_series_that_they_stand_by(home):
     }
     sides = {"a": "mv3:xnnpack_fp32@android", "b": "mv3:xnnpack_q8@android"}
     assert in_pairs(Lab.open(), fp32, q8) == sides | shared | {"weights": "seeded"}
+
+
+def test_a_button_that_would_spend_device_minutes_asks_first(home, client):
+    save_results(home.db, [result := measured(1, pool="google_pixel_8_public", params={})])
+    form = {"series": result.series}
+
+    asked = client.post("/actions/measure", data=form)
+    agreed = client.post("/actions/measure", data=hidden_fields(asked))
+
+    assert "device minutes in 1 Device Farm run" in words(asked)
+    assert "Nothing has started yet" in words(asked)
+    assert "No Prefect server runs" in words(agreed)
+
+
+def test_a_button_says_so_when_prefect_hangs(home, client, monkeypatch):
+    save_results(home.db, [result := measured(1, pool="adb")])
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{silent.getsockname()[1]}/api")
+        answer = client.post("/actions/measure", data={"series": result.series})
+
+    assert answer.status_code == 503
+    assert "does not answer (timed out)" in words(answer)
 
 
 def test_an_action_that_cannot_start_says_why(home, client):

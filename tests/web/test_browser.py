@@ -83,6 +83,13 @@ def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served
     expect(page.locator("#units")).to_contain_text("Held by Kim", **PATIENT)
     expect(page.locator("#units a")).to_be_focused()
 
+    page.goto(f"{served}/profiles/profiled")
+    page.locator("#operators .point").first.wait_for()
+    kinds = page.get_by_role("region", name="Operators by kind").first
+    for slowest in ("Convolution", "mv3"):
+        kinds.get_by_role("button", name="Calls").click()
+        expect(kinds.locator("td").first).to_have_text(slowest)
+
     page.goto(f"{served}/api")
     route = page.locator("details", has_text="GET /api/results/{result_id}")
     route.locator("summary").click()

@@ -3,8 +3,9 @@ import pytest
 from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
 from coldlap.store.results import save_results
+from coldlap.store.verdicts import find_comparison, save_comparison
 from tests.web.reading import words
-from tests.web.story import NEW, OLD, failed, measured
+from tests.web.story import NEW, OLD, failed, measured, tell
 
 
 @pytest.fixture
@@ -94,6 +95,15 @@ def test_configs_from_different_builds_get_no_ratio_but_that_of_a_build_they_sha
     for part in ("not like with like", "b2b2b2b2b2 , 7 h ago", "a1a1a1a1a1 , 4 d ago", "the rest"):
         assert part in words(page)
     assert f'name="series" value="{before[-1].series}"' in page.text
+
+
+def test_a_comparison_that_was_stopped_before_its_first_pair_has_its_pages(home, client):
+    tell(home)
+    stopped = find_comparison(home.db, "compared").but(comparisons=(), pairs=(), stopped=True)
+    save_comparison(home.db, stopped)
+
+    for address in ("/compare", "/comparisons/compared", "/runs/compared"):
+        assert "stopped" in words(client.get(address)), address
 
 
 def test_two_commits_that_were_one_build_are_not_called_the_same(home, client):

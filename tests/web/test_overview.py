@@ -13,7 +13,14 @@ from tests.web.story import failed, measured, store_change, tell
 
 def test_every_page_answers_on_both_databases(any_home, client):
     story = tell(any_home)
-    asked = ["/api", "/metrics", "/?q=MV&pool=mv3", f"/results?after={story.first.id}&model=mv3"]
+    asked = [
+        "/api",
+        "/runs",
+        "/measure",
+        "/metrics",
+        "/?q=MV&pool=mv3",
+        f"/results?after={story.first.id}&model=mv3",
+    ]
     for address in (*story.pages, *asked, "/results?status=measured", "/compare?a=a1&b=b2"):
         answer = client.get(address)
         assert answer.status_code == 200, address

@@ -102,6 +102,12 @@ def test_it_names_the_method_inputs_and_runner_and_the_check_of_outputs(home, cl
         assert part in words(shown(home, client, result))
 
 
+def test_a_result_that_missed_the_pools_precision_is_rough(home, client):
+    for page in (shown(home, client, measured(1, precise=False)), client.get("/results")):
+        assert 'warn">rough<' in page.text
+        assert 'good">trusted<' not in page.text
+
+
 def test_an_imported_result_offers_nothing_that_cannot_work(home, client):
     page = shown(home, client, a_result(runtime="imported", laps=()))
 
@@ -110,8 +116,9 @@ def test_an_imported_result_offers_nothing_that_cannot_work(home, client):
     assert 'disabled aria-describedby="obstacle">Measure again' in page.text
 
 
-def test_a_log_that_cannot_be_had_says_why(client, monkeypatch):
+def test_a_log_that_cannot_be_had_says_why(home, client, monkeypatch):
     run = "/runs/dd970230-1181-4b83-853f-e23083180ff2?log=1"
+    save_results(home.db, [measured(1, run=run[6:-6])])
     assert "Start coldlap up" in words(page := client.get(run))
     assert "data-stale" not in page.text
     monkeypatch.setenv("PREFECT_API_URL", "http://ann:hunter2@127.0.0.1:9/api")
@@ -121,7 +128,7 @@ def test_a_log_that_cannot_be_had_says_why(client, monkeypatch):
 
 
 def test_what_does_not_exist_is_a_page_that_says_so(client):
-    for kind in ("results", "series", "changes", "sweeps", "comparisons", "static"):
+    for kind in ("results", "runs", "series", "changes", "sweeps", "comparisons", "static"):
         answer = client.get(f"/{kind}/nothing")
         assert answer.status_code == 404
         assert "'nothing'" in words(answer)

@@ -1,15 +1,17 @@
-"""When units were held and how warm they were, in bulk and for drawing. Read-only."""
+"""What the farm has been doing: its runs, its leases and its temperatures. Read-only."""
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import BigInteger, bindparam, cast, func, select
+from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
 
 from coldlap.core.unit import Reading
 from coldlap.store.database import Database
-from coldlap.store.schema import leases
+from coldlap.store.profiles import profiles
+from coldlap.store.schema import leases, results, runs, waiters
 from coldlap.store.units import unit_readings
+from coldlap.store.verdicts import comparisons
 
 
 class Held(NamedTuple):
@@ -17,6 +19,29 @@ class Held(NamedTuple):
     end: float
     """For a lease that has not ended, when it expires."""
     by_hand: bool = False
+
+
+class StoredRun(NamedTuple):
+    id: str
+    request: dict[str, Any]
+    started_at: float
+
+
+def newest_runs(db: Database, limit: int, offset: int, *, without_prefect: bool) -> list[StoredRun]:
+    """`without_prefect` keeps only those that no lasting Prefect server ran."""
+    query = select(runs.c.id, runs.c.request, runs.c.started_at).order_by(runs.c.started_at.desc())
+    if without_prefect:
+        query = query.where(runs.c.url.is_(None))
+    with db.read() as connection:
+        return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def is_known_run(db: Database, run: str) -> bool:
+    columns = (runs.c.id, results.c.run, comparisons.c.id, profiles.c.id, waiters.c.run)
+    traces = [exists().where(column == run) for column in columns]
+    traces.append(exists().where(leases.c.ended_at.is_(None), leases.c.run == run))
+    with db.read() as connection:
+        return bool(connection.scalar(select(or_(*traces))))
 
 
 def times_held(db: Database, since: float) -> dict[str, list[Held]]:

@@ -1,7 +1,7 @@
 """The read-only JSON API, and CSV. A function's docstring is its entry on the API's page."""
 
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query
 from fastapi.responses import StreamingResponse
@@ -10,8 +10,10 @@ from coldlap.core.base import Record
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
+from coldlap.core.profile import Profile
 from coldlap.core.result import Result
 from coldlap.core.series import Point, Series
+from coldlap.publish.profiles import trace_of
 from coldlap.publish.tables import as_csv
 from coldlap.store import catalog
 from coldlap.store.browse import newest_points, newest_results
@@ -141,6 +143,18 @@ def get_side_by_side(site: Here, sides: Sides) -> SideBySide:
 def get_comparison(site: Here, comparison_id: str) -> Comparison:
     """A comparison that was measured in pairs."""
     return site.comparison(comparison_id)
+
+
+@router.get("/profiles/{profile_id}")
+def get_profile(site: Here, profile_id: str) -> Profile:
+    """The time of each operator, by kind and by instance."""
+    return site.profile(profile_id)
+
+
+@router.get("/profiles/{profile_id}/trace")
+def get_trace(site: Here, profile_id: str) -> dict[str, Any]:
+    """The same as a trace that Perfetto opens."""
+    return trace_of(site.profile(profile_id))
 
 
 @router.get("/farm")

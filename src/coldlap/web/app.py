@@ -18,7 +18,9 @@ from coldlap.web.pages import (
     changes,
     compare,
     farm,
+    measure,
     overview,
+    profiles,
     reference,
     results,
     runs,
@@ -27,7 +29,7 @@ from coldlap.web.pages import (
 )
 from coldlap.web.site import Site
 
-_PAGES = (overview, series, results, runs, changes, compare, sweeps, farm, actions, reference)
+_PAGES = (overview, series, results, runs, changes, compare, sweeps, farm, measure)
 
 
 def create_app(home: Home, lab: Lab) -> FastAPI:
@@ -42,7 +44,7 @@ def create_app(home: Home, lab: Lab) -> FastAPI:
     )
     app.state.site = Site(home, lab)
     app.include_router(api.router)
-    for module in (*_PAGES, assets, prometheus):
+    for module in (*_PAGES, profiles, actions, reference, assets, prometheus):
         app.include_router(module.router, include_in_schema=False)
     errors.explain_in(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)

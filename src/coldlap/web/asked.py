@@ -4,7 +4,8 @@ import time
 from datetime import UTC, datetime
 from typing import Annotated, Literal, NamedTuple, TypeVar
 
-from fastapi import Depends, HTTPException, Query
+from fastapi import Depends, HTTPException, Query, Request
+from starlette.datastructures import FormData
 
 from coldlap.core.errors import InputError
 from coldlap.core.result import Status
@@ -75,3 +76,10 @@ def _selection(
 
 
 Selected = Annotated[Selection, Depends(_selection)]
+
+
+async def _posted(request: Request) -> FormData:
+    return await request.form(max_files=0)
+
+
+Posted = Annotated[FormData, Depends(_posted)]

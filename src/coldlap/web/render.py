@@ -9,12 +9,13 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from coldlap.core import words
 from coldlap.core.base import describe
 from coldlap.core.comparison import higher_is_better, percent
+from coldlap.core.metric_names import metric_of
 from coldlap.orchestrate.environment import lasting_api, ui_of
 from coldlap.store.catalog import has_simulated
 from coldlap.web import wording
 from coldlap.web.assets import asset
 from coldlap.web.site import site_of
-from coldlap.web.views.builds import version_of
+from coldlap.web.views.builds import builds_of, version_of
 
 _templates = Environment(
     loader=PackageLoader("coldlap.web"),
@@ -25,9 +26,10 @@ _templates = Environment(
     auto_reload=False,
 )
 _FILTERS = (
-    *(words.figure, words.span, words.counted, words.mebibytes, words.with_interval),
-    *(wording.ago, wording.stamp, wording.prose, wording.metric_of, wording.in_order),
-    *(wording.sentence, wording.input_type, describe, percent, higher_is_better, version_of),
+    *(words.figure, words.span, words.counted, words.with_interval),
+    *(wording.ago, wording.stamp, wording.prose, wording.short, wording.in_order),
+    *(wording.sentence, wording.input_type, wording.asked_for, describe, percent),
+    *(metric_of, higher_is_better, version_of, builds_of),
 )
 _templates.filters |= {each.__name__: each for each in _FILTERS}
 _templates.globals |= {"address": wording.address, "asset": asset, "zip": zip}

@@ -6,14 +6,17 @@ from fastapi import Depends, Request
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
+from coldlap.core.profile import Profile
 from coldlap.core.result import Result
 from coldlap.core.series import Series
 from coldlap.lab.lab import FOLDERS, Lab
 from coldlap.store.catalog import find_series
 from coldlap.store.home import Home
+from coldlap.store.profiles import find_profile
 from coldlap.store.results import find_result
 from coldlap.store.verdicts import find_comparison
 from coldlap.web.asked import found
+from coldlap.web.askers import Askers
 from coldlap.web.change_search import ChangeSearch, Listed
 from coldlap.web.unit_poller import UnitPoller
 
@@ -22,7 +25,7 @@ class Site:
     def __init__(self, home: Home, lab: Lab) -> None:
         self.home, self.db, self.poller = home, home.db, UnitPoller(home)
         self._lab, self._read_as = lab, _state_of(lab)
-        self._search = ChangeSearch(home)
+        self._search, self.askers = ChangeSearch(home), Askers(home)
 
     @property
     def lab(self) -> Lab:
@@ -46,6 +49,9 @@ class Site:
         return found(
             next((each for each in every if each.id == change_id), None), "change", change_id
         )
+
+    def profile(self, profile_id: str) -> Profile:
+        return found(find_profile(self.db, profile_id), "profile", profile_id)
 
     def comparison(self, comparison_id: str) -> Comparison:
         return found(find_comparison(self.db, comparison_id), "comparison", comparison_id)

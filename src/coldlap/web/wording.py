@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from coldlap.core.comparison import key_metrics
 from coldlap.core.errors import unknown
 from coldlap.core.inputs import InputType, shape_text
-from coldlap.core.metric import METRICS, Metric
+from coldlap.core.metric import METRICS
 from coldlap.core.words import span
 
 
@@ -29,9 +29,9 @@ def ago(at: float | datetime) -> Markup:
     return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), span(passed_s))
 
 
-def metric_of(name: str) -> Metric:
-    """An imported metric keeps its own name."""
-    return METRICS.get(name) or Metric(name, "")
+def short(label: str) -> str:
+    """With each upload under its file's name and the start of its hash."""
+    return re.sub(r"upload:([0-9a-f]{6})[0-9a-f]{58}/([\w.+=-]+)", r"\2 (\1)", label)
 
 
 def in_order(metrics: Collection[str]) -> list[str]:
@@ -48,6 +48,21 @@ def chosen_metric(asked: str, metrics: Collection[str]) -> str:
 
 def input_type(each: InputType) -> str:
     return f"{shape_text(each.shape)} {each.dtype}".strip()
+
+
+def asked_for(parameters: Mapping[str, object]) -> str:
+    """A run's parameters on one line, with an upload under its file's name."""
+
+    def written(value: object) -> str:
+        if isinstance(value, dict):
+            return " ".join(f"{key}={written(each)}" for key, each in value.items() if each)
+        if isinstance(value, list):
+            return ",".join(map(written, value))
+        return short(str(value or ""))
+
+    return " · ".join(
+        f"{key} {text}" for key, value in parameters.items() if (text := written(value))
+    )
 
 
 def address(*parts: str, **query: object) -> str:

@@ -4,7 +4,8 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
-from coldlap.web.wording import metric_of, utc
+from coldlap.core.metric_names import metric_of
+from coldlap.web.wording import utc
 
 Json = dict[str, Any]
 

@@ -1,8 +1,8 @@
 """The pairs of a comparison, against its margin."""
 
 from coldlap.core.comparison import Comparison, percent
+from coldlap.core.metric_names import metric_of
 from coldlap.web.charts import figure as f
-from coldlap.web.wording import metric_of
 
 
 def pairs_figure(comparison: Comparison) -> f.Json:

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 
 from coldlap.core.base import Value, describe
+from coldlap.core.metric_names import metric_of
 from coldlap.core.words import with_interval
 from coldlap.web.charts import figure as f
 from coldlap.web.views.builds import version_of
 from coldlap.web.views.sweep import Cell, Sweep
-from coldlap.web.wording import address, metric_of, stamp
+from coldlap.web.wording import address, stamp
 
 _WIDE = 16
 """Values that span this factor, as doublings do, are spaced by their logarithm."""

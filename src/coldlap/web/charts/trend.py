@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from coldlap.core.metric_names import metric_of
 from coldlap.core.series import Point
 from coldlap.core.words import DAY_S, with_interval
 from coldlap.web.charts import figure as f
 from coldlap.web.charts.gaps import stretches
-from coldlap.web.wording import address, metric_of, stamp
+from coldlap.web.wording import address, stamp
 
 _MOST_UNITS = 6
 _MOST_LABELS = 8

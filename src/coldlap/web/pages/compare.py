@@ -1,7 +1,5 @@
 """Comparisons: of stored results side by side, and those that were measured in pairs."""
 
-from contextlib import suppress
-
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
@@ -13,7 +11,7 @@ from coldlap.store.verdicts import list_comparisons
 from coldlap.web.asked import Paging
 from coldlap.web.charts.pairs import pairs_figure
 from coldlap.web.render import render
-from coldlap.web.site import Here, Site
+from coldlap.web.site import Here
 from coldlap.web.views.default_sides import with_both_sides
 from coldlap.web.views.parameters import obstacle
 from coldlap.web.views.sides import Sides, choices, side_by_side
@@ -48,20 +46,11 @@ def compare(request: Request, site: Here, asked: Sides) -> Response:
         metrics=table.metrics if table else list(METRICS),
         obstacle=lambda series: obstacle(lab, series),
         comparisons=list_comparisons(site.db, limit=10),
-        offers=_offers(site),
     )
 
 
 @router.get("/comparisons/{comparison_id}")
 def comparison_page(request: Request, site: Here, comparison_id: str) -> Response:
     comparison = site.comparison(comparison_id)
-    return render(request, "comparison.html", comparison=comparison, chart=pairs_figure(comparison))
-
-
-def _offers(site: Site) -> dict[str, list[str]]:
-    """What the form suggests. A lab that cannot be read says so once the form is sent."""
-    with suppress(ColdlapError):
-        lab = site.lab
-        sides = [f"{name}:{config}" for name, each in lab.models.items() for config in each.configs]
-        return {"sides": sides, "pools": list(lab.pools)}
-    return {"sides": [], "pools": ["host"]}
+    chart = comparison.comparisons and pairs_figure(comparison)
+    return render(request, "comparison.html", comparison=comparison, chart=chart)

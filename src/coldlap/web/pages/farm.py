@@ -15,6 +15,7 @@ from coldlap.web.views.farm import days_of, farm_now
 router = APIRouter()
 
 _CURVE_S, _CURVE_STEP_S = 3600, 30
+_LISTED = 50
 
 
 @router.get("/farm")
@@ -31,6 +32,8 @@ def farm(request: Request, site: Here, hours: Annotated[int, Query(ge=1, le=24)]
         request,
         "farm.html",
         farm=now,
+        askers=site.askers.of({waiter.run for waiter in now.waiting[:_LISTED] if waiter.run}),
+        listed=_LISTED,
         days={day.id: day for day in days},
         curves=curves,
         hours=hours,

@@ -1,9 +1,16 @@
 // Every form works without this. It keeps addresses short, and an action from being sent twice.
+const setBusy = (form, busy) => {
+  const button = form.querySelector("button");
+  button.dataset.idle ??= button.textContent;
+  button.textContent = (busy && button.dataset.busy) || button.dataset.idle;
+  button.disabled = busy;
+  form.ariaBusy = busy ? "true" : null;
+};
+
 addEventListener("submit", (event) => {
   const form = event.target;
   if (form.method === "post") {
-    form.querySelector("button").disabled = true;
-    form.setAttribute("aria-busy", "true");
+    setBusy(form, true);
     return;
   }
   event.preventDefault();
@@ -20,9 +27,18 @@ addEventListener("submit", (event) => {
 
 // The back button can bring a page back as it was left.
 addEventListener("pageshow", () => {
-  for (const form of document.querySelectorAll("form[aria-busy]")) {
-    form.querySelector("button").disabled = false;
-    form.removeAttribute("aria-busy");
+  for (const form of document.querySelectorAll("form[aria-busy]")) setBusy(form, false);
+});
+
+addEventListener("input", ({ target: { form } }) => {
+  if (!form?.dataset.outdates) return;
+  // A plan must not be started for a form that no longer asks for it.
+  document.getElementById(form.dataset.outdates).hidden = true;
+  // The server would refuse too much by closing the connection, which a browser does not explain.
+  const pickers = [...form.querySelectorAll("[type=file]")];
+  const bytes = pickers.flatMap((each) => [...each.files]).reduce((sum, file) => sum + file.size, 0);
+  for (const each of pickers) {
+    each.setCustomValidity(each.files.length && bytes > form.dataset.mostBytes ? form.dataset.tooLarge : "");
   }
 });
 

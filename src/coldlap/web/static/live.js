@@ -23,8 +23,9 @@
 
   const refresh = async () => {
     const answer = await fetch(new URL(live.dataset.live, location.origin), { signal: AbortSignal.timeout(30000) });
-    // A run that Prefect no longer has is a page too, which says so.
-    if (!answer.ok && answer.status !== 404) throw new Error(answer.statusText);
+    // A run that was deleted has a page that says so.
+    if (answer.status === 404) return location.reload();
+    if (!answer.ok) throw new Error(answer.statusText);
     const fresh = new DOMParser().parseFromString(await answer.text(), "text/html");
     for (const part of live.querySelectorAll("[data-part]")) {
       const next = fresh.getElementById(part.id);

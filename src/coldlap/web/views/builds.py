@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from coldlap.core.comparison import Comparison
 from coldlap.core.series import Point
 from coldlap.store.browse import newest_points
 from coldlap.store.database import Database
@@ -32,3 +33,10 @@ def trusted_points_of(
         db, series_ids, limit, commit=version.commit, build=version.build_sha256, trusted=True
     )
     return {s: [p for p in points if version_of(p) == version] for s, points in found.items()}
+
+
+def builds_of(comparison: Comparison) -> str:
+    """What the two sides really ran on, whatever they are labelled."""
+    builds = (comparison.a.workload.build, comparison.b.workload.build)
+    a, b = (Version(build.sha256, build.commit) for build in builds)
+    return f"both on {a}" if a == b else f"A on {a}, B on {b}"

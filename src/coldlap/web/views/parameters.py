@@ -1,4 +1,4 @@
-"""What the buttons ask of the deployments."""
+"""What the buttons ask of the flows."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,24 +7,25 @@ from coldlap.core.base import digest
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.result import Result
 from coldlap.core.series import Series
+from coldlap.imports.draft import IMPORTED
 from coldlap.lab.lab import Lab
-
-ON_DEMAND, COMPARE = "on_demand", "compare"
 
 
 def again(lab: Lab, what: Result | Series) -> dict[str, Any]:
     """The parameters that add one more result to this series."""
-    model = lab.models.get(what.model)
-    if not model or what.config not in model.configs or what.runtime not in lab.runtimes:
+    model = lab.models.get(what.model) if what.runtime != IMPORTED else None
+    if not model or not lab.configs.suits(model, what.config):
         raise InputError(
-            "The lab lacks this model, config or runtime, as it does for an imported result or a "
-            ".pte file. Add it to the lab to measure it from here."
+            "The lab lacks this model or config, as it does for an imported result or a "
+            ".pte file. Add it to the lab, or upload the file on the Measure page."
         )
+    if "inputs" in what.params:
+        raise InputError("It was fed a file of inputs. Give that file on the Measure page.")
     return {
         "models": [what.model],
         "configs": [what.config],
         "pools": [lab.pool(what.pool).name],
-        "runtime": what.runtime,
+        "runtime": lab.runtime(what.runtime).name,
         "params": {name: [value] for name, value in what.params.items()},
     } | _weights(what)
 

@@ -1,0 +1,81 @@
+"""What the page can start: each flow, the fields of its form, and how its jobs are planned."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from coldlap.core.job import Job, Plan, Request
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import plan
+from coldlap.lab.request import request_of
+from coldlap.orchestrate.comparing import question_of
+from coldlap.steps.compare import plan_both
+from coldlap.store.home import Home
+from coldlap.web.measure import fields as f
+
+
+class Kind(NamedTuple):
+    label: str
+    flow: str
+    fields: Mapping[str, f.Reader]
+    """In the order in which they are read, and blamed for a plan that fails."""
+    needs: Mapping[str, str]
+    """The parameters that must be there, each with what to say beside its field if it is not."""
+    plan: Callable[[Lab, Home, f.Parameters], Plan]
+    about_time: str = ""
+
+
+def _plan_run(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
+    return plan(lab, home, request_of(**parameters), resolve=False)
+
+
+def _plan_comparison(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
+    question = question_of(**{"b": parameters["a"]} | parameters)
+    return _as_plan(plan_both(lab, home, question, resolve=False))
+
+
+def _as_plan(jobs: Sequence[Job]) -> Plan:
+    request = Request(models=[job.export.model.name for job in jobs], pools=[jobs[0].pool.name])
+    return Plan(run=jobs[0].run, request=request, jobs=tuple(jobs))
+
+
+_SIDES: dict[str, f.Reader] = {
+    "a": f.side_model,
+    "a_program": f.side_program,
+    "b": f.side_model,
+    "b_program": f.side_program,
+    "pool": f.text,
+    "a_runtime": f.side_runtime,
+    "a_ref": f.side_ref,
+    "b_runtime": f.side_runtime,
+    "b_ref": f.side_ref,
+    "params": f.settings,
+    "weights": f.text,
+}
+_NO_SIDE = "Choose a model or upload a program."
+
+RUN = Kind(
+    "Run",
+    "benchmark",
+    {
+        "models": f.models,
+        "program": f.program,
+        "configs": f.names,
+        "pools": f.names,
+        "runtime": f.text,
+        "ref": f.ref,
+        "params": f.sweep,
+        "weights": f.text,
+        "laps": f.count,
+    },
+    {"models": _NO_SIDE, "pools": "Choose at least one pool."},
+    _plan_run,
+)
+COMPARE = Kind(
+    "Comparison",
+    "compare",
+    _SIDES,
+    {"a": _NO_SIDE, "b": "Give side B a model, a program, a runtime or a ref of its own."},
+    _plan_comparison,
+    "A comparison takes laps until it has a verdict, so it may cost several times as much.",
+)
+KINDS = {"run": RUN, "compare": COMPARE}

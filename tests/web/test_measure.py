@@ -1,0 +1,113 @@
+"""The Measure page, up to the point at which it calls Prefect."""
+
+import io
+
+import pytest
+
+from coldlap.core.errors import DeviceError, InputError
+from coldlap.core.job import Request
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import plan
+from coldlap.store import uploads
+from coldlap.store.home import Home
+from coldlap.store.results import save_results
+from coldlap.system.origins import CREDENTIALS
+from tests.web.reading import field_errors, hidden_fields, words
+from tests.web.story import measured
+
+RUN = {"models": "mv3", "pools": "host"}
+
+
+@pytest.fixture
+def program(exported):
+    return exported("tiny").path.read_bytes()
+
+
+def send(client, form, kind="run", files=(), **options):
+    files = [(field, (name, body)) for field, name, body in files]
+    return client.post(f"/actions/plan?kind={kind}", data=form, files=files or None, **options)
+
+
+def test_the_plan_gives_each_job_and_each_pools_wait_and_cost(home, client):
+    usual = {"config": "xnnpack_fp32", "clocks": Lab.open().pool("adb").clock_mode, "held_s": 200}
+    save_results(home.db, [measured(1, **usual, pool="adb", params={"threads": 2})])
+    form = {"pools": ["adb", "google_pixel_8_public"], "configs": "xnnpack_fp32"}
+    form |= {"params": "threads = 1, 2", "weights": "seeded", "runtime": "android"}
+
+    said = words(send(client, RUN | form))
+
+    assert "The plan 4 jobs" in said
+    assert "About 3 min of device time, and 1 job that never ran. cost None." in said
+    assert "device minutes in 2 Device Farm runs" in said
+
+
+def test_each_wrong_value_is_told_beside_its_field_and_nothing_can_start(client):
+    form = RUN | {"configs": "q9", "runtime": "nope", "params": "threads=0", "laps": "six"}
+
+    for page in (send(client, form), client.post("/actions/start", data=form)):
+        errors = field_errors(page)
+        assert errors.keys() == {"configs", "runtime", "params", "laps"}
+        assert "threads must be a whole number" in errors["params"]
+        assert "Start the run" not in words(page)
+    assert field_errors(send(client, {"by": "Ann"})).keys() == {"models", "pools"}
+    assert field_errors(send(client, {"a": "mv3", "pool": "host"}, "compare")).keys() == {"b"}
+
+
+def test_starting_on_a_paid_pool_asks_first(client):
+    planned = send(client, RUN | {"pools": "google_pixel_8_public", "spend": "yes"})
+    assert "Spend them" in words(client.post("/actions/start", data=hidden_fields(planned)))
+
+
+def test_an_upload_is_kept_by_its_hash_with_its_companions(program, home, client):
+    files = [("program", "../my net@2.pte", program), ("program", "w.ptd", b"weights")]
+
+    pages = [send(client, {"pools": "host"}, files=files) for _ in range(2)]
+
+    (folder,) = (home.path / "uploads").iterdir()
+    assert sorted(file.name for file in folder.iterdir()) == ["my_net_2.pte", "w.ptd"]
+    for page in pages:
+        assert hidden_fields(page)["program"] == [f"upload:{folder.name}/my_net_2.pte"]
+
+
+def test_what_is_no_upload_or_no_program_is_refused_by_name(program, client, tmp_path):
+    (own := tmp_path / "secret.pte").write_bytes(program)
+
+    for form, files, why in (
+        ({}, [("program", "a.pte", b"text")], "a.pte is not an ExecuTorch program"),
+        ({}, [("program", "w.ptd", b"")], "Choose one .pte file"),
+        ({}, [("program", "a.pte", program), ("program", "x.zip", b"")], "x.zip is no program"),
+        ({"program": str(own)}, [], "This is no upload"),
+        ({"models": str(own)}, [], "Unknown model"),
+    ):
+        (error,) = field_errors(send(client, form | {"pools": "host"}, files=files)).values()
+        assert error.startswith(why)
+
+
+def test_uploads_are_limited_and_guarded(home, client, monkeypatch):
+    small, large = ([("program", "a.pte", bytes(size))] for size in (10, 2 * 10**6))
+    monkeypatch.setenv("COLDLAP_MAX_UPLOAD_MB", "1")
+
+    assert "At most 1 MB" in words(client.get("/measure"))
+    assert "larger than 1 MB" in field_errors(send(client, RUN, files=large))["program"]
+    assert send(client, RUN, files=small, headers={"Origin": "null"}).status_code == 403
+    monkeypatch.setenv(CREDENTIALS, "ann:secret")
+    assert send(client, RUN, files=small).status_code == 401
+    assert not (home.path / "uploads").exists()
+
+
+def test_another_machine_fetches_an_upload_and_plans_the_same_jobs(program, tmp_path):
+    here, there, third = (Home(tmp_path / n, programs_url=str(tmp_path / "bucket")) for n in "abc")
+    name, _ = uploads.save(here, {"a.pte": io.BytesIO(program), "w.ptd": io.BytesIO(b"weights")})
+
+    def job_on(home):
+        return plan(Lab.open(), home, Request(models=[name]), "run", resolve=False).jobs[0]
+
+    fetched = job_on(there).export.model.source.pte
+    assert job_on(there).id == job_on(here).id
+    assert fetched.is_relative_to(there.path)
+    assert fetched.with_name("w.ptd").read_bytes() == b"weights"
+    with pytest.raises(InputError, match="COLDLAP_PROGRAMS_URL"):
+        job_on(Home(tmp_path / "alone"))
+    next((tmp_path / "bucket").rglob("w.ptd")).write_bytes(b"damaged")
+    with pytest.raises(DeviceError, match="is damaged"):
+        job_on(third)
