@@ -81,7 +81,7 @@ def _make_repository(folder):
 
 def _stock(home, order, program):
     with cache.scratch(home) as folder:
-        shutil.copy(program.path, folder / cache.PTE)
+        shutil.copytree(program.path.parent, folder, dirs_exist_ok=True)
         named = {"model": order.model.name, "config": order.config, "weights": order.weights}
         cache.add(home, program.but(key=key_of(home, order), **named), folder)
 

@@ -1,14 +1,19 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from coldlap import api
-from coldlap.core.errors import ProgramError
+from coldlap.core.errors import ColdlapError, ProgramError
 from coldlap.core.program import Check
 from coldlap.export.judge import fault_in
+from coldlap.publish.deliver import publish
 from coldlap.steps.export import export
+from coldlap.steps.record import begin, fail
 from coldlap.store import leases
 from coldlap.store.home import Home
+from tests.support.cli import coldlap
 from tests.support.labs import edit
 
 MODULE = (
@@ -79,6 +84,57 @@ def test_an_export_is_ended_at_its_deadline(lab, home):
 def test_an_export_that_cannot_fit_is_refused_before_it_starts(lab, home):
     edit(lab / "models/tiny.yaml", {"weights:": "needs: {export_memory_gb: 99999}\nweights:"})
     assert "needs 99999 GB" in failure_of(lab, home, "raise SystemExit")
+
+
+def test_a_failed_export_names_a_log_with_its_traceback(lab, home):
+    log = failure_of(lab, home, "def build(layers):\n    1 / 0").rpartition(" is in ")[2]
+    assert re.search(r"Traceback.*1 / 0.*ZeroDivisionError", Path(log).read_text(), re.S)
+
+
+@pytest.mark.parametrize(
+    ("cause", "fault"),
+    [
+        ("raise OSError('no weights') from ConnectionRefusedError()", "lab"),
+        ("import torch; torch.empty(2**60, dtype=torch.int8)", "lab"),
+        ("import a_package_that_is_absent", "lab"),
+        ("raise ValueError('a bug')", "program"),
+    ],
+    ids=["hub", "memory", "package", "bug"],
+)
+def test_only_the_programs_own_failure_is_uploaded_and_stands_on_resume(lab, home, cause, fault):
+    (lab / "models/tiny.py").write_text(cause)
+    plan = api.plan("tiny")
+    (job,) = begin(home, plan).jobs
+    with pytest.raises(ColdlapError) as caught:
+        export(home, job.export)
+    assert fail(home, job, caught.value).fault == fault
+    assert len(publish(home, plan.run)) == (fault == "program")
+    assert len(begin(home, plan).jobs) == (fault == "lab")
+
+
+def test_a_program_of_an_earlier_release_is_kept_and_gets_its_sample_inputs(exported):
+    program = exported("tiny")
+    inputs, manifest = program.sample_inputs.read_bytes(), program.path.with_name("program.json")
+    program.sample_inputs.unlink()
+    manifest.write_text(
+        program.model_dump_json(exclude={"companions": True, "check": {"inputs_from"}})
+    )
+    (again,) = api.export("tiny")
+    assert (again.cached, again.sample_inputs.read_bytes()) == (True, inputs)
+    assert api.export("tiny")[0].check.inputs_from == "file"
+
+
+def test_every_config_feeds_the_same_inputs(exported):
+    assert exported("tiny").companions == exported("tiny", "xnnpack_q8").companions
+
+
+def test_out_hands_over_the_cached_files(exported, tmp_path):
+    program = exported("tiny")
+    assert coldlap("export", "tiny", "--out", tmp_path / "to ship").status == 0
+    (copy,) = (tmp_path / "to ship").iterdir()
+    assert copy.name == "tiny-xnnpack_fp32-layers=2-seeded.pte"
+    assert copy.read_bytes() == program.path.read_bytes()
+    assert "Give --out another folder" in coldlap("export", "tiny", "--out", copy).err
 
 
 def test_a_program_that_disagrees_or_talks_nonsense_fails_its_check():

@@ -19,6 +19,23 @@ def test_the_key_does_not_depend_on_where_the_lab_lies_or_on_its_prose(home, lab
     assert key_of(home, moved) == key_of(home, lab)
 
 
+@pytest.mark.parametrize(
+    ("model", "config", "released"),
+    [
+        ("mv3", "xnnpack_q8", "87e86f9c34f5"),
+        ("mv3", "xnnpack_fp32", "c2a3bd88c50e"),
+        ("qwen3", "xnnpack_8da4w", "8d11f14b48dd"),
+        ("llama-qlora", "llama3_qlora", "505b79b731b1"),
+    ],
+)
+def test_the_keys_of_the_first_release_still_find_its_programs(
+    home, monkeypatch, model, config, released
+):
+    monkeypatch.setattr(key, "versions_for", lambda _: {})
+    (order,) = api.exports(api.request(model, configs=config))
+    assert key.key_of(home, order)[:12] == released
+
+
 def test_config_weights_and_parameters_each_change_the_key(home, lab):
     variants = [
         {},

@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+from pathlib import Path
 
 from rich.console import Console
 
@@ -12,6 +13,7 @@ from coldlap.cli.showing import show_rows
 from coldlap.core.errors import CannotExportError, ProgramError
 from coldlap.core.program import Program
 from coldlap.core.words import mebibytes
+from coldlap.export.copies import copy_out, require_folder
 from coldlap.steps.export import export
 from coldlap.store.home import Home
 
@@ -19,32 +21,44 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("models", nargs="+", action=Names, metavar="MODEL")
+    add = parser.add_argument
+    add("models", nargs="+", action=Names, metavar="MODEL")
     add_export_arguments(parser)
+    add("--out", type=Path, metavar="DIR", help="copy the files that `run` measures to this folder")
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    programs: list[Program] = []
+    orders = api.exports(api.request(args.models, **options(args)), lab=args.lab)
+    if args.out:
+        require_folder(args.out)
+    made: list[tuple[Program, list[Path]]] = []
     failed = []
-    for order in api.exports(api.request(args.models, **options(args)), lab=args.lab):
+    for order in orders:
         try:
-            programs.append(export(Home.open(), order))
+            program = export(Home.open(), order)
         except (ProgramError, CannotExportError) as error:
             log.error("%s", error)
             failed.append({"model": order.model.name, "config": order.config, "reason": str(error)})
+        else:
+            made.append((program, copy_out(order, program, args.out) if args.out else []))
 
     def render(console: Console) -> None:
-        show_rows(console, list(map(_row, programs)))
-        for program in programs:
-            console.print(program.path, soft_wrap=True)
+        show_rows(console, [_row(program) for program, _ in made])
+        for program, copies in made:
+            for path in copies or [program.path]:
+                console.print(path, soft_wrap=True)
             if program.check.text is not None:
                 console.print(f"  wrote {program.check.text!r}", soft_wrap=True)
-            for reason in program.check.unchecked:
-                console.print(f"  unchecked: {reason}", style="yellow", soft_wrap=True)
-            for warning in program.warnings:
-                console.print(f"  {warning}", style="yellow", soft_wrap=True)
+            unchecked = [f"unchecked: {reason}" for reason in program.check.unchecked]
+            for line in [*unchecked, *program.warnings]:
+                console.print(f"  {line}", style="yellow", soft_wrap=True)
 
-    return Reply({"programs": programs, "failed": failed}, render, JOB_FAILED if failed else DONE)
+    found = {
+        "programs": [program for program, _ in made],
+        "failed": failed,
+        "copies": [path for _, copies in made for path in copies],
+    }
+    return Reply(found, render, JOB_FAILED if failed else DONE)
 
 
 def _row(program: Program) -> dict[str, str]:
@@ -52,8 +66,8 @@ def _row(program: Program) -> dict[str, str]:
     return program.model_dump(include={"model", "config"}) | {
         "weights": program.weights,
         "size": mebibytes(program.bytes),
-        "SQNR": "-" if sqnr_db is None else f"{sqnr_db:.0f} dB",
         "quality": program.describe_quality() or "-",
+        "SQNR": "-" if sqnr_db is None else f"{sqnr_db:.0f} dB",
         "delegated": "-" if share is None else f"{share:.0%}",
         "cached": "yes" if program.cached else "no",
     }

@@ -13,6 +13,7 @@ from coldlap.core.lap import Lap
 from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.metric_names import metric_of
 from coldlap.core.pool import Device
+from coldlap.core.requirement import QUALITY
 from coldlap.core.words import counted, span
 
 Verdict = Literal["slower", "faster", "same", "unsure"]
@@ -161,4 +162,4 @@ def key_metrics(metrics: Collection[str]) -> tuple[str, ...]:
 
 
 def higher_is_better(metric: str) -> bool:
-    return metric_of(metric).higher_is_better
+    return metric == QUALITY or metric_of(metric).higher_is_better

@@ -11,7 +11,10 @@ from coldlap.core.program import Check
 def fault_in(check: Check, export: Export) -> str | None:
     if not (config := export.lowering):
         return None
-    if config.backend and (check.delegated_share == 0 or not check.backends):
+    # A config that returns a program's bytes leaves the share unknown.
+    share = check.delegated_share
+    took_some = config.backend in check.backends if share is None else share > 0
+    if config.backend and not took_some:
         return (
             f"{config.backend} took none of its operators, so the number would not be that "
             "backend's. Choose another config, or change the model."

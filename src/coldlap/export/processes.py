@@ -15,6 +15,8 @@ _ENVIRONMENT = {
     "PYTHONDONTWRITEBYTECODE": "1",
     "HF_HUB_DISABLE_TELEMETRY": "1",
     "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    # On a busy machine, threads that spin while they wait make an export many times slower.
+    "OMP_WAIT_POLICY": "PASSIVE",
     # tiktoken would cache a tokenizer by its path, and every export uses the same one.
     "TIKTOKEN_CACHE_DIR": "",
 }

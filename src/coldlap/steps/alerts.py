@@ -4,6 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 
 from coldlap.core.change import Change
+from coldlap.core.requirement import QUALITY
 from coldlap.store import outbox
 from coldlap.store.home import Home
 from coldlap.store.verdicts import amend_change, list_changes
@@ -49,12 +50,12 @@ def message(changes: Sequence[Change]) -> tuple[str, str]:
     first = changes[0]
     more = f", and {len(changes) - 1} more" if len(changes) > 1 else ""
     simulated = " (simulated)" if first.simulated else ""
-    subject = (
-        f"{'Slower' if first.worse else 'Faster'}: {first.title}, {first.size}{more}{simulated}"
-    )
+    words = ("Higher quality", "Lower quality") if first.metric == QUALITY else ("Faster", "Slower")
+    subject = f"{words[first.worse]}: {first.title}, {first.size}{more}{simulated}"
     lines = []
     for change in changes:
-        lines.append(f"{change.title}: {change.size}, old against new on one device.")
+        how = "" if change.metric == QUALITY else ", old against new on one device"
+        lines.append(f"{change.title}: {change.size}{how}.")
         lines += [f"  {line}" for line in change.details]
         lines.append(f"  When it is dealt with: coldlap acknowledge {change.id}")
     return subject, "\n".join(lines)

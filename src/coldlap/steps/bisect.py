@@ -8,6 +8,7 @@ from coldlap.core.change import Change
 from coldlap.core.comparison import Side, StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job
+from coldlap.core.requirement import QUALITY
 from coldlap.core.series import Point
 from coldlap.lab.lab import Lab
 from coldlap.runtimes.builds import commits_between, resolve_build
@@ -49,6 +50,11 @@ def bisect(lab: Lab, home: Home, request: BisectRequest) -> Bisection:
     pool, rule = request.pool, request.rule
     if request.change:
         change = get_change(home, request.change)
+        if change.metric == QUALITY:
+            raise InputError(
+                f"The change {change.id} is in quality, and came with the program of the result "
+                f"{change.result}, so it needs no bisecting. See `coldlap changes`."
+            )
         pool, rule = change.pool, rule.but(metric=rule.metric or change.metric)
         candidates = stored_candidates(lab, home, arrivals(home, change))
     else:

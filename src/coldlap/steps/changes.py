@@ -8,8 +8,10 @@ from typing import Any
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Standing
 from coldlap.core.errors import InputError, unknown
+from coldlap.core.requirement import QUALITY
 from coldlap.core.series import Point
 from coldlap.stats.discoveries import largest_believable
+from coldlap.steps.quality import quality_steps
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
@@ -105,7 +107,9 @@ def _believable(histories: Sequence[History]) -> list[FoundStep]:
 def _of_series(
     db: Database, history: History, steps: Sequence[FoundStep], histories: Sequence[History]
 ) -> Iterator[Change]:
-    judged = list_changes(db, series_id=history.series.id)
+    stored = list_changes(db, series_id=history.series.id)
+    yield from _in_quality(db, history, [change for change in stored if change.metric == QUALITY])
+    judged = [change for change in stored if change.metric != QUALITY]
     blamed = [(step, unit_to_blame(step, histories)) for step in steps]
     # A unit's own points give the truer size of its step. Otherwise the order of metrics stands.
     blamed.sort(key=lambda each: not (each[1] and each[0].unit))
@@ -127,6 +131,15 @@ def _of_series(
         change = _change(db, newcomer, None)
         if not any(_same_software(earlier, change) for earlier in judged):
             yield change
+
+
+def _in_quality(db: Database, history: History, stored: list[Change]) -> Iterator[Change]:
+    """Quality belongs to the program and not to a device, so it needs no measuring again."""
+    yield from stored
+    for old, new, ratio, note in quality_steps(db, history.points):
+        change = _change(db, FoundStep(history, QUALITY, ratio.ratio, None, old, new, new), None)
+        if change.id not in {each.id for each in stored}:
+            yield change.but(status="confirmed", note=note)
 
 
 def _accounts_for(earlier: Change, change: Change) -> bool:

@@ -51,7 +51,8 @@ def stored_program(home: Home, program: Program) -> Program:
 
 def _needs_sample_inputs(order: Export, program: Program) -> bool:
     """Earlier releases cached a program without them."""
-    return bool(order.lowering) and not order.model.is_language and not program.sample_inputs
+    was_exported_here = bool(program.versions)
+    return was_exported_here and not order.model.is_language and not program.sample_inputs
 
 
 def _add_sample_inputs(home: Home, order: Export, program: Program) -> Program:

@@ -33,7 +33,11 @@ def failure(outline: Result, cause: Exception | str) -> Result:
 
 
 def fail(home: Home, job: Job, cause: Exception) -> Result:
-    return record(home, failure(Result.of(job, "failed", now()), cause))
+    """For a job whose export failed. Nothing is uploaded when the lab is at fault."""
+    result = failure(Result.of(job, "failed", now()), cause)
+    files = files_for(result) if result.fault == "program" else {}
+    home.db.patiently(lambda: jobs.close(home.db, result, files))
+    return result
 
 
 def begin(home: Home, plan: Plan) -> Plan:

@@ -16,6 +16,8 @@ from coldlap.system.serving import RefusalError
 
 MAX_SAMPLES = 10_000
 _SUFFIXES = (".npz", ".npy", ".safetensors", ".pt")
+_NOT_SAMPLES = (".md", ".txt", ".db", ".ini")
+"""Notes, and what Windows leaves in a folder."""
 
 
 class Sample(NamedTuple):
@@ -77,7 +79,7 @@ def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
         raise RefusalError(f"{folder} is no folder. Give a folder with one file for each sample.")
     for path in sorted(Path(folder).rglob("*")):
         hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-        if hidden or path.is_dir() or path.suffix.lower() in (".md", ".txt"):
+        if hidden or path.is_dir() or path.suffix.lower() in _NOT_SAMPLES:
             continue
         if path.suffix.lower() not in _SUFFIXES:
             raise RefusalError(

@@ -93,7 +93,7 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
     decoder = Decoder(Loaded(PTE))
     return {
         "loads": True,
-        "backends": [backend] if backend else [],
+        "backends": [backend] if backend and share else [],
         "delegated_share": share,
         "sqnr_db": round(checks.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
         "text": decoder.continue_text(prompt, tokenizer),

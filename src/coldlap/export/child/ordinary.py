@@ -10,7 +10,7 @@ from coldlap.export.child import checks, sample, tools
 from coldlap.export.child.eager import Eager, build, trying
 from coldlap.export.child.evaluation import evaluate, outputs_of
 from coldlap.export.child.recipe import Calibration, apply, recipe_of
-from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError
+from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError, native
 from coldlap.runners.layout import backends_of
 from coldlap.system.serving import Progress
 
@@ -50,8 +50,10 @@ def _save(lowered: Any) -> float | None:
 def _tried(order: dict[str, Any], eager: Eager, check: dict[str, Any]) -> dict[str, Any]:
     if unchecked := checks.cannot_run(check["backends"]):
         return {"check": check | {"unchecked": unchecked}}
+    # ExecuTorch's threads spin while they wait, which is very slow on a busy machine.
+    native._unsafe_reset_threadpool(1)
     try:
-        method = Loaded(PTE).method
+        method = Loaded(PTE, data=list(map(str, Path().glob("*.ptd")))).method
     except MissingOperatorError:
         if not order["lowering"]["operators"]:
             raise
