@@ -6,10 +6,12 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from coldlap import api
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
 from coldlap.core.errors import InputError
+from coldlap.lab.lab import Lab
 from coldlap.pools.shell import dumpsys
+from coldlap.steps.checkup import checkup
+from coldlap.store.home import Home
 from coldlap.system.text import read_text
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -19,13 +21,14 @@ _MAX_DUMPSYS_BYTES = 2**26
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pool", action=Names, metavar="NAME", help="check these pools in depth")
+    parser.add_argument("--spend", action="store_true", help="let it make a short paid run there")
     parser.add_argument("--dumpsys", type=Path, metavar="FILE", help="read saved dumpsys output")
 
 
 def execute(args: argparse.Namespace) -> Reply:
     if args.dumpsys:
         return _dumpsys(args.dumpsys)
-    findings = api.doctor(pools=args.pool, lab=args.lab)
+    findings = list(checkup(Lab.open(args.lab), Home.open(), args.pool, args.spend))
 
     def render(console: Console) -> None:
         grid = table("status", "subject", "detail")

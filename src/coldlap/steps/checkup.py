@@ -3,6 +3,7 @@
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 
 from coldlap.core.base import Params
 from coldlap.core.errors import ColdlapError
@@ -28,10 +29,16 @@ from coldlap.store.home import Home
 _LOW_DISK_GB = 5
 
 
-def checkup(lab: Lab, home: Home, pools: Sequence[str] | None = None) -> Iterator[Finding]:
-    """With pools named, those in depth. Otherwise the whole set-up, and the host."""
+def checkup(
+    lab: Lab, home: Home, pools: Sequence[str] | None = None, spend: bool = False
+) -> Iterator[Finding]:
+    """With pools named, those in depth. Otherwise the whole set-up, and the host.
+
+    Nothing runs on a pool that costs money unless `spend` allows it.
+    """
     if chosen := [lab.pool(name) for name in pools or ()]:
-        findings = [each for pool in chosen for each in _guarded(pool.name, _pool, lab, home, pool)]
+        checks = (_guarded(pool.name, _pool, lab, home, pool, spend) for pool in chosen)
+        findings = list(chain(*checks))
         yield from findings
         yield from _guarded("schedules", schedule_fit, lab, home, pools)
         yield from _guarded("archive", _archive, lab, home, chosen, findings)
@@ -114,7 +121,7 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
     yield from schedule_fit(lab, home)
 
 
-def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
+def _pool(lab: Lab, home: Home, pool: Pool, spend: bool) -> Iterator[Finding]:
     driver, findings = driver_for(pool, home), []
     for finding in driver.checkup():
         findings.append(finding)
@@ -134,7 +141,10 @@ def _pool(lab: Lab, home: Home, pool: Pool) -> Iterator[Finding]:
         params: Params = {"threads": pool.threads} if runner.abilities.lap_params else {}
         return Workload(program=program, build=build, runner=runner.name, params=params)
 
-    if usable:
+    if pool.abilities.paid and not spend:
+        mend = "Add --spend to try its open assumptions in a short paid run."
+        yield _ok(f"{pool.name} trial", f"Nothing was run, since that costs money. {mend}")
+    elif usable:
         yield from driver.trial(Trials(home, pool, workload))
 
 

@@ -147,6 +147,12 @@ def named(db: Database, name: str) -> Booking:
         return _where(connection, _C.name == name)[0]
 
 
+def latest(db: Database, pool: str) -> Booking | None:
+    newest = select(func.max(_C.booked_at)).where(_C.pool == pool).scalar_subquery()
+    with db.read() as connection:
+        return next(iter(_where(connection, _C.pool == pool, _C.booked_at == newest)), None)
+
+
 def take_over(db: Database, run: str, job: str, batch: str, target: str) -> list[Booking]:
     """This job's earlier bookings for the batch, or else those that a crashed job left for it."""
     with db.write() as connection:

@@ -3,6 +3,9 @@ import re
 import pytest
 
 from coldlap.core.errors import WaitExpiredError
+from tests.sim.phone import make_runtime
+from tests.sim.xcode.workloads import workload_of
+from tests.support.phones import trial
 
 
 def findings(driver):
@@ -70,3 +73,33 @@ def test_the_documented_policy_allows_nothing_that_goes_unused(farm, measure, dr
         action.partition(":")[2] for each in policy["Statement"] for action in each["Action"]
     }
     assert allowed == set(farm.calls) - {"PUT", "GET"}
+
+
+def outcomes(driver, workload):
+    return {each.subject.removeprefix("cloud "): each.held for each in trial(driver, workload)}
+
+
+def test_one_paid_run_settles_the_assumptions_about_an_iphone(
+    farm, driver_of, workload, monkeypatch
+):
+    monkeypatch.setattr("tests.sim.farm.run.SETUP_MINUTES", 0.1)  # Room for a slow machine.
+    held = dict.fromkeys(["run", "bundles", "devicectl", "listing", "minutes", "billing"], True)
+    assert outcomes(driver_of(fleet="private"), workload) == held | {"language models": None}
+    assert len(farm.runs) == 1
+
+
+def test_a_service_that_differs_from_the_assumptions_is_found_out(
+    racks, driver_of, workload, monkeypatch
+):
+    racks.mac.set(signs_added_bundles=False)
+    monkeypatch.setattr("tests.sim.farm.run.SETUP_MINUTES", 5)
+    found = outcomes(driver_of(), workload)
+    assert (found["run"], found["bundles"], found["minutes"]) == (True, False, False)
+
+
+def test_an_android_run_that_is_refused_is_a_problem(farm, driver_of, home, tmp_path):
+    farm.fail("ScheduleRun", "refused")
+    driver = driver_of(platform="android", select={"model": "Google Pixel 8"})
+    [found] = trial(driver, workload_of(home, make_runtime(tmp_path / "android"), threads=4))
+    assert (found.held, found.status) == (False, "problem")
+    assert "APPIUM_WEB_NODE" in found.assumption

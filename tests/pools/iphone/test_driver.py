@@ -7,9 +7,11 @@ from coldlap.core.lease import Claim
 from coldlap.pools.iphone.driver import PoolDriver
 from coldlap.pools.iphone.settings import Settings
 from coldlap.store.home import Home
+from coldlap.store.results import save_results
 from tests.sim.xcode.mac import benchmark_build
 from tests.sim.xcode.workloads import workload_of
 from tests.support.phones import trial
+from tests.support.results import a_result
 
 
 @pytest.fixture
@@ -173,13 +175,22 @@ def test_an_identity_that_the_keychain_lacks_is_named(measure):
         measure(signing_identity="A $(name)")
 
 
-def test_doctors_trial_launches_the_app(driver_of, home, tmp_path):
+def test_the_doctor_says_which_assumptions_held_and_keeps_the_phones_identity(
+    driver_of, home, tmp_path
+):
     workload = workload_of(home, benchmark_build(tmp_path / "ios"))
-    drivers = [driver_of(), driver_of(signing_identity="Nobody")]
-    assert [each.status for driver in drivers for each in trial(driver, workload)] == [
-        "ok",
-        "problem",
-    ]
+    launch, devicectl, language = trial(driver_of(), workload)
+    assert (launch.held, devicectl.held, language.held) == (True, True, None)
+    assert "test_forward" in launch.raw
+    assert "SIMULATED" not in launch.raw
+    assert {"A", "SIMULATED"} < set(driver_of().private_words())
+
+    program = workload_of(home, workload.build.path, language=True).program
+    failed = {"status": "failed", "fault": "program", "metrics": {}, "trusted": False}
+    save_results(home.db, [a_result(pool="desk", program=program, **failed)])
+    assert trial(driver_of(), workload)[-1].held is False
+    [launch] = trial(driver_of(signing_identity="Nobody"), workload)
+    assert (launch.held, launch.status) == (False, "problem")
 
 
 def test_a_runtime_must_hold_one_app_and_one_test_plan(measure, tmp_path):

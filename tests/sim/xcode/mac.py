@@ -30,7 +30,10 @@ class Mac:
         return json.loads(self._file.read_text())
 
     def set(self, **changes):
-        """`xcode` is its major version, and `keep_app_in` a folder for the app as launched."""
+        """`xcode` is its major version, and `keep_app_in` a folder for the app as launched.
+
+        With `signs_added_bundles` off, only the app's own test bundle loads.
+        """
         self._file.write_text(json.dumps(self.state | changes))
 
     def plug(self, udid, **changes):

@@ -97,6 +97,9 @@ def xcodebuild(state):
     tests = plistlib.loads(plan.read_bytes())["Tests"]
     app = Path(tests["TestHostPath"].replace("__TESTROOT__", str(plan.parent)))
     bundle = Path(tests["TestBundlePath"].replace("__TESTHOST__", str(app)))
+    if bundle.name != "Tests.xctest" and not state.get("signs_added_bundles", True):
+        print(f"error: The bundle {bundle.name} could not be loaded: missing code signature.")
+        sys.exit(65)
     speed = float((bundle / "Tests").read_text())
     seal = app / "seal"
     if state["checks_seal"] and not (seal.exists() and seal.read_text() == seal_of(app)):

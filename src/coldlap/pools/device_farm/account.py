@@ -3,10 +3,11 @@
 import json
 import logging
 import re
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
-from coldlap.core.errors import InputError, suggest
+from coldlap.core.errors import ColdlapError, InputError, suggest
 from coldlap.pools.device_farm.answers import Answer, DevicePool, Phone, Rule, Unit
 from coldlap.pools.device_farm.client import Client
 from coldlap.pools.device_farm.settings import PROJECT_VARIABLE, Settings
@@ -102,6 +103,16 @@ class Account:
                 best.phone.system,
             )
         return [best]
+
+    def private_words(self) -> list[str]:
+        """The names in the account, as far as it can be reached."""
+        pool = self.pool
+        words = [pool.project_name, pool.profile, pool.select.pool, pool.select.label]
+        with suppress(ColdlapError):
+            words.append(self.limits.get("awsAccountNumber"))
+            words += [project.name for project in self.projects]
+            words += [target.id for target in self.fleet() if target.unit]
+        return list(filter(None, words))
 
     def _selects(self, target: Target) -> bool:
         select, (phone, unit) = self.pool.select, target

@@ -9,7 +9,7 @@ from coldlap.core.job import Job
 from coldlap.core.lease import Claim
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.pools.base import DeviceState, Driver, Offer
+from coldlap.pools.base import DeviceState, Driver, Offer, TryLap
 from coldlap.pools.device_farm.account import Account, Target
 from coldlap.pools.device_farm.budget import tightest
 from coldlap.pools.device_farm.caps import caps_of
@@ -20,11 +20,14 @@ from coldlap.pools.device_farm.listing import inventory, state_of
 from coldlap.pools.device_farm.reserved import ReservedInFarm
 from coldlap.pools.device_farm.runs import Runs
 from coldlap.pools.device_farm.settings import Settings
+from coldlap.pools.device_farm.trial import try_pool
+from coldlap.pools.iphone.trial import without_identity
 from coldlap.store import farm as ledger
 
 
 class PoolDriver(Driver[Settings]):
     attempts = 1  # Another try would be paid for, so that is left to `run --resume`.
+    _reserved: ReservedInFarm | None = None
 
     @contextmanager
     def reserve(self, claim: Claim) -> Iterator[ReservedInFarm]:
@@ -36,7 +39,8 @@ class PoolDriver(Driver[Settings]):
         if earlier:
             targets = [each for each in account.fleet() if each.arn in earlier] or targets
         if not self.pool.private:
-            yield ReservedInFarm(account, runs, targets[0], claim, None)
+            self._reserved = ReservedInFarm(account, runs, targets[0], claim, None)
+            yield self._reserved
             return
         by_id = {target.id: target for target in targets}
 
@@ -45,7 +49,8 @@ class PoolDriver(Driver[Settings]):
             return self._candidates(now, earlier)
 
         with hold(self.home, claim, find_candidates, self.pool.wait_timeout_s) as lease:
-            yield ReservedInFarm(account, runs, by_id[lease.device], claim, lease)
+            self._reserved = ReservedInFarm(account, runs, by_id[lease.device], claim, lease)
+            yield self._reserved
 
     def tidy(self) -> None:
         client = Client(self.pool.profile, min(self.pool.poll_s, 2))
@@ -63,6 +68,15 @@ class PoolDriver(Driver[Settings]):
 
     def checkup(self) -> Iterator[Finding]:
         return checkup(self._account(), self.home.db)
+
+    def trial(self, try_lap: TryLap) -> Iterator[Finding]:
+        return try_pool(self._account(), self.home.db, try_lap)
+
+    def raw_output(self) -> str:
+        return without_identity(self._reserved.output) if self._reserved else ""
+
+    def private_words(self) -> list[str]:
+        return self._account().private_words()
 
     def missing_setup(self) -> list[str]:
         try:

@@ -8,13 +8,13 @@ from coldlap.core.lap import Lap
 from coldlap.pools.device_farm.artifacts import Output
 from coldlap.pools.device_farm.ios_app import one_app_for
 from coldlap.pools.device_farm.package import Package
-from coldlap.pools.device_farm.settings import Settings
+from coldlap.pools.device_farm.settings import FromAddedBundle, Settings
 from coldlap.pools.device_farm.upload_file import UploadFile
 from coldlap.pools.iphone.launch import SCRIPT, read_launch, read_phone, variables, work_key
 
 
 def package_for(pool: Settings, batch: Sequence[Workload]) -> Package:
-    app, plans = one_app_for([workload.build for workload in batch])
+    app, plans = one_app_for([each.build for each in batch], isinstance(pool, FromAddedBundle))
     host = f"ios_test_host: {pool.test_host or 'default'}"
     package = Package(host, UploadFile("IOS_APP", ".ipa", app))
     package.files[SCRIPT.name] = SCRIPT

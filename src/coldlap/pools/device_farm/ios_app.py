@@ -19,10 +19,12 @@ _IN_BUNDLE = re.compile(r"(Payload/[^/]+\.app)/(PlugIns/[^/]+\.xctest)/(.+)")
 _SHARED_LIBRARY = re.compile(r"\.app/Frameworks/[^/]*executorch", re.I)
 
 
-def one_app_for(builds: Sequence[Build]) -> tuple[Path | Mapping[str, Content], dict[str, bytes]]:
+def one_app_for(
+    builds: Sequence[Build], add_first_too: bool = False
+) -> tuple[Path | Mapping[str, Content], dict[str, bytes]]:
     """The `.ipa` or its members, and for each build's hash the test plan that runs that build."""
     first, *others = {build.sha256: build for build in builds}.values()
-    app = app_of(first)
+    app, others = app_of(first), [first] * add_first_too + others
     plans = {first.sha256: app.xctestrun}
     if not others:
         return _members(app.path) if app.path.is_dir() else app.path, plans

@@ -38,6 +38,8 @@ class ReservedInFarm:
         self._job = claim.job or uuid.uuid4().hex
         self._run = claim.run or self._job
         self._runs_read = 0
+        self.output = ""
+        """What the laps of the latest run printed."""
         self.lease = lease
         self.device = Device(
             id=target.id,
@@ -108,6 +110,7 @@ class ReservedInFarm:
 
     def _read(self, outputs: Outputs, batch: Batch) -> Iterator[Lap]:
         self._runs_read += bool(outputs.laps)
+        self.output = "\n".join([*(output.text for output in outputs.laps), outputs.tail])
         notes = () if self._pool.private else (_UNKNOWN_UNIT, _OTHER_UNITS)[: self._runs_read]
         kept = batch.whole_rounds({output.slot for output in outputs.laps})
         for output in outputs.laps:

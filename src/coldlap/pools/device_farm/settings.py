@@ -102,3 +102,7 @@ class Settings(AndroidPool):
     @property
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(more_laps=False, costly_batches=True, paid=True)
+
+
+class FromAddedBundle(Settings):
+    """For the doctor: an iPhone pool that runs its build as it would run the second of two."""

@@ -34,6 +34,7 @@ class IPhone(Record):
     platform: str = _hardware("platform", "osPlatform")
     reality: str = _hardware("reality", "fidelity", default="physical")
     serial_number: str = _hardware("serialNumber")
+    name: str = _at("properties.state.name", "deviceProperties.name")
     os_version_number: str = _at(
         "properties.software.osVersionNumber.stringValue", "deviceProperties.osVersionNumber"
     )

@@ -2,12 +2,12 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import ColdlapError, InputError
-from coldlap.core.finding import Finding
+from coldlap.core.finding import Finding, assumption
 from coldlap.core.lease import Claim
 from coldlap.core.words import span
 from coldlap.leases.hold import hold
@@ -17,10 +17,13 @@ from coldlap.pools.iphone.battery import TOOL, battery_of
 from coldlap.pools.iphone.devicectl import IPhone, known_iphones
 from coldlap.pools.iphone.reserved import ReservedIPhone
 from coldlap.pools.iphone.settings import Settings
+from coldlap.pools.iphone.trial import about_the_phone, without_identity
 from coldlap.pools.resting import unit_state
 
 
 class PoolDriver(Driver[Settings]):
+    _reserved: ReservedIPhone | None = None
+
     @contextmanager
     def reserve(self, claim: Claim) -> Iterator[ReservedIPhone]:
         phones = {phone.udid: phone for phone in self._usable()}
@@ -36,7 +39,9 @@ class PoolDriver(Driver[Settings]):
             hold(self.home, claim, find_candidates, self.pool.wait_timeout_s) as lease,
             TemporaryDirectory(prefix="coldlap-") as scratch,
         ):
-            yield ReservedIPhone(self.pool, phones[lease.device].device, lease, Path(scratch))
+            device = phones[lease.device].device
+            self._reserved = ReservedIPhone(self.pool, device, lease, Path(scratch))
+            yield self._reserved
 
     def devices(self) -> list[DeviceState]:
         return [self._state(phone) for phone in self._phones()] if _has_xcode() else []
@@ -68,11 +73,25 @@ class PoolDriver(Driver[Settings]):
 
     def trial(self, try_lap: TryLap) -> Iterator[Finding]:
         """One launch proves what nothing else can: the signing, the install and the tests."""
-        if (tried := try_lap()).device and not tried.error:
-            detail = f"{tried.device.id} gave {len(tried.laps[0].samples_ms)} timings."
-            yield Finding(subject="launch", status="ok", detail=detail)
-        else:
-            yield Finding(subject="launch", status="problem", detail=str(tried.error))
+        tried, claim = (
+            try_lap(),
+            "The app installs and runs once it is signed again with a program.",
+        )
+        detail = tried.error or f"A launch gave {len(tried.laps[0].samples_ms)} timings."
+        subject, held = f"{self.pool.name} launch", not tried.error
+        yield assumption(subject, claim, held, detail, tried.raw, needed=True)
+        if held:
+            yield from about_the_phone(self.pool.name, tried, self.home.db)
+
+    def raw_output(self) -> str:
+        return without_identity(self._reserved.output) if self._reserved else ""
+
+    def private_words(self) -> list[str]:
+        words = [self.pool.signing_identity.partition(":")[2], *(self.pool.udids or ())]
+        with suppress(ColdlapError):
+            for phone in known_iphones() if _has_xcode() else ():
+                words += [phone.udid, phone.serial_number, phone.name]
+        return words
 
     def _phones(self) -> list[IPhone]:
         pool = self.pool

@@ -22,10 +22,13 @@ class ReservedIPhone:
     device: Device
     lease: Lease
     scratch: Path
+    output: str = ""
+    """Of the latest launch."""
 
     def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
         for slot, workload in enumerate(batch):
-            yield read_launch(self._launch(workload), workload, self.pool.cooldown).but(slot=slot)
+            self.output = self._launch(workload)
+            yield read_launch(self.output, workload, self.pool.cooldown).but(slot=slot)
 
     def _launch(self, workload: Workload) -> str:
         pool, app, work = self.pool, app_of(workload.build), self.scratch / work_key(workload)
