@@ -152,3 +152,8 @@ def test_a_label_cannot_lead_a_key_out_of_its_folder(home, repo):
     written = Path(publish(home, "run")[0].location).resolve()
     assert written.is_relative_to(home.path / "published/v3")
     assert json.loads(written.read_text())["repo"] == repo
+
+
+def test_a_failure_before_any_build_is_not_put_down_to_a_labelled_commit():
+    [body] = files_for(a_result(build=None, labels=Labels(commit="def"), **FAILED)).values()
+    assert json.loads(body)["head_sha"] == "unknown"

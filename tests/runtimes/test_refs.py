@@ -2,7 +2,7 @@ import pytest
 
 from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
-from coldlap.core.runtime import Build, RuntimeSpec
+from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.lab.labels import require_true
 from coldlap.runtimes.builds import commit_of
@@ -43,7 +43,7 @@ def test_what_does_not_exist_or_is_no_ref_is_refused(lab, home):
 
 FORK = RuntimeSpec(name="fork", repository="git@example.org:Me/ET.git", build="true")
 RELEASE = RuntimeSpec(name="1.6.0", release="1.6.0")
-BUILD = Build(name="any", sha256="0", path=".", commit="abc123" + "0" * 34, version="1.6.0")
+COMMIT = "abc123" + "0" * 34
 
 
 @pytest.mark.parametrize(
@@ -58,8 +58,8 @@ BUILD = Build(name="any", sha256="0", path=".", commit="abc123" + "0" * 34, vers
 )
 def test_a_label_that_contradicts_the_build_is_refused_unless_its_commit_is_unknown(spec, labels):
     with pytest.raises(InputError, match=r"is its commit abc123.*--ref"):
-        require_true(Labels(**labels), spec, BUILD)
-    require_true(Labels(**labels), spec, BUILD.but(commit=None))
+        require_true(Labels(**labels), spec, COMMIT, "1.6.0")
+    require_true(Labels(**labels), spec, None)
 
 
 @pytest.mark.parametrize(
@@ -74,4 +74,4 @@ def test_a_label_that_contradicts_the_build_is_refused_unless_its_commit_is_unkn
     ],
 )
 def test_true_labels_and_those_of_another_repository_stand(spec, labels):
-    assert require_true(Labels(**labels), spec, BUILD) is None
+    assert require_true(Labels(**labels), spec, COMMIT, "1.6.0") is None

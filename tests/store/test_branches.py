@@ -7,6 +7,7 @@ from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
 from coldlap.core.runtime import Build
 from coldlap.steps.changes import find_changes
+from coldlap.steps.report import report
 from coldlap.store.browse import newest_points
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series, points_of
@@ -33,9 +34,9 @@ def measured(any_home):
     return measured
 
 
-def test_another_branch_stays_out_of_the_trend(any_home, measured):
+def test_another_branch_stays_out_of_the_trend_and_is_still_held_against_it(any_home, measured):
     main = [measured(10, branch) for branch in [None, "main", "refs/heads/main"] * 4]
-    measured(15, "feature", "abc123")
+    slow = measured(15, "feature", "abc123")
     [series] = list_series(any_home.db)
     assert (series.last_result, series.last_trusted_result) == (main[-1].id, main[-1].id)
     for points in (
@@ -44,6 +45,7 @@ def test_another_branch_stays_out_of_the_trend(any_home, measured):
     ):
         assert [point.id for point in points] == [each.id for each in main]
     assert find_changes(any_home) == []
+    assert [change.result for change in report(any_home, "abc123").unconfirmed] == [slow.id]
 
 
 def test_a_series_that_began_on_a_branch_of_any_name_goes_on_following_it(any_home, measured):

@@ -8,6 +8,7 @@ from coldlap.core.job import Job, Plan
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.lab.lab import Lab
+from coldlap.lab.labels import require_true
 from coldlap.lab.support import unsupported_by_build
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
@@ -89,6 +90,7 @@ def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
         key = spec.name, job.pool.name if spec.from_wheel else None
         if key not in builds:
             builds[key] = resolve_runtime(spec, home, job.pool)
+        require_true(job.labels, spec, builds[key].commit, builds[key].version)
         runner = runner_named(job.runner or job.pool.runners[0])
         skip = unsupported_by_build(planned.request, job.export, spec, builds[key], runner)
         return job.but(skip=skip) if skip else job.but(build=builds[key])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from coldlap.core.job import Plan, Request
 from coldlap.lab.plan import for_run, resolved
+from coldlap.lab.sources import require_sources
 from coldlap.orchestrate.context import current_flow_run, is_scheduled, this_run
 from coldlap.orchestrate.environment import PART, lasting_api, run_page
 from coldlap.orchestrate.parts import handed_over
@@ -43,6 +44,7 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
             # Whatever else the form held, only what that run was asked may be filed under it.
             request = runs.request_of(home.db, resume)
         whole = for_run(take_plan(lab, home, request), run, scheduled=is_scheduled())
+        require_sources(lab, home, whole)
         missing = home.db.patiently(lambda: _begin(home, whole, is_part))
         try:
             with handed_over(missing, is_part) as here:

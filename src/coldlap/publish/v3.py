@@ -128,10 +128,11 @@ def _head(result: Result) -> dict[str, str]:
     """ExecuTorch is given only the commit that was measured, whatever the labels say."""
     labels, build = result.labels, result.build
     branch, commit = labels.branch, result.commit
-    if build and build.commit and owner_and_name(labels.repo or EXECUTORCH) == EXECUTORCH:
+    if owner_and_name(labels.repo or EXECUTORCH) == EXECUTORCH and (not build or build.commit):
+        measured = build.commit if build else None
         # Labels that name another commit and no repository are about the user's own.
-        branch = branch if build.commit.startswith(commit or "") else None
-        commit = build.commit
+        branch = branch if (measured or "").startswith(commit or "") else None
+        commit = measured
     return {
         "head_branch": branch or ref_in(result.runtime) or result.runtime,
         "head_sha": commit or (build.sha256[:40] if build else "unknown"),

@@ -1,6 +1,6 @@
 """Finds the changes in the stored series, and joins them with those already judged."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from getpass import getuser
 from typing import Any
@@ -26,9 +26,15 @@ SEARCHED_POINTS = 1000
 
 
 def find_changes(
-    home: Home, models: Sequence[str] | None = None, pools: Sequence[str] | None = None
+    home: Home,
+    models: Sequence[str] | None = None,
+    pools: Sequence[str] | None = None,
+    also: Collection[str] = (),
 ) -> list[Change]:
-    """Oldest first. It measures nothing and stores nothing."""
+    """Oldest first. It measures nothing and stores nothing.
+
+    `also` are results of other branches to hold against the trend, which otherwise leaves them out.
+    """
     every = list_series(home.db)
     for what, names in (("model", models), ("pool", pools)):
         known = {getattr(series, what) for series in every}
@@ -39,7 +45,11 @@ def find_changes(
         History(series, points)
         for series in every
         if series.pool in (pools or [series.pool])
-        and (points := points_of(home.db, series.id, trusted_only=True, limit=SEARCHED_POINTS))
+        and (
+            points := points_of(
+                home.db, series.id, trusted_only=True, limit=SEARCHED_POINTS, also=also
+            )
+        )
     ]
     steps = _believable(histories)
     found: list[Change] = []

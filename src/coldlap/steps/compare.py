@@ -6,6 +6,8 @@ from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
 from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
+from coldlap.lab.labels import require_true
+from coldlap.lab.runtimes import runtime_on
 from coldlap.steps.operators import with_operators
 from coldlap.steps.paired import compare_sides
 from coldlap.steps.record import failure
@@ -54,6 +56,9 @@ def plan_both(
         plan_side(lab, home, side, request.but(params=request.params | own), resolve=resolve)
         for side, own in ((request.a, request.params_a), (request.b, request.params_b))
     )
+    if b.build:
+        spec = runtime_on(lab, b.pool, b.runtime)
+        require_true(request.labels, spec, b.build.commit, b.build.version)
     if a.export.model.is_language != b.export.model.is_language:
         raise InputError(
             f"Only one of {request.a} and {request.b} is a language model, so their times mean "

@@ -56,7 +56,7 @@ def report(
     pools = sorted({result.pool for result in new.results}) if head else None
     changes = [
         change
-        for change in find_changes(home, pools=pools)
+        for change in find_changes(home, pools=pools, also=ids if head else ())
         if change.result in ids
         # A change may be found long after the result that brought it.
         or (not head and change.judged_at and change.judged_at >= since)
