@@ -22,6 +22,9 @@ def benchmark(
     commit: p.Label = None,
     tokenizer: p.Tokenizer = None,
     resume: p.Resume = None,
+    method: p.Method = None,
+    inputs: p.Inputs = None,
+    shapes: p.Shapes = None,
 ) -> Run:
     """Export models, reserve a cool device, measure, store, publish and judge."""
     request = request_of(**locals())

@@ -25,6 +25,9 @@ def compare(
     branch: p.Label = None,
     commit: p.Label = None,
     tokenizer: p.Tokenizer = None,
+    method: p.Method = None,
+    inputs: p.Inputs = None,
+    shapes: p.Shapes = None,
 ) -> Comparison:
     """Measure two sides in randomised pairs on one device, until there is a verdict."""
     return verdicts.compare(c.question_of(**locals()))

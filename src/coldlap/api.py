@@ -54,6 +54,9 @@ def request(
     repo: str | None = None,
     branch: str | None = None,
     commit: str | None = None,
+    method: str | None = None,
+    inputs: str | Path | None = None,
+    shapes: Mapping[int, Sequence[str]] | None = None,
 ) -> Request:
     """What to measure. A model may be the path of a `.pte` file."""
     given = dict(locals())
@@ -61,7 +64,8 @@ def request(
         given[key] = _listed(given[key])
     # So that the run can be resumed from any folder.
     given["models"] = [_absolute(name) if is_program(name) else name for name in given["models"]]
-    return request_of(**given | {"tokenizer": tokenizer and _absolute(tokenizer)})
+    files = {key: given[key] and _absolute(given[key]) for key in ("tokenizer", "inputs")}
+    return request_of(**given | files)
 
 
 def plan(wanted: Request | Names, *, lab: LabPath = None) -> Plan:

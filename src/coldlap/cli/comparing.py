@@ -5,7 +5,7 @@ import math
 from typing import Any
 
 from coldlap.cli.frame import positive, span_s
-from coldlap.cli.requests import sweep
+from coldlap.cli.requests import add_input_arguments, input_options, sweep
 from coldlap.core.comparison import FEWEST_PAIRS, MARGIN
 from coldlap.core.errors import InputError
 from coldlap.core.metric import METRICS
@@ -17,6 +17,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in threads=2")
     add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
     add("--tokenizer", metavar="FILE", help="run .pte files as language models")
+    add_input_arguments(parser)
     add("--margin", type=share, default=MARGIN, help="the least change that matters (default: 1%%)")
     add("--budget", type=seconds, metavar="SECONDS", help="default: 30 on the host, else 1800")
     add("--pairs", type=pairs, metavar="N", help="a fixed number, in place of stopping early")
@@ -25,6 +26,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
 
 def setting_of(args: argparse.Namespace) -> dict[str, Any]:
     given = {key: getattr(args, key) for key in ("pool", "weights", "tokenizer")}
+    given |= input_options(args)
     rule = {key: getattr(args, key) for key in ("margin", "pairs", "metric")}
     return given | {"params": single(args.set), "rule": rule | {"budget_s": args.budget}}
 

@@ -2,12 +2,14 @@
 
 import argparse
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 from coldlap.cli.frame import Names, positive
 from coldlap.core.errors import InputError
 
 _KEYS = ("configs", "pools", "runtime", "weights", "laps", "tokenizer", "repo", "branch", "commit")
+_INPUT_KEYS = ("method", "inputs")
 
 
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,9 +22,23 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     add("--set", action="append", default=[], metavar="KEY=A,B", help="sweep, as in threads=1,2")
 
 
+def add_input_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--method", metavar="NAME", help="default: forward, or else each method that takes inputs")
+    add("--inputs", metavar="FILE", help="a .npz, .safetensors or .pt file (default: the model's)")
+    add(
+        "--shape",
+        action="append",
+        default=[],
+        metavar="INDEX=2x64,8x64",
+        help="the shapes of a dynamic input, counted from 0",
+    )
+
+
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_arguments(parser)
     add = parser.add_argument
+    add_input_arguments(parser)
     add("--pool", dest="pools", action=Names, metavar="NAME", help="default: host")
     add("--laps", type=positive, metavar="N", help="a fixed number of laps")
     for label in ("repo", "branch", "commit"):
@@ -32,17 +48,26 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 def options(args: argparse.Namespace) -> dict[str, Any]:
     """Those that were given, under the names of the benchmark flow's parameters."""
     given = {key: getattr(args, key, None) for key in _KEYS} | {"params": sweep(args.set) or None}
+    return {key: value for key, value in given.items() if value is not None} | input_options(args)
+
+
+def input_options(args: argparse.Namespace) -> dict[str, Any]:
+    given = {key: getattr(args, key, None) for key in _INPUT_KEYS}
+    given["inputs"] = given["inputs"] and str(Path(given["inputs"]).expanduser().absolute())
+    given["shapes"] = sweep(getattr(args, "shape", ()), "--shape", "0=2x64,8x64") or None
     return {key: value for key, value in given.items() if value is not None}
 
 
-def sweep(settings: Sequence[str]) -> dict[str, list[str]]:
+def sweep(
+    settings: Sequence[str], flag: str = "--set", example: str = "threads=1,2"
+) -> dict[str, list[str]]:
     found: dict[str, list[str]] = {}
     for setting in settings:
         key, _, listed = setting.partition("=")
         values = [value.strip() for value in listed.split(",")]
         if not key.strip() or not all(values):
             raise InputError(
-                f"--set {setting!r} lacks a name or a value. Write it like threads=1,2."
+                f"{flag} {setting!r} lacks a name or a value. Write it like {example}."
             )
         found.setdefault(key.strip(), []).extend(values)
     return found

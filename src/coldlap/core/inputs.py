@@ -43,6 +43,16 @@ class Feed(Record):
     """By the index of the input."""
 
 
+class Expected(Record):
+    """What a job's outputs are held against."""
+
+    outputs: bytes | None = None
+    """A file of values. None if there is nothing to hold them against."""
+    source: str = "the host's"
+    least_db: float = 0
+    unchecked: str | None = None
+
+
 class OutputCheck(Record):
     sqnr_db: float | None = None
     """For the output that agrees least. None if they were not compared."""

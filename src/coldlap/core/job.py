@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, StringC
 
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
 from coldlap.core.config import Config
-from coldlap.core.inputs import Feed, Inputs
+from coldlap.core.inputs import Expected, Feed, Inputs
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.program import Program, Weights
@@ -134,5 +134,6 @@ class Workload(Record):
     """How many the lap must time, where a tail needs more than the pool takes."""
     outputs: bool = Field(False, exclude=True)
     """Whether the lap should bring back the outputs of its first inference."""
+    expected: Expected = Field(Expected(), exclude=True, repr=False)
     profile: bool = Field(False, exclude=True)
     """Whether it should trace its operators, which makes it slower."""

@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from coldlap.core.base import Record
 from coldlap.core.program import Program
 from coldlap.export import cache
+from coldlap.inputs import kept
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.store.series import latest_trusted_programs
@@ -60,4 +61,6 @@ def prune(
     chosen = surplus(list_cache(home), time.time(), unused_s, max_bytes)
     for entry in () if dry_run else chosen:
         cache.remove(home, entry.program.path.parent.name)
+    if unused_s is not None and not dry_run:
+        kept.prune(home, unused_s)
     return chosen

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import time
 from pathlib import Path
 
 from coldlap.core.errors import DeviceError
@@ -38,6 +39,13 @@ def find(home: Home, sha256: str) -> Path | None:
     if not _is_intact(home, path) and home.programs_url:
         bucket_at(home.programs_url).get(f"{FOLDER}/{sha256}", path)
     return path if _is_intact(home, path) else None
+
+
+def prune(home: Home, unused_s: float) -> None:
+    """Each run makes its inputs again, so only `reproduce` can miss these."""
+    for path in (home.path / FOLDER).glob("*"):
+        if time.time() - path.stat().st_mtime > unused_s:
+            path.unlink(missing_ok=True)
 
 
 def _is_intact(home: Home, path: Path) -> bool:

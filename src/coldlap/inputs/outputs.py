@@ -6,13 +6,36 @@ from collections.abc import Sequence
 import numpy as np
 
 from coldlap.core.errors import ProgramError
-from coldlap.core.inputs import shape_text
+from coldlap.core.inputs import Expected, OutputCheck, shape_text
 from coldlap.core.words import counted
 from coldlap.inputs.arrays import Array, numbers_of
-from coldlap.runners.values import Tensor, Value
+from coldlap.runners.values import Tensor, Value, decode
 
 EQUAL_DB = 200.0
 """The figure for equal outputs, whose ratio is infinite. JSON has no infinity."""
+
+_WAY_ON = (
+    "Check the runtime on this device, since the latency of a wrong answer means nothing. "
+    "If this is expected, set min_device_sqnr_db in the model's file."
+)
+
+
+def check_outputs(expected: Expected, outputs: bytes | None) -> OutputCheck:
+    """Raises `ProgramError` if they are wrong."""
+    if expected.outputs is None:
+        return OutputCheck(unchecked=expected.unchecked)
+    if outputs is None:
+        return OutputCheck(unchecked="the pool brought none back")
+    try:
+        wanted, got = decode(expected.outputs), decode(outputs)
+    except ValueError as error:
+        return OutputCheck(unchecked=f"the runner's file of them is unreadable, as {error}")
+    try:
+        # A program that changes its inputs returns them before the outputs that a bundle has.
+        sqnr_db = agreement_db(wanted, got[-len(wanted) :], expected.least_db, expected.source)
+    except ProgramError as error:
+        raise ProgramError(f"{error} {_WAY_ON}") from None
+    return OutputCheck(sqnr_db=sqnr_db)
 
 
 def agreement_db(

@@ -12,6 +12,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.inputs import Feed, GivenFile, shape_text
 from coldlap.core.job import Export, Request
 from coldlap.core.model import Model
+from coldlap.export.weights import weights_of
 from coldlap.inputs import sources
 from coldlap.inputs.fitting import require_shapes
 from coldlap.lab.shapes import methods_asked, shape_combinations
@@ -45,6 +46,7 @@ def feeds_of(
     default = main_method(methods).name if methods and len(several) < 2 else None
     # With no `forward`, nothing says which method matters, so each is measured under its name.
     unasked = several if not default and runner.abilities.any_method else []
+    has_data = bool(model.source.pte and weights_of(model.source.pte))
     for name in names or unasked or [""]:
         method = sources.method_named(methods, name) if methods else None
         if method:
@@ -55,21 +57,23 @@ def feeds_of(
             feed = Feed(method=name or None, file=file, shapes=shapes)
             if name == (default or "forward"):
                 feed = feed.but(method=None)
-            skip = _cannot_be_asked(runner, feed) or (method and runner_obstacle(runner, method))
+            skip = _cannot_be_asked(runner, feed) or (
+                method and runner_obstacle(runner, method, has_data)
+            )
             yield PlannedFeed(feed, _as_params(model, feed), skip)
 
 
 def at_sizes(planned: PlannedFeed, model: Model, params: Params, runner: Runner) -> PlannedFeed:
     """With the shapes that a job's dynamic sizes give the inputs for which none was asked."""
     for name, sizes in model.dynamic.items():
-        if params[name] != sizes.max and not runner.abilities.inputs:
+        if params.get(name, sizes.max) != sizes.max and not runner.abilities.inputs:
             skip = f"{_feeds_its_own(runner)}, so it cannot measure {name}={params[name]}."
             return planned._replace(skip=planned.skip or skip)
     feed = planned.feed
     return planned._replace(feed=feed.but(shapes=model.shapes_at(params) | feed.shapes))
 
 
-def runner_obstacle(runner: Runner, method: Method, has_data: bool = False) -> str | None:
+def runner_obstacle(runner: Runner, method: Method, has_data: bool) -> str | None:
     """Why this runner would abort on the method."""
     for index, slot in enumerate(method.inputs):
         can_be_given = slot.dtype == "none" or slot.number is not None

@@ -8,13 +8,16 @@ from typing import TypeVar
 
 from coldlap.core.base import digest
 from coldlap.core.errors import InputError, unknown
+from coldlap.core.inputs import GivenFile
 from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.requirement import requirements_in
 from coldlap.export.header import require_program
+from coldlap.inputs.sources import kept_file
+from coldlap.lab.feeds import at_sizes, feeds_of
 from coldlap.lab.lab import Lab
-from coldlap.lab.models import is_program, model_of_file
+from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
 from coldlap.lab.needs import obstacle
 from coldlap.lab.runtimes import Choice, choose
 from coldlap.lab.runtimes import resolve_runtime as resolve_runtime
@@ -48,11 +51,14 @@ def plan(
         for pool in pools
         for language in {export.model.is_language for export in exports}
     }
+    file = kept_file(home, request.inputs, share=resolve) if request.inputs else None
     every = (
         job
         for pool in pools
         for export in exports
-        for job in _jobs(request, export, pool, choices[pool.name, export.model.is_language])
+        for job in _jobs(
+            home, request, export, pool, choices[pool.name, export.model.is_language], file
+        )
     )
     unnamed = Plan(run="", request=asked, jobs=tuple(_limited(every)))
     planned = for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
@@ -111,6 +117,7 @@ def _models(lab: Lab, request: Request) -> list[Model]:
             require_program(model.source.pte)
             if request.weights not in (None, model.weights):
                 raise InputError(f"{name} is already exported, so --weights cannot apply to it.")
+        require_plausible_inputs(model)
         language = model.source.language
         unused = (
             language.folder if language and (request.weights or model.weights) == "seeded" else None
@@ -123,7 +130,9 @@ def _models(lab: Lab, request: Request) -> list[Model]:
     return models
 
 
-def _jobs(request: Request, export: Export, pool: Pool, choice: Choice) -> Iterator[Job]:
+def _jobs(
+    home: Home, request: Request, export: Export, pool: Pool, choice: Choice, file: GivenFile | None
+) -> Iterator[Job]:
     runtime, runner = choice
     export, model = export.but(python=runtime.export_python), export.model
     lap_params = {"threads": pool.threads, **model.lap_params}
@@ -136,8 +145,10 @@ def _jobs(request: Request, export: Export, pool: Pool, choice: Choice) -> Itera
     if request.laps:
         sampling = sampling.exactly(request.laps)
     require = requirements_in([*request.require, *(() if skip else model.require)])
-    for chosen in combinations(model, lap_params, request.params):
-        params = export.params | chosen
+    feeds = list(feeds_of(home, request, export, runner, file))
+    sweep = combinations(model, lap_params, request.params)
+    for chosen, planned in ((each, feed) for each in sweep for feed in feeds):
+        feed, asked, unable = at_sizes(planned, model, chosen, runner)
         yield Job(
             id="",
             run="",
@@ -146,11 +157,12 @@ def _jobs(request: Request, export: Export, pool: Pool, choice: Choice) -> Itera
             runtime=runtime.name,
             runner=runner.name,
             build=None,
-            params=params,
+            params=export.params | chosen | asked,
+            feed=feed,
             sampling=sampling,
             require=tuple(map(str, require)),
             labels=request.labels,
-            skip=skip,
+            skip=skip or unable,
         )
 
 

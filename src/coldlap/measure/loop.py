@@ -9,11 +9,13 @@ from itertools import chain
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
 from coldlap.core.errors import DeviceError, ProgramError, is_worth_another_try
+from coldlap.core.inputs import OutputCheck
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap, set_aside
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Device, Pool
 from coldlap.core.words import counted
+from coldlap.inputs.outputs import check_outputs
 from coldlap.measure.strategies import Batch, Strategy
 from coldlap.pools.base import Reserved, TakesTurns
 from coldlap.pools.kinds import driver_for
@@ -41,6 +43,8 @@ class Measurement:
         self.batches: list[list[Lap]] = []
         self.earlier_laps: list[Lap] = []
         """Those of tries that failed, each marked so."""
+        self.outputs: dict[int, OutputCheck] = {}
+        """By the index of the workload."""
         self.earlier_errors: list[str] = []
         self.waited_s: float | None = None
         self.held_s: float | None = None
@@ -97,6 +101,7 @@ class Measurement:
             with closing(laps) if isinstance(laps, Generator) else nullcontext():
                 for lap in laps:
                     taken.append(lap := self._store(reserved, lap, *slots[lap.slot]))
+                    self._check_outputs(lap)
                     if on_lap:
                         on_lap(lap)
         except ProgramError as error:
@@ -132,6 +137,17 @@ class Measurement:
             log.info("A lap of %s is marked: %s", self._claim.holder, "; ".join(lap.marks))
         return lap
 
+    def _check_outputs(self, lap: Lap) -> None:
+        """Those of each side's first lap on this device."""
+        if lap.side not in self.outputs:
+            try:
+                self.outputs[lap.side] = check_outputs(
+                    self.workloads[lap.side].expected, lap.outputs
+                )
+            except ProgramError as error:
+                error.slot = lap.slot
+                raise
+
     def _start_afresh(self, state: RetryCallState) -> None:
         error = str(state.outcome and state.outcome.exception())
         log.warning("%s is tried again: %s", self._claim.holder, error)
@@ -140,3 +156,4 @@ class Measurement:
         self.earlier_laps += set_aside(self.laps, f"a try on {device} that failed")
         self._claim = self._claim.avoiding(device)
         self.batches, self.device, self.spent_s, self._began_at = [], None, 0, None
+        self.outputs = {}

@@ -36,3 +36,9 @@ Resume = Annotated[
     str | None,
     _help("The id of a run. What it lacks is measured, and the other fields are not used."),
 ]
+Method = Annotated[str | None, _help("Left out, forward, or else each method that takes inputs.")]
+Inputs = Annotated[str | None, _help("A .npz, .safetensors or .pt file of inputs.", "nothing")]
+Shapes = Annotated[
+    dict[str, list[str]] | None,
+    _help('The shapes of dynamic inputs, by index, as in {"0": ["2x64", "8x64"]}.'),
+]

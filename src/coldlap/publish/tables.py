@@ -23,11 +23,13 @@ def rows_of(results: Sequence[Result], *, dated: bool = False) -> list[Row]:
     found = dict.fromkeys(name for result in results for name in result.metrics)
     names = [name for name in METRICS if name in found] + [n for n in found if n not in METRICS]
     qualities = [each.program.describe_quality() if each.program else "" for each in results]
+    any_unusual_inputs = any(result.describe_inputs() for result in results)
     return [
         ({"ended (UTC)": f"{each.ended_at:%Y-%m-%d %H:%M}", "id": each.id} if dated else {})
         | {"model": each.model, "config": each.config, "weights": each.weights, "pool": each.pool}
         | ({"device": each.device or "-"} if dated else {})
         | {"params": describe(each.params)}
+        | ({"inputs": each.describe_inputs() or "-"} if any_unusual_inputs else {})
         | {_metric(name).label: cell(each, name) for name in names}
         | ({"quality": quality or "-"} if any(qualities) else {})
         | {"laps": str(each.counted_laps), "status": status_of(each)}

@@ -15,7 +15,7 @@ from coldlap.core.job import Export, Job, Plan, Workload
 from coldlap.core.program import Program
 from coldlap.pools.kinds import driver_for
 from coldlap.steps.fit import capacity_of
-from coldlap.steps.outputs import expected_of
+from coldlap.steps.outputs import with_expected_outputs
 from coldlap.steps.preview import is_cached
 from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
@@ -68,8 +68,7 @@ def _prepared(home: Home, job: Job, program: Program) -> Workload | None:
     """A device job's workload, with the host's outputs for it in the cache."""
     if not job.pool.abilities.this_machine:
         with suppress(ColdlapError, OSError, ValueError):  # The job itself will report it.
-            expected_of(home, job, workload := workload_of(home, job, program))
-            return workload
+            return with_expected_outputs(home, job, workload_of(home, job, program))
     return None
 
 

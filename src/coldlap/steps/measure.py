@@ -10,7 +10,7 @@ from coldlap.core.requirement import Requirement
 from coldlap.core.result import Result
 from coldlap.measure.loop import Measurement
 from coldlap.measure.strategies import UntilPrecise
-from coldlap.steps.outputs import expected_of
+from coldlap.steps.outputs import with_expected_outputs
 from coldlap.steps.record import failure, laps_so_far, record
 from coldlap.steps.workload import described, remarks_on, workload_of
 from coldlap.store.home import Home
@@ -33,22 +33,17 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         unit, held_s, waited_s = measurement.device, measurement.held_s, measurement.waited_s
         return outline.but(device=unit and unit.id, unit=unit, held_s=held_s, waited_s=waited_s)
 
-    def on_lap(lap: Lap) -> None:
-        nonlocal outline
-        # Another try may be on another device, so the first lap of each is checked.
-        if len(measurement.laps) == 1:
-            outline = outline.but(output=expected.check(lap))
-        update_outline(home.db, so_far())
-
     try:
-        workload = workload_of(home, job, program)
-        expected = expected_of(home, job, workload)
+        workload = with_expected_outputs(home, job, workload_of(home, job, program))
         outline = described(outline, workload)
-        workload = workload.but(least_iterations=least_iterations(r.metric for r in requirements))
-        measurement.workloads = [workload.but(outputs=expected.outputs is not None)]
-        measurement.run(UntilPrecise(job.sampling, requirements), on_lap)
+        least = least_iterations(each.metric for each in requirements)
+        measurement.workloads = [workload.but(least_iterations=least)]
+        strategy = UntilPrecise(job.sampling, requirements)
+        measurement.run(strategy, lambda _: update_outline(home.db, so_far()))
         result = summed_up(so_far().but(laps=measurement.laps), measurement.laps, job.sampling)
-        result = result.but(requirements=checks_of(result, requirements))
+        result = result.but(
+            requirements=checks_of(result, requirements), output=measurement.outputs[0]
+        )
     except Exception as error:  # Not even a bug in a pool may stop the other jobs.
         log.debug("%s failed", job.title, exc_info=True)
         result = failure(so_far(), error)

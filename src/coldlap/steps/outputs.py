@@ -1,24 +1,21 @@
-"""Checks that a device computed what the host does. Fast and wrong is a failure."""
+"""Finds the outputs that a device must give: a bundle's, or else the host's."""
 
 import logging
 import sys
 from pathlib import Path
 
-from coldlap.core.base import Record, digest
+from coldlap.core.base import digest
 from coldlap.core.errors import ProgramError
-from coldlap.core.inputs import OutputCheck
+from coldlap.core.inputs import Expected
 from coldlap.core.job import Job, Workload
-from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.runtime import INSTALLED, RuntimeSpec
 from coldlap.export.given import expected_outputs
 from coldlap.inputs.kept import FOLDER
-from coldlap.inputs.outputs import agreement_db
 from coldlap.pools.host.driver import hold_host
 from coldlap.pools.host.lap import run_laps
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
-from coldlap.runners.values import decode
 from coldlap.runtimes.python import resolve_python
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
@@ -27,39 +24,15 @@ log = logging.getLogger(__name__)
 
 _WAIT_S = 4 * 3600
 _VARIES = b"varies"
-_WAY_ON = (
-    "A wrong answer has no latency worth keeping, so check the runtime on this device. "
-    "If it is expected, set min_device_sqnr_db in the model's file."
-)
 
 
-class Expected(Record):
-    """What a job's outputs are held against."""
-
-    outputs: bytes | None = None
-    source: str = "the host's"
-    least_db: float = 0
-    unchecked: str | None = None
-
-    def check(self, lap: Lap) -> OutputCheck:
-        """Raises `ProgramError` if the lap's outputs are wrong."""
-        if self.outputs is None:
-            return OutputCheck(unchecked=self.unchecked)
-        if lap.outputs is None:
-            return OutputCheck(unchecked="the pool brought none back")
-        try:
-            expected, got = decode(self.outputs), decode(lap.outputs)
-            # A program that changes its inputs or buffers returns them before its own outputs.
-            got = got[-len(expected) :]
-            return OutputCheck(sqnr_db=agreement_db(expected, got, self.least_db, self.source))
-        except ValueError as error:
-            return OutputCheck(unchecked=f"the runner's file of them is unreadable, as {error}")
-        except ProgramError as error:
-            raise ProgramError(f"{error} {_WAY_ON}") from None
-
-
-def expected_of(home: Home, job: Job, workload: Workload) -> Expected:
+def with_expected_outputs(home: Home, job: Job, workload: Workload) -> Workload:
     """Call it before the device is leased, since the host may have to run the program."""
+    expected = _expected(home, job, workload)
+    return workload.but(expected=expected, outputs=expected.outputs is not None)
+
+
+def _expected(home: Home, job: Job, workload: Workload) -> Expected:
     least_db = job.export.model.min_device_sqnr_db
     if least_db == "off" or not runner_of(workload).abilities.outputs:
         return Expected()

@@ -13,7 +13,7 @@ from coldlap.core.requirement import KNOWN_BEFORE_LAPS, Check, Requirement
 from coldlap.measure.loop import Measurement
 from coldlap.measure.race import Final, Race
 from coldlap.steps.export import export
-from coldlap.steps.outputs import Expected, expected_of
+from coldlap.steps.outputs import with_expected_outputs
 from coldlap.steps.paired import default_budget_s
 from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
@@ -28,7 +28,6 @@ log = logging.getLogger(__name__)
 class _Entrant(NamedTuple):
     candidate: Candidate
     workload: Workload
-    expected: Expected
 
 
 class PoolRace:
@@ -68,13 +67,12 @@ class PoolRace:
             if candidate.ruled_out:
                 return None
             workload = workload_of(self._home, job, program)
-            expected = expected_of(self._home, job, workload)
+            workload = with_expected_outputs(self._home, job, workload)
         except ProgramError as error:
             self._fail(candidate, error)
             return None
         least = least_iterations([self._speed, *(each.metric for each in self._requirements)])
-        workload = workload.but(outputs=expected.outputs is not None, least_iterations=least)
-        return _Entrant(candidate, workload, expected)
+        return _Entrant(candidate, workload.but(least_iterations=least))
 
     def _race(self, entrants: Sequence[_Entrant]) -> PoolChoice:
         pool, aim, first = self._pool, self._aim, self._first
@@ -95,12 +93,6 @@ class PoolRace:
         def on_lap(lap: Lap) -> None:
             if self._speed not in lap.figures:
                 raise InputError(f"The runner gives no {self._speed} here. Name another --metric.")
-            if lap.round == 0:
-                try:
-                    entrants[lap.side].expected.check(lap)
-                except ProgramError as error:
-                    error.slot = lap.slot
-                    raise
 
         device = measurement.run(race, on_lap)
         final = race.replay(measurement.batches)

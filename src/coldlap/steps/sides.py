@@ -16,6 +16,7 @@ from coldlap.lab.plan import plan, resolve_runtime
 from coldlap.runtimes.cache import builds_in
 from coldlap.runtimes.python import environment_of
 from coldlap.steps.export import export, stored_program
+from coldlap.steps.outputs import with_expected_outputs
 from coldlap.steps.workload import stored_workload, workload_of
 from coldlap.store.home import Home
 
@@ -70,7 +71,8 @@ def plan_side(
 
 def side_of(home: Home, job: Job, label: str) -> Side:
     """Exports the job's program, unless it is cached."""
-    return Side(label=label, workload=workload_of(home, job, export(home, job.export)))
+    workload = workload_of(home, job, export(home, job.export))
+    return Side(label=label, workload=with_expected_outputs(home, job, workload))
 
 
 def stored_side(lab: Lab, home: Home, result: Result, fed_like: Result | None = None) -> Side:
