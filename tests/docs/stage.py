@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import numpy as np
 from ruamel.yaml import YAML
 
 from coldlap.core.change import Change, Span
@@ -45,6 +46,7 @@ def set_up(root, home, tiny, llama, python):
     _make_repository(root / "source")
     for name in _PROGRAMS:
         shutil.copy(tiny.path, root / name)
+    np.savez(root / "photo.npz", np.ones((1, 8, 48, 48), np.float32))
     shutil.copy(llama.path, root / "chat.pte")
     shutil.copy(llama.tokenizer, root / "tokenizer.model")
     lab, both = Lab(root), ["xnnpack_q8", "xnnpack_fp32"]
