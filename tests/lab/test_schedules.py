@@ -15,10 +15,17 @@ def rhythm(lab, cron):
 
 
 @pytest.mark.parametrize(
-    ("cron", "shortest_s"), [("0 3 * * *", DAY_S), ("0 0 3 * * *", 1), ("0 3 */2 * 1", DAY_S)]
+    ("cron", "shortest_s", "runs_a_day"),
+    [
+        ("0 3 * * 1", 7 * DAY_S, 1 / 7),
+        ("* * * * *", 60, 1440),
+        ("0 0 3 * * *", 1, 60),
+        ("0 3 */2 * 1", DAY_S, 1),
+    ],
 )
-def test_a_cron_text_is_priced_as_prefect_will_run_it(lab, cron, shortest_s):
-    assert rhythm(lab, cron).shortest_s == shortest_s
+def test_a_cron_text_is_priced_as_prefect_will_run_it(lab, cron, shortest_s, runs_a_day):
+    found = rhythm(lab, cron)
+    assert (found.shortest_s, found.runs_a_day) == (shortest_s, pytest.approx(runs_a_day))
 
 
 @pytest.mark.parametrize("cron", ["0 3 * * 5L", "0 3 31 2 *", "H 3 * * *"])

@@ -1,6 +1,8 @@
 """A lab's deployments: the plan of each, and how often it runs."""
 
 import asyncio
+import math
+from bisect import bisect_left
 from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
@@ -9,7 +11,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError
 from coldlap.core.job import Plan
-from coldlap.core.words import seconds_in
+from coldlap.core.words import DAY_S, seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import BENCHMARK, BENCHMARK_KEYS, request_of
@@ -24,6 +26,8 @@ class Rhythm(NamedTuple):
     shortest_s: float
     longest_s: float
     """The gaps between runs, which differ for a schedule such as weekdays only."""
+    runs_a_day: float
+    """On its busiest day, or a fraction if it runs less often than daily."""
 
 
 def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
@@ -35,7 +39,8 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise entry.error(("schedule", "timezone"), "give a zone such as Europe/Berlin.") from None
     if schedule.every:
-        return Rhythm(seconds_in(schedule.every), seconds_in(schedule.every))
+        every_s = seconds_in(schedule.every)
+        return Rhythm(every_s, every_s, DAY_S / every_s)
     try:
         times = _next_times(schedule.cron or "", schedule.timezone)
     except ValueError:
@@ -44,7 +49,10 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
         mend = 'Write five fields, like "0 3 * * *".'
         raise entry.error(("schedule", "cron"), f"Prefect finds no times in it. {mend}")
     gaps = [later - earlier for earlier, later in pairwise(times)]
-    return Rhythm(min(gaps), max(gaps))
+    busiest = max(bisect_left(times, first + DAY_S) - at for at, first in enumerate(times))
+    # Runs that come in bursts are far fewer than their shortest gap would say.
+    runs_a_day = min(DAY_S / min(gaps), busiest if busiest < len(times) else math.inf)
+    return Rhythm(min(gaps), max(gaps), runs_a_day)
 
 
 @cache

@@ -11,9 +11,9 @@ from coldlap.core.finding import Finding
 from coldlap.core.job import Job
 from coldlap.core.pool import Pool
 from coldlap.core.result import Result
-from coldlap.core.words import DAY_S, counted, span
+from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
-from coldlap.lab.schedules import plan_of, rhythm_of
+from coldlap.lab.schedules import Rhythm, plan_of, rhythm_of
 from coldlap.pools.kinds import driver_for
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -25,7 +25,7 @@ _TIGHT = 0.8
 
 class _Scheduled(NamedTuple):
     deployment: str
-    every_s: float
+    rhythm: Rhythm
     job: Job
 
 
@@ -51,7 +51,10 @@ def schedule_fit(lab: Lab, home: Home, pools: Collection[str] | None = None) -> 
     """Findings for each of these pools that a schedule uses."""
     for name, load in _loads(lab, home, lab.deployments.values()).items():
         if pools is None or name in pools:
-            jobs = [(each.deployment, each.every_s, expected_s(home, each.job)) for each in load]
+            jobs = [
+                (each.deployment, each.rhythm.shortest_s, expected_s(home, each.job))
+                for each in load
+            ]
             measured = any(seconds is not None for _, _, seconds in jobs)
             if cost := _cost(home, load):
                 yield cost
@@ -71,14 +74,12 @@ def _loads(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> dict[str,
         rhythm = rhythm_of(lab, deployment)
         if rhythm and not deployment.paused and (planned := plan_of(lab, home, deployment)):
             for pool, jobs in planned.by_pool:
-                loads[pool.name] += [
-                    _Scheduled(deployment.name, rhythm.shortest_s, j) for j in jobs
-                ]
+                loads[pool.name] += [_Scheduled(deployment.name, rhythm, j) for j in jobs]
     return loads
 
 
 def _cost(home: Home, load: list[_Scheduled]) -> Finding | None:
-    daily = [(each.job, DAY_S / each.every_s) for each in load]
+    daily = [(each.job, each.rhythm.runs_a_day) for each in load]
     return driver_for(load[0].job.pool, home).daily_cost(daily)
 
 
