@@ -21,28 +21,32 @@ from coldlap.core.comparison import MARGIN, StoppingRule
 from coldlap.core.lease import Claim
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.paired import Occasion, compare_sides
+from coldlap.steps.paired import compare_sides
 from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.store.home import Home
 
-BASE = 50
-TRIALS = {50: 100, 51: 20, 55: 20}
+CASES = {
+    "the same program": ("stack50", "stack50", 100),
+    "2 % more work": ("stack50", "stack51", 20),
+    "30 % more work in 3 iterations of 5": ("even", "uneven", 20),
+}
+SCRIPTS = {"stack51": ("convolutions.py", "50", "51"), "uneven": ("uneven.py",)}
 BUDGET_S = 20
-ITERATIONS = 100
+ITERATIONS = 50
 
 
 def usual_way(home, pool, a, b):
     """All of A, then all of B, and Welch's test over the iterations."""
-    long_enough = pool.but(lap_s=0.7)
-    with driver_for(long_enough, home).reserve(Claim(holder="the usual way")) as host:
-        samples = [lap.samples_ms[:ITERATIONS] for lap in host.laps([a.workload, b.workload])]
+    sides = [side.workload.but(least_iterations=ITERATIONS) for side in (a, b)]
+    with driver_for(pool, home).reserve(Claim(holder="the usual way")) as host:
+        samples = [lap.samples_ms for lap in host.laps(sides)]
     ratio = fmean(samples[1]) / fmean(samples[0])
     differs = ttest_ind(*samples, equal_var=False).pvalue < 0.05 and abs(ratio - 1) > MARGIN
     return ("slower" if ratio > 1 else "faster") if differs else "same", ratio
 
 
 def trial(home, pool, a, b):
-    found = compare_sides(home, pool, a, b, StoppingRule(budget_s=BUDGET_S), Occasion())
+    found = compare_sides(home, pool, a, b, StoppingRule(budget_s=BUDGET_S))
     usual, usual_ratio = usual_way(home, pool, a, b)
     return found.headline.model_dump() | {
         "spent_s": found.spent_s,
@@ -53,12 +57,11 @@ def trial(home, pool, a, b):
 
 
 def summarise(rows):
-    for depth in TRIALS:
-        own = [row for row in rows if row["depth"] == depth]
+    for case in dict.fromkeys(row["case"] for row in rows):
+        own = [row for row in rows if row["case"] == case]
         middle = {key: median(row[key] for row in own) for key in ("ratio", "pairs", "spent_s")}
-        print(f"{depth / BASE - 1:.0%} more work, {len(own)} trials")
+        print(f"{case}, {len(own)} trials")
         print("  compare:", dict(Counter(row["verdict"] for row in own)), "medians:", middle)
-        print("  longest:", round(max(row["spent_s"] for row in own), 1), "s")
         print("  usual:  ", dict(Counter(row["usual"] for row in own)), end=" ")
         print(f"farthest from 1: {max(abs(row['usual_ratio'] - 1) for row in own):.0%}")
     loads = [row["load"] for row in rows]
@@ -66,26 +69,26 @@ def summarise(rows):
 
 
 def main(folder):
-    folder = folder.absolute()
     home, lab, record = Home(folder), Lab.open(), folder / "trials.jsonl"
-    files = {depth: folder / f"stack{depth}.pte" for depth in TRIALS}
-    if not all(file.exists() for file in files.values()):
-        script = Path(__file__).with_name("convolutions.py")
-        subprocess.run([sys.executable, script, folder, *map(str, files)], check=True)
+    for last, (script, *arguments) in SCRIPTS.items():
+        if not (folder / f"{last}.pte").exists():
+            path = Path(__file__).with_name(script)
+            subprocess.run([sys.executable, path, folder, *arguments], check=True)
     sides = {
-        depth: side_of(home, plan_side(lab, home, str(file), SideOptions()), file.name)
-        for depth, file in files.items()
+        file.stem: side_of(home, plan_side(lab, home, str(file), SideOptions()), file.name)
+        for file in folder.glob("*.pte")
     }
-    order = [depth for depth, count in TRIALS.items() for _ in range(count)]
+    order = [case for case, (_, _, count) in CASES.items() for _ in range(count)]
     Random(0).shuffle(order)
     record.touch()
     rows = [json.loads(line) for line in record.read_text().splitlines()]
-    for depth in order[len(rows) :]:
-        rows.append({"depth": depth} | trial(home, lab.pool("host"), sides[BASE], sides[depth]))
+    for case in order[len(rows) :]:
+        a, b, _ = CASES[case]
+        rows.append({"case": case} | trial(home, lab.pool("host"), sides[a], sides[b]))
         with record.open("a") as file:
             print(json.dumps(rows[-1]), file=file)
     summarise(rows)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]).absolute())

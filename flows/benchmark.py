@@ -25,6 +25,7 @@ def benchmark(
     method: p.Method = None,
     inputs: p.Inputs = None,
     shapes: p.Shapes = None,
+    require: p.Require = None,
 ) -> Run:
     """Export models, reserve a cool device, measure, store, publish and judge."""
     request = request_of(**locals())

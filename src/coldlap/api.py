@@ -34,6 +34,7 @@ from coldlap.store.results import iter_results
 # `run` should not wait for what only verdicts and imports need.
 if TYPE_CHECKING:
     from coldlap.core.change import Change
+    from coldlap.core.choice import Choice
     from coldlap.core.comparison import Comparison
     from coldlap.imports.files import Imported
 
@@ -51,6 +52,7 @@ def request(
     params: Mapping[str, Sequence[Value]] | None = None,
     laps: int | None = None,
     tokenizer: str | Path | None = None,
+    require: Sequence[str] | None = None,
     repo: str | None = None,
     branch: str | None = None,
     commit: str | None = None,
@@ -129,6 +131,25 @@ def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparis
     from coldlap.orchestrate.comparing import question_of, run_compare
 
     return run_compare(Lab.open(lab), Home.open(), question_of(a=a, b=b, **options))
+
+
+def choose(
+    wanted: Request | Names,
+    *,
+    metric: str | None = None,
+    margin: float | None = None,
+    budget_s: float | None = None,
+    lab: LabPath = None,
+) -> "Choice":
+    """Races the configs and parameters of a request, and names the one to ship."""
+    from coldlap.orchestrate.choosing import asked_in
+    from coldlap.steps.choose import plan_choice
+
+    given = parameters_of(_as_request(wanted))
+    given |= {"metric": metric, "margin": margin, "budget_s": budget_s}
+    plan_choice(Lab.open(lab), Home.open(), *asked_in(**given))
+    choice: Choice = run_flow(Lab.open(lab), Home.open(), "choose", given)
+    return choice
 
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":

@@ -1,28 +1,37 @@
+import re
+
 import pytest
+from fastapi.testclient import TestClient
 
 from coldlap.core.choice import Aim
 from coldlap.core.errors import InputError
 from coldlap.core.job import Request
 from coldlap.lab.lab import Lab
 from coldlap.steps.choose import choose
-from coldlap.store.choices import find_choice
+from coldlap.web.app import create_app
+from tests.support.cli import coldlap
 
 
 def chosen(lab, home, metric=None, **asked):
     return choose(Lab(lab), home, Request(models=["tiny"], **asked), Aim(metric=metric))
 
 
-def test_real_programs_race_on_the_host(exported, lab, home):
+def test_real_programs_race_on_the_host_and_the_answer_is_a_page(exported, lab, home, tmp_path):
     exported("tiny"), exported("tiny", layers=4)
-    found = chosen(lab, home, configs=["xnnpack_fp32"], params={"layers": [4, 2]})
-    assert (found.best.params["layers"], found.best.finalist, found.best.frontier) == (
-        2,
-        True,
-        True,
-    )
-    assert found.answer.startswith("On host, ship xnnpack_fp32 layers=2: latency ")
-    assert found.pools[0].lead.ratio > 1.3
-    assert find_choice(home.db, found.id) == found
+    asked = ("--config", "xnnpack_fp32", "--set", "layers=4,2", "--require", "p90_ms<1000")
+    done = coldlap("choose", "tiny", *asked, "--html", tmp_path / "answer.html", "--json")
+    best = done.json["best"]
+    assert (done.status, best["params"]["layers"], best["frontier"]) == (0, 2, True)
+    assert (best["finalist"], best["ruled_out"], "p90_ms" in best["metrics"]) == (True, None, True)
+    assert done.json["pools"][0]["lead"]["ratio"] > 1.3
+
+    said = "On host, ship xnnpack_fp32 layers=2: latency "
+    page = (tmp_path / "answer.html").read_text()
+    assert (said in page, page.count("<circle")) == (True, 2)
+    assert not re.search(r"<script|<link|src=|href=", page)
+    dashboard = TestClient(create_app(home, Lab(lab)), base_url="http://localhost")
+    assert said in dashboard.get(f"/choices/{done.json['id']}").text
+    assert dashboard.get(f"/api/choices/{done.json['id']}").json() == done.json
 
 
 def test_what_is_too_large_never_reaches_a_phone_and_the_closest_is_named(

@@ -1,3 +1,4 @@
+import re
 from datetime import timedelta
 from itertools import cycle
 
@@ -16,7 +17,7 @@ from coldlap.store.results import save_results
 from coldlap.verdicts.gate import Gate
 from coldlap.verdicts.requirements import check, checks_of
 from tests.measure.driving import drive
-from tests.support.cli import coldlap_here
+from tests.support.cli import coldlap, coldlap_here
 from tests.support.results import NOON, a_result
 
 LATENCY = {"latency_ms": Estimate(median=10, low=9, high=12)}
@@ -119,3 +120,16 @@ def test_a_scheduled_run_alerts_once_each_time_a_requirement_breaks(lab, home):
         judge_run(Lab(lab), home, run, lambda *told, at=hour: not alerts.append((at, *told)))
     assert [each[0] for each in alerts] == [1, 6]
     assert "latency_ms is 20.0 (18.0–22.0), and the limit is 11" in alerts[0][2]
+
+
+def test_a_run_takes_the_samples_for_a_tail_and_exits_with_3_when_it_is_broken(exported):
+    exported("tiny")
+    done = coldlap("run", "tiny", "--require", "p99_ms<0.0001", "--require", "size_mb<5")
+    assert (done.status, "size_mb<5 is met" in done.out) == (3, True)
+    assert re.search(r"p99_ms is [\d.]+ \([\d.]+–[\d.]+\), and the limit is 0.0001", done.out)
+
+
+def test_a_requirement_on_no_metric_is_refused_before_any_work(lab, home):
+    done = coldlap_here("run", "tiny", "--require", "speed>3")
+    assert (done.status, "Unknown metric in the requirement speed>3" in done.err) == (2, True)
+    assert not (home.path / "programs").exists()

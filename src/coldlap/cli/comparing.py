@@ -8,7 +8,6 @@ from coldlap.cli.frame import positive, span_s
 from coldlap.cli.requests import add_input_arguments, input_options, sweep
 from coldlap.core.comparison import FEWEST_PAIRS, MARGIN
 from coldlap.core.errors import InputError
-from coldlap.core.metric import METRICS
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +20,7 @@ def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add("--margin", type=share, default=MARGIN, help="the least change that matters (default: 1%%)")
     add("--budget", type=seconds, metavar="SECONDS", help="default: 30 on the host, else 1800")
     add("--pairs", type=pairs, metavar="N", help="a fixed number, in place of stopping early")
-    add("--metric", choices=METRICS, help="the one that decides (default: latency or token rates)")
+    add("--metric", help="the one that decides (default: latency or token rates)")
 
 
 def setting_of(args: argparse.Namespace) -> dict[str, Any]:

@@ -48,6 +48,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
 def options(args: argparse.Namespace) -> dict[str, Any]:
     """Those that were given, under the names of the benchmark flow's parameters."""
     given = {key: getattr(args, key, None) for key in _KEYS} | {"params": sweep(args.set) or None}
+    given["require"] = getattr(args, "require", None) or None
     return {key: value for key, value in given.items() if value is not None} | input_options(args)
 
 

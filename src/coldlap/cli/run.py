@@ -5,13 +5,15 @@ import argparse
 from rich.console import Console
 
 from coldlap import api
-from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
+from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.requests import add_run_arguments, options
+from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.cli.showing import show_deliveries, show_reasons, show_results, show_rows
 from coldlap.core.base import describe
 from coldlap.core.errors import InputError
 from coldlap.core.job import Request
 from coldlap.core.result import Run
+from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,25 +26,29 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help="a model of the lab, or a .pte file",
     )
     add_run_arguments(parser)
+    add_requirement_arguments(parser)
     add("--tokenizer", metavar="FILE", help="run a .pte file as a language model")
     add("--dry-run", action="store_true", help="print the plan, and do nothing")
     add("--resume", metavar="RUN", help="measure what an earlier run still lacks")
 
 
 def execute(args: argparse.Namespace) -> Reply:
+    gate = Gate(fail_if_unsure=args.fail_if_unsure)
     if args.resume:
         if args.models or options(args) or args.dry_run:
             raise InputError(
                 "--resume repeats what its run was asked. Leave the other arguments out."
             )
-        return _outcome(api.resume(args.resume, lab=args.lab))
+        return _outcome(api.resume(args.resume, lab=args.lab), gate)
     if not args.models:
         raise InputError("Name a model, as in `coldlap run mv3`. `coldlap models` lists them.")
     request = api.request(args.models, **options(args))
-    return _preview(request, args.lab) if args.dry_run else _outcome(api.run(request, lab=args.lab))
+    if args.dry_run:
+        return _preview(request, args.lab)
+    return _outcome(api.run(request, lab=args.lab), gate)
 
 
-def _outcome(run: Run) -> Reply:
+def _outcome(run: Run, gate: Gate) -> Reply:
     def render(console: Console) -> None:
         console.print()
         show_results(console, run.results)
@@ -52,7 +58,8 @@ def _outcome(run: Run) -> Reply:
             resume = f"`coldlap run --resume {run.run}` measures what is missing."
             console.print(f"The lab failed, not the program. {resume}", soft_wrap=True)
 
-    return Reply(run, render, JOB_FAILED if run.failed else DONE)
+    fails = gate.fails(each.gate_outcome for result in run.results for each in result.requirements)
+    return Reply(run, render, JOB_FAILED if run.failed else SLOWER if fails else DONE)
 
 
 def _preview(request: Request, lab: str | None) -> Reply:

@@ -4,13 +4,12 @@ from collections.abc import Collection
 from datetime import datetime
 from typing import Literal
 
-from pydantic import Field, computed_field, field_validator
+from pydantic import Field, computed_field
 
 from coldlap.core.base import Record, Spec
-from coldlap.core.errors import suggest
 from coldlap.core.job import Labels, Workload
 from coldlap.core.lap import Lap
-from coldlap.core.metric import METRICS, Estimate
+from coldlap.core.metric import Estimate
 from coldlap.core.metric_names import metric_of
 from coldlap.core.pool import Device
 from coldlap.core.requirement import QUALITY
@@ -34,13 +33,6 @@ class StoppingRule(Spec):
     """A number of pairs fixed beforehand, in place of stopping early."""
     metric: str | None = None
     """The metric that decides, in place of the key metrics."""
-
-    @field_validator("metric")
-    @classmethod
-    def _is_measured(cls, metric: str | None) -> str | None:
-        if metric and metric not in METRICS:
-            raise ValueError(f"{metric!r} is no metric. {suggest(metric, METRICS)}")
-        return metric
 
 
 class Side(Record):

@@ -1,8 +1,10 @@
 """The metrics that coldlap measures, and an estimate of one."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 from coldlap.core.base import Record
+from coldlap.core.errors import unknown
 
 
 class Estimate(Record):
@@ -47,3 +49,8 @@ TAILS = {"p90_ms": 0.9, "p99_ms": 0.99}
 def samples_needed(metric: str | None) -> int:
     """How many a lap must have to give this metric: for a tail, two that lie beyond it."""
     return round(2 / (1 - TAILS[metric])) if metric in TAILS else 1
+
+
+def require_metric(name: str | None, also: Collection[str] = ()) -> None:
+    if name and name not in (*METRICS, *also):
+        raise unknown("metric", name, (*METRICS, *also))

@@ -114,10 +114,7 @@ class Measurement:
     def _laps(self, reserved: Reserved, batch: Batch) -> Iterator[Lap]:
         workloads = [self.workloads[side] for sides in batch.rounds for side in sides]
         if batch.in_turns and self.takes_turns and isinstance(reserved, TakesTurns):
-            # The first lap ends the turns for all, and turns vary in length.
-            least = max(each.least_iterations for each in workloads)
-            first = workloads[0].but(least_iterations=least + least // 2)
-            if laps := reserved.turns([first, *workloads[1:]]):
+            if laps := reserved.turns(workloads):
                 # With more threads, the wait of one of them does not say what the others lost.
                 keeps_waits = all(each.params.get("threads") == 1 for each in self.workloads)
                 for slot, lap in enumerate(laps):

@@ -42,3 +42,4 @@ Shapes = Annotated[
     dict[str, list[str]] | None,
     _help('The shapes of dynamic inputs, by index, as in {"0": ["2x64", "8x64"]}.'),
 ]
+Require = Annotated[list[str] | None, _help("Limits, such as p90_ms<20 or quality>=0.9.")]

@@ -8,6 +8,7 @@ from coldlap.core.change import Change
 from coldlap.core.comparison import Side, StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job
+from coldlap.core.metric import require_metric
 from coldlap.core.requirement import QUALITY
 from coldlap.core.series import Point
 from coldlap.lab.lab import Lab
@@ -47,6 +48,7 @@ def bisect(lab: Lab, home: Home, request: BisectRequest) -> Bisection:
             "Give MODEL with --runtime OLDEST,…,NEWEST, or MODEL with --commits OLD..NEW "
             "(and --build, if you like), or --change ID alone."
         )
+    require_metric(request.rule.metric)
     pool, rule = request.pool, request.rule
     if request.change:
         change = get_change(home, request.change)

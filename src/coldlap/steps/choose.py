@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from coldlap.core.base import describe
 from coldlap.core.choice import Aim, Candidate, Choice, PoolChoice
-from coldlap.core.errors import InputError, unknown
+from coldlap.core.errors import InputError
 from coldlap.core.job import Job, Plan, Request
-from coldlap.core.metric import METRICS
+from coldlap.core.metric import require_metric
 from coldlap.core.requirement import QUALITY
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan, resolved
@@ -60,8 +60,7 @@ def choose(lab: Lab, home: Home, request: Request, aim: Aim, run: str | None = N
 
 def plan_choice(lab: Lab, home: Home, request: Request, aim: Aim, run: str | None = None) -> Plan:
     """All that is wrong with the request is found here, before anything is exported."""
-    if aim.metric and aim.metric not in (*METRICS, QUALITY):
-        raise unknown("metric", aim.metric, (*METRICS, QUALITY))
+    require_metric(aim.metric, [QUALITY])
     models = [order.model for order in exports_of(lab, request)]
     if aim.metric == QUALITY and not all(model.data.evaluation for model in models):
         raise InputError("To choose by quality, add data.evaluation to the model's file.")

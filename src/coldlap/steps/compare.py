@@ -4,6 +4,7 @@ from coldlap.core.base import Params, describe
 from coldlap.core.comparison import Comparison, Side, StoppingRule
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
+from coldlap.core.metric import require_metric
 from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
 from coldlap.lab.labels import require_true
@@ -52,6 +53,7 @@ def plan_both(
     lab: Lab, home: Home, request: CompareRequest, *, resolve: bool = True
 ) -> tuple[Job, Job]:
     """All that is wrong with a request is found here, before anything is exported."""
+    require_metric(request.rule.metric)
     a, b = (
         plan_side(lab, home, side, request.but(params=request.params | own), resolve=resolve)
         for side, own in ((request.a, request.params_a), (request.b, request.params_b))

@@ -8,6 +8,7 @@ from fastapi.responses import StreamingResponse
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
+from coldlap.core.choice import Choice
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
 from coldlap.core.profile import Profile
@@ -17,8 +18,9 @@ from coldlap.publish.profiles import trace_of
 from coldlap.publish.tables import as_csv
 from coldlap.store import catalog
 from coldlap.store.browse import newest_points, newest_results
+from coldlap.store.choices import find_choice
 from coldlap.web import asked
-from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected
+from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
 from coldlap.web.site import Here
 from coldlap.web.views.attention import Attention, attention
 from coldlap.web.views.farm import Farm, farm_now
@@ -155,6 +157,12 @@ def get_profile(site: Here, profile_id: str) -> Profile:
 def get_trace(site: Here, profile_id: str) -> dict[str, Any]:
     """The same as a trace that Perfetto opens."""
     return trace_of(site.profile(profile_id))
+
+
+@router.get("/choices/{choice_id}")
+def get_choice(site: Here, choice_id: str) -> Choice:
+    """An answer of `choose`, with every candidate and lap."""
+    return found(find_choice(site.db, choice_id), "choice", choice_id)
 
 
 @router.get("/farm")

@@ -16,6 +16,7 @@ from coldlap.web.guard import Guard
 from coldlap.web.pages import (
     actions,
     changes,
+    choices,
     compare,
     farm,
     measure,
@@ -44,7 +45,7 @@ def create_app(home: Home, lab: Lab) -> FastAPI:
     )
     app.state.site = Site(home, lab)
     app.include_router(api.router)
-    for module in (*_PAGES, profiles, actions, reference, assets, prometheus):
+    for module in (*_PAGES, choices, profiles, actions, reference, assets, prometheus):
         app.include_router(module.router, include_in_schema=False)
     errors.explain_in(app)
     app.add_middleware(GZipMiddleware, compresslevel=1)

@@ -26,7 +26,7 @@ from coldlap.system.child import how_it_ended
 from coldlap.system.clock import now, pause
 
 TURNS_S = 0.2
-"""For how long laps take turns. Slow ones go on for their least number of iterations."""
+"""How long laps take turns, for each of them. Slow ones go on for their least iterations."""
 
 _POLL_S = 0.1
 
@@ -151,6 +151,7 @@ def _inputs(workload: Workload, stem: Path) -> str:
 
 @contextmanager
 def _in_a_ring(orders: Sequence[Order], folder: Path) -> Iterator[list[Order]]:
+    seconds = TURNS_S * len(orders)
     pipes = [str(folder / f"{slot}.turn") for slot in range(len(orders))]
     with ExitStack() as stack:
         for pipe in pipes:
@@ -159,7 +160,7 @@ def _in_a_ring(orders: Sequence[Order], folder: Path) -> Iterator[list[Order]]:
             # that ends first with an error is the one to blame.
             stack.callback(os.close, os.open(pipe, os.O_RDWR))
         yield [
-            replace(order, wait=pipes[at - 1], pass_to=pipes[at], first=not at, seconds=TURNS_S)
+            replace(order, wait=pipes[at - 1], pass_to=pipes[at], first=not at, seconds=seconds)
             for at, order in enumerate(orders)
         ]
 

@@ -5,7 +5,6 @@ import json
 import os
 from collections.abc import Callable
 from pathlib import Path
-from random import Random
 from time import perf_counter, perf_counter_ns, process_time_ns
 from typing import Any
 
@@ -20,8 +19,8 @@ from coldlap.runners.values import decode, encode
 from coldlap.system.queueing import with_queueing
 from coldlap.system.serving import RefusalError, in_brief, peak_mb
 
-_LONG_NS = 20_000_000
-_LEAST_TURN_S = 0.002
+_LEAST_TURN_S = 0.01
+_MOST_IN_A_TURN = 100
 _WARMUP_TOKENS = 4
 
 
@@ -39,7 +38,7 @@ def main(order: str) -> int:
 
 class _Lap:
     def __init__(self, order: Order) -> None:
-        self._order, self._random, self._runs = order, Random(), 0
+        self._order, self._runs = order, 0
         self._warmup_ns: list[int] = []
         self._samples_ns: list[int] = []
         self._queued_ns: list[int] = []
@@ -103,10 +102,11 @@ class _Lap:
         path.write_bytes(encode([from_torch(output, slot.dim_order) for output, slot in pairs]))
 
     def _turn(self) -> int:
-        if (self._samples_ns or self._warmup_ns)[-1] <= _LONG_NS:
-            self._untimed()  # The other lap has had the caches.
-        least = len(self._samples_ns) + self._random.randint(1, 3)
-        _repeat(self._timed_with_queueing, self._samples_ns, least, _LEAST_TURN_S)
+        end = perf_counter() + _LEAST_TURN_S
+        for _ in range(_MOST_IN_A_TURN):
+            self._samples_ns.append(self._timed_with_queueing())
+            if perf_counter() >= end:
+                break
         return len(self._samples_ns)
 
     def _timed_with_queueing(self) -> int:

@@ -7,7 +7,7 @@ from time import perf_counter
 from coldlap.runners.order import Order
 from coldlap.system.serving import RefusalError
 
-_GO, _STOP = b"g", b"s"
+_GO, _MORE, _STOP = b"g", b"m", b"s"
 
 
 def take_turns(order: Order, start: Callable[[], None], turn: Callable[[], int]) -> None:
@@ -31,14 +31,16 @@ def take_turns(order: Order, start: Callable[[], None], turn: Callable[[], int])
         if not order.first:
             received()
             start()
-            while after_passing(_GO) == _GO:
-                turn()
+            token = after_passing(_MORE)
+            while token != _STOP:
+                wants_more = turn() < order.iterations or token == _MORE
+                token = after_passing(_MORE if wants_more else _GO)
             pass_to.write(_STOP)
             return
         start()
-        after_passing(_GO)
+        token = after_passing(_MORE)
         end, timed = perf_counter() + order.seconds, 0
-        while timed < order.iterations or perf_counter() < end:
+        while token == _MORE or timed < order.iterations or perf_counter() < end:
             timed = turn()
-            after_passing(_GO)
+            token = after_passing(_GO)
         after_passing(_STOP)

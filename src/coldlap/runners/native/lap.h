@@ -95,10 +95,6 @@ class Lap {
     return sample_ns;
   }
 
-  [[nodiscard]] int64_t latest_ns() const {
-    return (samples_ns_.empty() ? warmup_ns_ : samples_ns_).back();
-  }
-
   [[nodiscard]] bool has_enough() const {
     const size_t count = samples_ns_.size();
     return count >= order_.iterations &&

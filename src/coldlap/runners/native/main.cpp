@@ -1,7 +1,6 @@
 // coldlap's runner. One process is one lap, as docs/lap-protocol.md describes.
 
 #include <exception>
-#include <random>
 
 #include "failure.h"
 #include "lap.h"
@@ -11,8 +10,7 @@
 namespace coldlap {
 namespace {
 
-constexpr int64_t kSlowIterationNs = 20'000'000;
-constexpr double kShortestTurnS = 0.002;
+constexpr double kShortestTurnS = 0.01;
 constexpr int kMostIterationsInATurn = 100;
 
 void run_alone(const Order& order) {
@@ -24,31 +22,29 @@ void run_alone(const Order& order) {
   lap.report();
 }
 
-void take_one_turn(Lap& lap, std::minstd_rand& random) {
-  // The other laps have emptied the caches, which only a short iteration notices.
-  if (lap.latest_ns() <= kSlowIterationNs) {
-    lap.run_untimed();
-  }
-  // At random, so that no lap falls into step with anything periodic on the device.
-  const int least = std::uniform_int_distribution(1, 3)(random);
+void take_one_turn(Lap& lap) {
   const int64_t start_ns = now_ns();
-  for (int count = 0;
-       count < least || (count < kMostIterationsInATurn && !has_elapsed(kShortestTurnS, start_ns));
-       ++count) {
+  for (int count = 0; count < kMostIterationsInATurn; ++count) {
     lap.run_timed_with_queue();
+    if (has_elapsed(kShortestTurnS, start_ns)) {
+      return;
+    }
   }
 }
 
 void run_in_turns(const Order& order) {
   const Ring ring(order);
-  std::minstd_rand random(static_cast<uint32_t>(now_ns()));
-  require(order.first || ring.wait() == Ring::kGo, "the turns ended before this lap began");
+  require(order.first || ring.wait() != Ring::kStop, "the turns ended before this lap began");
   Lap lap(order);
   lap.warm_up();
-  ring.pass(Ring::kGo);
-  while (ring.wait() == Ring::kGo && !(order.first && lap.has_enough())) {
-    take_one_turn(lap, random);
-    ring.pass(Ring::kGo);
+  ring.pass(Ring::kMore);
+  for (char token = ring.wait(); token != Ring::kStop; token = ring.wait()) {
+    if (order.first && token == Ring::kGo && lap.has_enough()) {
+      break;
+    }
+    take_one_turn(lap);
+    const bool wants_more = !order.first && (token == Ring::kMore || !lap.has_enough());
+    ring.pass(wants_more ? Ring::kMore : Ring::kGo);
   }
   ring.pass(Ring::kStop);
   require(!order.first || ring.wait() == Ring::kStop, "the turns did not end");

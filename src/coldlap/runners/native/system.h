@@ -64,6 +64,7 @@ inline int64_t memory_bytes(const std::string& key) {
 class Ring {
  public:
   static constexpr char kGo = 'g';
+  static constexpr char kMore = 'm';  // Go on, for a lap lacks iterations.
   static constexpr char kStop = 's';
 
   // Opening one end of a pipe waits for the other, so one lap must do it the other way round.

@@ -1,0 +1,65 @@
+"""`coldlap choose`: which config should I ship?"""
+
+import argparse
+from pathlib import Path
+
+from rich.console import Console
+
+from coldlap import api
+from coldlap.cli.comparing import seconds, share
+from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
+from coldlap.cli.requests import add_input_arguments, options
+from coldlap.cli.requirements import add_requirement_arguments
+from coldlap.cli.showing import show_rows
+from coldlap.core.errors import InputError
+from coldlap.publish.choice import candidate_rows
+from coldlap.verdicts.gate import Gate
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add(
+        "models", nargs="+", action=Names, metavar="MODEL", help="a model of the lab, or .pte files"
+    )
+    add("--config", dest="configs", action=Names, metavar="NAME", help="default: all that it lists")
+    add("--set", action="append", default=[], metavar="KEY=A,B", help="try each, as in threads=1,2")
+    add("--pool", dest="pools", action=Names, metavar="NAME", help="default: host")
+    add_requirement_arguments(parser)
+    add("--metric", help="what to be best at (default: latency, or a language model's decode rate)")
+    add("--margin", type=share, help="the least lead that matters (default: 2%%)")
+    add("--budget", type=seconds, metavar="SECONDS", help="default: 60 on the host, else 3600")
+    add("--runtime", metavar="NAME", help="the build of ExecuTorch (default: the pool's)")
+    add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
+    add("--tokenizer", metavar="FILE", help="run .pte files as language models")
+    add_input_arguments(parser)
+    add("--html", type=Path, metavar="FILE", help="write the answer as a page that opens offline")
+
+
+def execute(args: argparse.Namespace) -> Reply:
+    if args.html and (args.html.is_dir() or not args.html.absolute().parent.is_dir()):
+        raise InputError(f"--html {args.html}: name a file in a folder that exists.")
+    aim = {"metric": args.metric, "margin": args.margin, "budget_s": args.budget}
+    found = api.choose(api.request(args.models, **options(args)), lab=args.lab, **aim)
+    if args.html:
+        from coldlap.web.choice_page import standalone
+
+        args.html.write_text(standalone(found), encoding="utf-8")
+
+    def render(console: Console) -> None:
+        for pool in found.pools:
+            console.print()
+            show_rows(console, candidate_rows(found, pool))
+            for each in found.candidates_on(pool.pool):
+                if each.ruled_out:
+                    console.print(f"{each.name}: {each.ruled_out}", style="dim", soft_wrap=True)
+            console.print(f"\n{pool.answer}", style="bold", soft_wrap=True)
+        if len(found.pools) > 1:
+            console.print(f"\n{found.answer}", style="bold", soft_wrap=True)
+        if args.html:
+            console.print(f"The page is {args.html}.", soft_wrap=True)
+
+    if not found.best and not any(each.requirements for each in found.candidates):
+        return Reply(found, render, JOB_FAILED)
+    outcomes = [each.gate_outcome for each in found.best.requirements] if found.best else ["broken"]
+    fails = Gate(fail_if_unsure=args.fail_if_unsure).fails(outcomes)
+    return Reply(found, render, SLOWER if fails else DONE)
