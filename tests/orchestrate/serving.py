@@ -63,10 +63,11 @@ class Api:
     def post(self, path, **body):
         return json.loads(self.send("POST", path, body).raise_for_status().content or "null")
 
-    def send(self, method, path, body=None):
+    def send(self, method, path, body=None, headers=None):
         """As Prefect's own client does, it asks again while the server's database is busy."""
         for _ in range(30):
-            if (answer := self.http.request(method, path, json=body)).status_code != 503:
+            answer = self.http.request(method, path, json=body, headers=headers)
+            if answer.status_code != 503:
                 break
             time.sleep(0.5)
         return answer

@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import time
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from pathlib import Path
@@ -65,21 +66,40 @@ def fire(up, name):
     """Lets a paused schedule start a run. Left going, so short a period would swamp the machine."""
 
     def started():
-        return [run["id"] for run in up.api.runs(name) if run["infrastructure_pid"]]
+        taken = ("PENDING", "RUNNING", "COMPLETED", "FAILED")
+        return [run["id"] for run in up.api.runs(name) if run["state_type"] in taken]
 
-    deployment, before = up.api.deployments()[name]["id"], len(started())
-    up.api.post(f"/deployments/{deployment}/resume_deployment")
-    run = eventually(lambda: started()[before:], 400)[0]
-    halt(up, name)
-    return run
+    before = set(started())
+    switch(up, name, "resume")
+    try:
+        return eventually(lambda: [run for run in started() if run not in before], 400)[0]
+    finally:
+        halt(up, name)
 
 
 def halt(up, name):
     """Twice, since a round of Prefect's scheduler that is under way adds its runs after a pause."""
-    pause = f"/deployments/{up.api.deployments()[name]['id']}/pause_deployment"
-    up.api.post(pause)
+    switch(up, name, "pause")
     time.sleep(2)
-    up.api.post(pause)
+    switch(up, name, "pause")
+
+
+def switch(up, name, how):
+    deployment = up.api.deployments()[name]
+    path = f"/deployments/{deployment['id']}"
+    schedule = f"{path}/schedules/{deployment['schedules'][0]['id']}"
+    up.api.send("PATCH", schedule, {"active": how == "resume"}).raise_for_status()
+    up.api.post(f"{path}/{how}_deployment")
+
+
+@contextmanager
+def no_runtime(up):
+    text = (file := up.lab / "runtimes/android.yaml").read_text()
+    file.write_text("folder: absent")
+    try:
+        yield
+    finally:
+        file.write_text(text)
 
 
 def trigger(up, *arguments):
@@ -94,13 +114,12 @@ def under_way(up, run):
 
 def test_a_deployment_that_lacks_something_is_paused_and_says_what(up):
     pixel = up.api.deployments()["pixel_3"]
-    (up.lab / "runtimes/android").rename(up.lab / "away")
     edit(up.lab / "deployments/pixel_3.yaml", {"paused: true": "paused: false"})
     try:
-        assert up.coldlap("up").status == 0
+        with no_runtime(up):
+            assert up.coldlap("up").status == 0
     finally:
         edit(up.lab / "deployments/pixel_3.yaml", {"paused: false": "paused: true"})
-        (up.lab / "away").rename(up.lab / "runtimes/android")
     lacking = up.api.deployments()["pixel_3"]
     assert lacking["id"] == pixel["id"]
     assert lacking["paused"]
@@ -118,15 +137,24 @@ def test_a_schedule_that_was_going_is_not_paused_by_what_is_away_at_a_restart(up
         "parameters": {"models": ["tiny"], "pools": ["phones"]},
     }
     deploy(up, "yearly", **yearly)
-    (up.lab / "runtimes/android").rename(up.lab / "away")
-    try:
+    with no_runtime(up):
         deploy(up, "newer", **yearly)
-    finally:
-        (up.lab / "away").rename(up.lab / "runtimes/android")
     found = up.api.deployments()
     (up.lab / "deployments/newer.yaml").unlink()
     deploy(up, "yearly")
     assert (found["yearly"]["paused"], found["newer"]["paused"]) == (False, True)
+
+
+def test_a_deployment_that_is_paused_or_resumed_in_prefect_comes_to_look_so(up):
+    def looks():
+        found = up.api.deployments()["rare"]
+        return "paused" in found["tags"], found["schedules"][0]["active"]
+
+    deploy(up, "rare", schedule={"cron": "0 0 29 2 *"}, parameters={"models": ["tiny"]})
+    for how, expected in {"pause": (True, False), "resume": (False, True)}.items():
+        up.api.post(f"/deployments/{up.api.deployments()['rare']['id']}/{how}_deployment")
+        eventually(lambda: looks() == expected)  # noqa: B023
+    deploy(up, "rare")
 
 
 def test_a_bad_lab_file_changes_nothing(up):
@@ -147,9 +175,6 @@ def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up,
     )
     page.get_by_text("The models to measure.").wait_for()
     page.get_by_role("button", name="Remove mv3 tag").click()
-    with page.expect_response(lambda response: "create_flow_run" in response.url) as answered:
-        page.get_by_role("button", name="Submit").click()
-    assert answered.value.status == 409, answered.value.request.post_data
     page.get_by_role("button", name="Select models").click()
     assert {"mv3", "dlrm", "tiny"} <= set(page.get_by_role("option").all_inner_texts())
     page.get_by_role("option", name="tiny").click()
@@ -166,6 +191,21 @@ def test_the_run_form_offers_the_labs_models_and_the_runs_page_has_the_table(up,
     assert page.get_by_text("tiny", exact=True).first.is_visible()
     if shot := os.environ.get("SCREENSHOT"):
         page.screenshot(path=shot)
+
+
+def test_a_field_that_is_emptied_in_the_form_does_not_get_its_default_back(up):
+    path = f"/deployments/{up.api.deployments()['on_demand']['id']}/create_flow_run"
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+
+    def submit(**parameters):
+        """The form leaves an empty field out."""
+        body = {"parameters": parameters | {"params": {"__prefect_kind": "json"}}, "state": later}
+        return up.api.send("POST", path, body, {"Origin": up.announced["ui"]})
+
+    refused = submit(pools=["host"])
+    assert (refused.status_code, "'models'" in refused.text) == (409, True)
+    assert submit(models=["tiny"]).json()["parameters"] == {"models": ["tiny"], "pools": None}
+    assert up.api.post(path, parameters={"laps": 2}, state=later)["parameters"]["models"] == ["mv3"]
 
 
 def test_a_schedule_fires_plans_as_a_manual_run_does_and_measures_new_builds(up):

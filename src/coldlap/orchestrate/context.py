@@ -13,6 +13,8 @@ from prefect.context import FlowRunContext
 from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled
+from prefect.types import KeyValueLabels
+from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from coldlap.core.errors import ColdlapError, is_worth_another_try
 from coldlap.core.lease import automatic_retry
@@ -20,7 +22,7 @@ from coldlap.orchestrate.environment import PROCESS_LABEL, RETRIED, SCHEDULED
 from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
-from coldlap.system.clock import Interrupted, stopping
+from coldlap.system.clock import Interrupted, pause, stopping
 from coldlap.system.identity import this_process
 
 _WATCH_EVERY_S = 3
@@ -56,22 +58,32 @@ def this_run(resume: str | None = None) -> Iterator[str]:
 
 @contextmanager
 def _retried_if_lost(client: SyncPrefectClient, flow_run: FlowRun, run: str) -> Iterator[None]:
+    # A busy server refuses labels before anything else, and for longer than its client tries.
+    @retry(
+        retry=retry_if_exception_type(httpx.HTTPError),
+        stop=stop_after_delay(120),
+        wait=wait_fixed(1),
+        sleep=pause,
+        reraise=True,
+    )
+    def label(labels: KeyValueLabels) -> None:
+        client.update_flow_run_labels(flow_run.id, labels)
+
     # Retryable until known otherwise, since what fails may be the server that would be told.
-    labels = {PROCESS_LABEL: this_process(), RETRYABLE_LABEL: True}
-    client.update_flow_run_labels(flow_run.id, labels)  # type: ignore[arg-type]
+    label({PROCESS_LABEL: this_process(), RETRYABLE_LABEL: True})
     ours = flow_run.labels.get(RETRIED_AFTER_LABEL) == flow_run.run_count - 1
     token = automatic_retry.set(ours or RETRIED in flow_run.tags)
     try:
         yield
     except Exception as error:
         if not (is_worth_another_try(error) or isinstance(error, OSError | httpx.HTTPError)):
-            client.update_flow_run_labels(flow_run.id, {RETRYABLE_LABEL: False})
+            label({RETRYABLE_LABEL: False})
         raise
     finally:
         automatic_retry.reset(token)
     failed = iter_results(Home.open().db, run=run, status="failed", laps=False)
     if not any(result.retryable for result in failed):
-        client.update_flow_run_labels(flow_run.id, {RETRYABLE_LABEL: False})
+        label({RETRYABLE_LABEL: False})
 
 
 @contextmanager

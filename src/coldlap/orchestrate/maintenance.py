@@ -107,9 +107,10 @@ def _retry_or_tell(client: SyncPrefectClient, api: str) -> None:
             retries = int(run.labels.get(RETRIES_LABEL, 0)) + 1
             why = f"Try {retries + 1} of at most {len(DELAYS_S) + 1}, after: {run.state.message}"
             due_at = run.state.timestamp + timedelta(seconds=delay_s)
-            client.update_flow_run_labels(run.id, {RETRIED_AFTER_LABEL: run.run_count})
+            # Counted first, so that no failure of the server can make the retries endless.
+            counts = {RETRIED_AFTER_LABEL: run.run_count, RETRIES_LABEL: retries}
+            client.update_flow_run_labels(run.id, dict(counts))
             client.set_flow_run_state(run.id, AwaitingRetry(scheduled_time=due_at, message=why))
-            client.update_flow_run_labels(run.id, {RETRIES_LABEL: retries})
             continue
         subject = f"coldlap: the run {run.name} {run.state.name}".lower()
         if notify(subject, f"{run.state.message}\n{run_page(api, run.id)}"):

@@ -37,12 +37,12 @@ class Rest:
         )
 
     def send(self, method: str, path: str, **body: object) -> Any:
-        answer = self._patiently(self._http.request, method, path, json=body)
+        answer = self._patiently(self._http.request, method, path, json=body or None)
         if answer.status_code == 403 and "CSRF" in answer.text:
             client = self._http.headers["Prefect-Csrf-Client"] = str(uuid.uuid4())
             token = self._http.get("/csrf-token", params={"client": client}).raise_for_status()
             self._http.headers["Prefect-Csrf-Token"] = token.json()["token"]
-            answer = self._http.request(method, path, json=body)
+            answer = self._http.request(method, path, json=body or None)
         return answer.raise_for_status().json()
 
     def find(self, what: str, **filters: object) -> list[Any]:
@@ -57,9 +57,9 @@ class Rest:
 
 
 @contextmanager
-def server(home: Home, timeout_s: float = PAGE_TIMEOUT_S) -> Iterator[Rest]:
+def server(home: Home, timeout_s: float = PAGE_TIMEOUT_S, api: str | None = None) -> Iterator[Rest]:
     """The user's own server, or that of `coldlap up`. Its failures become coldlap's errors."""
-    if not (api := lasting_api(home)):
+    if not (api := api or lasting_api(home)):
         raise InputError("No Prefect server runs. Start `coldlap up`, or set PREFECT_API_URL.")
     reach_directly(home)
     name = f"The Prefect server {ui_of(api)}"
@@ -80,6 +80,11 @@ def server(home: Home, timeout_s: float = PAGE_TIMEOUT_S) -> Iterator[Rest]:
         raise DeviceError(
             f"{name} does not answer ({error}). Start it again, or unset PREFECT_API_URL."
         ) from None
+
+
+def require_answer(home: Home, api: str) -> None:
+    with server(home, COMMAND_TIMEOUT_S, api) as rest:
+        rest.send("GET", "/admin/version")
 
 
 def _access(home: Home) -> dict[str, Any]:

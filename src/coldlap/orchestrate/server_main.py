@@ -11,9 +11,10 @@ def main(kind: str, descriptor: str) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
+    from coldlap.orchestrate.emptied_fields import KeepEmptied
     from coldlap.system.origins import SameOrigin
 
-    app = SameOrigin(create_app(ephemeral=kind == "passing", final=True))
+    app = SameOrigin(KeepEmptied(create_app(ephemeral=kind == "passing", final=True)))
     config = uvicorn.Config(
         app, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=3
     )

@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 
-import httpx
-
-from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.environment import lasting_api, prefect_settings, reach_directly, ui_of
+from coldlap.orchestrate.environment import lasting_api, prefect_settings, reach_directly
+from coldlap.orchestrate.rest import require_answer
 from coldlap.orchestrate.server import Server, listen
 from coldlap.store.home import Home
 
@@ -45,7 +43,7 @@ def session(home: Home, lab: Lab, *, start_server: bool = True) -> Iterator[str 
         if server:
             server.wait_until_ready()
         if api:
-            require_answer(api)
+            require_answer(home, api)
             stack.callback(_flush)
         stack.callback(_lab.reset, _lab.set(lab))
         yield api
@@ -69,25 +67,6 @@ def connected(home: Home, api: str | None) -> Iterator[None]:
         updates["PREFECT_API_AUTH_STRING"] = secret
     with temporary_settings(updates):  # type: ignore[arg-type]
         yield
-
-
-def require_answer(api: str) -> None:
-    from prefect.client.orchestration import get_client
-
-    shown = ui_of(api)
-    try:
-        with get_client(sync_client=True) as client:
-            client.api_version()
-    except httpx.HTTPStatusError as error:
-        raise InputError(
-            f"The Prefect server {shown} answered {error.response.status_code}. "
-            "Check that the address ends in /api, and set PREFECT_API_AUTH_STRING=USER:PASSWORD."
-        ) from None
-    except httpx.HTTPError as error:
-        raise DeviceError(
-            f"The Prefect server {shown} does not answer ({error}). "
-            "Start it, or unset PREFECT_API_URL."
-        ) from None
 
 
 def _flush() -> None:

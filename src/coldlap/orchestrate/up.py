@@ -16,8 +16,9 @@ from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate import environment
 from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
+from coldlap.orchestrate.rest import require_answer
 from coldlap.orchestrate.server import Server, await_health, listen, url_of
-from coldlap.orchestrate.session import connected, require_answer
+from coldlap.orchestrate.session import connected
 from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
 from coldlap.steps.retention import Retention
 from coldlap.store.home import Home
@@ -81,7 +82,7 @@ def up(
             api = f"{url_of(listener)}/api"
             serving("Prefect server", partial(_ready_server, home, listener), 5)
         stack.enter_context(connected(home, api))
-        require_answer(api)
+        require_answer(home, api)
         board = serving(
             "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
         )
@@ -123,7 +124,7 @@ def worker(
         from coldlap.orchestrate.maintenance import Maintenance
         from coldlap.orchestrate.register import ensure_work_pool
 
-        require_answer(api)
+        require_answer(home, api)
         ensure_work_pool(served)
         maintenance = Maintenance(home, retention, [lab.pool(name) for name in served])
         maintenance.do_what_is_due()
