@@ -27,6 +27,7 @@ def run_flow(lab: Lab, home: Home, name: str, parameters: Mapping[str, Any]) -> 
     with session(home, lab, start_server=needs_server(file)) as api:
         from prefect.exceptions import Abort
 
+        from coldlap.orchestrate.context import current_flow_run
         from coldlap.orchestrate.labflows import load_flow
 
         flow = load_flow(lab, name)
@@ -38,6 +39,6 @@ def run_flow(lab: Lab, home: Home, name: str, parameters: Mapping[str, Any]) -> 
                 f"{PACKAGED / file.name}, or delete the file to use that one."
             )
         try:
-            return flow(**given) if api else flow.fn(**given)
+            return flow(**given) if api or current_flow_run() else flow.fn(**given)
         except Abort as abort:
             raise abort.__cause__ or abort from None

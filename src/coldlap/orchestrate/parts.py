@@ -14,6 +14,8 @@ from prefect.states import Cancelled, Cancelling
 from coldlap.core.job import Plan
 from coldlap.core.lease import automatic_retry
 from coldlap.lab.request import parameters_of
+from coldlap.orchestrate.context import current_flow_run
+from coldlap.orchestrate.dead_runs import runs_in
 from coldlap.orchestrate.environment import (
     PART,
     RETRIED,
@@ -26,6 +28,7 @@ from coldlap.orchestrate.environment import (
 from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
+from coldlap.store.results import iter_results
 from coldlap.system.clock import now, pause
 
 log = logging.getLogger(__name__)
@@ -48,18 +51,29 @@ def handed_over(plan: Plan, is_part: bool) -> Iterator[Plan]:
         return
     children: dict[str, FlowRun] = {}
     with get_client(sync_client=True) as client:
+        still_going = _children_of_an_earlier_try(client)
         try:
             for pool in sorted({job.pool.name for job in plan.jobs} - set(served.split(","))):
                 if has_worker(client, pool):
-                    children[pool] = _start(plan, pool)
+                    children[pool] = still_going.get(queue_of(pool)) or _start(plan, pool)
             yield plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in children))
             for pool, child in children.items():
-                _await(client, plan.run, pool, child)
+                _await(client, plan, pool, child)
         except BaseException:
             for child in children.values():
                 with suppress(ObjectNotFound):
                     _cancel(client, client.read_flow_run(child.id))
             raise
+
+
+def _children_of_an_earlier_try(client: SyncPrefectClient) -> dict[str, FlowRun]:
+    """By name. They outlive a parent that was killed, and their jobs must not be started twice."""
+    if not (parent := current_flow_run()) or parent.run_count < 2:
+        return {}
+    going = ["SCHEDULED", "PENDING", "RUNNING"]
+    return {
+        run.name: run for run in runs_in(client, going, parent_flow_run_id={"any_": [parent.id]})
+    }
 
 
 def _cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
@@ -83,12 +97,16 @@ def _start(plan: Plan, pool: str) -> FlowRun:
     return child
 
 
-def _await(client: SyncPrefectClient, run: str, pool: str, child: FlowRun) -> None:
+def _await(client: SyncPrefectClient, plan: Plan, pool: str, child: FlowRun) -> None:
     while (state := client.read_flow_run(child.id).state) and not state.is_final():
         if state.is_scheduled() and not has_worker(client, pool):
             client.set_flow_run_state(child.id, Cancelled(message="Its worker has gone."))
         pause(1)
-    home = Home.open()
-    left = [job for job in jobs.unfinished(home.db, run=run) if job.pool == pool]
+    home, ours = Home.open(), {job.id for job in plan.jobs if job.pool.name == pool}
+    if state and state.is_crashed():
+        # A worker that is stopped ends its jobs as if they were cancelled, but they are wanted.
+        skipped = iter_results(home.db, run=plan.run, status="skipped", laps=False)
+        jobs.open_all(home.db, [result for result in skipped if result.id in ours])
+    left = [job for job in jobs.unfinished(home.db, run=plan.run) if job.id in ours]
     ended = f"{state.name}. {state.message or ''}".strip() if state else "unknown."
     give_up(home, left, f"Its run on the worker of {pool} ended as {ended}")

@@ -14,7 +14,7 @@ from coldlap.orchestrate.parts import handed_over
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.turns import await_turn
 from coldlap.steps.prepare import take_plan
-from coldlap.steps.record import begin, close_abandoned, give_up
+from coldlap.steps.record import begin, close_abandoned, give_up, without_skipped
 from coldlap.store import jobs, runs
 from coldlap.store.home import Home
 from coldlap.system.identity import this_process
@@ -48,7 +48,8 @@ def running(request: Request, resume: str | None = None) -> Iterator[Work]:
         missing = home.db.patiently(lambda: _begin(home, whole, is_part))
         try:
             with handed_over(missing, is_part) as here:
-                yield Work(whole, resolved(lab, home, here))
+                # Only a runtime's build can tell that it lacks what a job needs.
+                yield Work(whole, without_skipped(home, resolved(lab, home, here)))
         except BaseException as error:
             ours = jobs.unfinished(home.db, run=whole.run, process=this_process())
             if isinstance(error, Exception):

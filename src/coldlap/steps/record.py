@@ -47,14 +47,19 @@ def begin(home: Home, plan: Plan) -> Plan:
     """
     stored = iter_results(home.db, run=plan.run, laps=False)
     settled = {each.id for each in stored if each.status == "measured" or each.fault == "program"}
-    missing = [job for job in plan.jobs if job.id not in settled]
-    wanted = tuple(job for job in missing if not job.skip)
+    missing = plan.but(jobs=tuple(job for job in plan.jobs if job.id not in settled))
     with home.db.write():
-        for job in missing:
-            if job.skip:
-                record(home, Result.of(job, "skipped", now(), job.skip))
-        jobs.open_all(home.db, [Result.of(job, "failed", now()) for job in wanted])
-    return plan.but(jobs=wanted)
+        wanted = without_skipped(home, missing)
+        jobs.open_all(home.db, [Result.of(job, "failed", now()) for job in wanted.jobs])
+    return wanted
+
+
+def without_skipped(home: Home, plan: Plan) -> Plan:
+    """Gives the jobs that cannot run their results."""
+    for job in plan.jobs:
+        if job.skip:
+            record(home, Result.of(job, "skipped", now(), job.skip))
+    return plan.but(jobs=tuple(job for job in plan.jobs if not job.skip))
 
 
 def give_up(home: Home, outlines: Iterable[Result], why: str, *, cancelled: bool = False) -> None:
