@@ -53,16 +53,25 @@ def staged(bench, lab, home, exported, tmp_path, monkeypatch):
 def test_every_command_of_the_manual_runs(staged, tmp_path, postgres_url):
     every = [line for page in PAGES if page != _ONLY_PARSED for line in commands_in(page)]
     assert len(every) > 50
+    lines = [*dict.fromkeys(every), "coldlap store restore lab.db "]
+    restored_into = iter([f"sqlite:///{tmp_path}/restored.db", postgres_url])
+
+    def check(line):
+        elsewhere = {"COLDLAP_DATABASE_URL": next(restored_into)} if "restore" in line else {}
+        # Six pairs are enough to show that it runs.
+        fewer = " --pairs 6" * bool(re.match(r"coldlap (compare|bisect)", line))
+        status, said = _run(line + fewer, os.environ | elsewhere, tmp_path / "said")
+        allowed = (0, 3) if "--fail-if" in line else (130,) if "--watch" in line else (0,)
+        assert status in allowed, f"{line}\n{said}"
+        assert "Traceback" not in said, f"{line}\n{said}"
+
+    # The others are much quicker with no server.
+    served = [line for line in lines if re.match(r"coldlap (up|trigger)", line)]
+    for line in (line for line in lines if line not in served):
+        check(line)
     with Machine(tmp_path, {}).serving("up", "--port", "0"):
-        restored_into = iter([f"sqlite:///{tmp_path}/restored.db", postgres_url])
-        for line in dict.fromkeys(every) | {"coldlap store restore lab.db ": None}:
-            elsewhere = {"COLDLAP_DATABASE_URL": next(restored_into)} if "restore" in line else {}
-            # Six pairs are enough to show that it runs.
-            fewer = " --pairs 6" * bool(re.match(r"coldlap (compare|bisect)", line))
-            status, said = _run(line + fewer, os.environ | elsewhere, tmp_path / "said")
-            allowed = (0, 3) if "--fail-if" in line else (130,) if "--watch" in line else (0,)
-            assert status in allowed, f"{line}\n{said}"
-            assert "Traceback" not in said, f"{line}\n{said}"
+        for line in served:
+            check(line)
 
 
 def _run(line, env, log):

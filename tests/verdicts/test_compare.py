@@ -34,7 +34,7 @@ def on_phones(lab, home, folder, slowdown, language=False, **rule):
     return compare_sides(home, Lab(lab).pool("phones"), a, b, StoppingRule(**rule))
 
 
-def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported, prefect_server):
+def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported):
     exported("tiny"), exported("tiny", layers=4)
     done = coldlap("compare", "tiny", "tiny", "--set-b", "layers=4", "--fail-if-slower", "--json")
     latency = done.json["comparisons"][0]
