@@ -1,4 +1,4 @@
-"""The five checks. Each yields what breaks it. Pure."""
+"""The checks. Each yields what breaks it. Pure."""
 
 from collections import Counter
 from itertools import pairwise
@@ -21,10 +21,13 @@ class PaidRun(NamedTuple):
     going: bool
     billed_minutes: float
     settled_minutes: float | None
+    job: str | None = None
 
 
 class Evidence(NamedTuple):
     planned: set[str]
+    hit: set[str]
+    """The jobs that a fault cost a try."""
     results: list
     open_jobs: list[str]
     flow_runs: list[dict]
@@ -84,12 +87,29 @@ def no_paid_run_going(seen):
             yield f"{run.name} cost {run.billed_minutes} min; the ledger has {run.settled_minutes}"
 
 
+def none_paid_twice(seen):
+    paid = Counter(run.job for run in seen.paid_runs if run.billed_minutes)
+    yield from (f"job {job} was paid for {count} times" for job, count in paid.items() if count > 1)
+
+
+def recovered(seen):
+    return seen.hit & {result.id for result in seen.results if result.status == "measured"}
+
+
+def most_recover(seen):
+    if (count := len(recovered(seen))) < 0.95 * len(seen.hit):
+        yield f"only {count} of the {len(seen.hit)} jobs that a fault hit were measured"
+
+
+RECOVERY = "95 % of the jobs that a fault hit were measured unaided"
 CHECKS = {
     "every planned job has exactly one result": one_result_each,
     "every trusted result was uploaded once": uploaded_once,
     "no two leases overlapped": no_overlap,
     "no phone stayed locked": no_phone_locked,
     "no paid run was left going": no_paid_run_going,
+    "no job was paid for twice": none_paid_twice,
+    RECOVERY: most_recover,
 }
 
 

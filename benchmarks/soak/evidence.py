@@ -13,32 +13,59 @@ from coldlap.lab.plan import plan
 from coldlap.store import farm, jobs, schema
 from coldlap.store.results import iter_results
 
+_RECORD_FAILURES = """
+CREATE TABLE soak_failures (id text);
+CREATE FUNCTION soak_failure() RETURNS trigger LANGUAGE plpgsql AS
+    'BEGIN INSERT INTO soak_failures VALUES (NEW.id); RETURN NEW; END';
+CREATE TRIGGER soak_failure AFTER INSERT ON results
+    FOR EACH ROW WHEN (NEW.status <> 'measured') EXECUTE FUNCTION soak_failure();
+"""
 
-def gather(rig):
-    with rig.home.db.read() as connection:
+
+def record_failures(db):
+    """A measurement takes the place of an earlier failure, so the store itself notes each."""
+    with db.write() as connection:
+        connection.exec_driver_sql(_RECORD_FAILURES)
+
+
+def gather(lab):
+    with lab.home.db.read() as connection:
         requests = connection.execute(select(schema.runs.c.id, schema.runs.c.request)).all()
         leases = [Lease(**row) for row in connection.execute(select(schema.leases)).mappings()]
         bookings = connection.execute(select(farm.bookings)).all()
+        failed_once = set(connection.exec_driver_sql("SELECT id FROM soak_failures").scalars())
+    results = list(iter_results(lab.home.db))
+    tried_again = {r.id for r in results if any("earlier try" in note for note in r.notes)}
     plans = [
-        plan(rig.lab, rig.home, Request(**asked), run, resolve=False) for run, asked in requests
+        plan(lab.files, lab.home, Request(**asked), run, resolve=False) for run, asked in requests
     ]
     booked = {row.name: row.minutes for row in bookings if row.metered_minutes is not None}
-    going = rig.farm.going()
+    job_of = {row.name: row.job for row in bookings}
+    going = lab.farm.going()
     return Evidence(
         planned={job.id for each in plans for job in each.jobs},
-        results=list(iter_results(rig.home.db)),
-        open_jobs=[job.id for job in jobs.unfinished(rig.home.db)],
-        flow_runs=_flow_runs(rig.api),
-        notifications="\n".join(each["body"] for each in rig.notified),
-        writes=Counter(keys := rig.s3.writes(rig.bucket, "v3")),
-        uploads={key: _body(rig, key) for key in keys},
+        hit=(failed_once | tried_again)
+        - {job.id for each in plans for job in each.jobs if job.skip},
+        results=results,
+        open_jobs=[job.id for job in jobs.unfinished(lab.home.db)],
+        flow_runs=_flow_runs(lab.api),
+        notifications="\n".join(each["body"] for each in lab.notified),
+        writes=Counter(keys := lab.s3.writes(lab.bucket, "v3")),
+        uploads={key: _body(lab, key) for key in keys},
         leases=leases,
         phones=[
-            PhoneTruth(p.serial, _tokens(p), p.changes(), len(p.processes())) for p in rig.phones
-        ],
+            PhoneTruth(p.serial, _tokens(p), p.changes(), len(p.processes())) for p in lab.phones
+        ]
+        + [PhoneTruth(lab.board.name, [], lab.board.changes(), len(lab.board.processes()))],
         paid_runs=[
-            PaidRun(name := run.request["name"], run in going, run.minutes, booked.get(name))
-            for run in rig.farm.runs
+            PaidRun(
+                name := run.request["name"],
+                run in going,
+                run.minutes,
+                booked.get(name),
+                job_of.get(name),
+            )
+            for run in lab.farm.runs
         ],
     )
 
@@ -55,5 +82,5 @@ def _flow_runs(api):
     return found
 
 
-def _body(rig, key):
-    return gzip.decompress(rig.s3.client.get_object(Bucket=rig.bucket, Key=key)["Body"].read())
+def _body(lab, key):
+    return gzip.decompress(lab.s3.client.get_object(Bucket=lab.bucket, Key=key)["Body"].read())

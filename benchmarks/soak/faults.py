@@ -11,68 +11,80 @@ import psutil
 from coldlap.store import leases
 
 
-def kill_runner(rig, chance):
+def kill_runner(lab, chance):
     """The process of one lap, on a phone or on the host."""
-    on_phones = [each for phone in rig.phones for each in phone.processes() if _has(each, "runner")]
-    return _kill(chance, on_phones + rig.first.processes("zygote"), "a runner")
+    on_phones = [each for phone in lab.phones for each in phone.processes() if _has(each, "runner")]
+    on_host = [lap for zygote in lab.first.processes("zygote") for lap in _children(zygote)]
+    return _kill(chance, on_phones + on_host, "a runner")
 
 
-def kill_flow_run(rig, chance):
-    machine = chance.choice(rig.machines)
-    return _kill(chance, machine.processes("prefect.engine"), f"a flow run on {machine.name}")
+def kill_own_runner(lab, chance):
+    """coldlap's C++ runner, on the board."""
+    laps = [each for each in lab.board.processes() if _has(each, "--program", at=slice(1, 2))]
+    return _kill(chance, laps, "coldlap's runner")
 
 
-def kill_worker(rig, chance):
-    machine = chance.choice(rig.machines)
+def drop_ssh(lab, chance):
+    connections = lab.sshd.connections() if lab.board.name in leases.active(lab.home.db) else []
+    return _kill(chance, connections, "a connection to the board")
+
+
+def kill_flow_run(lab, chance):
+    machine = chance.choice(lab.machines)
+    return _kill(chance, machine.processes("flow_main"), f"a flow run on {machine.name}")
+
+
+def kill_worker(lab, chance):
+    machine = chance.choice(lab.machines)
     return _kill(chance, machine.processes("worker_main"), f"the Prefect worker on {machine.name}")
 
 
-def kill_server(rig, chance):
-    return _kill(chance, rig.first.processes("server_main"), "the Prefect server")
+def kill_server(lab, chance):
+    return _kill(chance, lab.first.processes("server_main"), "the Prefect server")
 
 
-def kill_coldlap(rig, chance):
+def kill_coldlap(lab, chance):
     """`up` or `worker` itself, and so all that it started."""
-    machine = chance.choice(rig.machines)
+    machine = chance.choice(lab.machines)
     machine.process.kill()
     return f"coldlap on {machine.name}"
 
 
-def restart_adb(rig, chance):
-    bench = chance.choice(rig.benches)
+def restart_adb(lab, chance):
+    bench = chance.choice(lab.benches)
     bench.stop_server()
     _outage(chance)
     bench.start_server()
     return f"the adb server of {bench.phones[0].serial}"
 
 
-def restart_database(rig, chance):
+def restart_database(lab, chance):
     mode = chance.choice(["fast", "immediate"])
-    rig.postgres.stop(mode)
+    lab.postgres.stop(mode)
     _outage(chance)
-    rig.postgres.start()
+    lab.postgres.start()
     return f"PostgreSQL, {mode}"
 
 
-def restart_s3(rig, chance):
-    rig.s3.stop()
+def restart_s3(lab, chance):
+    lab.s3.stop()
     _outage(chance)
-    rig.s3.start()
+    lab.s3.start()
     return "MinIO"
 
 
-def fill_disk(rig, chance):
-    disk = chance.choice([rig.database_disk, *(machine.disk for machine in rig.machines)])
+def fill_disk(lab, chance):
+    disk = chance.choice([lab.database_disk, *(machine.disk for machine in lab.machines)])
     with disk.full():
         _outage(chance, 3)
-    if not rig.postgres.is_running():
-        rig.postgres.start()
+    if not lab.postgres.is_running():
+        lab.postgres.start()
     return f"the disk of {disk.path.name}"
 
 
-def unplug_phone(rig, chance):
-    held = leases.active(rig.home.db)
-    busy = [(b, phone) for b in rig.benches for phone in b.phones if phone.serial in held]
+def unplug_phone(lab, chance):
+    held = leases.active(lab.home.db)
+    busy = [(b, phone) for b in lab.benches for phone in b.phones if phone.serial in held]
     if not busy:
         return None
     bench, phone = chance.choice(busy)
@@ -82,14 +94,16 @@ def unplug_phone(rig, chance):
     return phone.serial
 
 
-def fail_device_farm(rig, chance):
+def fail_device_farm(lab, chance):
     operation = chance.choice(["ScheduleRun", "GetRun", "StopRun", "ListArtifacts"])
-    rig.farm.fail(operation, fault := chance.choice(["lost", "dropped", "throttled", "broken"]))
+    lab.farm.fail(operation, fault := chance.choice(["lost", "dropped", "throttled", "broken"]))
     return f"the next {operation}, {fault}"
 
 
 WEIGHTS = {
     kill_runner: 3,
+    kill_own_runner: 2,
+    drop_ssh: 2,
     kill_flow_run: 3,
     kill_worker: 2,
     kill_server: 1,
@@ -101,7 +115,7 @@ WEIGHTS = {
     unplug_phone: 2,
     fail_device_farm: 1,
 }
-"""How often each comes in twenty."""
+"""How often each comes in twenty-four."""
 
 
 def in_order(kinds, count, chance):
@@ -117,9 +131,15 @@ def _outage(chance, least_s=0.5):
     time.sleep(chance.uniform(least_s, least_s + 3))
 
 
-def _has(process, word):
+def _children(process):
     with suppress(psutil.NoSuchProcess):
-        return word in process.cmdline()
+        return process.children()
+    return []
+
+
+def _has(process, word, at=slice(None)):
+    with suppress(psutil.NoSuchProcess):
+        return word in process.cmdline()[at]
     return False
 
 

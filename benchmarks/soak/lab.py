@@ -1,18 +1,23 @@
-"""Three machines that share PostgreSQL and S3, with simulated phones and Device Farm."""
+"""Three machines that share PostgreSQL and S3, with simulated phones, a board and Device Farm."""
 
 import json
 import os
+import platform
 import shutil
 import uuid
 from contextlib import closing
 
+from benchmarks.soak.evidence import record_failures
 from benchmarks.soak.machines import Disk, Machine
 from coldlap.core.job import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
+from coldlap.runtimes.builds import resolve_build
+from coldlap.runtimes.python import installed_release
 from coldlap.steps.export import export
 from coldlap.store.home import Home
 from tests.orchestrate.serving import Api, webhook
+from tests.sim.board import Sshd
 from tests.sim.farm.service import Farm
 from tests.sim.phone import Bench, make_runtime
 from tests.sim.xcode.mac import Mac, benchmark_build
@@ -22,7 +27,7 @@ from tests.support.servers import KEYS, S3, Postgres, free_port
 
 DESKS = ("left", "right")
 """Each is a worker, an adb server and a pool of two phones."""
-CLOUD, SCHEDULED = "cloud", "often"
+CLOUD, BOARDS, SCHEDULED = "cloud", "boards", "often"
 
 _CLOUD_POOL = {
     "kind": "device_farm",
@@ -32,15 +37,17 @@ _CLOUD_POOL = {
     "cooldown": {"blind_rest_s": 0},
     "budget": {"minutes_per_run": 1e6, "minutes_per_day": 1e6},
     "poll_s": 0.4,
-    "resume_within_s": 10,
+    "sampling": {"trust_within": 1000},
 }
 
 
-class Rig:
+class SoakLab:
     def __init__(self, stack, folder, isolated):
         """All that it starts is ended by `stack`."""
         self.folder, self.isolated = folder, isolated
-        self.lab = _make_lab(folder / "lab")
+        self.sshd = stack.enter_context(Sshd(folder / "boards"))
+        self.board = self.sshd.add("board1")
+        self.files = _make_lab(folder / "lab", self.sshd)
         self.database_disk = stack.enter_context(closing(Disk(folder / "database", isolated)))
         self.postgres = stack.enter_context(closing(Postgres(self.database_disk.path)))
         self.s3 = S3(folder)
@@ -51,7 +58,7 @@ class Rig:
         hook, self.notified = stack.enter_context(webhook())
         os.environ.update(
             self.farm.environment | {"AWS_ENDPOINT_URL_S3": self.s3.endpoint} | KEYS,
-            COLDLAP_LAB=str(self.lab.root),
+            COLDLAP_LAB=str(self.files.root),
             COLDLAP_HOME=str(folder / "home"),
             COLDLAP_DATABASE_URL=self.postgres.new_database(),
             COLDLAP_PROGRAMS_URL=f"s3://{self.bucket}/programs",
@@ -59,7 +66,10 @@ class Rig:
             COLDLAP_WEBHOOK_URL=hook,
         )
         self.home = Home.open()
-        export(self.home, *exports_of(self.lab, Request(models=["tiny"])))
+        export(self.home, *exports_of(self.files, Request(models=["tiny"])))
+        # The board runs coldlap's own runner. No machine is to compile it while faults strike.
+        resolve_build(installed_release(), self.home, architecture=platform.machine())
+        record_failures(self.home.db)
         self.benches = [stack.enter_context(Bench(folder / f"bench-{desk}")) for desk in DESKS]
         for desk, bench in zip(DESKS, self.benches, strict=True):
             for serial in (f"{desk}1", f"{desk}2"):
@@ -74,7 +84,7 @@ class Rig:
         port = free_port()
         self.api = Api(api := f"http://127.0.0.1:{port}/api")
         ports = ["--port", port, "--dashboard-port", free_port()]
-        machines = [("first", {}, ["up", *ports, "--pool", f"host,{CLOUD}"])] + [
+        machines = [("first", {}, ["up", *ports, "--pool", f"host,{CLOUD},{BOARDS}"])] + [
             (desk, bench.env | {"PREFECT_API_URL": api}, ["worker", "--pool", desk])
             for desk, bench in zip(DESKS, self.benches, strict=True)
         ]
@@ -89,14 +99,17 @@ class Rig:
         return {"PATH": mac.path, "DEVICEFARM_DEVICE_UDID": unit["udid"]}
 
 
-def _make_lab(root):
+def _make_lab(root, sshd):
     make_lab(root)
     make_runtime(root / "runtimes/android")
     benchmark_build(root / "runtimes/ios")
     shutil.rmtree(root / "deployments")
     (root / "deployments").mkdir()
     desk = quick({"poll_s": 0.5}, absent_timeout_s=20, health={"set_aside_s": 5})
+    board = sshd.pool(root=True, clocks="locked", threads=1, lap_s=0.2, keep_free_mb=0)
+    board |= {key: desk[key] for key in ("sampling", "absent_timeout_s", "health")}
     files = {
+        f"devices/{BOARDS}": board,
         **{f"devices/{name}": desk for name in DESKS},
         f"devices/{CLOUD}": _CLOUD_POOL,
         "deployments/on_demand": {},
