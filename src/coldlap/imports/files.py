@@ -7,15 +7,15 @@ from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
 from secrets import token_hex
+from tempfile import SpooledTemporaryFile
 
 from coldlap.core.errors import ColdlapError, InputError, StoreError
 from coldlap.core.result import Result
-from coldlap.imports.believable import believable
-from coldlap.imports.importer import Importer, importer_for
-from coldlap.imports.report import FileRead, Imported
+from coldlap.imports.checking import Checked, blaming, check
+from coldlap.imports.report import Imported
 from coldlap.imports.results import results_of
 from coldlap.imports.series_count import SeriesCount
-from coldlap.imports.source import MALFORMED, Hints, Source, cause_of
+from coldlap.imports.source import Hints, Source
 from coldlap.store.home import Home
 from coldlap.store.results import add_results, stored_ids
 from coldlap.system.clock import now
@@ -26,9 +26,10 @@ log = logging.getLogger(__name__)
 
 _BATCH = 2000
 """Each is a transaction of its own, so that a long import does not hold up the lab's leases."""
+_SPOOLED_IN_MEMORY = 2**25
 _ALL_APART = (
     "Nearly every result is a series of its own, so no change can be seen. If they belong "
-    "together, import them with --model, --config or --pool."
+    "together, undo this import and repeat it with --model, --config or --pool."
 )
 
 
@@ -36,7 +37,8 @@ _ALL_APART = (
 class _Tally:
     added: int = 0
     failed: int = 0
-    would_add: set[str] = field(default_factory=set)
+    would_add: set[int] = field(default_factory=set)
+    """The hashes of the ids, for a dry run."""
 
 
 def import_files(
@@ -46,32 +48,32 @@ def import_files(
 
     A file that was only found in a folder is skipped, with its cause, if it cannot be read.
     """
-    sources, series = [], SeriesCount()
-    checked: list[tuple[Source, Importer, FileRead]] = []
-    for path, was_named in _files(paths):
-        sources.append(source := Source(path, hints or Hints()))
-        try:
-            checked += _checked(source, series)
-        except InputError as error:
-            if was_named:
-                raise
-            source.forget_skipped()
-            source.skip(None, str(error).removeprefix(f"{path}: "))
-        source.close()
-    tally, import_id = _Tally(), f"{now():%Y%m%d-%H%M%S%f}"[:-3] + f"-{token_hex(2)}"
-    with _saying_how_far(tally, import_id):
-        for source, importer, read in checked:
-            with _blaming(source, read.format):
-                drafts = believable(source, importer.read(source))
-                _store(home, results_of(source, drafts, read.results, import_id), tally, dry_run)
+    sources: list[Source] = []
+    checked: list[Checked] = []
+    series, tally = SeriesCount(), _Tally()
+    import_id = f"{now():%Y%m%d-%H%M%S%f}"[:-3] + f"-{token_hex(2)}"
+    with _saying_how_far(tally, import_id), SpooledTemporaryFile(_SPOOLED_IN_MEMORY) as spool:
+        for path, was_named in _files(paths):
+            sources.append(source := Source(path, hints or Hints()))
+            try:
+                checked += filter(None, [check(source, spool, series)])
+            except InputError as error:
+                if was_named:
+                    raise
+                source.forget_skipped()
+                source.skip(None, str(error).removeprefix(f"{path}: "))
             source.close()
+        for each in checked:
+            with blaming(each.source, each.read.format):
+                results = results_of(each.source, each.drafts(), each.read.results, import_id)
+                _store(home, results, tally, dry_run)
     added = tally.added + len(tally.would_add)
     return Imported(
         imported=added,
-        duplicates=sum(read.results for *_, read in checked) - added,
+        duplicates=sum(each.read.results for each in checked) - added,
         failed=tally.failed,
         skipped=tuple(each for source in sources for each in source.skipped()),
-        files=tuple(read for *_, read in checked),
+        files=tuple(each.read for each in checked),
         warnings=(_ALL_APART,) if series.are_all_apart() else (),
         id=import_id if tally.added else None,
         dry_run=dry_run,
@@ -89,53 +91,17 @@ def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
                 yield found, False
 
 
-def _checked(source: Source, series: SeriesCount) -> list[tuple[Source, Importer, FileRead]]:
-    if not source.head.strip(" \t\n[]"):
-        source.skip(None, "the file is empty")
-        return []
-    with _blaming(source, "an importer"):
-        name, importer = importer_for(source)
-    count = 0
-    hinted = source.hints.model_dump(include={"model", "config", "pool"}, exclude_none=True)
-    with _blaming(source, name):
-        for draft in believable(source, importer.read(source)):
-            count += 1
-            draft.about = {"model": source.path.name} | draft.about | hinted
-            series.add(draft)
-    if source.hints.columns and not source.columns:
-        raise source.error(
-            f"it was read as {name}, which --column does not change. Add --format table."
-        )
-    if not count and not source.skipped():
-        source.skip(None, f"it was read as {name}, and holds no result")
-    read = FileRead(
-        file=str(source.path), format=name, results=count, columns=tuple(source.columns)
-    )
-    return [(source, importer, read)]
-
-
 def _store(home: Home, results: Iterator[Result], tally: _Tally, dry_run: bool) -> None:
     while batch := list(islice(results, _BATCH)):
         tally.failed += sum(result.status == "failed" for result in batch)
         if dry_run:
             ids = {result.id for result in batch}
             with home.db.read() as connection:
-                tally.would_add |= ids - stored_ids(connection, ids)
+                tally.would_add.update(map(hash, ids - stored_ids(connection, ids)))
         else:
             with home.db.write() as connection:
                 added = add_results(connection, batch)
             tally.added += added
-
-
-@contextmanager
-def _blaming(source: Source, importer: str) -> Iterator[None]:
-    try:
-        yield
-    except MALFORMED as error:
-        raise source.error(
-            f"as {importer} reads it, it {cause_of(error)}. Check that the file is whole, "
-            "or choose another --format."
-        ) from None
 
 
 @contextmanager
@@ -152,8 +118,7 @@ def _saying_how_far(tally: _Tally, import_id: str) -> Iterator[None]:
         if isinstance(error, ColdlapError):
             raise type(error)(f"{error} {stored}") from None
         if isinstance(error, OSError | MemoryError):
-            raise StoreError(
-                f"The import stopped: {str(error) or 'no memory is left'}. {stored}"
-            ) from None
+            cause = str(error) or "no memory is left"
+            raise StoreError(f"The import stopped: {cause}. {stored}") from None
         log.warning("%s", stored)
         raise

@@ -1,6 +1,7 @@
 """What the user says about files that do not say it themselves."""
 
 from datetime import UTC, tzinfo
+from functools import cached_property
 from typing import Literal
 
 from dateutil import tz
@@ -25,6 +26,11 @@ class Hints(Spec):
     """What each of these columns is, as `--column` takes it."""
     blanks: Literal["above", "skip"] | None = None
     """What becomes of a row that leaves its model blank."""
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The model, config and pool, as far as they are given."""
+        return self.model_dump(include={"model", "config", "pool"}, exclude_none=True)
 
     def zone(self) -> tzinfo:
         if not self.timezone:

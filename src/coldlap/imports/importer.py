@@ -20,7 +20,7 @@ class Importer(Protocol):
         """Whether the file has this format's own marks."""
 
     def read(self, source: Source) -> Iterable[Draft]:
-        """Is called twice: to check the whole file, and then to store it."""
+        """A draft for each job. `source.skip` names a line; `source.error` refuses the file."""
 
 
 def importer_for(source: Source) -> tuple[str, Importer]:

@@ -44,7 +44,7 @@ class Quantity(NamedTuple):
 def is_blank(cell: object) -> bool:
     """Missing, which is never 0."""
     if isinstance(cell, str):
-        return not cell[:1].isdigit() and bool(_BLANK.fullmatch(cell.strip()))
+        return len(text := cell.strip()) < 9 and _BLANK.fullmatch(text) is not None
     return cell is None or (isinstance(cell, float) and math.isnan(cell))
 
 

@@ -90,7 +90,7 @@ class PlainTable:
         for row, (_, cells) in enumerate(self.rows()):
             for name, cell in cells.items():
                 known = filled.setdefault(name, [])
-                if len(known) < _SAMPLE and not is_blank(cell):
+                if cell != "" and len(known) < _SAMPLE and not is_blank(cell):
                     known.append(cell)
             if len(filled) > MOST_COLUMNS:
                 raise self._source.error(f"it has over {MOST_COLUMNS:,} columns. Leave some out.")

@@ -27,7 +27,7 @@ def results_of(
     source: Source, drafts: Iterable[Draft], count: int, import_id: str
 ) -> Iterator[Result]:
     """Drafts with no time keep their order, and the last of the `count` gets the file's time."""
-    hinted = source.hints.model_dump(include={"model", "config", "pool"}, exclude_none=True)
+    hinted = source.hints.names
     named, file = _in_file_name(source), source.path.name
     seen: Counter[int] = Counter()
     for place, draft in enumerate(drafts):
@@ -46,13 +46,14 @@ def results_of(
 def _identity(draft: Draft, about: dict[str, str], file_name: str) -> str:
     """What a row says, so that it is known again in another file, format or order."""
     # A column counts the same as a parameter and as a metric.
-    said = draft.counts | draft.params | draft.figures
+    figures = draft.figures
+    said = draft.counts | draft.params | figures
     cells = {fold(k): v if isinstance(v, str) else float(v) for k, v in said.items()}
     samples = [draft.samples_ms] if draft.samples_ms else [lap.samples_ms for lap in draft.laps]
     # So little could also stand in a file about another model.
     is_slight = len(cells) < 3 and not (samples or about.keys() & {"job", "model"})
     at = draft.at and draft.at.timestamp()
-    failure = None if draft.failure == failure_in(draft.figures) else draft.failure
+    failure = None if draft.failure == failure_in(figures) else draft.failure
     return digest(about, at, cells, samples, failure, is_slight and file_name)
 
 

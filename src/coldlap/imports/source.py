@@ -120,10 +120,9 @@ class Source:
         return InputError(f"{self.path}: {problem}")
 
     def close(self) -> None:
-        """Frees the content, unless it came from a pipe and cannot be read again."""
-        if self.path.is_file():
-            for name in ("_content", "head", "first"):
-                vars(self).pop(name, None)
+        """Frees the content."""
+        for name in ("_content", "head", "first"):
+            vars(self).pop(name, None)
 
     @cached_property
     def _content(self) -> tuple[bytes, str]:

@@ -129,11 +129,10 @@ def _split(lines: Iterable[str], separator: str, line: int) -> Iterator[tuple[in
 
 def _tidied(cells: list[str], separator: str) -> list[str]:
     """Empty for a row of blanks, or the rule below a header."""
-    cells = [cell.strip() for cell in cells]
+    cells = list(map(str.strip, cells))
     if separator == "|":
         cells = [_MARKUP.sub(r"\2", cell) for cell in cells]
-    is_rule = all(_RULE.fullmatch(cell) for cell in cells if cell)
-    return [] if is_rule else cells
+    return [] if all(map(_RULE.fullmatch, filter(None, cells))) else cells
 
 
 def _names(cells: list[str]) -> list[str]:
