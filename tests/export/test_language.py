@@ -7,6 +7,8 @@ from safetensors.torch import save_file
 from coldlap import api
 from coldlap.core.errors import ProgramError
 from coldlap.export.child import checkpoints, seeded
+from coldlap.lab.lab import Lab
+from coldlap.runners.layout import operators_of
 from coldlap.system.serving import RefusalError
 from tests.support.labs import edit
 
@@ -35,6 +37,16 @@ def test_a_seeded_llama_exports_agrees_and_writes(exported, model):
     assert program.check.sqnr_db > 20
     assert program.check.text.strip()
     assert len(program.tokenizer.read_text().splitlines()) == 128_000
+
+
+@pytest.mark.parametrize(
+    ("model", "config"),
+    [("llama-spinquant", "llama3_spinquant"), ("llama-bf16", "xnnpack_8da4w_basic")],
+)
+def test_a_config_states_exactly_the_custom_operators_of_its_program(exported, lab, model, config):
+    names = {name.partition(".")[0] for name in operators_of(exported(model, config).path)}
+    custom = {name for name in names if name.startswith("llama::")}
+    assert custom == set(Lab(lab).configs[config].operators)
 
 
 def test_a_seeded_checkpoint_has_the_layout_of_metas(working):

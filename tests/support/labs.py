@@ -39,6 +39,7 @@ _SMALL_LLAMA = {
     "n_layers: 16": "n_layers: 1",
     "n_heads: 32": "n_heads: 2",
     "n_kv_heads: 8": "n_kv_heads: 1",
+    "export_memory_gb: 12": "export_memory_gb: 2",
     "memory_gb: 3, export_memory_gb: 11": "memory_gb: 1, export_memory_gb: 2",
 }
 

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from coldlap.core.base import Params, Record
+from coldlap.core.errors import InputError
 from coldlap.core.model import Model, Needs
 from coldlap.core.program import Weights
 from coldlap.lab.lab import Lab
@@ -27,7 +28,9 @@ def catalog(lab: Lab, home: Home) -> list[Listed]:
         Listed(
             **model.model_dump(include=set(Listed.model_fields)),
             cached={
-                name: found for name in model.configs if (found := _cached(lab, home, model, name))
+                name: found
+                for name in lab.configs.of(model)
+                if (found := _cached(lab, home, model, name))
             },
         )
         for model in lab.models.values()
@@ -36,7 +39,7 @@ def catalog(lab: Lab, home: Home) -> list[Listed]:
 
 def _cached(lab: Lab, home: Home, model: Model, config: str) -> list[Weights]:
     kinds: list[Weights] = [model.weights] if model.source.pte else ["pretrained", "seeded"]
-    orders = [lab.export(model, config, kind, model.export_params) for kind in kinds]
-    with suppress(OSError):
+    with suppress(OSError, InputError):
+        orders = [lab.export(model, config, kind, model.export_params) for kind in kinds]
         return [order.weights for order in orders if is_cached(home, order)]
     return []

@@ -21,12 +21,13 @@ _PRELOADED = (
 
 class ForkingExporter(Exporter):
     def serve(self) -> None:
-        gc.disable()
+        gc.set_threshold(100_000)
         for name in _PRELOADED:
             with suppress(Exception):  # The export that needs it will meet the error again.
                 importlib.import_module(name)
+        with suppress(Exception):
+            _trace_patterns()
         gc.freeze()
-        gc.enable()
         while self.connection.poll(None):
             if not (pid := os.fork()):
                 os._exit(0 if self.serve_one() else 1)
@@ -37,3 +38,18 @@ class ForkingExporter(Exporter):
                         signal.signal(-status, signal.SIG_DFL)
                     os.kill(os.getpid(), -status)
                 os._exit(status)
+
+
+def _trace_patterns() -> None:
+    """XNNPACK's passes trace these once in a process, which takes seconds."""
+    import torch
+    from executorch.backends.xnnpack.partition.graphs import bilinear_2d, sdpa
+
+    # A fork inherits no threads, so none may be started here.
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        bilinear_2d.get_graphs()
+        sdpa.get_graphs()
+    finally:
+        torch.set_num_threads(threads)

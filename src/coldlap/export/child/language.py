@@ -30,8 +30,10 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     from executorch.examples.models.llama.export_llama_lib import _export_llama
 
     from coldlap.export.child import checkpoints, seeded
+    from coldlap.export.child.speed import speed_up_tracing
     from coldlap.runners.child.engine import PTE
 
+    speed_up_tracing()
     progress(f"preparing {order['weights']} weights")
     model_class, traits = _ARCHITECTURES[language["architecture"]]
     params = {key: value for key, value in language["shape"].items() if value} | traits

@@ -1,6 +1,5 @@
 """Exports and checks one program. This package runs in a child process, on plain JSON values."""
 
-import gc
 import json
 import os
 import tempfile
@@ -24,8 +23,6 @@ class Exporter(Served):
         os.environ.clear()
         os.environ.update(environment)
         tempfile.tempdir = None
-        # Tracing makes millions of small objects, which the collector would scan over and over.
-        gc.set_threshold(100_000)
         try:
             return {"found": resolve_name(step)(order, self.progress), "peak_mb": round(peak_mb())}
         except Exception as error:

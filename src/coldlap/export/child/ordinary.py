@@ -10,6 +10,7 @@ from coldlap.export.child import checks, sample, tools
 from coldlap.export.child.eager import Eager, build, trying
 from coldlap.export.child.evaluation import evaluate, outputs_of
 from coldlap.export.child.recipe import Calibration, apply, recipe_of
+from coldlap.export.child.speed import speed_up_tracing
 from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError, native
 from coldlap.runners.layout import backends_of
 from coldlap.system.serving import Progress
@@ -18,6 +19,7 @@ _NOISE_SAMPLES = 8
 
 
 def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
+    speed_up_tracing()
     recipe, eager = recipe_of(order), build(order)
     check = sample.save(eager)
     with torch.no_grad(), trying(eager.sample):

@@ -11,6 +11,8 @@ from torch.utils._pytree import tree_map_only
 from coldlap.export.child.hubs import FirstOutput
 from coldlap.system.serving import RefusalError
 
+_NORMS = (torch.nn.LayerNorm, torch.nn.GroupNorm)
+
 
 def modules_named(module: Any, patterns: Sequence[str]) -> set[str]:
     """The paths of the submodules that match, where `*` stands for any text."""
@@ -29,7 +31,7 @@ def modules_named(module: Any, patterns: Sequence[str]) -> set[str]:
                 f"Its outer modules are: {', '.join(outer[:30])}. Mend the config's settings."
             )
         found |= matching
-    return {path for path in found if not any(path.startswith(f"{other}.") for other in found)}
+    return found
 
 
 def is_inside(node: Any, paths: Collection[str]) -> bool:
@@ -41,7 +43,9 @@ def is_inside(node: Any, paths: Collection[str]) -> bool:
 def in_float16(module: Any, keep_float: Collection[str]) -> Any:
     """A copy that computes in float16. It takes and gives float32, as every other config does."""
     halved = copy.deepcopy(module).half()
-    for path in keep_float:
+    # ExecuTorch's float16 kernel for layer norm gives wrong values, and infinities for small ones.
+    norms = [path for path, each in module.named_modules() if isinstance(each, _NORMS) and path]
+    for path in _outermost({*keep_float, *norms}):
         kept = copy.deepcopy(module.get_submodule(path))
         # A list of layers is never called itself, so the conversions go around its members.
         for called in _called_in(kept):
@@ -49,6 +53,10 @@ def in_float16(module: Any, keep_float: Collection[str]) -> Any:
         halved.set_submodule(path, kept)
     _convert_around(halved, torch.float16, torch.float32)
     return halved
+
+
+def _outermost(paths: set[str]) -> list[str]:
+    return sorted(path for path in paths if not any(path.startswith(f"{p}.") for p in paths))
 
 
 def _called_in(module: Any) -> list[Any]:

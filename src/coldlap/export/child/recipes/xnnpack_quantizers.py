@@ -22,7 +22,7 @@ def quantizer_for(exported: Any, kept: Collection[str], *, per_channel: bool, dy
         )
 
     def quantizer(config: Any, takes: Callable[[Any], bool]) -> Any:
-        made = _FloatQuantizer().set_global(config)
+        made = _Quantizer().set_global(config)
         return made.set_filter_function(lambda node: takes(node) and not is_inside(node, kept))
 
     operators = {node.target for node in exported.graph.nodes}
@@ -54,14 +54,19 @@ def _unclipped(config: Any) -> Any:
     return replace(config, input_activation=activations, output_activation=activations)
 
 
-class _FloatQuantizer(xnnpack_quantizer.XNNPACKQuantizer):  # type: ignore[misc]
-    """Leaves arithmetic on integers alone.
-
-    ExecuTorch's quantizer turns the number in each `x + 1` into a float tensor. Where `x` holds
-    indices, as a transformer's positions and mask do, the sum can then index nothing.
-    """
+class _Quantizer(xnnpack_quantizer.XNNPACKQuantizer):  # type: ignore[misc]
+    def annotate(self, model: Any) -> Any:
+        # The patterns with a batch norm take seconds to trace, and few graphs still have one.
+        if not any("batch_norm" in str(node.target) for node in model.graph.nodes):
+            self.SUPPORTED_PATTERNS = [p for p in super().SUPPORTED_PATTERNS if "_bn" not in p.name]
+        return super().annotate(model)
 
     def transform_for_annotation(self, model: Any) -> Any:
+        """Leaves arithmetic on integers alone.
+
+        ExecuTorch's quantizer turns the number in each `x + 1` into a float tensor. Where `x` holds
+        indices, as a transformer's positions and mask do, the sum can then index nothing.
+        """
         on_integers = {
             node: node.target
             for node in model.graph.nodes
