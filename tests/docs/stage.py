@@ -27,6 +27,7 @@ _FILES = {
     "runner.log": logged(MESSAGES),
     "kernels.txt": "batch_size,dim_in,dim_out,time_int8,time_fp16\n1,64,64,2.5,5\n",
     "latency.csv": "value\n" + "1.5\n" * 12 + "2.5\n" * 12,
+    "models/resnet18.yaml": TINY_FILE,
     "models/denoiser.yaml": TINY_FILE.replace("layers: 2", "layers: 2, width: 16"),
     **{f"runtimes/v1_{minor}.yaml": "python: {python}" for minor in (3, 4, 5)},
     **{f"runtimes/{side}.yaml": f"folder: out/{side}" for side in ("base", "head")},
@@ -51,7 +52,7 @@ def set_up(root, home, tiny, llama, python):
     shutil.copy(llama.tokenizer, root / "tokenizer.model")
     lab, both = Lab(root), ["xnnpack_q8", "xnnpack_fp32"]
     for request in (
-        Request(models=["mv3", "mv2"], configs=both),
+        Request(models=["mv3", "mv2", "resnet18"], configs=both),
         Request(models=["dlrm"], params={"batch": [1, 128, 512]}),
         Request(models=["denoiser"], params={"width": [16, 32]}),
         Request(models=[str(root / name) for name in _PROGRAMS]),
