@@ -26,6 +26,7 @@ def benchmark(
     inputs: p.Inputs = None,
     shapes: p.Shapes = None,
     require: p.Require = None,
+    ref: p.Ref = None,
 ) -> Run:
     """Export models, reserve a cool device, measure, store, publish and judge."""
     request = request_of(**locals())

@@ -3,6 +3,7 @@
 Wrong input raises `InputError`. A job that fails is a result, not an exception.
 """
 
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from pathlib import Path
@@ -22,6 +23,7 @@ from coldlap.lab.models import is_program
 from coldlap.lab.needs import obstacle
 from coldlap.lab.request import BENCHMARK, parameters_of, request_of
 from coldlap.orchestrate.calling import RunFailedError, run_flow
+from coldlap.orchestrate.environment import prefect_settings
 from coldlap.steps import export as exporting
 from coldlap.steps import preview as previewing
 from coldlap.steps.catalog import Listed, catalog
@@ -59,6 +61,7 @@ def request(
     method: str | None = None,
     inputs: str | Path | None = None,
     shapes: Mapping[int, Sequence[str]] | None = None,
+    ref: str | None = None,
 ) -> Request:
     """What to measure. A model may be the path of a `.pte` file."""
     given = dict(locals())
@@ -172,8 +175,13 @@ def models(*, lab: LabPath = None) -> list[Listed]:
     return catalog(Lab.open(lab), Home.open())
 
 
-def doctor(*, pools: Names | None = None, lab: LabPath = None) -> list[Finding]:
-    return list(checkup(Lab.open(lab), Home.open(), _listed(pools)))
+def doctor(
+    *, pools: Names | None = None, spend: bool = False, lab: LabPath = None
+) -> list[Finding]:
+    """`spend` allows a short run on pools that cost money."""
+    opened, home = Lab.open(lab), Home.open()
+    os.environ.update(prefect_settings(home))  # Schedules are read by Prefect's own code.
+    return list(checkup(opened, home, _listed(pools), spend))
 
 
 def init(folder: str | Path) -> list[Path]:

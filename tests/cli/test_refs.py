@@ -25,7 +25,7 @@ def test_a_slow_branch_is_built_and_called_slower_and_mains_series_is_untouched(
     bench.add(speed=500)
     run = ["run", "tiny", "--pool", "phones", "--laps", 2, "--json"]
     [main] = coldlap(*run).json["results"]
-    ran = coldlap(*run, "--runtime", "source#pull/7/head").json
+    ran = coldlap(*run, "--ref", "pull/7/head").json
     [pull] = ran["results"]
     assert (main["build"]["commit"], pull["build"]["commit"]) == (commits.main, commits.pull)
     trends = {s.runtime: [p.id for p in points_of(home.db, s.id)] for s in list_series(home.db)}
@@ -42,7 +42,7 @@ def test_a_slow_branch_is_built_and_called_slower_and_mains_series_is_untouched(
     ("arguments", "reason"),
     [
         (
-            "run tiny --pool phones --runtime source#0123abc",
+            "run tiny --pool phones --ref 0123abc",
             "has no branch, tag or commit '0123abc'",
         ),
         (

@@ -6,12 +6,10 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
+from coldlap import api
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
 from coldlap.core.errors import InputError
-from coldlap.lab.lab import Lab
 from coldlap.pools.shell import dumpsys
-from coldlap.steps.checkup import checkup
-from coldlap.store.home import Home
 from coldlap.system.text import read_text
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -28,7 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> Reply:
     if args.dumpsys:
         return _dumpsys(args.dumpsys)
-    findings = list(checkup(Lab.open(args.lab), Home.open(), args.pool, args.spend))
+    findings = api.doctor(pools=args.pool, spend=args.spend, lab=args.lab)
 
     def render(console: Console) -> None:
         grid = table("status", "subject", "detail")

@@ -8,7 +8,18 @@ from typing import Any
 from coldlap.cli.frame import Names, positive
 from coldlap.core.errors import InputError
 
-_KEYS = ("configs", "pools", "runtime", "weights", "laps", "tokenizer", "repo", "branch", "commit")
+_KEYS = (
+    "configs",
+    "pools",
+    "runtime",
+    "ref",
+    "weights",
+    "laps",
+    "tokenizer",
+    "repo",
+    "branch",
+    "commit",
+)
 _INPUT_KEYS = ("method", "inputs")
 
 
@@ -41,6 +52,7 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_input_arguments(parser)
     add("--pool", dest="pools", action=Names, metavar="NAME", help="default: host")
     add("--laps", type=positive, metavar="N", help="a fixed number of laps")
+    add("--ref", help="build the runtime at this branch, commit or pull/NUMBER/head")
     for label in ("repo", "branch", "commit"):
         add(f"--{label}", help="a label for the results and their v3 records")
 

@@ -9,12 +9,14 @@ from coldlap.core.job import Labels, Request
 from coldlap.lab.entries import explain
 
 BENCHMARK = "benchmark"
-BENCHMARK_KEYS = (Request.model_fields.keys() | Labels.model_fields.keys()) - {"labels"}
+BENCHMARK_KEYS = (Request.model_fields.keys() | Labels.model_fields.keys() | {"ref"}) - {"labels"}
 
 
 def request_of(**given: Any) -> Request:
     """None means the default. Parameters that are no part of a request are passed over."""
     fields = {key: given[key] for key in BENCHMARK_KEYS if given.get(key) is not None}
+    if ref := str(fields.pop("ref", "")).strip():
+        fields["runtime"] = f"{fields.get('runtime', '')}#{ref}"
     labels = {key: fields.pop(key) for key in Labels.model_fields if key in fields}
     try:
         return Request.model_validate(fields | {"labels": labels})

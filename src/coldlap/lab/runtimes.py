@@ -24,7 +24,11 @@ class Choice(NamedTuple):
 
 
 def choose(lab: Lab, pool: Pool, asked: str | None = None, language: bool = False) -> Choice:
-    """For a job on this pool that names the runtime `asked`, or none."""
+    """For a job on this pool that names the runtime `asked`, or none.
+
+    `#REF` alone is the pool's own runtime at that ref.
+    """
+    asked = pool.runtime + asked if asked and asked.startswith("#") else asked
     spec = runtime_on(lab, pool, asked or pool.runtime)
     runners = _runners(pool, spec)
     able = [each for each in runners if _runs(each, language)]

@@ -23,6 +23,10 @@ PoolName = Annotated[str, _help("Where to measure.", "pools")]
 Runtime = Annotated[
     str | None, _help("The build of ExecuTorch. Left out, each pool's own.", "runtimes")
 ]
+Ref = Annotated[
+    str | None,
+    _help("A branch, commit or pull/NUMBER/head to build, if the runtime follows a repository."),
+]
 Laps = Annotated[int | None, _help("A fixed number of laps. Left out, the pool decides.")]
 Sweep = Annotated[
     dict[str, list[Value]] | None, _help('A job for each combination, as in {"threads": [1, 2]}.')
@@ -30,7 +34,7 @@ Sweep = Annotated[
 WeightsChoice = Annotated[
     Literal["pretrained", "seeded"] | None, _help("Left out, what each model's file says.")
 ]
-Label = Annotated[str | None, _help("A label for the results and their v3 records.")]
+Label = Annotated[str | None, _help("Only a label for the results. To measure a commit, give ref.")]
 Tokenizer = Annotated[str | None, _help("The tokenizer of a .pte file.", "nothing")]
 Resume = Annotated[
     str | None,
