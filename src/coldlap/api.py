@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from coldlap.core.change import Change
     from coldlap.core.choice import Choice
     from coldlap.core.comparison import Comparison
+    from coldlap.core.profile import Profile
     from coldlap.imports.files import Imported
 
 LabPath = str | Path | None
@@ -153,6 +154,14 @@ def choose(
     plan_choice(Lab.open(lab), Home.open(), *asked_in(**given))
     choice: Choice = run_flow(Lab.open(lab), Home.open(), "choose", given)
     return choice
+
+
+def profile(a: str, b: str | None = None, *, lab: LabPath = None, **options: Any) -> "Profile":
+    """The time of each operator. The options are the parameters of `flows/profile.py`."""
+    from coldlap.orchestrate import profiling
+
+    request = profiling.request_of(a=a, b=b, **options)
+    return profiling.run_profile(Lab.open(lab), Home.open(), request)
 
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":

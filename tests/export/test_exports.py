@@ -45,6 +45,7 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
     assert sorted(path.name for path in both[0].path.parent.iterdir()) == [
         "inputs.clv",
         "model.pte",
+        "modules.json",
         "program.json",
     ]
 

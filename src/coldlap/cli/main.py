@@ -8,6 +8,7 @@ from keyword import iskeyword
 from types import ModuleType
 
 from coldlap import __version__
+from coldlap.system.startup import collect_garbage_less
 
 # Each has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
 COMMANDS = {
@@ -16,6 +17,8 @@ COMMANDS = {
     "results": "read stored results",
     "models": "list the lab's models, their configs and what is cached",
     "compare": "measure two programs or runtimes against each other",
+    "choose": "race a model's configs, and name the one to ship",
+    "profile": "show the time of each operator, or what grew between two sides",
     "changes": "find change points in the stored series, or in a file",
     "acknowledge": "mark a reported change as seen",
     "bisect": "find the first slow runtime",
@@ -37,6 +40,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    collect_garbage_less()
     words = list(sys.argv[1:] if argv is None else argv)
     name = next(iter(_shared().parse_known_args(words)[1]), None)
     if name not in COMMANDS:

@@ -12,6 +12,9 @@ Weights = Literal["pretrained", "seeded", "unknown"]
 SAMPLE_INPUTS = "inputs.clv"
 """The companion that holds the model's own inputs, as a file of values."""
 
+MODULES = "modules.json"
+"""The companion that says which module each instruction came from."""
+
 NOISE_WARNING = (
     "It was calibrated on noise, so it may be less accurate than it could be. "
     "Add data.calibration to the model's file before you ship it."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from coldlap.core.errors import CannotExportError
 from coldlap.core.job import Export
-from coldlap.core.program import Check, Program
+from coldlap.core.program import MODULES, Check, Program
 from coldlap.export.cache import PTE
 from coldlap.export.calling import call_exporter
 from coldlap.export.given import copy_given
@@ -67,7 +67,7 @@ def _step_for(export: Export) -> str:
 
 
 def _companions(folder: Path) -> dict[str, str]:
-    paths = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd")])
+    paths = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd"), *folder.glob(MODULES)])
     return {path.name: sha256_of(path) for path in paths}
 
 

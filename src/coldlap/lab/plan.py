@@ -20,7 +20,6 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
 from coldlap.lab.needs import obstacle
 from coldlap.lab.runtimes import Choice, choose
-from coldlap.lab.runtimes import resolve_runtime as resolve_runtime
 from coldlap.lab.runtimes import resolved as resolved
 from coldlap.lab.support import unsupported_by_runtime
 from coldlap.lab.sweep import combinations, require_known

@@ -1,7 +1,8 @@
-"""The tasks that compare and judge."""
+"""The tasks that compare, profile and judge."""
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
+from coldlap.core.profile import Profile
 from coldlap.core.result import Run
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.artifacts import show_markdown
@@ -9,8 +10,10 @@ from coldlap.orchestrate.context import this_run
 from coldlap.orchestrate.notify import notify
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.task import task
+from coldlap.publish.profiles import profile_markdown
 from coldlap.publish.report import comparison_markdown
 from coldlap.steps import compare as comparing
+from coldlap.steps import profile as profiling
 from coldlap.steps.judge import judge_run
 from coldlap.store.home import Home
 
@@ -22,6 +25,15 @@ def compare(question: comparing.CompareRequest) -> Comparison:
         comparison = comparing.compare(current_lab(), Home.open(), question, run)
     show_markdown(comparison_markdown(comparison), "comparison")
     return comparison
+
+
+@task("profile")
+def profile(request: profiling.ProfileRequest) -> Profile:
+    """Exports the sides, traces them, and puts their operators' times on the run's page."""
+    with this_run():
+        found = profiling.profile(current_lab(), Home.open(), request)
+    show_markdown(profile_markdown(found), "profile")
+    return found
 
 
 @task("judge")

@@ -27,9 +27,9 @@ def tables_of(profile: Profile, limit: int = SHOWN) -> Iterator[tuple[str, list[
         yield "What grew and shrank from A to B", rows, []
 
 
-def profile_markdown(profile: Profile) -> str:
+def profile_markdown(profile: Profile, limit: int = SHOWN) -> str:
     parts = [f"### Profile of {escaped(profile.title)}\n"]
-    for heading, rows, remarks in tables_of(profile):
+    for heading, rows, remarks in tables_of(profile, limit):
         parts += [f"**{escaped(heading)}**\n", as_markdown(rows)]
         parts += [f"{escaped(remark)}\n" for remark in remarks]
     return "\n".join([*parts, *(f"{escaped(note)}\n" for note in profile.notes)])

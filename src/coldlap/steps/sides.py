@@ -9,12 +9,10 @@ from coldlap.core.comparison import Side
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job, Labels, Request, Shapes
 from coldlap.core.result import Result
-from coldlap.core.runtime import Build
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
-from coldlap.lab.plan import plan, resolve_runtime
-from coldlap.runtimes.cache import builds_in
-from coldlap.runtimes.python import environment_of
+from coldlap.lab.plan import plan
+from coldlap.runtimes.stored import stored_build
 from coldlap.steps.export import export, stored_program
 from coldlap.steps.outputs import with_expected_outputs
 from coldlap.steps.workload import stored_workload, workload_of
@@ -84,31 +82,10 @@ def stored_side(lab: Lab, home: Home, result: Result, fed_like: Result | None = 
         raise InputError(
             f"The result {result.id} has no program: it was imported, skipped or not exported."
         )
-    program, build = stored_program(home, result.program), _stored_build(lab, home, result)
+    program = stored_program(home, result.program)
+    build = stored_build(result.build, home, lab.runtimes.values())
     commit = f" at {result.commit[:12]}" if result.commit else ""
     label = f"runtime {build.name}{commit} ({build.sha256[:8]}), program {program.sha256[:8]}"
     if fed_like and result.inputs in ((), fed_like.inputs):
         result = result.but(inputs_sha256=fed_like.inputs_sha256)
     return Side(label=label, workload=stored_workload(home, result, program, build))
-
-
-def _stored_build(lab: Lab, home: Home, result: Result) -> Build:
-    build = result.build
-    assert build
-    if result.platform == "host":
-        # An environment that was upgraded in place would pass for the old one by its path.
-        if build.path.exists() and environment_of(build.path).sha256 == build.sha256:
-            return build
-        others = (
-            resolve_runtime(s, home)
-            for s in lab.runtimes.values()
-            if s.python and s.python.exists()
-        )
-        if twin := next((each for each in others if each.sha256 == build.sha256), None):
-            return build.but(path=twin.path)
-        mend = f"Add a runtime to the lab that has ExecuTorch {build.version} as it was then."
-    elif (kept := builds_in(home).path / build.sha256).is_dir():
-        return build.but(path=kept)
-    else:
-        mend = "Run this on the machine that measured it."
-    raise InputError(f"The runtime {build.name} ({build.sha256[:8]}) is no longer here. {mend}")

@@ -15,6 +15,7 @@ from coldlap.inputs.arrays import as_declared, resized
 from coldlap.inputs.generated import all_ones, generated
 from coldlap.inputs.sources import declared_inputs, given_inputs, method_named
 from coldlap.lab.feeds import runner_obstacle
+from coldlap.lab.support import require_support
 from coldlap.runners.base import runner_of
 from coldlap.runners.layout import Method, methods_of
 from coldlap.runners.values import Tensor, Value, decode, encode
@@ -28,6 +29,7 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
     if not (methods := methods_of(program.path)):
         return workload
     method, runner = method_named(methods, job.feed.method), runner_of(workload)
+    require_support(job.build, runner, program)
     workload = workload.but(method=method.name)
     if program.tokenizer:
         return workload

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from coldlap.export.child import checks, sample, tools
+from coldlap.export.child import checks, modules, sample, tools
 from coldlap.export.child.eager import Eager, build, trying
 from coldlap.export.child.evaluation import evaluate, outputs_of
 from coldlap.export.child.recipe import Calibration, apply, recipe_of
@@ -46,6 +46,7 @@ def _save(lowered: Any) -> float | None:
     with Path(PTE).open("wb") as file:
         program.write_to_file(file)
     program.write_tensor_data_to_file(".")
+    modules.save(program)
     return share
 
 
