@@ -28,7 +28,7 @@ from coldlap.store.home import Home
 CASES = {
     "the same program": ("stack50", "stack50", 100),
     "2 % more work": ("stack50", "stack51", 20),
-    "30 % more work in 3 iterations of 5": ("even", "uneven", 20),
+    "more work in 3 iterations of 5": ("even", "uneven", 20),
 }
 SCRIPTS = {"stack51": ("convolutions.py", "50", "51"), "uneven": ("uneven.py",)}
 BUDGET_S = 20

@@ -1,4 +1,4 @@
-"""Exports a program of which 3 iterations in 5 do 30 % more work, and its even twin: FOLDER"""
+"""Exports a program of which 3 iterations in 5 do more work, and its even twin: FOLDER"""
 
 import sys
 from pathlib import Path
@@ -10,22 +10,21 @@ from executorch.exir import to_edge_transform_and_lower
 CHANNELS, SIDE = 32, 40
 
 
-def convolutions(count):
-    return torch.nn.Sequential(
-        *(torch.nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1) for _ in range(count))
-    )
+def more_work(x):
+    return x.erf().erf().erf()
 
 
 class Uneven(torch.nn.Module):
     def __init__(self, slow_in_five):
         super().__init__()
-        self.always, self.sometimes, self.slow = convolutions(10), convolutions(3), slow_in_five
+        layers = (torch.nn.Conv2d(CHANNELS, CHANNELS, 3, padding=1) for _ in range(10))
+        self.always, self.slow = torch.nn.Sequential(*layers), slow_in_five
         self.register_buffer("calls", torch.zeros(1, dtype=torch.int64))
 
     def forward(self, x):
         self.calls.copy_((self.calls + 1) % 5)
         x = self.always(x)
-        return torch.cond(self.calls.sum() < self.slow, self.sometimes, torch.clone, (x,))
+        return torch.cond(self.calls.sum() < self.slow, more_work, torch.clone, (x,))
 
 
 if __name__ == "__main__":
