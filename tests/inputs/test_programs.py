@@ -4,10 +4,19 @@ import shutil
 
 import pytest
 
-from coldlap.core.errors import InputError
+from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.result import Result
 from coldlap.export.weights import weights_of
+from coldlap.lab.feeds import runner_obstacle
+from coldlap.pools.host.lap import run_laps
 from coldlap.publish.tables import rows_of
+from coldlap.runners.executor_runner import ExecutorRunner
+from coldlap.runners.layout import methods_of
+from coldlap.steps.workload import described, workload_of
+from coldlap.system.clock import now
+from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap
+from tests.support.phones import add_pool
 
 
 def types(result):
@@ -103,3 +112,45 @@ def test_the_options_reach_the_flow_from_the_command_line(ready, programs):
     (result,) = coldlap("run", programs / "methods.pte", *arguments).json["results"]
     assert result["inputs"] == [{"shape": [3, 4], "dtype": "float32"}]
     assert (result["method"], result["output"]["sqnr_db"]) == ("dynamic", None)
+
+
+@pytest.mark.parametrize(
+    ("present", "absent", "message"),
+    [
+        (b"aten::embedding", b"aten::unheardof", "lacks the kernel aten::unheardof.out"),
+        (b"XnnpackBackend", b"UnknownBackend", "lacks the back end UnknownBackend"),
+    ],
+)
+def test_the_python_runner_names_what_its_runtime_lacks(ready, home, present, absent, message):
+    ((job, program),) = ready("split.pte")
+    workload = workload_of(home, job, program)
+    program.path.write_bytes(program.path.read_bytes().replace(present, absent))
+    with pytest.raises(ProgramError, match=message):
+        run_laps(job.pool, [workload])
+
+
+def test_among_laps_in_turns_the_one_that_failed_is_blamed(ready, home):
+    jobs = ready("methods.pte", params={"method": ["image", "stream"]})
+    sides = [workload_of(home, job, program) for job, program in jobs]
+    for slot, order in ((1, sides), (0, sides[::-1])):
+        with pytest.raises(ProgramError, match="Run 9 of stream") as failure:
+            run_laps(jobs[0][0].pool, order)
+        assert failure.value.slot == slot
+
+
+def test_a_stock_runner_is_skipped_for_what_it_cannot_do_and_says_what_it_feeds(
+    planned, ready, lab, home
+):
+    add_pool(lab)
+    make_runtime(lab / "runtimes/android")
+    for name, options, reason in (
+        ("methods.pte", {"method": "image"}, "picks the method itself"),
+        ("bundle.bpte", {"shapes": {0: ["2x4"]}}, "makes up its own inputs"),
+        ("split.pte", {}, "cannot load weights from a .ptd file"),
+    ):
+        assert reason in planned(name, pools="phones", **options)[0].skip
+    ((job, program),) = ready("bundle.bpte", pools="phones")
+    result = described(Result.of(job, "measured", now()), workload_of(home, job, program))
+    assert (result.inputs_sha256, result.describe_inputs()) == (None, "2x4 of ones")
+    scalars = methods_of(ready("methods.pte", method="optional")[0][1].path)["optional"]
+    assert "Input 1 of optional is no tensor" in runner_obstacle(ExecutorRunner(), scalars, False)

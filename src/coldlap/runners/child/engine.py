@@ -30,6 +30,7 @@ PTE = "model.pte"
 
 _LOGGED = re.compile(r"^(?:\[\w+\.\w+:\d+\]|[EF] [\d:.]+ executorch:\S+\]) (.+)", re.MULTILINE)
 _CHATTER = re.compile(r"threadpool|^Reading file|^Failed to open midr|^arg \d+ with type|^dim_")
+_CONDITION = re.compile(r"^Check failed \(.*?\): (?=\S)")
 _MOST_LINES = 4
 
 
@@ -72,8 +73,11 @@ class Loaded:
 
     def cause(self, error: Exception) -> str:
         """ExecuTorch raises only a code. What went wrong is in what it logged."""
-        lines = [each.strip(" .") for each in _LOGGED.findall(_log_since(self._log_at))]
-        told = list(dict.fromkeys(line for line in lines if not _CHATTER.search(line)))
+        lines = (each.strip(" .") for each in _LOGGED.findall(_log_since(self._log_at)))
+        plain = (_CONDITION.sub("", line) for line in lines if not _CHATTER.search(line))
+        told = list(dict.fromkeys(plain))
+        # A failed check with no words of its own only echoes the one before, if there is one.
+        told[1:] = [line for line in told[1:] if not line.endswith("):")]
         return "; ".join(told[:_MOST_LINES]) or " ".join(str(error).split()).rstrip(".")
 
     def _refusal(self, error: RuntimeError) -> RefusalError:

@@ -4,6 +4,7 @@ import gc
 import json
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter, perf_counter_ns, process_time_ns
 from typing import Any
@@ -14,6 +15,7 @@ from coldlap.runners.child.decoder import Decoder
 from coldlap.runners.child.engine import Loaded, native
 from coldlap.runners.child.turns import take_turns
 from coldlap.runners.child.values import from_torch, to_torch
+from coldlap.runners.layout import methods_of
 from coldlap.runners.order import Order
 from coldlap.runners.values import decode, encode
 from coldlap.system.queueing import with_queueing
@@ -53,6 +55,10 @@ class _Lap:
         else:
             self._start()
             _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
+        # A forked lap starts with its parent's memory, so only the growth is the program's.
+        growth_mb = peak_mb() - self._base_mb
+        if order.outputs:
+            self._write_outputs(Path(order.outputs))
         if order.etdump:
             self._loaded.program.write_etdump_result_to_file(order.etdump)
         read_back = getattr(native, "_threadpool_get_thread_count", None)
@@ -63,8 +69,7 @@ class _Lap:
             "samples_ns": self._samples_ns,
             "queued_ns": self._queued_ns,
             "first_token_ns": self._first_token_ns,
-            # A forked lap starts with its parent's memory, so only the growth is the program's.
-            "peak_memory_bytes": round((peak_mb() - self._base_mb) * 2**20),
+            "peak_memory_bytes": round(growth_mb * 2**20),
             "cpu_ns": process_time_ns(),
             "threads": read_back and read_back(),
         }
@@ -72,33 +77,34 @@ class _Lap:
     def _start(self) -> None:
         order = self._order
         native._unsafe_reset_threadpool(order.threads)
+        self._layout = methods_of(Path(order.program))[order.method]
+        self._inputs = [] if order.new_tokens else self._read_inputs()
+        with suppress(OSError):  # On Linux, forgets the copies that reading the inputs made.
+            Path("/proc/self/clear_refs").write_text("5")
         self._base_mb, start = peak_mb(), perf_counter_ns()
         loaded = Loaded(order.program, order.method, order.data, traced=bool(order.etdump))
         self._loaded, self._load_ns = loaded, perf_counter_ns() - start
         if order.etdump and not loaded.program.has_etdump():
             raise RefusalError("This runtime gives no ETDump. Use one built with event tracing.")
         self._decoder = Decoder(loaded) if order.new_tokens else None
-        self._inputs = [] if self._decoder else self._read_inputs()
         self._warmup_ns.append(self._untimed())
         if order.outputs:
-            self._write_outputs(Path(order.outputs))
+            decoder = self._decoder
+            self._outputs = decoder.first_outputs if decoder else loaded.method.get_outputs()
         _repeat(self._untimed, self._warmup_ns, order.warmup, order.warmup_s)
         if order.etdump:
             # Writing a trace starts the next one afresh, which leaves the warm-up out.
             loaded.program.write_etdump_result_to_file(os.devnull)
 
     def _read_inputs(self) -> list[Any]:
-        slots, file = self._loaded.layout.inputs, self._order.inputs
+        slots, file = self._layout.inputs, self._order.inputs
         values = decode(Path(file).read_bytes()) if file else []
         if len(values) != len(slots):
             raise RefusalError(f"It takes {len(slots)} inputs, and was given {len(values)}.")
         return [to_torch(value, slot.dim_order) for value, slot in zip(values, slots, strict=True)]
 
     def _write_outputs(self, path: Path) -> None:
-        outputs = (
-            self._decoder.first_outputs if self._decoder else self._loaded.method.get_outputs()
-        )
-        pairs = zip(outputs, self._loaded.layout.outputs, strict=True)
+        pairs = zip(self._outputs, self._layout.outputs, strict=True)
         path.write_bytes(encode([from_torch(output, slot.dim_order) for output, slot in pairs]))
 
     def _turn(self) -> int:
