@@ -39,7 +39,9 @@ def main():
         server = start("dashboard", "--port", port, log=log)
         try:
             eventually(lambda: "Serving" in log.read_text(), explain=log.read_text)
-            with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120) as client:
+            with httpx.Client(
+                base_url=f"http://127.0.0.1:{port}", timeout=120, follow_redirects=True
+            ) as client:
                 client.get("/health")
                 slowest_s = _time_all(client, psutil.Process(server.pid), home.db, args.requests)
         finally:
@@ -79,10 +81,15 @@ def _pages(db):
         "results of a pool, far back": "/results?pool=pool3&status=measured&until=60d",
         "results of a model that failed": "/results?model=model3&status=failed",
         "results, none matching": "/results?model=long&pool=pool1",
+        "results, untrusted": "/results?status=untrusted",
+        "results of a commit's start": f"/results?commit={old.commit[:7]}",
+        "runs": "/runs",
         "run": "/runs/run5",
+        "measure, with a plan": "/measure?models=mv3&pools=host&plan=1",
         "changes": "/changes?show=all",
         "change": f"/changes/{usual.id}",
         "two commits": f"/compare?a={old.commit[:10]}&b={commits[1][:10]}",
+        "two commits, by default": "/compare",
         "two runtimes": "/compare?by=runtime&a=main&b=release",
         "two configs": "/compare?by=config&a=xnnpack_fp32&b=xnnpack_q8",
         "sweeps": "/sweeps",

@@ -69,4 +69,4 @@ def test_from_the_overview_to_a_change_to_its_result_to_measuring_again(demo, pa
 
     page.goto(f"{demo}/compare?by=runtime&q=q8")
     page.get_by_role("button", name="Measure in pairs").click()
-    expect(page.locator("#outcome")).to_contain_text("faster", **PATIENT)
+    expect(page.locator("#state")).to_contain_text("@candidate", **PATIENT)

@@ -2,6 +2,7 @@
 
 import io
 
+import numpy as np
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError
@@ -51,6 +52,27 @@ def test_each_wrong_value_is_told_beside_its_field_and_nothing_can_start(client)
         assert "Start the run" not in words(page)
     assert field_errors(send(client, {"by": "Ann"})).keys() == {"models", "pools"}
     assert field_errors(send(client, {"a": "mv3", "pool": "host"}, "compare")).keys() == {"b"}
+
+
+def test_a_choice_is_planned_over_the_models_configs_and_its_requirements_are_checked(lab, client):
+    form = {"models": "tiny", "pools": "host", "params": "threads=1,2"}
+
+    planned = send(client, form | {"require": "p90_ms < 20, size_mb<5"}, "choose")
+    refused = send(client, form | {"require": "p42_ms<1", "shapes": "x=1"}, "choose")
+
+    assert "The plan 4 jobs" in words(planned)
+    assert field_errors(refused).keys() == {"require", "shapes"}
+
+
+def test_uploaded_inputs_go_with_the_program(program, client):
+    np.savez(inputs := io.BytesIO(), np.zeros((1, 8, 48, 48), np.float32))
+
+    def planned(body):
+        files = [("program", "a.pte", program), ("inputs", "mine.npz", body)]
+        return send(client, {"pools": "host"}, files=files)
+
+    assert "inputs=mine" in words(planned(inputs.getvalue()))
+    assert field_errors(planned(b"text")).keys() == {"inputs"}
 
 
 def test_starting_on_a_paid_pool_asks_first(client):

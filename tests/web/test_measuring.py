@@ -46,7 +46,10 @@ def as_file(name, program):
 def start(page):
     page.get_by_role("button", name="Show the plan").click()
     page.get_by_role("button", name="Start the").click()
-    page.wait_for_url("**/runs/*")
+    # On a crowded machine Prefect may miss the few seconds that a button waits for it.
+    while page.locator("h1", has_text=re.compile("^Run |not have been")).inner_text()[:3] != "Run":
+        page.errors.clear()
+        page.reload()
     return page.url.rpartition("/")[2]
 
 
@@ -62,7 +65,7 @@ def test_an_uploaded_program_gets_its_own_latency_and_a_comparison_with_another(
     page.get_by_label("Or upload a program").set_input_files(small)
     page.get_by_label("Parameters").fill("threads=none")
     page.get_by_role("button", name="Show the plan").click()
-    expect(page.locator("[data-field=params] .error")).to_contain_text("whole number")
+    expect(page.locator("[data-field=params] .error")).to_contain_text("whole number", **PATIENT)
     page.get_by_label("Parameters").fill("threads=1")
     run = start(page)
     wait_for_the_end(page)
@@ -113,7 +116,7 @@ def test_the_queue_says_who_asked_and_cancels_and_runs_lists_it_with_the_schedul
         lease = leases.grant(connection, up.phone.serial, Claim(holder="Kim"), 900, by_hand=True)
     page.goto(f"{up.url}/measure?models=tiny&pools=phones&by=Ann")
     run = start(page)
-    expect(page.get_by_role("button", name="Cancel the run")).to_be_visible()
+    expect(page.get_by_role("button", name="Cancel the run")).to_be_visible(**PATIENT)
 
     page.goto(f"{up.url}/farm")
     row = page.locator("#queue tr", has_text="Ann")

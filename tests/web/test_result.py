@@ -4,12 +4,13 @@ from coldlap.core.inputs import InputType, OutputCheck
 from coldlap.core.job import Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Quality
+from coldlap.core.requirement import Check
 from coldlap.store.results import save_results
 from coldlap.store.runs import save_run
 from coldlap.web.charts.laps import MOST_SAMPLES
 from tests.support.results import NOON, a_lap, a_result
 from tests.web.reading import figure, link, words
-from tests.web.story import PROGRAM, failed, measured
+from tests.web.story import PROGRAM, around, failed, measured
 
 
 def shown(home, client, result, **query):
@@ -106,6 +107,15 @@ def test_a_result_that_missed_the_pools_precision_is_rough(home, client):
     for page in (shown(home, client, measured(1, precise=False)), client.get("/results")):
         assert 'warn">rough<' in page.text
         assert 'good">trusted<' not in page.text
+
+
+def test_a_broken_requirement_is_shown_with_its_figure(home, client):
+    check = Check(requirement="latency_ms<5", estimate=around(10)["latency_ms"])
+
+    assert "latency_ms<5 is broken: latency_ms is 10" in words(
+        shown(home, client, measured(1, requirements=[check]))
+    )
+    assert "latency_ms<5 is broken" in words(client.get("/results"))
 
 
 def test_an_imported_result_offers_nothing_that_cannot_work(home, client):

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
 
 from coldlap.core.unit import Reading
+from coldlap.store.choices import choices
 from coldlap.store.database import Database
 from coldlap.store.profiles import profiles
 from coldlap.store.schema import leases, results, runs, waiters
@@ -37,8 +38,8 @@ def newest_runs(db: Database, limit: int, offset: int, *, without_prefect: bool)
 
 
 def is_known_run(db: Database, run: str) -> bool:
-    columns = (runs.c.id, results.c.run, comparisons.c.id, profiles.c.id, waiters.c.run)
-    traces = [exists().where(column == run) for column in columns]
+    columns = (runs.c.id, results.c.run, comparisons.c.id, profiles.c.id, choices.c.id)
+    traces = [exists().where(column == run) for column in (*columns, waiters.c.run)]
     traces.append(exists().where(leases.c.ended_at.is_(None), leases.c.run == run))
     with db.read() as connection:
         return bool(connection.scalar(select(or_(*traces))))
@@ -50,7 +51,7 @@ def times_held(db: Database, since: float) -> dict[str, list[Held]]:
     # With OR in place of UNION, SQLite reads every lease that there ever was.
     recent = query.where(c.ended_at >= since).union_all(query.where(c.ended_at.is_(None)))
     with db.read() as connection:
-        for device, start, ended_at, expires_at, by_hand in connection.execute(recent):
+        for device, start, ended_at, expires_at, by_hand in connection.execute(recent).all():
             found[device].append(Held(start, min(ended_at or expires_at, expires_at), by_hand))
     return dict(found)
 
@@ -66,6 +67,8 @@ def thinned_readings(
     query = query.group_by("step").order_by("step")
     with db.read() as connection:
         return {
-            device: [Reading(*row[1:]) for row in connection.execute(query, {"device": device})]
+            device: [
+                Reading(*row[1:]) for row in connection.execute(query, {"device": device}).all()
+            ]
             for device in devices
         }

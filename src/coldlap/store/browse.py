@@ -120,7 +120,9 @@ def newest_points(
         query = query.where(_R.ended_at < until)
     query = query.order_by(_R.ended_at.desc()).limit(limit)
     with db.read() as connection:
-        return {s: _points(connection.execute(query, {"series": s}))[::-1] for s in series_ids}
+        return {
+            s: _points(connection.execute(query, {"series": s}).all())[::-1] for s in series_ids
+        }
 
 
 def newest_values(db: Database, metrics: Mapping[str, str], limit: int) -> dict[str, list[Dot]]:

@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, select
 
 from coldlap.store.database import Database
-from coldlap.store.schema import results
+from coldlap.store.schema import IN_TREND, results
 
 _R = results.c
 _NEWEST = 5000
@@ -12,7 +12,7 @@ _SERIES_TRIED = 20
 
 def recent_commits(db: Database, limit: int) -> list[str]:
     """Newest first. If the newest results name few, as after a large import, others follow."""
-    query = select(_R.commit).order_by(_R.ended_at.desc()).limit(_NEWEST)
+    query = select(_R.commit).where(IN_TREND).order_by(_R.ended_at.desc()).limit(_NEWEST)
     with db.read() as connection:
         found = dict.fromkeys(filter(None, connection.scalars(query)))
     if len(found) < 2:
@@ -24,7 +24,7 @@ def neighbouring_commit(db: Database, commit: str) -> str | None:
     """The newest other commit that has a trusted result in a series in which this one has."""
     own = select(_R.series).where(_R.commit == commit, _R.trusted).distinct().limit(_SERIES_TRIED)
     last = select(_R.ended_at, _R.commit).where(_R.series == bindparam("series"), _R.trusted)
-    last = last.order_by(_R.ended_at.desc()).limit(_NEWEST // _SERIES_TRIED)
+    last = last.where(IN_TREND).order_by(_R.ended_at.desc()).limit(_NEWEST // _SERIES_TRIED)
     with db.read() as connection:
         rows = [
             (at, other)

@@ -77,8 +77,12 @@ def iter_results(
             chosen = chosen.where(
                 results.c.series.in_(select(series.c.id).where(column.in_(names)))
             )
-    wanted = {"series": series_id, "run": run, "commit": commit, "status": status}
+    wanted = {"series": series_id, "run": run, "commit": commit}
     chosen = chosen.where(*(results.c[key] == value for key, value in wanted.items() if value))
+    if status:
+        # Nearly all are measured, so that status must not draw SQLite to its index.
+        stored = results.c.status + "" if status == "measured" else results.c.status
+        chosen = chosen.where(stored == status)
     if since:
         chosen = chosen.where(results.c.ended_at >= since.timestamp())
     if limit is not None:

@@ -27,5 +27,10 @@ def _explain(request: Request, error: Exception) -> Response:
         status = HTTPStatus.BAD_REQUEST
     if request.url.path.startswith("/api/"):
         return JSONResponse({"error": message}, status)
-    heading = "Nothing was done" if request.method == "POST" else status.phrase.capitalize()
+    heading = status.phrase.capitalize()
+    if request.method == "POST" and status < HTTPStatus.INTERNAL_SERVER_ERROR:
+        heading = "Nothing was done"
+    elif request.method == "POST":
+        # A server that answers late may still have carried the request out.
+        heading, message = "It may not have been done", f"{message} Look at Runs before you retry."
     return filled(request, "error.html", {"heading": heading, "message": message}, status)

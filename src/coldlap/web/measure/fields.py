@@ -46,8 +46,8 @@ def names(form: Form, field: str, _: Parameters) -> Parameters:
     return {field: form.all(field)}
 
 
-def words(form: Form, field: str, _: Parameters) -> Parameters:
-    return {field: form.one(field).split()}
+def requirements(form: Form, field: str, _: Parameters) -> Parameters:
+    return {field: re.sub(r"\s*([<>=]+)\s*", r"\1", form.one(field)).replace(",", " ").split()}
 
 
 def count(form: Form, field: str, _: Parameters) -> Parameters:
@@ -74,6 +74,13 @@ def sweep(form: Form, field: str, _: Parameters) -> Parameters:
     if not all(re.fullmatch(r"[^=,]+=[^=,]+(,[^=,]+)*", each) for each in settings):
         raise InputError("Write each as NAME=VALUE or NAME=A,B, with a space between two.")
     return {field: {name: values.split(",") for name, values in (s.split("=") for s in settings)}}
+
+
+def shapes(form: Form, field: str, so_far: Parameters) -> Parameters:
+    found = sweep(form, field, so_far)
+    if not all(index.isdecimal() for index in found[field]):
+        raise InputError("Begin each with the index of an input, as in 0=2x64.")
+    return found
 
 
 def settings(form: Form, field: str, so_far: Parameters) -> Parameters:

@@ -7,7 +7,9 @@ from coldlap.core.job import Job, Plan, Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import request_of
+from coldlap.orchestrate.choosing import asked_in
 from coldlap.orchestrate.comparing import question_of
+from coldlap.steps.choose import plan_choice
 from coldlap.steps.compare import plan_both
 from coldlap.store.home import Home
 from coldlap.web.measure import fields as f
@@ -33,11 +35,16 @@ def _plan_comparison(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
     return _as_plan(plan_both(lab, home, question, resolve=False))
 
 
+def _plan_choice(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
+    return plan_choice(lab, home, *asked_in(**parameters))
+
+
 def _as_plan(jobs: Sequence[Job]) -> Plan:
     request = Request(models=[job.export.model.name for job in jobs], pools=[jobs[0].pool.name])
     return Plan(run=jobs[0].run, request=request, jobs=tuple(jobs))
 
 
+_FEED: dict[str, f.Reader] = {"method": f.text, "inputs": f.inputs, "shapes": f.shapes}
 _SIDES: dict[str, f.Reader] = {
     "a": f.side_model,
     "a_program": f.side_program,
@@ -50,25 +57,31 @@ _SIDES: dict[str, f.Reader] = {
     "b_ref": f.side_ref,
     "params": f.settings,
     "weights": f.text,
+    **_FEED,
+}
+_MODELS: dict[str, f.Reader] = {
+    "models": f.models,
+    "program": f.program,
+    "configs": f.names,
+    "pools": f.names,
+    "runtime": f.text,
+    "ref": f.ref,
+    "params": f.sweep,
+    "weights": f.text,
+    **_FEED,
+    "require": f.requirements,
 }
 _NO_SIDE = "Choose a model or upload a program."
+_NEEDS = {"models": _NO_SIDE, "pools": "Choose at least one pool."}
 
-RUN = Kind(
-    "Run",
-    "benchmark",
-    {
-        "models": f.models,
-        "program": f.program,
-        "configs": f.names,
-        "pools": f.names,
-        "runtime": f.text,
-        "ref": f.ref,
-        "params": f.sweep,
-        "weights": f.text,
-        "laps": f.count,
-    },
-    {"models": _NO_SIDE, "pools": "Choose at least one pool."},
-    _plan_run,
+RUN = Kind("Run", "benchmark", _MODELS | {"laps": f.count}, _NEEDS, _plan_run)
+CHOOSE = Kind(
+    "Choice",
+    "choose",
+    _MODELS | {"metric": f.text},
+    _NEEDS,
+    _plan_choice,
+    "A choice drops clear losers early, and measures the best again, so its laps are an estimate.",
 )
 COMPARE = Kind(
     "Comparison",
@@ -78,4 +91,4 @@ COMPARE = Kind(
     _plan_comparison,
     "A comparison takes laps until it has a verdict, so it may cost several times as much.",
 )
-KINDS = {"run": RUN, "compare": COMPARE}
+KINDS = {"run": RUN, "compare": COMPARE, "choose": CHOOSE}

@@ -7,6 +7,7 @@ from coldlap.core.errors import ColdlapError
 from coldlap.core.metric import METRICS
 from coldlap.store import catalog
 from coldlap.store.browse import results_by_id
+from coldlap.store.choices import newest_choices
 from coldlap.store.verdicts import list_comparisons
 from coldlap.web.asked import Paging
 from coldlap.web.charts.pairs import pairs_figure
@@ -45,6 +46,7 @@ def compare(request: Request, site: Here, asked: Sides) -> Response:
         pools=catalog.names_of(site.db, "pool"),
         metrics=table.metrics if table else list(METRICS),
         obstacle=lambda series: obstacle(lab, series),
+        choices=newest_choices(site.db, 10),
         comparisons=list_comparisons(site.db, limit=10),
     )
 

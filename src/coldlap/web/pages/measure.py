@@ -9,6 +9,7 @@ from fastapi.responses import RedirectResponse
 
 from coldlap.core.errors import unknown
 from coldlap.core.metric import METRICS
+from coldlap.core.requirement import QUALITY
 from coldlap.steps.preview import preview
 from coldlap.web.asked import Posted
 from coldlap.web.measure.checking import Checked, check
@@ -74,7 +75,7 @@ def _page(request: Request, site: Site, kind: str, form: Form, checked: Checked)
         sides=[f"{name}:{each}" for name, listed in configs.items() for each in listed],
         configs=dict.fromkeys(each for listed in configs.values() for each in listed),
         paid=[name for name, pool in form.lab.pools.items() if pool.abilities.paid],
-        metrics=METRICS,
+        metrics=[*METRICS, QUALITY],
         form=form,
         errors=checked.errors,
         preview=shown,

@@ -7,6 +7,7 @@ from coldlap.orchestrate.logs import MOST_LINES, log_of
 from coldlap.orchestrate.runs import list_runs, list_schedules
 from coldlap.store.activity import is_known_run, newest_runs
 from coldlap.store.browse import Selection, newest_results
+from coldlap.store.choices import find_choice
 from coldlap.store.profiles import find_profile
 from coldlap.store.verdicts import find_comparison
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging
@@ -62,6 +63,7 @@ def run_page(request: Request, site: Here, run: str, log: bool = False) -> Respo
         most_lines=MOST_LINES,
         results=results,
         has_more=len(results) == PAGE_SIZE,
+        choice=find_choice(site.db, run),
         profile=find_profile(site.db, run),
         comparison=find_comparison(site.db, run),
     )

@@ -10,7 +10,7 @@ from coldlap.core.errors import ColdlapError
 from coldlap.core.lease import Lease, Waiter
 from coldlap.core.unit import Reading
 from coldlap.core.words import DAY_S
-from coldlap.leases.readiness import gauge_of
+from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.device_farm.budget import Budget
 from coldlap.store import farm, leases, units, waiters
@@ -31,7 +31,7 @@ class UnitNow(DeviceState):
 
     @property
     def celsius(self) -> float | None:
-        gauge = gauge_of(self.conditions)
+        gauge = gauge_of(self.conditions, EVERY_SENSOR)
         return gauge.celsius if gauge else None
 
 
