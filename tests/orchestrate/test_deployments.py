@@ -3,7 +3,7 @@ import pytest
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.orchestrate.deployments import check_deployments
-from coldlap.steps.preview import lacks
+from coldlap.steps.preview import missing_setup
 
 
 def test_the_shipped_pixel_deployment_measures_the_three_models_and_says_what_it_lacks(home):
@@ -11,13 +11,15 @@ def test_the_shipped_pixel_deployment_measures_the_three_models_and_says_what_it
     checked = {each.spec.name: each for each in check_deployments(lab, home)}
     jobs = checked["pixel_3"].plan.jobs
     assert [job.export.config for job in jobs] == ["xnnpack_q8", "llama3_spinquant", "llama3_qlora"]
-    missing = " ".join(lacks(lab, home, checked["pixel_3"].plan))
+    missing = " ".join(missing_setup(lab, home, checked["pixel_3"].plan))
     assert "adb server" in missing
     assert "runtime" not in missing
     assert [(job.runtime, job.runner) for job in jobs] == [("installed", "native")] * 3
     assert [bool(job.skip and "llama_main" in job.skip) for job in jobs] == [False, True, True]
-    assert lacks(lab, home, checked["pixel_3"].plan, ["google_pixel_3_private_rooted"]) == []
-    assert lacks(lab, home, checked["host"].plan) == []
+    assert (
+        missing_setup(lab, home, checked["pixel_3"].plan, ["google_pixel_3_private_rooted"]) == []
+    )
+    assert missing_setup(lab, home, checked["host"].plan) == []
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def _unmet(export: Export, pool: Pool) -> str | None:
     name, needs = export.model.name, export.model.needs
     if needs.platforms and pool.platform not in needs.platforms:
         return _only_on(name, needs.platforms, pool)
-    memory_gb = pool.memory_gb or (total_gb() if pool.platform == "host" else None)
+    memory_gb = pool.memory_gb or (total_gb() if pool.abilities.this_machine else None)
     if needs.memory_gb and memory_gb and memory_gb < needs.memory_gb:
         return (
             f"{name} needs {needs.memory_gb:g} GB of memory, and {pool.name} has {memory_gb:.3g}."

@@ -114,7 +114,9 @@ class Race:
         return laps[start:]
 
     def _round(self, sides: list[int], laps: Sequence[Lap]) -> Batch:
-        return Batch([shuffled(sides, self.seed, len(laps))], in_turns=len(sides) > 1)
+        # Laps in turns share the caches. That is fair for a ranking, but not against a limit.
+        in_turns = len(sides) > 1 and not self.requirements
+        return Batch([shuffled(sides, self.seed, len(laps))], in_turns)
 
     def _survivors(self, laps: Sequence[Lap], left: list[int], *, settled: bool) -> list[int]:
         """Only a candidate that meets the requirements can put another out."""

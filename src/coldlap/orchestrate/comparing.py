@@ -24,7 +24,7 @@ Metric = Annotated[str | None, Field(description="Left out, latency or the token
 
 
 def question_of(**given: Any) -> CompareRequest:
-    """The question that the flow's parameters stand for. None means the default."""
+    """The request that the flow's parameters stand for. None means the default."""
     fields = {key: value for key, value in given.items() if value is not None}
     for group, kind in (("labels", Labels), ("rule", StoppingRule)):
         fields[group] = {key: fields.pop(key) for key in kind.model_fields if key in fields}
@@ -35,10 +35,10 @@ def question_of(**given: Any) -> CompareRequest:
         raise InputError(f"{error['loc'][-1]}: {explain(error, CompareRequest)}") from None
 
 
-def run_compare(lab: Lab, home: Home, question: CompareRequest) -> Comparison:
+def run_compare(lab: Lab, home: Home, request: CompareRequest) -> Comparison:
     """Runs the lab's compare flow."""
-    plan_both(lab, home, question, resolve=False)
-    fields = question.model_dump(mode="json", exclude_defaults=True)
+    plan_both(lab, home, request, resolve=False)
+    fields = request.model_dump(mode="json", exclude_defaults=True)
     fields |= fields.pop("labels", {}) | fields.pop("rule", {})
     comparison: Comparison = run_flow(lab, home, "compare", fields)
     return comparison

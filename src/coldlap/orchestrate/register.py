@@ -33,7 +33,7 @@ from coldlap.orchestrate.environment import (
 )
 from coldlap.orchestrate.parts import has_worker
 from coldlap.steps.fit import schedule_costs, series_of
-from coldlap.steps.preview import lacks
+from coldlap.steps.preview import missing_setup
 from coldlap.store.home import Home
 from coldlap.store.watches import Watch, replace_watches
 
@@ -51,6 +51,7 @@ class Registered(Record):
     schedule: str | None
     paused: bool
     lacks: tuple[str, ...]
+    """What is not set up. The name is a key of `up --json`."""
 
 
 def register(
@@ -64,7 +65,7 @@ def register(
         active = {found.name: found.parameters for found in earlier if not found.paused}
         done = []
         for each in checked:
-            missing = lacks(lab, home, each.plan, elsewhere) if each.plan else []
+            missing = missing_setup(lab, home, each.plan, elsewhere) if each.plan else []
             missing += missing_consent(each.spec, each.plan) if each.plan else []
             done.append(_register(client, each, missing, active.get(each.spec.name)))
         wanted = {

@@ -19,10 +19,10 @@ from coldlap.store.home import Home
 
 
 @task("compare")
-def compare(question: comparing.CompareRequest) -> Comparison:
+def compare(request: comparing.CompareRequest) -> Comparison:
     """Exports both sides, measures them in pairs, and puts the verdict on the run's page."""
     with this_run() as run:
-        comparison = comparing.compare(current_lab(), Home.open(), question, run)
+        comparison = comparing.compare(current_lab(), Home.open(), request, run)
     show_markdown(comparison_markdown(comparison), "comparison")
     return comparison
 

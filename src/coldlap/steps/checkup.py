@@ -20,7 +20,7 @@ from coldlap.runtimes.python import environment_of
 from coldlap.steps.doctor_archive import write_archive
 from coldlap.steps.export import export
 from coldlap.steps.fit import schedule_fit
-from coldlap.steps.preview import lacks
+from coldlap.steps.preview import missing_setup
 from coldlap.steps.trial import TRIAL_MODEL, Trials
 from coldlap.store import outbox, watches
 from coldlap.store.buckets import bucket_at
@@ -104,7 +104,9 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
         rhythm_of(lab, deployment)
         planned = plan_of(lab, home, deployment)
         missing = (
-            lacks(lab, home, planned) + missing_consent(deployment, planned) if planned else []
+            missing_setup(lab, home, planned) + missing_consent(deployment, planned)
+            if planned
+            else []
         )
         for lack in missing:
             held_up[lack].append(deployment.name)

@@ -36,7 +36,7 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
         )
         for job in plan.jobs
     )
-    notes = lacks(lab, home, plan)
+    notes = missing_setup(lab, home, plan)
     for pool, wanted in plan.by_pool:
         notes += driver_for(pool, home).forecast(wanted)
     fit = schedule_fit(lab, home, plan.request.pools)
@@ -48,19 +48,19 @@ def is_cached(home: Home, order: Export) -> bool:
     return cache.read_entry(cache.folder_of(home, key_of(home, order))) is not None
 
 
-def lacks(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> list[str]:
+def missing_setup(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> list[str]:
     """The pools, runtimes and weights that are not set up. Other machines' pools are let be."""
     here = plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
     found: list[str | None] = []
     for pool, jobs in here.by_pool:
-        found += [*pool_lacks(pool, home), *missing_runtimes(lab, jobs)]
+        found += [*pool_missing_setup(pool, home), *missing_runtimes(lab, jobs)]
     for order in here.exports:
         if (missing := missing_weights(order)) and not is_cached(home, order):
             found.append(missing)
     return list(dict.fromkeys(filter(None, found)))
 
 
-def pool_lacks(pool: Pool, home: Home) -> list[str]:
+def pool_missing_setup(pool: Pool, home: Home) -> list[str]:
     try:
         return driver_for(pool, home).missing_setup()
     except ColdlapError as error:
