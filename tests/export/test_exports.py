@@ -54,13 +54,9 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
     ("forward", "expected"),
     [
         ("return x * 1e-9", "The eager model is dead"),
-        (
-            "print('last words', flush=True); os.abort()",
-            "killed by SIGABRT. Its last output:\nlast words",
-        ),
         ("return x.no_such_thing", "(tiny.py:4)"),
     ],
-    ids=["dead", "crash", "bug"],
+    ids=["dead", "bug"],
 )
 def test_a_bad_model_fails_with_its_cause_and_leaves_nothing(lab, home, forward, expected):
     assert expected in failure_of(
@@ -75,6 +71,20 @@ def test_a_backend_that_took_nothing_fails_the_config_at_every_use(lab, home):
     for _ in range(2):
         with pytest.raises(ProgramError, match="XnnpackBackend took none of its operators"):
             api.export("tiny")
+
+
+def test_a_model_with_state_is_checked_from_the_state_that_its_program_starts_in(lab):
+    (lab / "models/tiny.py").write_text(
+        MODULE.format("return self.calls.add_(1) * x.sigmoid()")
+        + "def build(layers):\n    net = Net()\n"
+        + "    net.register_buffer('calls', torch.zeros(1))\n    return net"
+    )
+    assert api.export("tiny")[0].check.sqnr_db > 100
+
+
+def test_a_crash_fails_with_the_last_output(lab, home):
+    crashing = "print('last words', flush=True); import os; os.abort()"
+    assert "killed by SIGABRT. Its last output:\nlast words" in failure_of(lab, home, crashing)
 
 
 def test_an_export_is_ended_at_its_deadline(lab, home):

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import pytest
 
 from coldlap.core.program import Program
 from coldlap.export.quality import quality_of
+from coldlap.publish.tables import rows_of
+from coldlap.publish.v3 import files_for
 from coldlap.steps.alerts import alert
 from coldlap.steps.changes import acknowledge, find_changes
 from coldlap.steps.confirm import confirm_changes
@@ -61,3 +64,11 @@ def test_a_drop_in_quality_is_a_regression_that_is_alerted_once(home):
 def test_only_a_real_difference_on_the_same_samples_counts(old, new, verdict):
     ratio = quality_ratio(old, new)
     assert (ratio and ratio.verdict) == verdict
+
+
+def test_tables_and_records_show_quality_and_noise():
+    result = a_result(program=agreeing(90).but(calibration="noise"))
+    said = "top1 0.900 (0.826–0.945), calibrated on noise"
+    assert [row["quality"] for row in rows_of([result, a_result()])] == [said, "-"]
+    (records,) = files_for(result).values()
+    assert json.dumps(said).encode() in records

@@ -50,7 +50,7 @@ def execute(args: argparse.Namespace) -> Reply:
         console.print(f"{comparison_title(found)}: {found.verdict}", style="bold", soft_wrap=True)
         show_rows(console, ratio_rows(found))
         console.print(f"{what_decides(found)} It took {span(found.spent_s)}.", soft_wrap=True)
-        for remark in found.remarks:
+        for remark in (*found.remarks, *found.about_programs):
             console.print(remark, soft_wrap=True)
 
     fails = Gate(args.fail_if_slower, args.fail_if_unsure).fails([found.verdict])

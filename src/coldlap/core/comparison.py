@@ -137,6 +137,15 @@ class Comparison(Record):
         return self.headline.verdict if self.comparisons else "unsure"
 
     @property
+    def about_programs(self) -> list[str]:
+        """The quality and the warnings of each side's program."""
+        lines = []
+        for name, program in (("A", self.a.workload.program), ("B", self.b.workload.program)):
+            quality = [f"Its quality is {program.quality.describe()}."] if program.quality else []
+            lines += [f"{name}: {line}" for line in (*quality, *program.warnings)]
+        return lines
+
+    @property
     def remarks(self) -> list[str]:
         grown = ", ".join(f"{g.operator} {g.b_ms - g.a_ms:+.3g} ms" for g in self.operators)
         lines = (self.headline.still_needs, grown and f"Grew most: {grown}.", *self.notes)

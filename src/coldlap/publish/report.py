@@ -44,7 +44,7 @@ def comparison_markdown(comparison: Comparison) -> str:
         as_markdown(ratio_rows(comparison)),
         f"{what_decides(comparison)}\n",
         as_markdown([_side_row("A", comparison.a), _side_row("B", comparison.b)]),
-        *(f"{escaped(remark)}\n" for remark in comparison.remarks),
+        *(f"{escaped(remark)}\n" for remark in (*comparison.remarks, *comparison.about_programs)),
     ]
     return "\n".join(parts)
 

@@ -82,6 +82,7 @@ def _record(
         weights=result.weights,
         params=json.dumps(result.params),
         program_sha256=program and program.sha256,
+        quality=(program and program.describe_quality()) or None,
         app_type=f"{result.platform}_app".upper() if result.platform in _PLATFORMS else None,
     )
     runtime = _texts(sha=build and build.commit, version=build and build.version)

@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import Any, NamedTuple
 
 import torch
+from torch.utils._pytree import tree_leaves, tree_map_only
 
 from coldlap.export.child import hubs
 from coldlap.export.child.code import load_function
@@ -26,6 +27,11 @@ class Eager(NamedTuple):
     """What laps are fed. It is the same in every config."""
     sample_from: str
     warnings: list[str]
+
+    def outputs_for(self, inputs: Inputs, origin: str = "inputs") -> list[Any]:
+        # Copies on both sides, since a model may change its inputs and its outputs in place.
+        with torch.no_grad(), trying(inputs, origin):
+            return list(tree_leaves(_copied(self.module(*_copied(inputs)))))
 
 
 def build(order: dict[str, Any]) -> Eager:
@@ -61,6 +67,21 @@ def trying(inputs: Inputs, what: str = "inputs") -> Iterator[Inputs]:
             f"The model failed on {what} of shape {shapes}: {in_brief(error)} "
             "Mend inputs in its file, or the model."
         ) from error
+
+
+@contextmanager
+def keeping_state(module: Any) -> Iterator[None]:
+    """Undoes what calls do to a model's buffers, so that it starts from where its program does."""
+    saved = {name: buffer.clone() for name, buffer in module.named_buffers()}
+    yield
+    with torch.no_grad():
+        for name, buffer in module.named_buffers():
+            if name in saved and buffer.shape == saved[name].shape:
+                buffer.copy_(saved[name])
+
+
+def _copied(values: Any) -> Any:
+    return tree_map_only(torch.Tensor, torch.clone, values)
 
 
 def _source_of_inputs(

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 from coldlap.export.child import checks
 from coldlap.export.child.code import accepted_by, load_function
 from coldlap.export.child.data import Sample, fingerprint, samples_of
-from coldlap.export.child.eager import Eager, trying
+from coldlap.export.child.eager import Eager
 from coldlap.export.child.signature import Inputs
 from coldlap.system.serving import RefusalError, in_brief
 
@@ -38,8 +38,7 @@ def outputs_of(
     eager: Eager, method: Any, inputs: Inputs, origin: str = "inputs"
 ) -> tuple[Outputs, Outputs]:
     """The eager model's outputs, and the program's."""
-    with torch.no_grad(), trying(inputs, origin):
-        expected = tree_leaves(eager.module(*inputs))
+    expected = eager.outputs_for(inputs, origin)
     try:
         got = method(tree_leaves(inputs))
     except RuntimeError as error:

@@ -2,8 +2,6 @@
 
 import errno
 
-from coldlap.system.serving import in_brief
-
 # By name, since the libraries that define them need not be installed.
 _NETWORK = {
     "ConnectionError",
@@ -23,6 +21,7 @@ class MachineError(Exception):
 def machine_fault(error: BaseException | None) -> str | None:
     """The cause and the next step, if the machine caused this error or one that led to it."""
     while isinstance(error, Exception):
+        said = f"{type(error).__name__}: {' '.join(str(error).split())[:300]}".rstrip(":. ")
         if isinstance(error, MachineError):
             return str(error)
         if isinstance(error, ModuleNotFoundError):
@@ -31,10 +30,10 @@ def machine_fault(error: BaseException | None) -> str | None:
                 "Install it with pip in the environment that exports."
             )
         if _NETWORK & {kind.__name__ for kind in type(error).__mro__}:
-            return f"A download failed: {in_brief(error)} Check the network, and run again."
+            return f"A download failed ({said}). Check the network, and run again."
         # torch's allocator raises a plain RuntimeError, so only its text tells.
         if isinstance(error, MemoryError) or "DefaultCPUAllocator: " in str(error):
-            return f"Memory ran out: {in_brief(error)} Free some, or use a larger machine."
+            return f"Memory ran out ({said}). Free some, or use a larger machine."
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.ENOMEM):
             return f"{error.strerror}. Free some, as with `coldlap cache prune`, and run again."
         error = error.__cause__

@@ -3,11 +3,8 @@
 from pathlib import Path
 from typing import Any
 
-import torch
-from torch.utils._pytree import tree_leaves
-
 from coldlap.export.child import checks, modules, sample, tools
-from coldlap.export.child.eager import Eager, build, trying
+from coldlap.export.child.eager import Eager, build, keeping_state
 from coldlap.export.child.evaluation import evaluate, outputs_of
 from coldlap.export.child.recipe import Calibration, apply, recipe_of
 from coldlap.export.child.speed import speed_up_tracing
@@ -22,12 +19,13 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     speed_up_tracing()
     recipe, eager = recipe_of(order), build(order)
     check = sample.save(eager)
-    with torch.no_grad(), trying(eager.sample):
-        checks.require_alive(tree_leaves(eager.module(*eager.sample)))
+    with keeping_state(eager.module):
+        checks.require_alive(eager.outputs_for(eager.sample))
     exported = tools.export_with(eager.module, eager.draw(), eager.signature.bounds())
     progress("lowering")
     calibration = Calibration(eager.calibration or [eager.draw() for _ in range(_NOISE_SAMPLES)])
-    share = _save(apply(recipe, order["lowering"], exported, calibration, eager.module))
+    with keeping_state(eager.module):
+        share = _save(apply(recipe, order["lowering"], exported, calibration, eager.module))
     check |= {"backends": backends_of(Path(PTE)), "delegated_share": share}
     progress("checking")
     found = _tried(order, eager, check)
