@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+NATIVE := src/coldlap/runners/native
+SDK = $(shell $(BIN)/python -c 'import executorch; print(executorch.__path__[0])')/include
 
 .PHONY: run test quick lint demo
 
@@ -20,6 +22,10 @@ lint: .venv/installed-for-tests
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE)/*.h $(NATIVE)/*.cpp benchmarks/*.cpp
+	$(BIN)/clang-tidy --quiet $(NATIVE)/main.cpp -- -std=c++17 -Wall -Wextra -Wconversion -Werror \
+		-DCOLDLAP_ETDUMP -DC10_USING_CUSTOM_GENERATED_MACROS \
+		-isystem $(SDK) -isystem $(SDK)/executorch/runtime/core/portable_type/c10
 
 $(BIN)/pip:
 	$(PYTHON) -m venv .venv

@@ -39,7 +39,7 @@ class Decoder {
                 std::to_string(order.new_tokens) + " new ones do not fit the model's context of " +
                 std::to_string(context) + ". Lower prompt_tokens or new_tokens with --set");
     for (size_t index = 0; index < order.prompt_tokens; ++index) {
-      prompt_.push_back(static_cast<int64_t>(1 + index % 100));
+      prompt_.push_back(static_cast<int64_t>(1 + (index % 100)));
     }
   }
 
@@ -66,7 +66,7 @@ class Decoder {
           {1, count}, std::vector<int64_t>(first, first + count), {}, {}, token_type_);
       check(method_.set_input(*chunk_tensor_, 0));
       if (has_cache_) {
-        std::vector<int64_t> positions(takes_every_position_ ? count : 1);
+        std::vector<int64_t> positions(takes_every_position_ ? static_cast<size_t>(count) : 1);
         std::iota(positions.begin(), positions.end(), static_cast<int64_t>(at));
         position_tensor_ = executorch::extension::make_tensor_ptr(std::move(positions));
         check(method_.set_input(*position_tensor_, 1));

@@ -69,7 +69,7 @@ inline void keep_log_message(et_timestamp_t /*time*/, et_pal_log_level_t level,
   if ((level != kError && level != kFatal) || is_noise) {
     return;
   }
-  const std::lock_guard<std::mutex> lock(mutex);
+  const std::scoped_lock lock(mutex);
   const size_t used = std::strlen(logged_errors.data());
   const std::string entry = (used > 0 ? "; " : " ") + escaped(text);
   if (used + entry.size() < logged_errors.size()) {
@@ -78,11 +78,18 @@ inline void keep_log_message(et_timestamp_t /*time*/, et_pal_log_level_t level,
 }
 
 inline void report_crash(int signal) {
-  exit_with_error(signal == SIGABRT   ? "the runtime aborted"
-                  : signal == SIGSEGV ? "the runtime crashed with SIGSEGV"
-                  : signal == SIGBUS  ? "the runtime crashed with SIGBUS"
-                  : signal == SIGFPE  ? "the runtime crashed with SIGFPE"
-                                      : "the runtime used an instruction that this CPU lacks");
+  switch (signal) {
+    case SIGSEGV:
+      exit_with_error("the runtime crashed with SIGSEGV");
+    case SIGBUS:
+      exit_with_error("the runtime crashed with SIGBUS");
+    case SIGFPE:
+      exit_with_error("the runtime crashed with SIGFPE");
+    case SIGILL:
+      exit_with_error("the runtime used an instruction that this CPU lacks");
+    default:
+      exit_with_error("the runtime aborted");
+  }
 }
 
 inline void catch_failures() {

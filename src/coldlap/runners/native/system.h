@@ -36,7 +36,7 @@ inline size_t use_threads(size_t threads) {
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
   timespec time{};
   clock_gettime(clock, &time);
-  return static_cast<int64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+  return (static_cast<int64_t>(time.tv_sec) * 1'000'000'000) + time.tv_nsec;
 }
 
 inline int64_t cpu_ns() { return now_ns(CLOCK_PROCESS_CPUTIME_ID); }
