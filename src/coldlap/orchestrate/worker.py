@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from coldlap.lab.lab import Lab
 from coldlap.lab.runtimes import has_runtime
 from coldlap.orchestrate.environment import SERVED, prefect_settings, queue_of
-from coldlap.steps.preview import pool_lacks
+from coldlap.steps.preview import pool_missing_setup
 from coldlap.store.home import Home
 from coldlap.system.child import Child
 
@@ -21,7 +21,7 @@ def pools_served(lab: Lab, home: Home, named: Sequence[str] | None) -> list[str]
     return [
         pool.name
         for pool in lab.pools.values()
-        if has_runtime(lab, pool) and not pool_lacks(pool, home)
+        if has_runtime(lab, pool) and not pool_missing_setup(pool, home)
     ]
 
 

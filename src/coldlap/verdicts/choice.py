@@ -80,7 +80,7 @@ def answer_for(choice: PoolChoice, candidates: Sequence[Candidate], speed: str) 
     said = f"On {where}, ship {best.name}: {label} {with_interval(best.metrics[speed], unit)}"
     if choice.lead and choice.runner_up:
         said += _lead(choice.lead, choice.runner_up)
-    elif len(candidates) > 1:
+    elif candidates[1:] and all(each.ruled_out for each in candidates if each != best):
         said += ", and no other candidate qualifies"
     unsure = (each.in_words for each in best.requirements if each.outcome == "unsure")
     warnings = best.program.warnings if best.program else ()
