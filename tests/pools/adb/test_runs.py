@@ -1,5 +1,7 @@
 """`coldlap run` on simulated phones, as a user runs it."""
 
+import json
+import re
 import signal
 from functools import partial
 
@@ -8,9 +10,9 @@ import pytest
 from coldlap.store.results import iter_results
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap, eventually, start
-from tests.support.phones import add_pool
+from tests.support.phones import add_pool, quick
+from tests.support.programs import require
 
-pytestmark = pytest.mark.usefixtures("prefect_server")
 TINY = ("run", "tiny", "--pool", "phones", "--laps", 3, "--json")
 
 
@@ -128,3 +130,17 @@ def test_the_phone_is_restored_when_the_host_stops(bench, pool, tmp_path, how):
         host.kill()
     eventually(lambda: not phone.processes())
     assert phone.changes() == {}
+
+
+def test_a_phone_that_computes_wrongly_fails_for_its_output(bench, lab, exported, native_build):
+    require("qemu-aarch64", "apt install qemu-user")
+    exported("tiny"), native_build("aarch64")
+    phone = bench.add(cpu="cortex-a76")
+    (lab / "devices/phones.yaml").write_text(json.dumps(quick(iterations=2, warmup=1)))
+    [right] = coldlap(*TINY).json["results"]
+    assert (right["runner"], right["trusted"]) == ("native", True)
+    assert right["output"]["sqnr_db"] > 60
+    phone.miscomputes = True
+    [wrong] = coldlap(*TINY).json["results"]
+    assert wrong["status"] == "failed"
+    assert re.search(r"[Oo]utput 0.* 0\.0 dB", wrong["reasons"][0])

@@ -38,6 +38,8 @@ class Phone:
         self.slowdown = 1.0
         self.cpu = None
         """A processor of qemu's, such as "cortex-a76", on which it runs real ARM code."""
+        self.miscomputes = False
+        """Real code then runs in its usual time, but its outputs are wrong."""
         self.cues = {}
         """By a runner process's number, from 1: a function, or one of "abort", "low_memory",
         "bus_error", "hang", "slip", "slip_bus" and "drift"."""
@@ -128,6 +130,7 @@ class Phone:
             "COLDLAP_ROOT": str(files.as_root if self.adbd_is_root else files.as_shell),
             "SIM_UID": "0" if self.adbd_is_root else "2000",
             "SIM_CPU": self.cpu or "",
+            "SIM_MISCOMPUTES": str(self.miscomputes),
             "SIM_SDK": self.hardware.properties["ro.build.version.sdk"],
             "SIM_SU": str(self.root),
             "SIM_PORT": str(self._tools.getsockname()[1]),

@@ -29,7 +29,7 @@ def read_identity(tags: Tags, address: str = "unknown") -> Identity:
     """The unit's id is its own serial number, since adb can list one phone under two names."""
     found = dict(re.findall(r"^\[(.+?)\]: \[(.+)\]$", tags.text("prop"), re.M))
     maker, model = found.get("ro.product.manufacturer", ""), found.get("ro.product.model", "")
-    serial = found.get("ro.serialno", "unknown")
+    serial = found.get("ro.serialno", "").strip() or "unknown"
     device = Device(
         id=address if serial == "unknown" else serial,
         product=model if model.lower().startswith(maker.lower()) else f"{maker} {model}".strip(),

@@ -51,14 +51,20 @@ class Staging:
         return Storage(kept, int(free[1]) * 1024)
 
     def stage(self, files: Sequence[DeviceFile]) -> None:
-        storage, paths = self.storage(), [file.path for file in files]
+        pool, storage, paths = self._pool, self.storage(), [file.path for file in files]
         if missing := storage.missing(files):
             spare = [each for each in storage.kept if each.path not in paths]
-            needed = sum(file.size for file in missing) + self._pool.keep_free_mb * 1e6
+            needed = sum(file.size for file in missing) + pool.keep_free_mb * 1e6
             self._remove(self._to_evict(spare, storage.free_bytes, needed))
+            # Inside the folder anyone may write, or root would keep the ordinary user out.
+            self._shell.run(
+                f"umask {pool.home_umask}; mkdir -p {pool.home} && cd {pool.home} && "
+                "umask 0 && xargs mkdir -p",
+                " ".join(posixpath.dirname(file.path) for file in missing).encode(),
+            )
         for file in missing:
             self._push(file)
-        self._shell.run(f"cd {self._pool.home} && xargs touch -c", " ".join(paths).encode())
+        self._shell.run(f"cd {pool.home} && xargs touch -c", " ".join(paths).encode())
 
     def remove_damaged(self, files: Iterable[DeviceFile]) -> list[DeviceFile]:
         """Hashing warms a device, so files are checked again only after a program has failed."""
@@ -83,25 +89,20 @@ class Staging:
     def _push(self, file: DeviceFile) -> None:
         log.info("Pushing %s to %s", file.name, self._shell.address)
         pool, part = self._pool, f"{file.path}.part"
-        # Inside the folder anyone may write, or root would keep the ordinary user out.
-        self._shell.run(
-            f"umask {pool.home_umask}; mkdir -p {pool.home}; "
-            f"umask 0; mkdir -p {pool.home}/{posixpath.dirname(part)}"
-        )
         for _ in range(2):
             with file.open() as source:
                 self._shell.push(source, f"{pool.home}/{part}")
-            if self._intact(file, part):
-                self._in_home(f"chmod 755 {part} && mv {part} {file.path}")
+            if self._intact(file, part, then=f"chmod 755 {part} && mv {part} {file.path}"):
                 return
         self._remove([part])
         raise DeviceError(
             f"{file.name} arrived damaged on the {pool.noun}, twice. Try another cable."
         )
 
-    def _intact(self, file: DeviceFile, path: str) -> bool:
+    def _intact(self, file: DeviceFile, path: str, then: str = "true") -> bool:
         extra_s = file.size / _SLOWEST_HASH_BYTES_PER_S
-        return self._in_home(f"sha256sum {path}", extra_s).startswith(file.sha256)
+        check = f"sha256sum {path} | grep -q ^{file.sha256} && {then} && echo intact"
+        return self._in_home(check, extra_s).strip() == "intact"
 
     def _remove(self, paths: Iterable[str]) -> None:
         for path in paths:

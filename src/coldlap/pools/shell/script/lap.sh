@@ -9,6 +9,7 @@ lap() {
   [ "$clocks" != locked ] || lock_clocks
   [ "$clocks" != fixed ] || fix_clocks true
   choose_cores "$threads"
+  [ $# = 1 ] || [ "$threads" != 1 ] || share_one_core
   say targets $targets
   say buses $bus_targets
   say fixed $fixed

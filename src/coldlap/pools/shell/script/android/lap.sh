@@ -68,3 +68,6 @@ say_system_log() {
     logcat -d -v threadtime -T "$since.000" --pid="$2" -s ExecuTorch 2>&1 | tag "$1.logcat"
   [ "$3" != 137 ] || logcat -d -v brief -T "$since.000" -s lowmemorykiller 2>&1 | tag "$1.killer"
 }
+
+# Qualcomm's kernels park idle big cores, and refuse to pin anything to a parked core alone.
+share_one_core() { :; }
