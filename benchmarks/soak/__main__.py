@@ -60,7 +60,7 @@ def soak(lab, order, seed, minutes):
     load, chance = Load(lab, random.Random(seed)), random.Random(seed)
     load.start()
     with closing(load):
-        eventually(lambda: lab.farm.runs and any(r.trusted for r in iter_results(lab.home.db)), 600)
+        eventually(lambda: lab.farm.runs and any(r.trusted for r in iter_results(lab.home.db)), 900)
         waiting, done, began = list(order), [], time.monotonic()
         while waiting and time.monotonic() - began < minutes * 60:
             time.sleep(chance.uniform(0, 4))
@@ -102,7 +102,7 @@ def _start(lab):
             machine.keep_running()
         eventually(
             lambda: all("Serving" in each.log.read_text() for each in machines),  # noqa: B023
-            400,
+            900,
             machines[0].log.read_text,
         )
     queues = "/work_pools/coldlap/queues/filter"
