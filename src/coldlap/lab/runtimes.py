@@ -1,5 +1,6 @@
 """Chooses the runtime and the runner of a job, and resolves a runtime for a pool's devices."""
 
+import logging
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from coldlap.runtimes.builds import missing_files, resolve_build
 from coldlap.runtimes.python import installed_release, resolve_python
 from coldlap.store.home import Home
 from coldlap.system.files import files_in
+
+log = logging.getLogger(__name__)
 
 
 class Choice(NamedTuple):
@@ -94,6 +97,9 @@ def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
         key = spec.name, job.pool.name if spec.from_wheel else None
         if key not in builds:
             builds[key] = resolve_runtime(spec, home, job.pool)
+            if spec.from_wheel:
+                message = "%s uses the wheel of ExecuTorch %s, with coldlap's own runner"
+                log.info(message, job.pool.name, builds[key].version)
         require_true(job.labels, spec, builds[key].commit, builds[key].version)
         runner = runner_named(job.runner or job.pool.runners[0])
         skip = unsupported_by_build(planned.request, job.export, spec, builds[key], runner)
