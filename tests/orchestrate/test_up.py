@@ -28,6 +28,7 @@ from tests.sim.phone.bench import Bench
 from tests.support.cli import eventually
 from tests.support.labs import edit, make_lab, stock
 from tests.support.phones import add_pool
+from tests.support.repository import slow_branch
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -321,6 +322,17 @@ def test_a_run_that_is_deleted_frees_its_phone(up):
     assert up.phone.changes() == {}
     with pytest.raises(runs.NoSuchRunError):
         runs.state_of(up.home, run)
+
+
+def test_the_form_builds_a_ref_and_refuses_a_commit_that_does_not_exist(up):
+    commits = slow_branch(up.lab)
+    deploy(up, "refs", parameters={"models": ["tiny"], "pools": ["phones"], "runtime": "source"})
+    ask = ["trigger", "refs", "--laps", "2", "--wait", "--json", "--ref"]
+    [result] = up.coldlap(*ask, "slow").json["results"]
+    assert (result["runtime"], result["build"]["commit"]) == ("source#slow", commits.slow)
+    refused = up.coldlap(*ask, "0123abc").json
+    assert "has no branch, tag or commit" in refused["message"]
+    assert list(iter_results(up.db, run=refused["run"])) == []
 
 
 def test_a_hostile_string_stays_text_or_is_refused(up):
