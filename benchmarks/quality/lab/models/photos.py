@@ -1,4 +1,4 @@
-"""Random crops of the photographs that scikit-image carries. No photograph is in both sets."""
+"""Random crops of the photographs that scikit-image carries. No crop is in both sets."""
 
 import torch
 from skimage import color, data
@@ -16,16 +16,16 @@ CROP = v2.Compose(
 
 
 def calibration():
-    return crops([data.astronaut(), data.rocket(), data.coins(), data.grass()], each=8, seed=0)
+    return crops(each=6, seed=0)
 
 
 def evaluation():
+    return crops(each=24, seed=1)
+
+
+def crops(each, seed):
     motorcycle = data.stereo_motorcycle()[0]
     photos = [data.chelsea(), data.coffee(), motorcycle, data.camera(), data.brick(), data.moon()]
-    return crops(photos, each=24, seed=1)
-
-
-def crops(photos, each, seed):
     torch.manual_seed(seed)
     in_colour = [color.gray2rgb(photo) if photo.ndim == 2 else photo for photo in photos]
     return [CROP(photo).unsqueeze(0).as_subclass(torch.Tensor) for photo in in_colour * each]
