@@ -1,5 +1,8 @@
 """A device's outputs, held against the host's."""
 
+import platform
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 
@@ -89,3 +92,13 @@ def test_nan_and_infinity_count_only_where_the_host_has_none():
 def test_each_kind_of_wrong_output_is_named(got, message):
     with pytest.raises(ProgramError, match=message):
         agreement_db([floats(1, 2), floats(0, 0)], got, 6, "the host's")
+
+
+def test_both_runners_give_a_language_model_the_same_tokens(exported, planned, home, native_build):
+    program = exported("llama-bf16", "xnnpack_8da4w_basic")
+    counts = {"prompt_tokens": [5], "new_tokens": [2]}
+    (job,) = planned("llama-bf16", True, configs="xnnpack_8da4w_basic", params=counts, laps=1)
+    job = job.but(runner="native", build=native_build(platform.machine()))
+    with patch.object(Settings, "abilities", PoolAbilities()):
+        result = measure(home, job, program)
+    assert result.output.sqnr_db > 60, result.reasons

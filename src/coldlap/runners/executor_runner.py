@@ -28,19 +28,19 @@ class ExecutorRunner(Runner):
     name = executable = NAME
 
     def arguments(self, order: Order) -> list[str]:
-        return arguments(order.program, order.threads, order.warmup + order.iterations)
+        return arguments(order.program, order.threads, order.warmup + order.iterations, order.method)
 
     def read(self, output: str, order: Order) -> Timings:
         return read(output, order.warmup)[-1]
 
 
-def arguments(program: str, threads: int, executions: int) -> list[str]:
+def arguments(program: str, threads: int, executions: int, method: str = "forward") -> list[str]:
     return [
         f"--model_path={program}",
         f"--cpu_threads={threads}",
         f"--num_executions={executions}",
         # Or it would time whichever method comes first. Releases before 1.3 can do no other.
-        "--method_name=forward",
+        f"--method_name={method}",
         "--undefok=method_name",
     ]
 
