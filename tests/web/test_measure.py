@@ -64,6 +64,13 @@ def test_a_choice_is_planned_over_the_models_configs_and_its_requirements_are_ch
     assert field_errors(refused).keys() == {"require", "shapes"}
 
 
+def test_a_profile_is_planned_for_one_side_or_two(lab, client):
+    form = {"a": "tiny:xnnpack_fp32", "pool": "host"}
+
+    assert "The plan 1 job" in words(send(client, form, "profile"))
+    assert "The plan 2 jobs" in words(send(client, form | {"b": "tiny:xnnpack_q8"}, "profile"))
+
+
 def test_uploaded_inputs_go_with_the_program(program, client):
     np.savez(inputs := io.BytesIO(), np.zeros((1, 8, 48, 48), np.float32))
 

@@ -30,8 +30,8 @@ def compare(request: comparing.CompareRequest) -> Comparison:
 @task("profile")
 def profile(request: profiling.ProfileRequest) -> Profile:
     """Exports the sides, traces them, and puts their operators' times on the run's page."""
-    with this_run():
-        found = profiling.profile(current_lab(), Home.open(), request)
+    with this_run() as run:
+        found = profiling.profile(current_lab(), Home.open(), request, run)
     show_markdown(profile_markdown(found), "profile")
     return found
 

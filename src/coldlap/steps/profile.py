@@ -35,7 +35,8 @@ class ProfileRequest(SideOptions):
     laps: int = Field(LAPS, ge=1, le=MOST_LAPS)
 
 
-def profile(lab: Lab, home: Home, request: ProfileRequest) -> Profile:
+def profile(lab: Lab, home: Home, request: ProfileRequest, run: str | None = None) -> Profile:
+    """It is stored under the id of its run, by which the run's page finds it."""
     jobs = plan_sides(lab, home, request)
     sides = [side_of(home, job, label) for label, job in jobs]
     pool, plain = jobs[0][1].pool, [side.workload for side in sides]
@@ -47,7 +48,7 @@ def profile(lab: Lab, home: Home, request: ProfileRequest) -> Profile:
     notes = dict.fromkeys(note for side in laps for lap in side for note in lap.notes)
     found = Profile(
         **dict(a),
-        id=uuid.uuid4().hex[:16],
+        id=run or uuid.uuid4().hex[:16],
         pool=pool.name,
         device=device,
         ended_at=now(),

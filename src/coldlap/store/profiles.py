@@ -1,6 +1,6 @@
 """Profiles. Their laps are slowed by tracing, so they are kept apart from results and series."""
 
-from sqlalchemy import Column, Double, Table, Text, insert, select
+from sqlalchemy import Column, Double, Table, Text, delete, insert, select
 
 from coldlap.core.profile import Profile
 from coldlap.store.database import Database
@@ -22,6 +22,8 @@ def save_profile(db: Database, profile: Profile) -> None:
         "document": profile.model_dump_json(exclude_defaults=True),
     }
     with db.write() as connection:
+        # A run that is retried keeps its id.
+        connection.execute(delete(profiles).where(profiles.c.id == profile.id))
         connection.execute(insert(profiles), row)
 
 

@@ -35,7 +35,9 @@ def sweep_figure(sweep: Sweep) -> f.Json:
     scale: f.Json = {"type": "category", "categoryarray": [f.text(str(v)) for v in sweep.values]}
     if numeric:
         scale = {"type": "log" if 0 < _WIDE * min(numbers) <= max(numbers) else "linear"}
-        scale |= {"tickvals": numbers} if len(numbers) <= _MOST_TICKS else {}
+        scale |= (
+            {"tickvals": numbers, "exponentformat": "none"} if len(numbers) <= _MOST_TICKS else {}
+        )
     layout: f.Json = {"yaxis": f.metric_axis(sweep.metric, rangemode="tozero")}
     if sweep.per:
         title = f"{metric_of(sweep.metric).label} over {metric_of(sweep.per).label}"

@@ -21,22 +21,21 @@ class Checked(NamedTuple):
 
 def check(kind: Kind, form: Form) -> Checked:
     errors: dict[str, str] = {}
+    first = next(iter(kind.needs))
     while True:
         steps = _read(kind, form, errors)
         parameters = next(reversed(steps.values()), {})
-        if missing := {name: kind.needs[name] for name in kind.needs.keys() - parameters.keys()}:
-            # What is missing because its field was refused has been told already.
-            told = {"models" if field == "program" else field.split("_")[0] for field in errors}
-            return Checked(
-                parameters, None, errors | {n: missing[n] for n in missing.keys() - told}
-            )
+        # What is missing because its field was refused has been told already.
+        told = {"models" if field == "program" else field.split("_")[0] for field in errors}
+        errors |= {name: kind.needs[name] for name in kind.needs.keys() - parameters.keys() - told}
+        if first not in parameters:
+            return Checked(parameters, None, errors)
         found = _planned(kind, form, parameters)
         if isinstance(found, Plan):
             if obstacle := _obstacle(form.home, found, parameters):
                 errors.setdefault("pools" if "pools" in kind.fields else "pool", obstacle)
             return Checked(parameters, None if errors else found, errors)
         # The field at fault is the first with which this very refusal appears.
-        first = next(iter(kind.needs))
         field = next(
             field
             for field, so_far in steps.items()

@@ -7,10 +7,12 @@ from coldlap.core.job import Job, Plan, Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import request_of
+from coldlap.orchestrate import profiling
 from coldlap.orchestrate.choosing import asked_in
 from coldlap.orchestrate.comparing import question_of
 from coldlap.steps.choose import plan_choice
 from coldlap.steps.compare import plan_both
+from coldlap.steps.profile import plan_sides
 from coldlap.store.home import Home
 from coldlap.web.measure import fields as f
 
@@ -21,7 +23,10 @@ class Kind(NamedTuple):
     fields: Mapping[str, f.Reader]
     """In the order in which they are read, and blamed for a plan that fails."""
     needs: Mapping[str, str]
-    """The parameters that must be there, each with what to say beside its field if it is not."""
+    """The parameters that must be there, each with what to say beside its field if it is not.
+
+    Nothing can be planned without the first.
+    """
     plan: Callable[[Lab, Home, f.Parameters], Plan]
     about_time: str = ""
 
@@ -33,6 +38,11 @@ def _plan_run(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
 def _plan_comparison(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
     question = question_of(**{"b": parameters["a"]} | parameters)
     return _as_plan(plan_both(lab, home, question, resolve=False))
+
+
+def _plan_profile(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
+    sides = plan_sides(lab, home, profiling.request_of(**parameters), resolve=False)
+    return _as_plan([job for _, job in sides])
 
 
 def _plan_choice(lab: Lab, home: Home, parameters: f.Parameters) -> Plan:
@@ -91,4 +101,5 @@ COMPARE = Kind(
     _plan_comparison,
     "A comparison takes laps until it has a verdict, so it may cost several times as much.",
 )
-KINDS = {"run": RUN, "compare": COMPARE, "choose": CHOOSE}
+PROFILE = Kind("Profile", "profile", _SIDES | {"laps": f.count}, {"a": _NO_SIDE}, _plan_profile)
+KINDS = {"run": RUN, "compare": COMPARE, "profile": PROFILE, "choose": CHOOSE}

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from coldlap.core.job import Plan
+from coldlap.core.pool import Pool
 from coldlap.core.preview import PlannedJob
 from coldlap.core.words import counted, span
 from coldlap.pools.kinds import driver_for
@@ -23,7 +24,7 @@ def outlook(home: Home, farm: Farm, plan: Plan, jobs: tuple[PlannedJob, ...]) ->
     return [
         PoolOutlook(
             pool.name,
-            _wait(farm, pool.name),
+            _wait(farm, pool),
             _time([job.expected_s for job in jobs if job.pool == pool.name and not job.skip]),
             cost.get(pool.name, []),
         )
@@ -40,8 +41,8 @@ def costs(home: Home, plan: Plan) -> dict[str, list[str]]:
     }
 
 
-def _wait(farm: Farm, pool: str) -> str:
-    units = [unit for unit in farm.units if unit.pool == pool]
+def _wait(farm: Farm, pool: Pool) -> str:
+    units = [unit for unit in farm.units if unit.pool == pool.name]
     ids, states = {unit.id for unit in units}, {unit.state for unit in units}
     if ahead := sum(not w.scheduled and not ids.isdisjoint(w.devices) for w in farm.waiting):
         return f"Behind {counted(ahead, 'job')} in the queue."
@@ -51,6 +52,8 @@ def _wait(farm: Farm, pool: str) -> str:
         return f"About {span(min(due))}, until a device has cooled."
     if states & {"leased", "cooling"}:
         return "Until a device that is busy or warm is ready."
+    if pool.abilities.paid:
+        return "Until the service has a device free."
     return "Unknown: no device of this pool has been seen ready."
 
 

@@ -33,7 +33,7 @@ addEventListener("pageshow", () => {
 addEventListener("input", ({ target: { form } }) => {
   if (!form?.dataset.outdates) return;
   // A plan must not be started for a form that no longer asks for it.
-  document.getElementById(form.dataset.outdates).hidden = true;
+  document.getElementById(form.dataset.outdates)?.remove();
   // The server would refuse too much by closing the connection, which a browser does not explain.
   const pickers = [...form.querySelectorAll("[type=file]")];
   const bytes = pickers.flatMap((each) => [...each.files]).reduce((sum, file) => sum + file.size, 0);
