@@ -160,3 +160,10 @@ def test_a_series_newest_first_keeps_its_direction_despite_a_bad_time(tmp_path, 
     found = changes_in_file(file)
     assert [change.ratio for change in found.changes] == [pytest.approx(1.2, abs=0.03)]
     assert [each.line for each in found.skipped] == [11, 51]
+
+
+def test_months_order_a_series_though_they_are_no_times_of_results(tmp_path):
+    values = series(60, 0, steps=[(30, 1.2)])
+    rows = [f"{1987 + at // 12}-{1 + at % 12:02},{value}\n" for at, value in enumerate(values)]
+    (file := tmp_path / "series.csv").write_text(f"time,value\n{''.join(reversed(rows))}")
+    assert [c.ratio for c in changes_in_file(file).changes] == [pytest.approx(1.2, abs=0.03)]

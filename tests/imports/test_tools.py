@@ -145,6 +145,16 @@ def test_google_benchmarks_csv_and_console_output_read_alike(load, text):
     assert (result.model, figures(result)) == ("BM_a", {"latency_ms": 0.007, "cpu_time_ms": 0.006})
 
 
+def test_a_tools_csv_reads_the_same_after_a_spreadsheet_saved_it(load):
+    _, (result,) = load("Name;Iterations;Real Time;CPU Time;Time Unit\nBM_a;3;1.700,5;6,5;us\n")
+    assert figures(result) == {"latency_ms": 1.7005, "cpu_time_ms": 0.0065}
+
+
+def test_a_log_with_terminal_colours_is_read(load):
+    _, (result,) = load(f"\x1b[32m{LITERT}\x1b[0m{TFLITE_END}")
+    assert figures(result)["latency_ms"] == 4.125
+
+
 def test_androidx_gives_its_runs_parameters_and_phone(load):
     _, (result,) = load(json.dumps(ANDROIDX))
     assert result.title == "Net.infer androidx_benchmark size=8 on slate_8"

@@ -24,7 +24,7 @@ COMMANDS = {
     "bisect": "find the first slow runtime",
     "reproduce": "measure a stored result again",
     "report": "write Markdown for a pull request or job summary",
-    "import": "add records, logs or tables to the store",
+    "import": "add results from other tools, logs or tables to the store",
     "devices": "show each device's state, temperature and time until ready",
     "reserve": "lease a device by hand",
     "release": "end a lease",
@@ -36,6 +36,8 @@ COMMANDS = {
     "store": "back the store up, restore it, or prune old samples",
     "init": "copy the built-in lab into a folder",
     "doctor": "check the set-up",
+    "schema": "write JSON Schemas of the lab's files, so that an editor completes them",
+    "completion": "print a script with which a shell completes commands and flags",
 }
 
 
@@ -46,7 +48,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if name not in COMMANDS:
         return _overview(name, words)
     try:
-        command = import_module(f"coldlap.cli.{name}{'_' if iskeyword(name) else ''}")
+        command = module_of(name)
         words.remove(name)
         args = parser_of(name, command).parse_intermixed_args(words)
         from coldlap.cli.answer import answer
@@ -55,6 +57,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130
+
+
+def module_of(name: str) -> ModuleType:
+    return import_module(f"coldlap.cli.{name}{'_' if iskeyword(name) else ''}")
 
 
 def parser_of(name: str, command: ModuleType) -> argparse.ArgumentParser:

@@ -1,7 +1,10 @@
 """Errors, sorted by what the caller should do. Retry policy reads the type, never the message."""
 
 from collections.abc import Iterable
-from difflib import get_close_matches
+
+from coldlap.core.nearest import nearest
+
+_LISTED = 60
 
 
 class ColdlapError(Exception):
@@ -53,10 +56,13 @@ def is_worth_another_try(error: Exception) -> bool:
 
 def suggest(name: str, valid: Iterable[str]) -> str:
     """The next step for a name that is not among the valid ones."""
-    by_lower = {choice.lower(): choice for choice in sorted(valid)}
-    if nearest := get_close_matches(name.lower(), by_lower, n=1, cutoff=0.5):
-        return f"Did you mean {by_lower[nearest[0]]!r}?"
-    return f"Choose from: {', '.join(by_lower.values())}." if by_lower else "There is none yet."
+    choices = sorted(set(valid))
+    if meant := nearest(name, choices):
+        return f"Did you mean {meant!r}?"
+    more = f" and {len(choices) - _LISTED} more" if len(choices) > _LISTED else ""
+    return (
+        f"Choose from: {', '.join(choices[:_LISTED])}{more}." if choices else "There is none yet."
+    )
 
 
 def unknown(what: str, name: str, valid: Iterable[str]) -> InputError:

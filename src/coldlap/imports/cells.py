@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from coldlap.core.base import Value
 from coldlap.core.metric_names import MetricUnit, metric_of, unit_called
-from coldlap.imports.numbers import Numbers, quantity_in
+from coldlap.imports.numbers import Numbers, is_number, quantity_in
 from coldlap.imports.report import Column
 from coldlap.imports.rows import BadRowError
 
@@ -56,7 +56,7 @@ class Plan(NamedTuple):
         return median(values), values
 
 
-def samples_in(cell: object) -> list[float]:
+def samples_in(cell: object) -> list[Any]:
     """A list of numbers, or JSON for one. Empty for any other cell."""
     if isinstance(cell, str) and cell.startswith("["):
         try:
@@ -64,7 +64,7 @@ def samples_in(cell: object) -> list[float]:
         except (ValueError, RecursionError):
             return []
     found = [each for each in cell if each is not None] if isinstance(cell, list) else []
-    return found if all(type(each) in (int, float) for each in found) else []
+    return found if all(map(is_number, found)) else []
 
 
 def parameter_in(plan: Plan, numbers: Numbers, cell: object, line: int) -> Value:

@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from unicodedata import normalize
 
 from coldlap.core.metric import METRICS
 from coldlap.core.metric_names import MetricUnit, unit_in
@@ -122,4 +123,4 @@ def is_known(column: str) -> bool:
 @lru_cache(maxsize=4096)
 def pool_named(device: str) -> str:
     """`Galaxy S22+ (private)` is `galaxy_s22_plus_private`."""
-    return re.sub(r"\W+", "_", device.lower().replace("+", " plus")).strip("_")
+    return re.sub(r"\W+", "_", normalize("NFKC", device).lower().replace("+", " plus")).strip("_")

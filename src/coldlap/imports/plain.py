@@ -34,7 +34,7 @@ class PlainTable:
         self.numbers = Numbers(
             source,
             lambda: self._cells("metric", "parameter"),
-            may_be_european=(source.layout is not None and source.layout.separator == ";")
+            may_be_european=source.separator == ";"
             or (not source.is_json and any(map(is_dotted, times)))
             or any(map(may_have_thousands, self.filled.values())),
         )

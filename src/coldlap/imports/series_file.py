@@ -1,7 +1,8 @@
 """Finds the steps in a table's `value` column."""
 
+import re
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from coldlap.core.base import Record
 from coldlap.core.errors import suggest
@@ -16,6 +17,8 @@ from coldlap.imports.rows import BadRowError, Row
 from coldlap.imports.source import Hints, Skipped, Source
 from coldlap.imports.status import outcome_of
 from coldlap.stats.steps import find_steps
+
+_ISO_DAY = re.compile(r"\d{4}(-\d\d){1,2}")
 
 
 class FileChange(Record):
@@ -76,7 +79,7 @@ def _plans(source: Source, filled: Filled) -> dict[str, Plan]:
         if role in OUTCOMES or (not role and guessed_role(source, name, cells) == "time"):
             role = guessed_role(source, name, cells) if name not in roles else None
             role = role if role in (*OUTCOMES, "time") else None
-        if role == "time" and cells and all(map(_is_a_count, cells)):
+        if role == "time" and cells and _only_order(cells):
             role = "order"
         if role and name not in roles and role not in roles.values():
             roles[name] = role
@@ -89,9 +92,12 @@ def _plans(source: Source, filled: Filled) -> dict[str, Plan]:
     return {name: Plan(name, role, name, unit, unit) for name, role in roles.items()}
 
 
-def _is_a_count(cell: object) -> bool:
-    """Such as a step or the seconds since the start, which orders rows though it is no date."""
-    return is_number(cell) and len(str(cell).replace(",", ".").partition(".")[0]) < 8
+def _only_order(cells: list[Any]) -> bool:
+    """Steps, seconds since the start, months or old dates: no times of results, but in an order."""
+    texts = [str(cell) for cell in cells]
+    if all(map(_ISO_DAY.fullmatch, texts)):
+        return any(len(text) < 10 or text < "1990" for text in texts)
+    return all(is_number(text) and len(re.split("[.,]", text)[0]) < 8 for text in texts)
 
 
 def _point(table: PlainTable, index: int, row: Row) -> _Point:
@@ -106,7 +112,9 @@ def _point(table: PlainTable, index: int, row: Row) -> _Point:
         elif plan.role == "time":
             at = table.dates.read(cell, row.line).timestamp()
         elif plan.role == "order" and not table.is_dated:
-            at = table.numbers.read(name, cell, row.line)[0]
+            day = _ISO_DAY.fullmatch(str(cell))
+            digits = day[0].replace("-", "").ljust(8, "0") if day else cell
+            at = table.numbers.read(name, digits, row.line)[0]
         elif plan.role == "device":
             unit = str(cell)
         elif plan.role in OUTCOMES and outcome_of(plan.role, name, cell) != "measured":

@@ -79,6 +79,10 @@ class Source:
     def layout(self) -> Layout | None:
         return None if has_objects(self.head.lstrip()[:40]) else find_layout(self.head)
 
+    @property
+    def separator(self) -> str | None:
+        return self.layout.separator if self.layout and not self.is_json else None
+
     @cached_property
     def is_json(self) -> bool:
         return has_objects(self.head) and not (self.layout and self.layout.is_certain)

@@ -2,6 +2,7 @@
 
 import re
 from typing import Literal
+from unicodedata import normalize
 
 from coldlap.imports.rows import BadRowError
 
@@ -24,7 +25,7 @@ def is_status(cell: object) -> bool:
 
 def outcome_of(role: str, column: str, cell: object) -> Outcome:
     """The role is `status` for words, `passed` where 1 is good, and `error` where 0 is."""
-    text = str(cell).strip().lower()
+    text = normalize("NFKC", str(cell)).strip().lower()
     if role == "error":
         return "measured" if re.fullmatch(f"{_NO}|ok|no error", text) else "failed"
     if role == "passed" and re.fullmatch(f"{_YES}|{_NO}", text):

@@ -15,7 +15,7 @@ from coldlap.imports.rows import Row
 _ALIGNED = "  "
 _SEPARATORS = (",", ";", "\t", "|", " ", _ALIGNED)
 _SUMMARY = re.compile(r"(grand |sub)?totals?:?|sum|average|avg|mean|median|min|max", re.IGNORECASE)
-_RULE = re.compile(r":?[-=─]{3,}:?|:-+:?|-+:")
+_RULE = re.compile(r"```\w*|:?[-=─]{3,}:?|:-+:?|-+:")
 _MARKUP = re.compile(r"^(\*\*|`)(.+)\1$")
 _NO_NAME = re.compile(
     r"nan|n/a|-?inf(inity)?|#[\w/]+[!?]|\d+[-./]\d+[-./]\d+([T ].*)?", re.IGNORECASE

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import BUILT_IN, FOLDERS
+from coldlap.lab.schemas import write_schemas
 
 
 def copy_lab(root: Path) -> tuple[list[Path], list[Path]]:
@@ -22,4 +23,4 @@ def copy_lab(root: Path) -> tuple[list[Path], list[Path]]:
                     written.append(shutil.copyfile(source, target))
     except OSError as error:
         raise InputError(f"Cannot write a lab in {root}: {error}. Name another folder.") from None
-    return written, kept
+    return written + write_schemas(root), kept

@@ -9,6 +9,8 @@ from coldlap.core.errors import InputError
 
 _PREFERRED = ["utf_8", "utf_16", "utf_32", "cp1252"]
 _ENCODINGS = [*_PREFERRED, "utf_16_le", "utf_16_be"]
+# To the library one terminal colour code is proof that the bytes are not UTF-8.
+_CONTROLS = bytes.maketrans(b"\a\b\x1a\x1b\x1e", b"     ")
 _BLOCK = 2**16
 _ENOUGH = 2**20
 
@@ -54,4 +56,4 @@ def _sample(raw: bytes) -> bytes:
             break
         if not (block := raw[at : at + _BLOCK]).isascii():
             sample += block
-    return sample
+    return sample.translate(_CONTROLS)

@@ -40,7 +40,7 @@ def _draft(test: dict[str, Any]) -> Draft:
     params: Params = {
         k: int(v) if str(v).isdecimal() else str(v) for k, v in test.get("params", {}).items()
     }
-    name = test["name"].partition("[")[0] if params else test["name"]
+    name = (re.sub(r"\[[^[]*=.*\]", "", test["name"]) if params else test["name"]).strip()
     draft = Draft({"model": f"{test['className'].rpartition('.')[2]}.{name}"}, params=params)
     if suppressed := _SUPPRESSED.match(name):
         draft.notes += (f"androidx.benchmark warned of {suppressed[0].strip('_')}.",)

@@ -12,6 +12,7 @@ from coldlap.imports.draft import Draft
 from coldlap.imports.numbers import is_number
 from coldlap.imports.rows import BadRowError
 from coldlap.imports.source import Source
+from coldlap.imports.tool_rows import keys_of, tool_rows
 
 Run = dict[str, Any]
 
@@ -22,17 +23,17 @@ _CONSOLE_RUN = re.compile(
     re.MULTILINE,
 )
 _AGGREGATE = re.compile(r"_(mean|median|stddev|cv|BigO|RMS)$")
-_NO_COUNTERS = set(
-    "name run_name run_type family_index per_family_instance_index repetitions repetition_index "  # noqa: SIM905
-    "threads iterations real_time cpu_time time_unit label aggregate_name aggregate_unit "
-    "error_occurred error_message skipped skip_message".split()
+_NO_COUNTER = re.compile(
+    r"(run_|aggregate_)?name|.*_index|repetitions|threads|iterations|(real|cpu)_time|label"
 )
 
 
 def recognises(source: Source) -> bool:
     runs = source.first.get("benchmarks")
     run = runs[0] if runs and isinstance(runs, list) else source.first
-    is_run = isinstance(run, dict) and {"name", "iterations", "real_time", "cpu_time"} <= run.keys()
+    is_run = isinstance(run, dict) and {"name", "iterations", "real_time", "cpu_time"} <= keys_of(
+        run
+    )
     is_its_file = isinstance(context := source.first.get("context"), dict) and "num_cpus" in context
     return is_run or (is_its_file and runs is not None) or bool(_CONSOLE.search(source.log))
 
@@ -59,7 +60,7 @@ def _reports(source: Source) -> Iterator[tuple[int | None, dict[str, Any], Itera
     if _CONSOLE.search(source.log):
         yield None, context, (run.groupdict() for run in _CONSOLE_RUN.finditer(source.text()))
     else:
-        yield None, context, (row.cells for row in source.rows())
+        yield None, context, (row.cells for row in tool_rows(source, text=["name", "run_name"]))
 
 
 def _by_benchmark(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
@@ -86,7 +87,7 @@ def _draft(runs: list[Run], are_repetitions: bool) -> Draft:
     draft.metrics["latency_ms"] = median(times_ms)
     draft.metrics["cpu_time_ms"] = median(_ms(run, "cpu_time") for run in runs)
     for counter in runs[0]:
-        if counter not in _NO_COUNTERS and all(is_number(run.get(counter)) for run in runs):
+        if not _NO_COUNTER.fullmatch(counter) and all(is_number(run.get(counter)) for run in runs):
             draft.metrics[counter] = median(float(run[counter]) for run in runs)
     return draft
 

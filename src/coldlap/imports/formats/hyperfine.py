@@ -8,6 +8,7 @@ from coldlap.imports.cells import rescaled
 from coldlap.imports.draft import Draft
 from coldlap.imports.logs import lap_of
 from coldlap.imports.source import Source
+from coldlap.imports.tool_rows import keys_of, tool_rows
 from coldlap.runners.log import Timings
 from coldlap.stats.interval import estimate
 
@@ -19,11 +20,11 @@ _FIGURES = {"median": "latency_ms"} | {
 
 def recognises(source: Source) -> bool:
     first = next(source.rows(), None) if "results" in source.first else None
-    return (first.cells if first else source.first).keys() >= _MARKS
+    return keys_of(first.cells if first else source.first) >= _MARKS
 
 
 def read(source: Source) -> Iterator[Draft]:
-    for line, result in source.rows():
+    for line, result in tool_rows(source, text=["command"]):
         with source.attempt(line, "a command"):
             yield _draft(source, line, result)
 
@@ -37,7 +38,7 @@ def _draft(source: Source, line: int, result: dict[str, Any]) -> Draft:
         {"model": str(result["command"]), "config": "hyperfine"}, params=params, line=line
     )
     # None stands for a signal.
-    if failed := [code for code in result.get("exit_codes", ()) if code != 0]:
+    if failed := [code for code in result.get("exit_codes", ()) if code not in (0, "0")]:
         draft.failure = f"{len(failed)} of its runs failed, the first with exit code {failed[0]}."
         return draft
     draft.metrics = {name: rescaled(float(result[key]), 1000) for key, name in _FIGURES.items()}

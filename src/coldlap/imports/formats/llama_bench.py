@@ -11,6 +11,7 @@ from coldlap.imports.draft import Draft
 from coldlap.imports.names import pool_named
 from coldlap.imports.rows import BadRowError
 from coldlap.imports.source import Source
+from coldlap.imports.tool_rows import keys_of, tool_rows
 
 _HEADER = re.compile(
     r"^\s*\|\s*model\s*\|.*\|\s*test\s*\|\s*t/s\s*\|", re.MULTILINE | re.IGNORECASE
@@ -19,6 +20,7 @@ _TEST = re.compile(r"(?:pp ?(\d+))?\+?(?:tg ?(\d+))?(?: @ d(\d+))?")
 _NO_SETTINGS = re.compile(
     r"build_.*|[cg]pu_info|backends?|model(_.*)?|size|params|n_(prompt|gen|depth)|test(_time)?|t/s"
     r"|(avg|stddev|samples)_[nt]s|cuda|opencl|vulkan|kompute|metal|sycl|rpc|(gpu_)?blas"
+    r"|remarks?|notes?|comments?"
 )
 _NAMES = {"n_threads": "threads", "n_gpu_layers": "ngl", "flash_attn": "fa", "use_mmap": "mmap"}
 # A setting at its default is left out, so that a series goes on when a release adds one.
@@ -34,11 +36,11 @@ _DEFAULTS = {
     "mmap": ("1",),
     "repack": ("1",),
 }
-_OFF = ("", "0", "0.00", "0x0", "none", "auto")
+_OFF = ("", "0", "0.0", "0.00", "0x0", "none", "auto")
 
 
 def recognises(source: Source) -> bool:
-    return {"model_type", "avg_ts"} <= source.first.keys() or _is_markdown(source)
+    return {"model_type", "avg_ts"} <= keys_of(source.first) or _is_markdown(source)
 
 
 def read(source: Source) -> Iterator[Draft]:
@@ -46,7 +48,7 @@ def read(source: Source) -> Iterator[Draft]:
         yield from _markdown(source)
         return
     dates = Dates(source)
-    for line, test in source.rows():
+    for line, test in tool_rows(source, text=["build_commit", "model_type", "test_time"]):
         with source.attempt(line):
             tokens = (int(test.get(key, 0)) for key in ("n_prompt", "n_gen", "n_depth"))
             draft = _draft(test, float(test["avg_ts"]), *tokens)

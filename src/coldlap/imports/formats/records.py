@@ -54,8 +54,7 @@ def read(source: Source) -> Iterator[Draft]:
     def cells_at(*paths: str) -> Cells:
         return lambda: ((line, _find(cells, *paths)) for line, cells in source.rows())
 
-    is_european = bool(source.layout and source.layout.separator == ";")
-    numbers = Numbers(source, cells_at(*_VALUE), may_be_european=is_european)
+    numbers = Numbers(source, cells_at(*_VALUE), may_be_european=source.separator == ";")
     dates = Dates(source, cells_at(*_TIME))
     kept = _kept_apart(source)
     jobs: dict[object, list[Draft]] = {}

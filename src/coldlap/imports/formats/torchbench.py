@@ -65,7 +65,7 @@ def _drafts(source: Source, line: int, report: dict[str, Any]) -> Iterator[Draft
             drafts.setdefault((model, *params.items()), draft),
             _METRICS.get(metric, metric),
         )
-        if samples := samples_in(value):
+        if samples := list(map(float, samples_in(value))):
             draft.metrics.setdefault(name, median(samples))
             draft.samples_ms = samples if name == "latency_ms" else draft.samples_ms
         elif is_number(value):

@@ -1,0 +1,5 @@
+from tests.docs.reference import PAGE, page
+
+
+def test_the_generated_reference_is_current():
+    assert PAGE.read_text() == page(), "Run `python -m tests.docs.reference` and commit the page."
