@@ -4,7 +4,7 @@ Gated or large downloads are replaced by seeded weights, which each row says.
 """
 
 from coldlap import api
-from coldlap.core.words import mebibytes, span
+from coldlap.core.words import megabytes, span
 from coldlap.publish.tables import as_markdown, cell
 
 ASKED = {
@@ -23,8 +23,8 @@ def row(result):
     program, check = result.program, result.program.check
     return named | {
         "export": span(program.export_s),
-        "export peak": f"{program.export_peak_mb / 1024:.1f} GiB",
-        "size": mebibytes(program.bytes),
+        "export peak": f"{program.export_peak_mb / 1000:.1f} GB",
+        "size": megabytes(program.bytes),
         "SQNR": f"{check.sqnr_db:.0f} dB",
         "delegated": f"{check.delegated_share:.0%}",
         **{label: cell(result, name) for label, name in columns(program).items()},

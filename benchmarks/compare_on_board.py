@@ -2,9 +2,8 @@
 
     python -m benchmarks.compare_on_board FOLDER [MINUTES]
 
-Two processes, or $BUSY_PROCESSES, keep the cores busy.
-FOLDER keeps the programs, the store and one line for
-each trial. A run that was cut short, or ran out of MINUTES, goes on where it stopped.
+Two processes, or $BUSY_PROCESSES, keep the cores busy. FOLDER keeps the programs, the store and
+one line for each trial. A run that was cut short, or ran out of MINUTES, goes on where it stopped.
 """
 
 import json

@@ -7,11 +7,13 @@ import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 
-CHANNELS, SIDE = 32, 40
+CHANNELS, SIDE, STEPS = 32, 40, 12
 
 
 def more_work(x):
-    return x.erf().erf().erf()
+    for _ in range(STEPS):
+        x = x.erf()
+    return x
 
 
 class Uneven(torch.nn.Module):

@@ -9,7 +9,7 @@ from rich.console import Console
 from coldlap.cli.frame import Reply, span_s
 from coldlap.cli.showing import show_rows
 from coldlap.core.errors import InputError
-from coldlap.core.words import counted, mebibytes, span
+from coldlap.core.words import counted, megabytes, span
 from coldlap.export.upkeep import list_cache, prune
 from coldlap.store.home import Home
 
@@ -40,7 +40,7 @@ def execute(args: argparse.Namespace) -> Reply:
         rows = [
             each.program.model_dump(include={"model", "config"})
             | {"weights": each.program.weights, "key": each.program.key[:12]}
-            | {"size": mebibytes(each.bytes), "unused for": span(time.time() - each.used_at)}
+            | {"size": megabytes(each.bytes), "unused for": span(time.time() - each.used_at)}
             | {"spared": "yes" if each.spared else "no"}
             for each in (removed if args.action == "prune" else left)
         ]
@@ -49,7 +49,7 @@ def execute(args: argparse.Namespace) -> Reply:
             verb = "Would remove" if args.dry_run else "Removed"
             console.print(f"{verb} {counted(len(removed), 'program')}.")
         console.print(
-            f"{counted(len(left), 'program')}, {mebibytes(total)}, in {home.path / 'programs'}"
+            f"{counted(len(left), 'program')}, {megabytes(total)}, in {home.path / 'programs'}"
         )
         if args.max_size is not None and total > args.max_size:
             console.print("The rest is spared: a series' latest trusted result or a job uses it.")

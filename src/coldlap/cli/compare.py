@@ -34,14 +34,14 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> Reply:
     setting = setting_of(args)
-    question = question_of(
+    request = question_of(
         **setting.pop("rule"),
         **setting,
         **{key: getattr(args, key) for key in ("a", "b", *Labels.model_fields)},
         params_a=single(args.set_a),
         params_b=single(args.set_b),
     )
-    found = run_compare(Lab.open(args.lab), Home.open(), question)
+    found = run_compare(Lab.open(args.lab), Home.open(), request)
 
     def render(console: Console) -> None:
         if args.format == "markdown":

@@ -12,7 +12,7 @@ from coldlap.cli.requests import add_export_arguments, options
 from coldlap.cli.showing import show_rows
 from coldlap.core.errors import CannotExportError, ProgramError
 from coldlap.core.program import Program
-from coldlap.core.words import mebibytes
+from coldlap.core.words import megabytes
 from coldlap.export.copies import copy_out, require_folder
 from coldlap.steps.export import export
 from coldlap.store.home import Home
@@ -65,7 +65,7 @@ def _row(program: Program) -> dict[str, str]:
     sqnr_db, share = program.check.sqnr_db, program.check.delegated_share
     return program.model_dump(include={"model", "config"}) | {
         "weights": program.weights,
-        "size": mebibytes(program.bytes),
+        "size": megabytes(program.bytes),
         "quality": program.describe_quality() or "-",
         "SQNR": "-" if sqnr_db is None else f"{sqnr_db:.0f} dB",
         "delegated": "-" if share is None else f"{share:.0%}",

@@ -50,7 +50,7 @@ class KilledError(ProgramError):
     """The runner got SIGKILL, as when memory runs out. It is the program's fault if it recurs."""
 
 
-def is_worth_another_try(error: Exception) -> bool:
+def is_worth_another_try(error: BaseException) -> bool:
     return isinstance(error, DeviceError | KilledError) and not isinstance(error, LastingError)
 
 

@@ -62,9 +62,7 @@ class Pool(Spec):
     @property
     def runners(self) -> tuple[str, ...]:
         """Those that it can start. A job gets the first that suits its runtime and its model."""
-        return (
-            ("xctest",) if self.platform == "ios" else ("native", "executor_runner", "llama_main")
-        )
+        return ("native", "executor_runner", "llama_main")
 
     @property
     def clock_mode(self) -> ClockMode:

@@ -37,8 +37,8 @@ def with_interval(estimate: Estimate, unit: str = "") -> str:
     return f"{middle} ({figure(estimate.low)}–{figure(estimate.high)})"
 
 
-def mebibytes(size: float) -> str:
-    return f"{figure(size / 2**10)} KiB" if 0 < size < 2**17 else f"{figure(size / 2**20)} MiB"
+def megabytes(size: float) -> str:
+    return f"{figure(size / 1e3)} kB" if 0 < size < 1e5 else f"{figure(size / 1e6)} MB"
 
 
 def counted(number: int, noun: str) -> str:

@@ -64,9 +64,7 @@ class Measurement:
         the workload that failed as its `slot`.
         """
         retrying = Retrying(
-            retry=retry_if_exception(
-                lambda e: isinstance(e, Exception) and is_worth_another_try(e)
-            ),
+            retry=retry_if_exception(is_worth_another_try),
             stop=stop_after_attempt(self.driver.attempts),
             before_sleep=self._start_afresh,
             reraise=True,

@@ -6,7 +6,7 @@ from coldlap.core.errors import CannotExportError, InputError, ProgramError
 from coldlap.core.job import Export
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
-from coldlap.core.words import mebibytes, span
+from coldlap.core.words import megabytes, span
 from coldlap.export import cache, sharing
 from coldlap.export.judge import fault_in
 from coldlap.export.key import key_of
@@ -82,6 +82,6 @@ def _make(home: Home, order: Export, key: str) -> Program:
             )
         program = cache.add(home, program, folder)
     log.info(
-        "%s is ready: %s in %s", order.title, mebibytes(program.bytes), span(program.export_s or 0)
+        "%s is ready: %s in %s", order.title, megabytes(program.bytes), span(program.export_s or 0)
     )
     return program

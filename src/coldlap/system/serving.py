@@ -49,7 +49,7 @@ class Served:
 def peak_mb() -> float:
     """The most memory that this process has had."""
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
+    return peak / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
 
 
 def in_brief(error: Exception) -> str:

@@ -103,6 +103,10 @@ class Settings(AndroidPool):
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(more_laps=False, costly_batches=True, paid=True)
 
+    @property
+    def runners(self) -> tuple[str, ...]:
+        return ("xctest",) if self.platform == "ios" else super().runners
+
 
 class FromAddedBundle(Settings):
     """For the doctor: an iPhone pool that runs its build as it would run the second of two."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.core.words import mebibytes
+from coldlap.core.words import megabytes
 from coldlap.pools.device_farm.answers import Upload
 from coldlap.pools.device_farm.client import Client
 from coldlap.pools.device_farm.transfer import send
@@ -35,7 +35,7 @@ def upload(client: Client, project: str, file: UploadFile) -> str:
         if old.name == name and old.status == "SUCCEEDED" and fresh:
             return old.arn
     if size_bytes > 2**20:
-        log.info("Uploading %s to Device Farm", mebibytes(size_bytes))
+        log.info("Uploading %s to Device Farm", megabytes(size_bytes))
     with TemporaryDirectory(prefix="coldlap-") as scratch:
         file.write(path := Path(scratch, name))
         return _processed(client, client.retrying(lambda: _put(client, project, file.type, path)))

@@ -35,3 +35,7 @@ class Settings(Pool):
     @property
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(costly_batches=True)
+
+    @property
+    def runners(self) -> tuple[str, ...]:
+        return ("xctest",)

@@ -69,7 +69,7 @@ class _Lap:
             "samples_ns": self._samples_ns,
             "queued_ns": self._queued_ns,
             "first_token_ns": self._first_token_ns,
-            "peak_memory_bytes": round(growth_mb * 2**20),
+            "peak_memory_bytes": round(growth_mb * 1e6),
             "cpu_ns": process_time_ns(),
             "threads": read_back and read_back(),
         }

@@ -7,7 +7,7 @@ from coldlap.core.finding import Finding, assumption
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Lease
 from coldlap.core.unit import UnitStatus
-from coldlap.core.words import mebibytes
+from coldlap.core.words import megabytes
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.shell.attached.settings import AttachedPool
 from coldlap.pools.shell.attached.staging import Staging
@@ -60,7 +60,7 @@ def _check_usable(pool: AttachedPool, shell: Shell, seen: UnitStatus) -> Iterato
     yield Finding(
         subject=f"{seen.id} storage",
         status="ok" if enough else "warning",
-        detail=f"{mebibytes(free_bytes)} free.{'' if enough else ' Free some space on it.'}",
+        detail=f"{megabytes(free_bytes)} free.{'' if enough else ' Free some space on it.'}",
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError
-from coldlap.core.words import mebibytes
+from coldlap.core.words import megabytes
 from coldlap.pools.shell.attached.settings import AttachedPool
 from coldlap.pools.shell.attached.transport import Shell
 from coldlap.pools.shell.files import DeviceFile
@@ -80,8 +80,8 @@ class Staging:
                 evicted.append(each.path)
         if free_bytes < needed_bytes:
             raise DeviceError(
-                f"The {self._pool.noun} is full: {mebibytes(needed_bytes)} are needed, "
-                f"keep_free_mb included, and at most {mebibytes(free_bytes)} can be had. "
+                f"The {self._pool.noun} is full: {megabytes(needed_bytes)} are needed, "
+                f"keep_free_mb included, and at most {megabytes(free_bytes)} can be had. "
                 "Free some space on it."
             )
         return evicted
