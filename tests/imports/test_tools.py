@@ -107,6 +107,7 @@ TORCHBENCH = {
         "net_b0-eval_latency": 12.5,
         "net_b0-eval_iter_latencies": [12, 12.5, 14],
         "net_b0-eval_throughput": 80,
+        "test_eval[tiny-net-cuda-eager]_latency": 4.5,
         "model=big, test=train, device=cuda, bs=8, extra_args=[], metric=latencies": 70,
         "model=odd, test=train, device=cuda, bs=8, extra_args=[], metric=latencies": "skip",
     },
@@ -136,13 +137,22 @@ def test_google_benchmark_gives_the_median_repetition_in_its_own_unit(load):
 @pytest.mark.parametrize(
     "text",
     [
-        'name,iterations,real_time,cpu_time,time_unit\n"BM_a_mean",3,9,8,us\n"BM_a_median",3,7,6,us\n',
+        'name,iterations,real_time,cpu_time,time_unit\n"BM_a_mean",3,9,8,us\n'
+        '"BM_a_median",3,7,6,us\n"BM_a_stddev",3,1,1,us\n',
         "Benchmark      Time      CPU   Iterations\n-----\nBM_a     7.00 us    6.00 us    100\n",
     ],
 )
 def test_google_benchmarks_csv_and_console_output_read_alike(load, text):
     _, (result,) = load(text)
     assert (result.model, figures(result)) == ("BM_a", {"latency_ms": 0.007, "cpu_time_ms": 0.006})
+
+
+def test_a_benchmark_whose_name_ends_like_an_aggregate_is_its_own(load):
+    rows = "BM_pool_mean  2 us  2 us  9\nBM_pool_median  5 us  5 us  9\nBM_b  0.000 s  0.000 s  9\n"
+    done, results = load(f"Benchmark  Time  CPU  Iterations\n{rows}")
+    latencies = {each.model: figures(each)["latency_ms"] for each in results}
+    assert latencies == {"BM_pool_mean": 0.002, "BM_pool_median": 0.005}
+    assert done.skipped[0].reason.startswith("BM_b took 0")
 
 
 def test_a_tools_csv_reads_the_same_after_a_spreadsheet_saved_it(load):
@@ -166,6 +176,12 @@ def test_pytest_benchmark_gives_seconds_as_milliseconds_with_the_commit(load):
     _, (result,) = load(json.dumps(PYTEST))
     assert figures(result) == {"latency_ms": 2, "mean_ms": 3, "min_ms": 1, "max_ms": 6}
     assert (result.pool, result.commit, result.ended_at) == ("big_cpu", "ab12cd34", NINE)
+
+
+def test_pytest_benchmarks_csv_is_in_seconds_too(load):
+    header = "name,param:n,min,max,mean,stddev,median,iqr,outliers,ops,rounds,iterations"
+    _, (result,) = load(f"{header}\ntest_net[8],8,1e-03,0.006,0.003,0,0.002,0,1;2,333,9,1\n")
+    assert (result.model, result.params, figures(result)["latency_ms"]) == ("test_net[8]", {}, 2)
 
 
 def test_hyperfines_runs_are_laps_and_a_failed_run_is_a_failure(load):
@@ -213,6 +229,8 @@ def test_torchbench_gives_a_result_for_each_model_dated_by_the_files_name(load):
     assert figures(net) == {"latency_ms": 12.5, "throughput_per_s": 80}
     assert (net.commit, net.ended_at, net.params) == ("ab" * 20, NINE, {})
     assert big.params == {"test": "train", "device": "cuda", "batch": 8}
+    nightly = by_model(results)["tiny-net"]
+    assert (figures(nightly), nightly.params) == ({"latency_ms": 4.5}, {"device": "cuda"})
     assert "'skip', which is no number" in done.skipped[0].reason
 
 

@@ -22,7 +22,8 @@ _CONSOLE_RUN = re.compile(
     r"[num]?s +\d+|ERROR OCCURRED: '(?P<error_message>.*)')",
     re.MULTILINE,
 )
-_AGGREGATE = re.compile(r"_(mean|median|stddev|cv|BigO|RMS)$")
+_AGGREGATES = ("mean", "median", "stddev", "cv")
+_COMPLEXITY = ("BigO", "RMS")
 _NO_COUNTER = re.compile(
     r"(run_|aggregate_)?name|.*_index|repetitions|threads|iterations|(real|cpu)_time|label"
 )
@@ -66,11 +67,15 @@ def _reports(source: Source) -> Iterator[tuple[int | None, dict[str, Any], Itera
 def _by_benchmark(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
     """Each benchmark's repetitions under "", and their aggregates under their names."""
     found: dict[str, dict[str, list[Run]]] = {}
+    runs = list(runs)
+    names = {run.get("name") for run in runs}
     for run in runs:
         name, kind = run.get("run_name"), run.get("aggregate_name", "")
         if not name:
-            suffix = _AGGREGATE.search(run["name"])
-            name, kind = _AGGREGATE.sub("", run["name"]), suffix[1] if suffix else ""
+            name, _, kind = run["name"].rpartition("_")
+            # `BM_reduce_mean` may be a benchmark. A mean of repetitions has their deviation too.
+            if not (kind in _COMPLEXITY or (kind in _AGGREGATES and f"{name}_stddev" in names)):
+                name, kind = run["name"], ""
         if kind in ("", "mean", "median"):
             found.setdefault(str(name), {}).setdefault(kind, []).append(run)
     return found
@@ -83,6 +88,8 @@ def _draft(runs: list[Run], are_repetitions: bool) -> Draft:
         if run.get("skipped"):
             raise BadRowError(f"was skipped: {run.get('skip_message')}")
     times_ms = [_ms(run, "real_time") for run in runs]
+    if not median(times_ms):
+        raise BadRowError("took 0 in its unit; give it a finer Unit(), or import the JSON")
     draft = Draft(samples_ms=times_ms if are_repetitions else ())
     draft.metrics["latency_ms"] = median(times_ms)
     draft.metrics["cpu_time_ms"] = median(_ms(run, "cpu_time") for run in runs)

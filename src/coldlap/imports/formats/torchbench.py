@@ -13,6 +13,9 @@ from coldlap.imports.numbers import is_number
 from coldlap.imports.source import Source
 
 _SHORT = re.compile(r"(?P<model>.+)-(?P<test>eval|train)_(?P<metric>.+)")
+_NIGHTLY = re.compile(
+    r"test_(?P<test>eval|train)\[(?P<model>.+)-(?P<device>\w+)-(?P<mode>\w+)\]_(?P<metric>.+)"
+)
 _LONG = re.compile(
     r"model=(?P<model>.*), test=(?P<test>.*), device=(?P<device>.*), bs=(?P<batch>.*), "
     r"extra_args=(?P<args>.*), metric=(?P<metric>.*)"
@@ -52,13 +55,13 @@ def read(source: Source) -> Iterator[Draft]:
 def _drafts(source: Source, line: int, report: dict[str, Any]) -> Iterator[Draft]:
     drafts: dict[object, Draft] = {}
     for key, value in report["metrics"].items():
-        found = _LONG.fullmatch(key) or _SHORT.fullmatch(key)
+        found = _LONG.fullmatch(key) or _NIGHTLY.fullmatch(key) or _SHORT.fullmatch(key)
         parts = found.groupdict() if found else {"model": str(report["name"]), "metric": key}
         model, metric = parts.pop("model"), parts.pop("metric")
         params: Params = {
             name: int(text) if text.isdecimal() else text
             for name, text in parts.items()
-            if text not in ("None", "[]", "eval")
+            if text not in ("None", "[]", "eval", "eager")
         }
         draft = Draft({"model": model}, params=params, line=line)
         draft, name = (
