@@ -12,11 +12,13 @@ from coldlap.core.pool import Platform
 
 class Config(Spec):
     name: Name
+    """What commands call it. The default is the file's name."""
     description: str = ""
+    """A line for `coldlap models`."""
     recipe: str | None = None
-    """One of the entry points in `coldlap.recipes`."""
+    """`xnnpack`, `vulkan`, `coreml`, `language` or a plugin's. Give this or `function`."""
     function: Function | None = None
-    """The user's own recipe."""
+    """Your own function that lowers the model."""
     settings: dict[str, Any] = {}
     """The keyword arguments of the recipe or function."""
     files: tuple[Path, ...] = ()
@@ -26,10 +28,11 @@ class Config(Spec):
     operators: tuple[str, ...] = ()
     """The operators that a runtime must have besides ExecuTorch's standard and quantized ones."""
     platforms: tuple[Platform, ...] | None = Field(None, min_length=1)
+    """Pools of other platforms are skipped."""
     toolchain: str | None = None
-    """A Python package that it needs and that not every machine has."""
+    """A Python package without which it is skipped. Its version goes into the cache key."""
     min_sqnr_db: float = 6
-    """Below this the program is taken to be broken. It is no measure of accuracy."""
+    """A program that agrees less with the eager model fails its check. It is no quality target."""
 
     @model_validator(mode="after")
     def _one_way_to_export(self) -> Self:

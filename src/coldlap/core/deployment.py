@@ -10,8 +10,11 @@ from coldlap.core.words import seconds_in
 
 class Schedule(Spec):
     every: str | None = None
+    """A period such as `2h`. Give this or `cron`."""
     cron: str | None = None
+    """A cron expression such as `0 3 * * *`."""
     timezone: str = "UTC"
+    """The time zone of the schedule."""
 
     @field_validator("every")
     @classmethod
@@ -29,10 +32,14 @@ class Schedule(Spec):
 
 class Deployment(Spec):
     name: str = Field(pattern=r"^[\w.-]+$")
+    """What commands call it. The default is the file's name."""
     description: str = ""
+    """The text that Prefect shows for it."""
     flow: str = Field("benchmark", pattern=r"^\w+$")
-    """Both the file in `flows/` and the function in it."""
+    """The name of a file in `flows/`, and of the function in it."""
     schedule: Schedule | None = None
+    """Without one, it runs only on demand."""
     paused: bool = False
+    """Whether the schedule is switched off."""
     parameters: dict[str, Any] = {}
-    """The defaults of a scheduled run and of a manual one alike."""
+    """The flow's arguments, for scheduled runs and as the defaults of manual ones."""

@@ -34,29 +34,43 @@ class Shape(Spec):
     """A Llama-style decoder, in the keys of Meta's `params.json`."""
 
     dim: PositiveInt
+    """The width of the model."""
     hidden_dim: PositiveInt
+    """The width of its feed-forward blocks."""
     n_layers: PositiveInt
+    """The number of layers."""
     n_heads: PositiveInt
+    """The number of attention heads."""
     n_kv_heads: PositiveInt
+    """The number of key and value heads."""
     vocab_size: PositiveInt
+    """The number of tokens."""
     head_dim: PositiveInt | None = None
+    """The width of a head, where it is not `dim` over `n_heads`."""
     norm_eps: PositiveFloat = 1e-5
+    """The epsilon of its norms."""
     rope_theta: PositiveFloat = 500_000
+    """The base of its rotary embedding."""
 
 
 class Language(Spec):
     """A language model for ExecuTorch's own LLM export."""
 
     architecture: Literal["llama3_2", "smollm2", "qwen3"]
+    """The family of the model."""
     repository: str | None = None
+    """Its id on Hugging Face."""
     revision: str = "main"
+    """The branch or commit of that repository."""
     gated: bool = False
     """Whether the repository needs a Hugging Face token."""
     folder: Path | None = None
-    """Read in place of the repository when set."""
+    """A folder with the checkpoint, which is read in place of the repository."""
     shape: Shape
     context: PositiveInt = 2048
+    """The most tokens that the program can hold."""
     prompt: str = "The capital of France is"
+    """The text with which the export is checked."""
     expect: str | None = None
     """Text that pretrained weights must write after the prompt."""
 
@@ -65,10 +79,15 @@ class Source(Spec):
     """Where a model comes from: exactly one of these."""
 
     torchvision: str | None = None
+    """The name of a torchvision model."""
     timm: str | None = None
+    """The id of a timm model. It needs the `hub` extra."""
     huggingface: str | None = None
+    """The id of a Transformers model. It needs the `hub` extra."""
     function: str | None = Field(None, pattern=r"^.+\.py:\w+$")
+    """`FILE.py:NAME` of a function or class that builds the module."""
     pte: Path | None = None
+    """A program that is already exported."""
     language: Language | None = None
 
     @model_validator(mode="after")
@@ -86,6 +105,7 @@ class Input(Spec):
     shape: tuple[PositiveInt | str, ...]
     """Sizes, or the names of parameters."""
     dtype: Dtype = "float32"
+    """The type of its elements."""
     high: PositiveInt = 2
     """Example integers lie below this."""
 
@@ -105,44 +125,58 @@ class Range(Spec):
 
 class Data(Spec):
     calibration: Samples = None
+    """Samples for static quantization: a function, or a folder with one file for each."""
     evaluation: Samples = None
+    """Samples on which quality is measured, given in the same way."""
 
 
 class Needs(Spec):
     memory_gb: PositiveFloat | None = None
+    """Pools whose devices have less memory are skipped."""
     export_memory_gb: PositiveFloat | None = None
+    """The export is refused while less memory than this is free."""
     platforms: tuple[Platform, ...] | None = Field(None, min_length=1)
+    """Pools of other platforms are skipped."""
     os_version: dict[Platform, str] = {}
-    """The least version on each platform."""
+    """The least version on each platform, as in `{android: 12}`."""
 
 
 class Model(Spec):
     name: Name
+    """What commands call it. The default is the file's name."""
     aliases: tuple[Name, ...] = ()
+    """Other names for it."""
     description: str = ""
+    """A line for `coldlap models`."""
     source: Source
     tokenizer: Path | None = None
     """Makes a `pte` source a language model."""
     weights: Weights = "unknown"
+    """Required, except for a `pte`. Each has its own series, and neither is ever a fallback."""
     inputs: tuple[Input, ...] | None = Field(None, min_length=1)
+    """The model's inputs, in order."""
     dynamic: dict[str, Range] = {}
-    """The sizes in `inputs` that one program takes all of, so that a sweep needs one export."""
+    """Sizes in `inputs` that stay open in the program, as in `{tokens: {min: 2, max: 128}}`."""
     data: Data = Data()
+    """Functions get those of `params` that they name."""
     quality: Literal["top1", "cosine", "sqnr"] | Function = "sqnr"
+    """How each evaluation sample is scored."""
     files: tuple[Path, ...] = ()
     """What a function reads, such as its weights. They go into the cache key."""
     configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
-    """The first is the default. For a `pte` source it is only a label."""
+    """Required, and the first is the default. For a `pte` source it is only a label."""
     params: dict[str, Value] = {}
     """What `--set` may change, with the defaults."""
     needs: Needs = Needs()
+    """What a pool or the exporting machine must have."""
     require: tuple[RequirementText, ...] = ()
     """Limits such as `p90_ms<20`. A scheduled run alerts when one breaks."""
     min_sqnr_db: float | None = None
-    """In place of the config's own floor."""
+    """Replaces the config's `min_sqnr_db`."""
     min_device_sqnr_db: float | Literal["off"] = 6.0
     """How closely a device's outputs must agree with the host's."""
     export_timeout_s: PositiveFloat = 1800
+    """An export that takes longer is ended."""
 
     @field_validator("quality", mode="before")
     @classmethod

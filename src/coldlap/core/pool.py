@@ -16,7 +16,9 @@ class Sampling(Spec):
     """How many laps a job takes."""
 
     min_laps: PositiveInt = 6
+    """The least laps of a job. Device Farm takes just this many."""
     max_laps: PositiveInt = 30
+    """The most laps of a job."""
     precision: float = Field(0.02, gt=0, lt=1)
     """Stop once half the interval is at most this share of the median."""
     trust_within: PositiveFloat = 0.25
@@ -39,21 +41,28 @@ class Pool(Spec):
     """The `module:class` that reserves its devices, a `coldlap.pools.base.Driver`."""
 
     name: Name
+    """What commands call it. The default is the file's name."""
     kind: str
+    """How its devices are reached: `host`, `adb`, `ssh`, `device_farm`, `iphone` or a plugin's."""
     description: str = ""
+    """A line for listings."""
     platform: Platform
+    """What its devices run."""
     runtime: Name
     """The runtime of a job that names none."""
     runner: Name | None = None
-    """The runner of every job, where the one that suits the runtime is not wanted."""
+    """The runner of every job. By default it is the one that suits the runtime."""
     threads: PositiveInt = 4
     """The thread count of a job that sets none."""
     memory_gb: PositiveFloat | None = None
+    """The memory of its devices. A model that needs more is skipped."""
     os_version: str | None = None
-    """With `memory_gb`, what the plan holds against a model's needs."""
+    """The OS version of its devices. A model that needs a later one is skipped."""
     sampling: Sampling = Sampling()
     lap_timeout_s: PositiveFloat = 600
+    """A lap that takes longer counts as hung, and is ended."""
     wait_timeout_s: PositiveFloat = 3600
+    """How long a job waits for a device, and then in Device Farm's queue."""
 
     @property
     def abilities(self) -> PoolAbilities:

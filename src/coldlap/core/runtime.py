@@ -40,32 +40,45 @@ class RuntimeSpec(Spec):
     """Where a runtime comes from, as its file in the lab says: exactly one source."""
 
     name: Name
+    """What commands call it. The default is the file's name."""
     description: str = ""
+    """A note for readers."""
     release: str | None = None
     """A version of ExecuTorch, or `latest` for the newest that pip finds at each run."""
     index: Url | None = None
     """Where pip looks for the release, in place of its usual index."""
     wheel: Url | Path | None = Field(None, union_mode="left_to_right")
+    """The path or URL of an ExecuTorch wheel. `{architecture}` becomes `aarch64` or `x86_64`."""
     compiler: str | None = None
     """A GCC that compiles the runner for a release or wheel, in place of a fetched one."""
     runner: Name | None = None
+    """The runner that the build holds, such as `native` or a plugin's."""
     python: Path | None = None
     """The interpreter of an environment with ExecuTorch, for the host."""
     folder: Path | None = None
+    """A folder that holds the build. Each run uses what is in it then."""
     archive: Path | None = None
+    """A zip or tar file that holds the build."""
     url: Url | None = None
+    """The address of such an archive. It needs `sha256` or `sha256_url`."""
     sha256: str | None = Field(None, pattern=r"^[0-9a-fA-F]{64}$")
+    """The checksum that the wheel, archive or download must have."""
     sha256_url: Url | None = None
-    """Where the checksum is published, for a URL whose content moves on."""
+    """Where `sha256sum`'s output is published, for a URL whose content changes."""
     repository: str | None = None
+    """A git repository to build from. It needs `build`."""
     branch: str = "main"
+    """The branch of the repository to follow."""
     refs: tuple[str, ...] = ()
-    """Patterns of the other branches, tags and pull requests that a run may have built."""
+    """Patterns of the other branches, tags and pull requests that a run may ask to build."""
     build: str | None = None
-    """A shell command that builds a checkout of the repository into `$COLDLAP_OUT`."""
+    """A shell command that builds the commit `$COLDLAP_COMMIT` into `$COLDLAP_OUT`."""
     build_timeout_s: PositiveFloat = 3600
+    """A build that takes longer is ended."""
     commit: str | None = None
+    """Pins a repository, or states the commit of a build that has no `commit.txt`."""
     export_python: Path | None = None
+    """The interpreter that exports programs for this runtime. The default is coldlap's own."""
 
     @property
     def from_wheel(self) -> bool:

@@ -18,22 +18,28 @@ class Cooldown(Spec):
     default_max_c: ClassVar[float] = 33
 
     max_c: Celsius | None = None
-    """No lap starts above this."""
+    """No lap starts above this. The default is 33, or 36.5 on a phone with locked clocks."""
     above_idle_c: PositiveFloat | None = None
-    """Nor further than this above the unit's own idle level."""
+    """No lap starts further than this above the device's idle level. Given alone, it replaces
+    `max_c`. iPhones and Device Farm do not take it."""
     hot_c: Celsius = 37
-    """A lap that ends above this is marked. Recent Pixels cap their CPUs from 37 °C, silently."""
+    """A lap that ends above this is marked, since recent Pixels silently cap their CPUs from 37 °C.
+    Locked clocks make it 38.5. Setting it or `above_idle_c` drops both defaults for locked
+    clocks."""
     max_thermal_status: int = Field(0, ge=0, le=6)
+    """The highest thermal status at which a lap counts, on Android's scale of 0 to 6."""
     min_battery_percent: float = Field(20, ge=0, le=100)
+    """Below this, a job waits for a phone that charges and passes over one that does not."""
     min_rest_s: NonNegativeFloat = 0
-    """Between one lease and the next."""
+    """The least rest between one lease and the next."""
     blind_rest_s: NonNegativeFloat = 60
-    """Before each lap, on a device whose sensors give nothing."""
+    """The rest before each lap on a device whose temperature cannot be read."""
     max_wait_s: PositiveFloat = 900
-    """For cooling between two laps."""
+    """The longest wait for cooling between two laps. Then the job moves to another device."""
     settle_s: PositiveFloat = 180
-    """A resting unit that has stood at one temperature this long is at its idle level."""
+    """A resting device that stays within 0.3 °C for this long is at its idle level."""
     poll_s: float = Field(2, ge=0.05, le=60)
+    """The time between readings while a lap waits."""
 
     @model_validator(mode="after")
     def _leaves_room(self) -> Self:

@@ -10,9 +10,9 @@ _MAX_DOUBLINGS = 4
 
 class HealthRules(Spec):
     max_failures: PositiveInt = 3
-    """Faults of the lab in a row that set a unit aside."""
+    """After this many faults of the lab in a row, a device is set aside."""
     set_aside_s: PositiveFloat = 600
-    """After this it may take one job. If that fails too, the time doubles."""
+    """After this it may take one job. Each further failure doubles the time, up to 16 times."""
 
     def after_failure(self, health: Health, reason: str, at: float) -> Health:
         failures = health.failures + 1

@@ -13,7 +13,9 @@ class Address(Spec):
     """What is left out is taken from the environment, as adb itself would."""
 
     host: str | None = None
+    """The adb server's host. coldlap never starts a server or runs `adb connect`."""
     port: int | None = Field(None, ge=1, le=65535)
+    """The adb server's port."""
 
 
 class Selector(Spec):
@@ -22,7 +24,7 @@ class Selector(Spec):
     serials: tuple[str, ...] | None = Field(None, min_length=1)
     """The phone's own serial number, or its name in `adb devices`."""
     properties: dict[str, str] = Field(default_factory=dict)
-    """As `getprop` prints them."""
+    """Values that `getprop` must print, as in `{ro.product.model: Pixel 8}`."""
 
     @field_validator("properties", mode="before")
     @classmethod

@@ -21,12 +21,15 @@ class OverBudgetError(LastingError):
 
 class Budget(Spec):
     minutes_per_run: NonNegativeFloat = 120
-    """For all the jobs of one coldlap run on this pool."""
+    """The cap for all the jobs of one coldlap run on this pool, or for one comparison."""
     minutes_per_day: NonNegativeFloat = 240
+    """The cap for this pool from midnight UTC, across all machines that share the store."""
     lap_minutes: PositiveFloat = Field(1.5, le=_ROOM_MINUTES)
     """What a lap is expected to take, cooling included."""
     language_lap_minutes: PositiveFloat = Field(3, le=_ROOM_MINUTES)
+    """The same for a language model."""
     usd_per_minute: NonNegativeFloat = 0.17
+    """The price, which is used only for estimates."""
 
     def minutes_a_lap(self, *, language: bool) -> float:
         return self.language_lap_minutes if language else self.lap_minutes

@@ -21,12 +21,15 @@ class Select(Spec):
     """Which phones of the fleet. All that is given has to hold."""
 
     pool: str | None = None
-    """A Device Farm device pool, by name or ARN."""
+    """A Device Farm device pool, by name or ARN. A job runs on one member, not on each."""
     model: str | None = None
+    """A model's whole name, with or without its maker. The selection must leave one model."""
     os: str | None = None
-    """Such as "17", which takes 17.4.1 too."""
+    """Such as "17", which takes 17.4.1 too. Among public phones the newest in service is used."""
     instance: str | None = Field(None, pattern=r"^arn:aws:devicefarm:.*:deviceinstance:")
+    """One private device, by its ARN."""
     label: str | None = None
+    """The private devices that have this label."""
 
     @model_validator(mode="after")
     def _names_phones(self) -> Self:
@@ -42,21 +45,31 @@ class Settings(AndroidPool):
 
     platform: Literal["android", "ios"]  # type: ignore[assignment]
     fleet: Literal["public", "private"]
+    """AWS's shared phones, or your own. A pool's name keeps to the fleet on which it first ran."""
     select: Select
     project: str | None = None
+    """The project's name or ARN. The default is `$COLDLAP_FARM_PROJECT`."""
     profile: str | None = None
     """An AWS profile, in place of the usual search for credentials."""
     budget: Budget = Budget()
+    """Caps and estimates, in device minutes."""
     unmetered: bool = False
-    """Whether to use slots that the account has bought."""
+    """Whether to use slots that the account has bought. Without it, runs are metered."""
     parallel: int = Field(1, ge=1, le=5)
+    """How many jobs of one run go at once, up to 5."""
     cooldown: AbsoluteCooldown = Cooldown()
     apk: Path | None = None
+    """An app to install. It is never started."""
     test_type: str | None = Field(None, pattern=r"^APPIUM_(WEB_)?(NODE|PYTHON|RUBY|JAVA_\w+)$")
+    """How Device Farm checks the package; no Appium runs. The default is `APPIUM_WEB_NODE`, or
+    `APPIUM_NODE` with an app."""
     package_files: Path | None = None
-    """A folder whose files join the test package, for a test type that requires some."""
+    """A folder to add to the test package, such as the `wheelhouse/`, `tests/` and
+    `requirements.txt` that `APPIUM_PYTHON` requires."""
     test_host: str | None = Field(None, pattern=r"^\w+$")
+    """Pins a test host, such as `macos_tahoe`. By default AWS picks one that suits the phone."""
     poll_s: PositiveFloat = 15
+    """The time between checks on a run."""
     resume_within_s: NonNegativeFloat = 900
     """How long a run whose process died may go on, so that a resume can attach to it."""
 

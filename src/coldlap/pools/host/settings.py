@@ -19,14 +19,15 @@ class Settings(Pool):
     threads: PositiveInt = 1
     sampling: Sampling = Sampling(budget_s=3)
     warmup_s: NonNegativeFloat = 0.05
+    """The least time for which a lap warms up."""
     lap_s: NonNegativeFloat = 0.15
-    """The least time that a lap warms up, and that it is timed."""
+    """The least time for which a lap is timed. It takes at least three iterations."""
     cores: tuple[NonNegativeInt, ...] | None = None
-    """Where laps may run; they take the last ones. Left out, wherever coldlap may."""
+    """The cores that laps may use, from the last. The default is all that coldlap has."""
     max_other_cores: PositiveFloat | None = None
     """Mark a lap during which other processes kept more cores than this busy."""
     forks: bool = sys.platform == "linux"
-    """Whether laps are forked, which is unsafe on macOS, or each import the runtime anew."""
+    """Whether laps fork from a process that has imported the runtime. It is off except on Linux."""
 
     @property
     def abilities(self) -> PoolAbilities:

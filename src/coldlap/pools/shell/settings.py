@@ -24,10 +24,12 @@ class Clocks(Spec):
     mode: ClockMode = "free"
     """`locked` needs root. `fixed` is Android's own fixed performance mode."""
     percent: int = Field(50, ge=1, le=100)
-    """Each cluster is locked at its lowest frequency that reaches this share of its highest."""
+    """Each cluster is locked at its lowest frequency that reaches this share of its highest. A
+    change moves every figure, so rename the pool too."""
     cores: Literal["big", "all"] = "big"
+    """`big` keeps the runner off the slowest cluster, if the others have enough cores."""
     stop_thermal_daemons: bool = False
-    """Switches off part of the phone's protection against overheating while laps run."""
+    """Stops `thermal-engine` during laps, which is part of the protection against overheating."""
 
     @model_validator(mode="before")
     @classmethod
@@ -50,12 +52,15 @@ class ShellPool(Pool):
     home_umask: ClassVar[str] = "0"
 
     root: bool = False
-    """Whether laps run as root. A device that does not grant it is then refused."""
+    """Whether laps run as root, by `su` or `adb root` on a phone and by `sudo -n` on a board. A
+    device that does not grant it is refused."""
     cooldown: Cooldown = Cooldown()
     clocks: Clocks = Clocks()
+    """`clocks: locked` is short for `clocks: {mode: locked}`."""
     iterations: PositiveInt = 50
+    """The timed executions in a lap. A language model's lap times one generation."""
     warmup: NonNegativeInt = 10
-    """With `iterations`, the executions in a lap of any program but a language model."""
+    """The executions before those. A language model's lap warms up with one generation."""
     lap_s: NonNegativeFloat = 0
     """The least time for which a lap is timed, where the runner can be told that."""
     turns_s: PositiveFloat = 1

@@ -31,10 +31,11 @@ class BoardCooldown(Cooldown):
     default_max_c: ClassVar[float] = 65
 
     max_c: CpuCelsius | None = None
+    """No lap starts above this. The default is 65."""
     hot_c: CpuCelsius = 80
-    """Where a Raspberry Pi's firmware begins to throttle, which Linux does not show."""
+    """A lap that ends above this is marked. A Raspberry Pi silently throttles from 80 °C."""
     blind_rest_s: NonNegativeFloat = 0
-    """What has no sensor is mostly a virtual machine, which no rest would cool."""
+    """The rest before each lap on a board with no sensor, which is usually a virtual machine."""
 
 
 class BoardClocks(Clocks):
@@ -53,13 +54,14 @@ class Settings(AttachedPool):
     platform: Literal["linux"] = "linux"
     runtime: Name = INSTALLED
     hosts: tuple[str, ...] = Field(min_length=1)
-    """Names as OpenSSH knows them."""
+    """Names as OpenSSH knows them. Two names for one board count once."""
     ssh_config: Path | None = None
     """Read in place of the user's own ~/.ssh/config."""
     architecture: Architecture | None = None
-    """Left out, the boards are asked."""
+    """All boards of a pool must have the same. By default they are asked."""
     folder: str = ".cache"
-    """On the board, from the user's home. coldlap keeps to a folder of its own inside it."""
+    """Where `coldlap-laps` is made, from the user's home. It must allow programs to run, and no two
+    boards may share it."""
     threads: PositiveInt = 1
     sampling: Sampling = Sampling(budget_s=60)
     iterations: PositiveInt = 10
