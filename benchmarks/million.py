@@ -12,23 +12,28 @@ from sqlalchemy import delete, insert, select, update
 
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Span
+from coldlap.core.job import Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import UnitStatus
 from coldlap.store import schema, units
+from coldlap.store.choices import save_choice
+from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series, points_of
-from coldlap.store.verdicts import changes
+from coldlap.store.verdicts import changes, save_comparison
 from coldlap.store.watches import Watch, replace_watches
 from coldlap.verdicts.figures import metrics_of
 from tests.support.results import a_lap, a_result
+from tests.web.story import a_choice, a_profile, compared, measured
 
 POOLS, UNITS_A_POOL = 5, 4
 LONG_MODEL = "long"
 """The one series that holds a tenth of all results. A thousand others share the rest."""
 _EVERY_S, _READING_S = 7200, 10
 _BATCH = 20_000
+_RESULTS_A_RUN, _RESULTS_AN_ANSWER, _INSTANCES = 10, 5000, 500
 
 rng = random.Random(1)
 
@@ -44,6 +49,7 @@ def fill(home, count):
         with home.db.write() as connection:
             _insert(connection, schema.results, batch)
             _insert(connection, schema.leases, list(map(_lease, batch)))
+            _insert(connection, schema.runs, list(map(_run, batch[::_RESULTS_A_RUN])))
         last |= {row["series"]: row for row in batch}
         last_trusted |= {row["series"]: row for row in batch if row["trusted"]}
     with home.db.write() as connection:
@@ -57,6 +63,7 @@ def fill(home, count):
             )
         _add_units(connection)
     _add_changes(home.db)
+    _add_answers(home, 1 + count // _RESULTS_AN_ANSWER)
 
 
 def _insert(connection, table, rows):
@@ -112,6 +119,24 @@ def _lease(row):
     at = row["ended_at"]
     held = {"started_at": at - 30, "expires_at": at, "ended_at": at}
     return held | {"device": row["device"], "holder": row["id"], "by_hand": False}
+
+
+def _run(row):
+    """Prefect ran them all, so the list of those that it did not has to rule out each."""
+    request = Request(models=["model0"]).model_dump(mode="json")
+    return {"id": row["id"], "request": request, "started_at": row["ended_at"], "url": "http://x"}
+
+
+def _add_answers(home, count):
+    """So many choices, comparisons and profiles of two sides."""
+    result = measured(0)
+    profile = a_profile("model0", result.unit)
+    side = profile.b.but(instances=profile.instances * (_INSTANCES // len(profile.instances)))
+    profile, comparison = profile.but(**dict(side), b=side), compared(home, result, "model0")
+    for number in range(count):
+        save_choice(home.db, a_choice("model0", result.unit).but(id=f"choice{number}"))
+        save_profile(home.db, profile.but(id=f"profile{number}"))
+        save_comparison(home.db, comparison.but(id=f"comparison{number}"))
 
 
 def _add_units(connection):

@@ -6,6 +6,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from coldlap.core.change import Change, Difference, Span
+from coldlap.core.choice import Candidate, Choice, PoolChoice
 from coldlap.core.comparison import Comparison, Pair, Side, StoppingRule
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions
@@ -17,6 +18,7 @@ from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import Reading, UnitStatus
 from coldlap.store import leases, units, waiters
+from coldlap.store.choices import save_choice
 from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.store.verdicts import amend_change, save_comparison
@@ -85,12 +87,13 @@ def tell(home, name="mv3"):
         measured(3, 9, **named | {"runtime": name}),
     ]
     save_results(home.db, [*before, *after, *others])
-    comparison = _compared(home, after[0], name)
+    comparison = compared(home, after[0], name)
     evidence = {"comparison": comparison.id, "confirmation": comparison.headline, "note": name}
     evidence["differences"] = (Difference(what=name, before=name, after=name),)
     change = store_change(home, before[-1], after[0], **evidence)
     _farm(home, name, warm)
     save_profile(home.db, a_profile(name, unit))
+    save_choice(home.db, a_choice(name, unit))
     first, series = after[0], after[0].series
     pages = [
         *("/", "/changes", "/results", "/compare", "/sweeps", "/farm"),
@@ -98,11 +101,12 @@ def tell(home, name="mv3"):
         *(f"/series/{series}", f"/sweeps/{series}", f"/changes/{change.id}"),
         *(f"/results/{each.id}" for each in (first, *others[:2])),
         *(f"/comparisons/{comparison.id}", "/profiles", "/profiles/profiled"),
+        *("/runs", "/runs/profiled", "/runs/chosen", "/choices/chosen"),
     ]
     return SimpleNamespace(change=change, first=first, series=series, pages=pages, failed=others[1])
 
 
-def _compared(home, result, name):
+def compared(home, result, name):
     workload = Workload(program=result.program, build=result.build, params=result.params)
     pair = Pair(a={"latency_ms": 10}, b={"latency_ms": 11}, ratios={"latency_ms": 1.1})
     pairs = [*[pair] * 9, pair.but(marks=(name,))]
@@ -142,6 +146,19 @@ def a_profile(name, device):
     grown = OperatorChange(name=name, delegated=False, a_ms=7, b_ms=7, ms=0, verdict="unsure")
     about = {"id": "profiled", "pool": name, "device": device, "ended_at": now(), "laps": 6}
     return Profile(**dict(side), **about, b=side, changes=[grown])
+
+
+def a_choice(name, device):
+    about = {"model": name, "params": {}, "pool": name, "program": PROGRAM, "laps": 6}
+    size = {"size_mb": Estimate(median=1)}
+    best, other = (
+        Candidate(name=config, config=config, metrics=around(ms) | size, **about)
+        for config, ms in ((name, 10), ("other", 30))
+    )
+    said = {"best": best, "answer": f"Ship {name}."}
+    aim = {"metric": "latency_ms", "speed": "latency_ms", "margin": 0.02, "require": ()}
+    raced = {"candidates": [best, other], "pools": [PoolChoice(pool=name, device=device, **said)]}
+    return Choice(id="chosen", model=name, ended_at=now(), **said, **aim, **raced)
 
 
 def _farm(home, name, conditions):

@@ -65,7 +65,7 @@ def test_csv_has_every_result_once_no_formula_and_no_zero_for_a_failure(home, cl
 def test_the_api_only_reads_and_each_route_is_on_its_page_and_answers(home, client):
     story, page = tell(home), words(client.get("/api"))
     ids = {"series_id": story.series, "result_id": story.first.id, "comparison_id": "compared"}
-    ids["profile_id"] = "profiled"
+    ids |= {"profile_id": "profiled", "choice_id": "chosen"}
 
     for route, methods in client.get("/api/openapi.json").json()["paths"].items():
         assert methods.keys() == {"get"}

@@ -32,6 +32,11 @@ def test_two_commits_get_a_verdict_in_each_series_with_the_worst_first(rows):
     assert found[-1]["b"] is None
 
 
+def test_a_commit_that_was_measured_as_a_ref_is_held_against_one_of_main(rows):
+    (row,) = rows([measured(2, runtime="et"), measured(1, 11, NEW, runtime="et#pull/7/head")])
+    assert row["verdict"] == "slower"
+
+
 def test_a_slower_unit_is_not_taken_for_a_slower_commit(rows):
     (apart,) = rows([measured(9, 10, OLD, device="A"), measured(1, 12, NEW, device="B")])
     assert (apart["verdict"], apart["note"]) == ("unsure", "on different units")

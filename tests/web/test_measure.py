@@ -13,8 +13,8 @@ from coldlap.store import uploads
 from coldlap.store.home import Home
 from coldlap.store.results import save_results
 from coldlap.system.origins import CREDENTIALS
-from tests.web.reading import field_errors, hidden_fields, words
-from tests.web.story import measured
+from tests.web.reading import field_errors, hidden_fields, link, words
+from tests.web.story import measured, tell
 
 RUN = {"models": "mv3", "pools": "host"}
 
@@ -69,6 +69,13 @@ def test_a_profile_is_planned_for_one_side_or_two(lab, client):
 
     assert "The plan 1 job" in words(send(client, form, "profile"))
     assert "The plan 2 jobs" in words(send(client, form | {"b": "tiny:xnnpack_q8"}, "profile"))
+
+
+def test_a_choice_is_linked_from_the_list_of_runs_and_from_its_run(home, client):
+    tell(home)
+
+    assert link(client.get("/runs"), "mv3") == "/choices/chosen"
+    assert link(client.get("/runs/chosen"), "See every candidate") == "/choices/chosen"
 
 
 def test_uploaded_inputs_go_with_the_program(program, client):

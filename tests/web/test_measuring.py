@@ -83,6 +83,9 @@ def test_an_uploaded_program_gets_its_own_latency_and_a_comparison_with_another(
 
     expect(page.locator("#outcome h2")).to_contain_text(re.compile("large.pte .* against small"))
     expect(page.locator("#outcome tr", has_text="deciding")).to_contain_text("slower")
+    page.goto(f"{up.url}/runs")
+    page.get_by_role("link", name="See the comparison").first.click()
+    expect(page.locator("h1")).to_contain_text("slower")
     assert (page.errors, page.outside) == ([], [])
 
 
@@ -114,7 +117,7 @@ def test_a_slow_branch_is_built_and_called_slower_and_a_missing_commit_is_refuse
 def test_the_queue_says_who_asked_and_cancels_and_runs_lists_it_with_the_schedules(up, page):
     with up.db.write() as connection:
         lease = leases.grant(connection, up.phone.serial, Claim(holder="Kim"), 900, by_hand=True)
-    page.goto(f"{up.url}/measure?models=tiny&pools=phones&by=Ann")
+    page.goto(f"{up.url}/measure?kind=compare&a=tiny&b=tiny&pool=phones&by=Ann")
     run = start(page)
     expect(page.get_by_role("button", name="Cancel the run")).to_be_visible(**PATIENT)
 

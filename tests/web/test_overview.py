@@ -15,7 +15,7 @@ def test_every_page_answers_on_both_databases(any_home, client):
     story = tell(any_home)
     asked = [
         "/api",
-        "/runs",
+        *(f"/measure?kind={kind}" for kind in ("compare", "profile", "choose")),
         "/measure",
         "/metrics",
         "/?q=MV&pool=mv3",

@@ -1,7 +1,7 @@
 from datetime import timedelta
 
 from coldlap.core.inputs import InputType, OutputCheck
-from coldlap.core.job import Request
+from coldlap.core.job import Labels, Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Quality
 from coldlap.core.requirement import Check
@@ -10,12 +10,24 @@ from coldlap.store.runs import save_run
 from coldlap.web.charts.laps import MOST_SAMPLES
 from tests.support.results import NOON, a_lap, a_result
 from tests.web.reading import figure, link, words
-from tests.web.story import PROGRAM, around, failed, measured
+from tests.web.story import PROGRAM, around, compared, failed, measured, store_change
 
 
 def shown(home, client, result, **query):
     save_results(home.db, [result])
     return client.get(f"/results/{result.id}", params=query)
+
+
+def stored_everywhere(home, **fields):
+    """A result that is part of a sweep, and has another config to be compared with."""
+    results = [measured(1, params={"threads": n}, **fields) for n in (1, 2)]
+    save_results(home.db, [*results, measured(1, config="fp32", params={"threads": 1})])
+    return results[0]
+
+
+def pages_with(result):
+    own = (f"/results/{result.id}", f"/series/{result.series}", f"/sweeps/{result.series}")
+    return ("/", "/results", "/compare?by=config", f"/runs/{result.run}", *own)
 
 
 def two_laps():
@@ -84,15 +96,14 @@ def test_a_result_that_is_not_trusted_says_what_to_do(home, client):
 def test_quality_and_calibration_on_noise_stand_wherever_a_programs_figures_do(home, client):
     quality = Quality(metric="top1", value=0.58, low=0.4, high=0.7, samples=24)
     program = PROGRAM.but(quality=quality, calibration="noise")
-    results = [measured(1, program=program, params={"threads": n}) for n in (1, 2)]
-    save_results(home.db, [*results, measured(1, config="fp32", params={"threads": 1})])
-    one = results[0]
+    one = stored_everywhere(home, program=program)
+    change, comparison = store_change(home, one, one), compared(home, one, "mv3")
+    others = (f"/changes/{change.id}", f"/comparisons/{comparison.id}", f"/runs/{comparison.id}")
 
-    pages = ("/", "/results", "/compare?by=config", f"/results/{one.id}", f"/series/{one.series}")
-    for address in pages:
-        assert "top1 0.580 (0.400–0.700)" in words(client.get(address)), address
-    for address in (*pages, f"/sweeps/{one.series}"):
-        assert "calibrated on noise" in words(client.get(address)), address
+    for address in (*pages_with(one), *others):
+        said = words(client.get(address))
+        assert "top1 0.580 (0.400–0.700)" in said, address
+        assert "calibrated on noise" in said, address
 
 
 def test_it_names_the_method_inputs_and_runner_and_the_check_of_outputs(home, client):
@@ -104,18 +115,29 @@ def test_it_names_the_method_inputs_and_runner_and_the_check_of_outputs(home, cl
 
 
 def test_a_result_that_missed_the_pools_precision_is_rough(home, client):
-    for page in (shown(home, client, measured(1, precise=False)), client.get("/results")):
-        assert 'warn">rough<' in page.text
-        assert 'good">trusted<' not in page.text
+    rough = stored_everywhere(home, precise=False)
+
+    for address in pages_with(rough):
+        assert 'warn">rough<' in client.get(address).text, address
+    assert 'good">trusted<' not in client.get(f"/results/{rough.id}").text
 
 
 def test_a_broken_requirement_is_shown_with_its_figure(home, client):
     check = Check(requirement="latency_ms<5", estimate=around(10)["latency_ms"])
 
-    assert "latency_ms<5 is broken: latency_ms is 10" in words(
-        shown(home, client, measured(1, requirements=[check]))
-    )
-    assert "latency_ms<5 is broken" in words(client.get("/results"))
+    broken = stored_everywhere(home, requirements=[check])
+
+    assert "is broken: latency_ms is 10" in words(client.get(f"/results/{broken.id}"))
+    for address in pages_with(broken):
+        assert "latency_ms<5 is broken" in words(client.get(address)), address
+
+
+def test_a_labelled_commit_has_the_builds_own_beside_it(home, client):
+    one = stored_everywhere(home, labels=Labels(repo="me/app", commit="cc" * 20))
+    change = store_change(home, one, one)
+
+    for address in {*pages_with(one), "/changes", f"/changes/{change.id}"} - {f"/results/{one.id}"}:
+        assert "cccccccccc on a1a1a1a1a1" in words(client.get(address)), address
 
 
 def test_an_imported_result_offers_nothing_that_cannot_work(home, client):

@@ -66,7 +66,7 @@ def test_a_line_never_joins_two_builds(home, client):
 
     assert (lines["xnnpack_q8"]["y"], lines["another build"]["y"]) == ([None, 14], [13])
     assert "not like with like" in words(page)
-    assert "▲ commit a1a1a1a1a1, 9 h ago" in words(page)
+    assert "▲ commit a1a1a1a1a1 , 9 h ago" in words(page)
 
 
 def test_measuring_the_rest_asks_for_just_those_series(home):

@@ -7,6 +7,9 @@ from coldlap.core.base import Record
 automatic_retry = ContextVar("automatic_retry", default=False)
 """True inside a run that coldlap took up again by itself, which must not pay a second time."""
 
+current_run = ContextVar[str | None]("current_run", default=None)
+"""The run to cancel in order to stop this work. The queue and the leases link to it."""
+
 
 class Claim(Record):
     """Who wants a device."""
@@ -20,6 +23,10 @@ class Claim(Record):
     """Devices on which this job has already met a fault of the lab."""
     only: str | None = None
     """The one device that `doctor` wants to try, even if it is set aside."""
+
+    @property
+    def run_to_show(self) -> str | None:
+        return current_run.get() or self.run
 
     def avoiding(self, device: str | None) -> "Claim":
         return self.but(avoid=self.avoid | {device}) if device else self

@@ -17,8 +17,8 @@ from prefect.types import KeyValueLabels
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from coldlap.core.errors import ColdlapError, is_worth_another_try
-from coldlap.core.lease import automatic_retry
-from coldlap.orchestrate.environment import PROCESS_LABEL, RETRIED, SCHEDULED
+from coldlap.core.lease import automatic_retry, current_run
+from coldlap.orchestrate.environment import PART, PROCESS_LABEL, RETRIED, SCHEDULED
 from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -47,6 +47,9 @@ def this_run(resume: str | None = None) -> Iterator[str]:
     with ExitStack() as stack:
         if not stopping.is_set():
             stack.callback(stopping.clear)
+        # A resumed run has ended in Prefect. Only the one that resumes it can be cancelled.
+        going = str(flow_run.id) if flow_run and PART not in flow_run.tags else run
+        stack.callback(current_run.reset, current_run.set(going))
         if flow_run:
             logging.getLogger("coldlap").addHandler(_to_page)
             logging.getLogger("coldlap").setLevel(logging.INFO)

@@ -55,7 +55,7 @@ def profile(lab: Lab, home: Home, request: ProfileRequest, run: str | None = Non
         laps=len(laps[0]),
         b=b[0] if b else None,
         changes=tuple(profiles.changes_between(*traced)) if b else (),
-        notes=tuple(notes),
+        notes=(*_warnings(sides), *notes),
     )
     home.db.patiently(lambda: save_profile(home.db, found))
     return found
@@ -79,6 +79,10 @@ def plan_sides(
             )
         found.append((f"{name} {describe(own)}".strip(), job))
     return found
+
+
+def _warnings(sides: Sequence[Side]) -> list[str]:
+    return [f"{side.label}: {line}" for side in sides for line in side.workload.program.warnings]
 
 
 def _breakdown(side: Side, traced: Sequence[Traced], plain: Sequence[Lap]) -> Breakdown:

@@ -1,7 +1,7 @@
 """What the farm has been doing: its runs, its leases and its temperatures. Read-only."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
@@ -35,6 +35,19 @@ def newest_runs(db: Database, limit: int, offset: int, *, without_prefect: bool)
         query = query.where(runs.c.url.is_(None))
     with db.read() as connection:
         return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
+
+
+def answers_of(db: Database, ids: Collection[str]) -> dict[str, str]:
+    """For each of these runs that left one: `choice`, `profile` or `comparison`."""
+    queries = {
+        "choice": select(choices.c.id).where(choices.c.id.in_(ids)),
+        "profile": select(profiles.c.id).where(profiles.c.id.in_(ids)),
+        "comparison": select(comparisons.c.id).where(
+            comparisons.c.id.in_(ids), comparisons.c.process.is_(None)
+        ),
+    }
+    with db.read() as connection:
+        return {run: kind for kind, query in queries.items() for run in connection.scalars(query)}
 
 
 def is_known_run(db: Database, run: str) -> bool:

@@ -75,7 +75,7 @@ def _conditions(db: Database, wanted: Selection) -> Iterator[ColumnElement[bool]
         # Nearly all are measured, so that status must not draw SQLite to its index.
         yield _R.status + "" == "measured"
         if wanted.status != "measured":
-            yield _R.trusted == (wanted.status == "trusted")
+            yield _R.trusted if wanted.status == "trusted" else ~_R.trusted
     if wanted.hide_untrusted:
         yield or_(_R.trusted, _R.status != "measured")
     if wanted.since is not None:

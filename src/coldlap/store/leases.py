@@ -72,7 +72,8 @@ def grant(
         process=None if by_hand else this_process(),
         started_at=at,
         expires_at=at + duration_s,
-        **claim.model_dump(include={"holder", "job", "run"}),
+        **claim.model_dump(include={"holder", "job"}),
+        run=claim.run_to_show,
     )
     return Lease(**connection.execute(new.returning(leases)).mappings().one())
 

@@ -11,18 +11,22 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    column,
     text,
 )
 
 metadata = MetaData()
+
+_NO_URL, _UNTRUSTED = text("url IS NULL"), ~column("trusted", Boolean)
 
 runs = Table(
     "runs",
     metadata,
     Column("id", Text, primary_key=True),
     Column("request", JSON, nullable=False),
-    Column("started_at", Double, nullable=False),
+    Column("started_at", Double, nullable=False, index=True),
     Column("url", Text),
+    Index("ix_runs_no_url", "started_at", sqlite_where=_NO_URL, postgresql_where=_NO_URL),
 )
 
 # A job stays here until it has a result, so that one whose process died can still be given one.
@@ -64,6 +68,7 @@ results = Table(
     Index("ix_results_series", "series", "ended_at"),
     Index("ix_results_status", "status", "ended_at"),
     Index("ix_results_commit", "commit", "series", "ended_at"),
+    Index("ix_results_untrusted", "ended_at", sqlite_where=_UNTRUSTED, postgresql_where=_UNTRUSTED),
 )
 IN_TREND = results.c.other_branch.is_(None)
 """A result that is labelled with another branch than its series follows is no part of the trend."""

@@ -43,7 +43,8 @@ def join(connection: Connection, claim: Claim, head_start_s: float, ttl_s: float
         rank=at - head_start_s,
         expires_at=at + ttl_s,
         devices=[],
-        **claim.model_dump(include={"holder", "run", "scheduled"}),
+        **claim.model_dump(include={"holder", "scheduled"}),
+        run=claim.run_to_show,
     )
     waiter: int = connection.execute(new.returning(waiters.c.id)).scalar_one()
     return waiter

@@ -1,5 +1,6 @@
 """What every page works from: the store, the lab as its files stand now, and the farm."""
 
+from collections.abc import Iterable
 from typing import Annotated
 
 from fastapi import Depends, Request
@@ -10,6 +11,7 @@ from coldlap.core.profile import Profile
 from coldlap.core.result import Result
 from coldlap.core.series import Series
 from coldlap.lab.lab import FOLDERS, Lab
+from coldlap.store.browse import results_by_id
 from coldlap.store.catalog import find_series
 from coldlap.store.home import Home
 from coldlap.store.profiles import find_profile
@@ -49,6 +51,10 @@ class Site:
         return found(
             next((each for each in every if each.id == change_id), None), "change", change_id
         )
+
+    def firsts(self, changes: Iterable[Change]) -> dict[str, Result]:
+        """The result with which each change began, by its id."""
+        return results_by_id(self.db, (change.result for change in changes))
 
     def profile(self, profile_id: str) -> Profile:
         return found(find_profile(self.db, profile_id), "profile", profile_id)

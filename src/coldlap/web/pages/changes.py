@@ -28,10 +28,12 @@ def changes(
         if (show == "all" or change.status != "dismissed")
         and not (show == "open" and change.acknowledged_at)
     ]
+    shown = listed[offset_of(page) :][:PAGE_SIZE]
     return render(
         request,
         "changes.html",
-        changes=listed[offset_of(page) :][:PAGE_SIZE],
+        changes=shown,
+        firsts=site.firsts(shown),
         total=len(listed),
         search=found,
         paging=Paging(page, len(listed) > page * PAGE_SIZE),
@@ -47,4 +49,5 @@ def change_page(request: Request, site: Here, change_id: str) -> Response:
     chart = trend(points, change.metric, [mark] if mark else [])
     ends = points_by_id(site.db, (change.span.old, change.span.new))
     commits = [ends[each].commit for each in (change.span.old, change.span.new)]
-    return render(request, "change.html", change=change, chart=chart, commits=commits)
+    first = site.firsts([change]).get(change.result)
+    return render(request, "change.html", change=change, first=first, chart=chart, commits=commits)

@@ -23,10 +23,12 @@ def overview(
         site.db, wanted, offset_of(page), PAGE_SIZE, last_runtime=IMPORTED
     )
     changes = site.changes(search=False)
+    needs = attention(site.db, changes.changes)
     return render(
         request,
         "overview.html",
-        attention=attention(site.db, changes.changes),
+        attention=needs,
+        firsts=site.firsts(needs.changes),
         searched=changes.complete,
         groups=by_pool(latest(site.db, listed)),
         pools=catalog.names_of(site.db, "pool"),

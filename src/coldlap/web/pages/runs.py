@@ -5,9 +5,9 @@ from fastapi import APIRouter, HTTPException, Request, Response
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.orchestrate.logs import MOST_LINES, log_of
 from coldlap.orchestrate.runs import list_runs, list_schedules
-from coldlap.store.activity import is_known_run, newest_runs
+from coldlap.store.activity import answers_of, is_known_run, newest_runs
 from coldlap.store.browse import Selection, newest_results
-from coldlap.store.choices import find_choice
+from coldlap.store.choices import find_choice, newest_choices
 from coldlap.store.profiles import find_profile
 from coldlap.store.verdicts import find_comparison
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging
@@ -17,6 +17,7 @@ from coldlap.web.site import Here
 router = APIRouter()
 
 _RUNS_A_PAGE = 30
+_CHOICES = 5
 
 
 @router.get("/runs")
@@ -32,7 +33,9 @@ def runs_page(request: Request, site: Here, page: PageNumber = 1) -> Response:
         request,
         "runs.html",
         runs=runs[:_RUNS_A_PAGE],
+        answers=answers_of(site.db, [run.id for run in runs]),
         stored=stored[:_RUNS_A_PAGE],
+        choices=newest_choices(site.db, _CHOICES) if page == 1 else [],
         schedules=schedules,
         problem=problem,
         paging=Paging(page, max(len(runs), len(stored)) > _RUNS_A_PAGE),
@@ -51,8 +54,9 @@ def run_page(request: Request, site: Here, run: str, log: bool = False) -> Respo
         no_log, hopeless = str(error), isinstance(error, InputError)
     if hopeless and not is_stored:
         raise HTTPException(404, f"There is no run {run!r} in the store. {no_log}")
+    resumed = found and found.parameters.get("resume")
     # After the state, or a run that ends between the two would be shown without its results.
-    results = newest_results(site.db, Selection(run=run), PAGE_SIZE)
+    results = newest_results(site.db, Selection(run=str(resumed or run)), PAGE_SIZE)
     return render(
         request,
         "run.html",

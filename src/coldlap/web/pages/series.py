@@ -42,6 +42,7 @@ def series_page(
         series=series,
         trend=shown,
         last=last,
+        firsts=site.firsts(shown.changes),
         program=next((result.program for result in last if result.program), None),
         chart=shown.points and trend(shown.points, shown.metric, shown.marks, shown.units),
         older=shown.older_than and utc(shown.older_than).isoformat(),

@@ -37,7 +37,7 @@ def sweep_page(
 ) -> Response:
     series = site.series(series_id)
     sweep = sweep_of(site.db, series, Asked(over, lines, metric, per, bool(build)))
-    one_of_each = {cell.series.config: cell.point.id for cell in sweep.cells if cell.point}
+    results = results_by_id(site.db, (cell.point.id for cell in sweep.cells if cell.point))
     return render(
         request,
         "sweep.html",
@@ -45,5 +45,6 @@ def sweep_page(
         sweep=sweep,
         chart=sweep_figure(sweep),
         obstacle=obstacle(site.lab, series),
-        warnings=warnings_of(results_by_id(site.db, one_of_each.values()).values()),
+        results=results,
+        warnings=warnings_of(results.values()),
     )

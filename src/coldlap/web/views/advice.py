@@ -31,5 +31,5 @@ def next_step(result: Result) -> str | None:
 
 def warnings_of(results: Iterable[Result]) -> list[str]:
     """What must be said wherever the figures of these programs are shown, under each config."""
-    programs = {result.config: result.program for result in results if result.program}
-    return [f"{name}: {line}" for name, each in programs.items() for line in each.warnings]
+    lines = (f"{r.config}: {line}" for r in results if r.program for line in r.program.warnings)
+    return sorted(set(lines))

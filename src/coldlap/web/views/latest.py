@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from coldlap.core.metric import Estimate
-from coldlap.core.program import Program
 from coldlap.core.result import Result
 from coldlap.core.series import Series
 from coldlap.imports.draft import IMPORTED
@@ -21,7 +20,7 @@ class Latest(NamedTuple):
     metric: str
     value: Estimate | None
     """The last trusted one."""
-    program: Program | None
+    trusted: Result | None
     """The one behind the value."""
     last: Result
     spark: Sparkline
@@ -39,7 +38,7 @@ def latest(db: Database, listed: Sequence[Series]) -> list[Latest]:
             series,
             metrics[series.id],
             result.metrics.get(metrics[series.id]) if (result := trusted.get(series.id)) else None,
-            result.program if result else None,
+            result,
             results[series.last_result],
             sparkline(recent[series.id]),
         )

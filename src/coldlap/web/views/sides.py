@@ -163,6 +163,9 @@ def _series(db: Database, asked: Asked, name: str) -> list[Series]:
 
 
 def row_key(series: Series, by: By) -> tuple[str, ...]:
+    """A commit that was asked for as a ref shares its row with the runtime's own branch."""
+    if by == "commit":
+        series = series.model_copy(update={"runtime": series.runtime.partition("#")[0]})
     fields = (getattr(series, name) for name in _IDENTITY if name != by)
     return (*fields, str(sorted(series.params.items())))
 
