@@ -172,6 +172,7 @@ def changes(*, models: Names | None = None, pools: Names | None = None) -> "list
 
 
 def import_files(files: Names, *, params: Names | None = None) -> "Imported":
+    """Adds other tools' results to the store, as `coldlap import` does."""
     from coldlap.imports import files as importing
     from coldlap.imports.source import Hints
 

@@ -53,7 +53,7 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
 @pytest.mark.parametrize(
     ("forward", "expected"),
     [
-        ("return x * 1e-9", "The eager model is dead"),
+        ("return x * 1e-9", "output is within"),
         ("return x.no_such_thing", "(tiny.py:4)"),
     ],
     ids=["dead", "bug"],

@@ -95,5 +95,5 @@ def test_a_package_adds_an_importer_by_an_entry_point(load, monkeypatch):
     done, (result,) = load("TIMED net 2.5\n")
     assert (done.files[0].format, result.metrics["latency_ms"].median) == ("timer", 2.5)
     monkeypatch.setitem(IMPORTERS._entries, "twin", [EntryPoint("twin", "timer", "")])
-    with pytest.raises(InputError, match=r"marks of timer and twin\. Choose one with --format"):
+    with pytest.raises(InputError, match=r"could be timer or twin\. Choose one with --format"):
         load("TIMED net 2.5\n")

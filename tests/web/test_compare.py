@@ -79,8 +79,8 @@ def test_the_page_opens_on_the_last_two_commits_and_names_a_wrong_one(home, clie
     assert dict(page.url.params) == {"a": OLD, "b": NEW}, "the address must keep its meaning"
     assert dict(client.get("/compare?a=a1a1").url.params) == {"a": "a1a1", "b": NEW}
     assert "No other commit has a series in common" in words(client.get("/compare?a=cc00"))
-    assert "More than one starts so" in words(client.get("/compare?a=a1&b=b2"))
-    assert "'zz' names no one commit" in words(client.get("/compare?a=zz&b=b2"))
+    assert "Several start like that" in words(client.get("/compare?a=a1&b=b2"))
+    assert "'zz' matches no single commit" in words(client.get("/compare?a=zz&b=b2"))
 
 
 def test_configs_from_different_builds_get_no_ratio_but_that_of_a_build_they_share(home, client):

@@ -87,7 +87,7 @@ def test_a_result_that_is_not_trusted_says_what_to_do(home, client):
         (measured(1, trusted=False, laps=two_laps()), "Let the device cool"),
         (measured(1, trusted=False), "with more laps"),
         (failed(1, fault="lab"), "coldlap doctor --pool pixels"),
-        (failed(1, fault="program"), "Mend the model"),
+        (failed(1, fault="program"), "Fix the model"),
     ):
         assert advice in words(shown(home, client, result)).partition("What to do.")[2]
     assert "Laps 2 run, 1 counted" in words(shown(home, client, measured(1, laps=two_laps())))

@@ -11,8 +11,12 @@ from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("ids", nargs="+", action=Names, metavar="CHANGE", help="a change's id")
-    parser.add_argument("--by", metavar="NAME", help="default: your user name")
+    parser.add_argument(
+        "ids", nargs="+", action=Names, metavar="CHANGE", help="an id from `coldlap changes`"
+    )
+    parser.add_argument(
+        "--by", metavar="NAME", help="who acknowledges it (default: your user name)"
+    )
     parser.add_argument("--note", metavar="TEXT", help="why it is accepted, or what is being done")
     parser.add_argument("--undo", action="store_true", help="take the acknowledgement back")
 

@@ -17,15 +17,23 @@ from coldlap.verdicts.gate import Gate
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", nargs="?", metavar="MODEL", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
-    add("--runtime", "--runtimes", action=Names, metavar="OLDEST,…,NEWEST", help="of the lab")
-    add("--commits", metavar="OLD..NEW", help="in the repository of the runtime")
     add(
-        "--build", metavar="COMMAND", help="builds a commit into $COLDLAP_OUT (default: its file's)"
+        "--runtime",
+        "--runtimes",
+        action=Names,
+        metavar="OLDEST,…,NEWEST",
+        help="search these runtimes",
     )
-    add("--change", metavar="ID", help="the stored programs and runtimes around a change")
+    add("--commits", metavar="OLD..NEW", help="search these commits of the runtime's repository")
+    add(
+        "--build",
+        metavar="COMMAND",
+        help="a command that builds a commit into $COLDLAP_OUT (default: the runtime's own)",
+    )
+    add("--change", metavar="ID", help="search the stored programs and runtimes around this change")
     add_comparison_arguments(parser)
-    add("--format", choices=("table", "markdown"), default="table")
-    add("--fail-if-slower", action="store_true", help="exit with 3 if a slow one is found")
+    add("--format", choices=("table", "markdown"), default="table", help="how to print it")
+    add("--fail-if-slower", action="store_true", help="exit with 3 if it finds a slower one")
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -16,9 +16,25 @@ from coldlap.store.home import Home
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("action", nargs="?", choices=("list", "prune"), default="list")
-    add("--older-than", type=span_s, metavar="SPAN", help="prune what was not used for, say, 30d")
-    add("--max-size", type=size_bytes, metavar="SIZE", help="prune the oldest down to, say, 20GB")
+    add(
+        "action",
+        nargs="?",
+        choices=("list", "prune"),
+        default="list",
+        help="what to do (default: list)",
+    )
+    add(
+        "--older-than",
+        type=span_s,
+        metavar="SPAN",
+        help="prune programs unused for this long, as in 30d",
+    )
+    add(
+        "--max-size",
+        type=size_bytes,
+        metavar="SIZE",
+        help="prune the oldest until the cache is this small, as in 20GB",
+    )
     add("--dry-run", action="store_true", help="only say what would be pruned")
 
 
@@ -52,6 +68,8 @@ def execute(args: argparse.Namespace) -> Reply:
             f"{counted(len(left), 'program')}, {megabytes(total)}, in {home.path / 'programs'}"
         )
         if args.max_size is not None and total > args.max_size:
-            console.print("The rest is spared: a series' latest trusted result or a job uses it.")
+            console.print(
+                "The rest is kept, since a running job or a series' latest trusted result uses it."
+            )
 
     return Reply({"programs": left, "removed": removed, "bytes": total}, render)

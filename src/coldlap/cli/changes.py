@@ -16,12 +16,21 @@ from coldlap.verdicts.gate import Gate
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--model", action=Names, metavar="NAME")
-    add("--pool", action=Names, metavar="NAME")
+    add("--model", action=Names, metavar="NAME", help="only these models")
+    add("--pool", action=Names, metavar="NAME", help="only these pools")
     add("--confirm", action="store_true", help="measure suspected changes again, old against new")
-    add("--all", action="store_true", help="also those that did not hold when measured again")
-    add("--fail-if-slower", action="store_true", help="exit with 3 if a regression is open")
-    add("--series", type=Path, metavar="FILE.csv", help="read a file's value column, not the store")
+    add("--all", action="store_true", help="also list changes that vanished when measured again")
+    add(
+        "--fail-if-slower",
+        action="store_true",
+        help="exit with 3 if a confirmed regression is not acknowledged",
+    )
+    add(
+        "--series",
+        type=Path,
+        metavar="FILE.csv",
+        help="search this file's value column instead of the store",
+    )
     spelling_arguments(parser)
 
 

@@ -21,15 +21,48 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "models", nargs="+", action=Names, metavar="MODEL", help="a model of the lab, or .pte files"
     )
-    add("--config", dest="configs", action=Names, metavar="NAME", help="default: all that it lists")
-    add("--set", action="append", default=[], metavar="KEY=A,B", help="try each, as in threads=1,2")
-    add("--pool", dest="pools", action=Names, metavar="NAME", help="default: host")
+    add(
+        "--config",
+        dest="configs",
+        action=Names,
+        metavar="NAME",
+        help="the configs to try (default: all that the model lists)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=A,B",
+        help="try each value with each config, as in threads=1,2",
+    )
+    add(
+        "--pool",
+        dest="pools",
+        action=Names,
+        metavar="NAME",
+        help="the pool of devices to measure on (default: host, which is this machine)",
+    )
     add_requirement_arguments(parser)
-    add("--metric", help="what to be best at (default: latency, or a language model's decode rate)")
+    add(
+        "--metric", help="the metric to optimize, or quality (default: latency, or the decode rate)"
+    )
     add("--margin", type=share, help="the least lead that matters (default: 2%%)")
-    add("--budget", type=seconds, metavar="SECONDS", help="default: 60 on the host, else 3600")
-    add("--runtime", metavar="NAME", help="the build of ExecuTorch (default: the pool's)")
-    add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
+    add(
+        "--budget",
+        type=seconds,
+        metavar="SECONDS",
+        help="the most time to race before the final rounds (default: 60 on the host, else 3600)",
+    )
+    add(
+        "--runtime",
+        metavar="NAME",
+        help="the build of ExecuTorch: a release or a runtime of the lab (default: the pool's)",
+    )
+    add(
+        "--weights",
+        choices=("pretrained", "seeded"),
+        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
+    )
     add("--tokenizer", metavar="FILE", help="run .pte files as language models")
     add_input_arguments(parser)
     add("--html", type=Path, metavar="FILE", help="write the answer as a page that opens offline")

@@ -19,17 +19,21 @@ from coldlap.verdicts.gate import Gate
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
-    add("b", metavar="B", help="the same; the ratio is B over A")
+    add("b", metavar="B", help="the second side, written like A; the ratio is B over A")
     add_comparison_arguments(parser)
     for side in "ab":
         add(
-            f"--set-{side}", action="append", default=[], metavar="KEY=VALUE", help="one side alone"
+            f"--set-{side}",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=f"set a parameter for side {side.upper()} only",
         )
     for label in Labels.model_fields:
-        add(f"--{label}", help="a label for the comparison")
-    add("--format", choices=("table", "markdown"), default="table")
+        add(f"--{label}", help=f"label the comparison with this {label}, for reports")
+    add("--format", choices=("table", "markdown"), default="table", help="how to print it")
     add("--fail-if-slower", action="store_true", help="exit with 3 if the verdict is slower")
-    add("--fail-if-unsure", action="store_true", help="exit with 3 if there is no verdict")
+    add("--fail-if-unsure", action="store_true", help="exit with 3 if the verdict is unsure")
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -12,15 +12,48 @@ from coldlap.core.errors import InputError
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--pool", default="host", metavar="NAME", help="default: host")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in threads=2")
-    add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
+    add(
+        "--pool",
+        default="host",
+        metavar="NAME",
+        help="the pool of devices to measure on (default: host, which is this machine)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="set a parameter, as in threads=2",
+    )
+    add(
+        "--weights",
+        choices=("pretrained", "seeded"),
+        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
+    )
     add("--tokenizer", metavar="FILE", help="run .pte files as language models")
     add_input_arguments(parser)
-    add("--margin", type=share, default=MARGIN, help="the least change that matters (default: 1%%)")
-    add("--budget", type=seconds, metavar="SECONDS", help="default: 30 on the host, else 1800")
-    add("--pairs", type=pairs, metavar="N", help="a fixed number, in place of stopping early")
-    add("--metric", help="the one that decides (default: latency or token rates)")
+    add(
+        "--margin",
+        type=share,
+        default=MARGIN,
+        help="the least change that matters, as in 2%% or 0.02 (default: 1%%)",
+    )
+    add(
+        "--budget",
+        type=seconds,
+        metavar="SECONDS",
+        help="the most time to spend, cooling included (default: 30 on the host, else 1800)",
+    )
+    add(
+        "--pairs",
+        type=pairs,
+        metavar="N",
+        help="measure exactly this many pairs, at least 6 (default: stop at a verdict)",
+    )
+    add(
+        "--metric",
+        help="the metric that decides (default: latency, or a language model's token rates)",
+    )
 
 
 def setting_of(args: argparse.Namespace) -> dict[str, Any]:
@@ -35,7 +68,7 @@ def single(settings: list[str]) -> dict[str, str]:
     for key, values in found.items():
         if len(values) > 1:
             raise InputError(
-                f"A comparison takes one value of {key}. To hold two against each other, write "
+                f"A comparison takes one value of {key}. To compare two values, write "
                 f"compare A A --set-a {key}={values[0]} --set-b {key}={values[1]}."
             )
     return {key: values[0] for key, values in found.items()}

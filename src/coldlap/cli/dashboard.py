@@ -14,8 +14,14 @@ from coldlap.system.origins import require_safe_address
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--port", type=int, default=4201, help="default: 4201")
-    parser.add_argument("--host", default="127.0.0.1", help="any but loopback needs credentials")
+    parser.add_argument(
+        "--port", type=int, default=4201, help="the port to listen on (default: 4201)"
+    )
+    parser.add_argument(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; beyond loopback, set PREFECT_SERVER_API_AUTH_STRING",
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -19,8 +19,15 @@ _MAX_DUMPSYS_BYTES = 2**26
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--pool", action=Names, metavar="NAME", help="check these pools in depth")
-    parser.add_argument("--spend", action="store_true", help="let it make a short paid run there")
-    parser.add_argument("--dumpsys", type=Path, metavar="FILE", help="read saved dumpsys output")
+    parser.add_argument(
+        "--spend", action="store_true", help="allow a short paid run on those pools"
+    )
+    parser.add_argument(
+        "--dumpsys",
+        type=Path,
+        metavar="FILE",
+        help="show what coldlap reads from saved `adb shell dumpsys` output",
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

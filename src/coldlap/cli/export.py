@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("models", nargs="+", action=Names, metavar="MODEL")
+    add("models", nargs="+", action=Names, metavar="MODEL", help="a model of the lab")
     add_export_arguments(parser)
     add("--out", type=Path, metavar="DIR", help="copy the files that `run` measures to this folder")
 

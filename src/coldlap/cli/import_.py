@@ -42,7 +42,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--format",
         metavar="NAME",
-        help=f"read the files as this format, not by their marks: {', '.join(sorted(IMPORTERS))}",
+        help=f"use this format instead of detecting it: {', '.join(sorted(IMPORTERS))}",
     )
     for name in ("model", "config", "pool"):
         add(f"--{name}", help=f"the {name} of every result in these files")

@@ -11,7 +11,12 @@ from coldlap.lab.copy import copy_lab
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("folder", nargs="?", metavar="DIR", help="default: the working folder")
+    parser.add_argument(
+        "folder",
+        nargs="?",
+        metavar="DIR",
+        help="where to put the lab (default: the working folder)",
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -23,18 +23,43 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
     add("b", metavar="B", nargs="?", help="a second side, to see what grew and shrank from A")
-    add("--pool", default="host", metavar="NAME", help="default: host")
-    add("--set", action="append", default=[], metavar="KEY=VALUE", help="as in threads=2")
+    add(
+        "--pool",
+        default="host",
+        metavar="NAME",
+        help="the pool of devices to measure on (default: host, which is this machine)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="set a parameter, as in threads=2",
+    )
     for side in "ab":
         add(
-            f"--set-{side}", action="append", default=[], metavar="KEY=VALUE", help="one side alone"
+            f"--set-{side}",
+            action="append",
+            default=[],
+            metavar="KEY=VALUE",
+            help=f"set a parameter for side {side.upper()} only",
         )
-    add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
+    add(
+        "--weights",
+        choices=("pretrained", "seeded"),
+        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
+    )
     add("--tokenizer", metavar="FILE", help="run .pte files as language models")
     add_input_arguments(parser)
     add("--laps", type=positive, metavar="N", help=f"traced laps of each side (default: {LAPS})")
-    add("--top", type=positive, default=SHOWN, metavar="N", help=f"rows a table (default: {SHOWN})")
-    add("--format", choices=("table", "markdown"), default="table")
+    add(
+        "--top",
+        type=positive,
+        default=SHOWN,
+        metavar="N",
+        help=f"rows in each table (default: {SHOWN})",
+    )
+    add("--format", choices=("table", "markdown"), default="table", help="how to print it")
     add("--trace", type=Path, metavar="FILE", help="also write a trace that Perfetto opens")
 
 

@@ -8,8 +8,10 @@ from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("device", help="as `coldlap devices` names it")
-    parser.add_argument("--force", action="store_true", help="even from a running job")
+    parser.add_argument("device", help="a device's name in `coldlap devices`")
+    parser.add_argument(
+        "--force", action="store_true", help="take the device even from a running job"
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -15,11 +15,21 @@ from coldlap.verdicts.gate import Gate
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     scope = parser.add_mutually_exclusive_group().add_argument
-    scope("--since", type=span_s, default=DAY_S, metavar="SPAN", help="such as 7d (default: 1d)")
-    scope("--run", dest="head", metavar="ID", help="one run")
-    scope("--commit", dest="head", metavar="HASH", help="all that has this commit")
+    scope(
+        "--since",
+        type=span_s,
+        default=DAY_S,
+        metavar="SPAN",
+        help="report on this span, as in 7d (default: 1d)",
+    )
+    scope("--run", dest="head", metavar="ID", help="report on this run")
+    scope("--commit", dest="head", metavar="HASH", help="report on everything that has this commit")
     add = parser.add_argument
-    add("--base", metavar="RUN|COMMIT", help="what to hold it against (default: what came before)")
+    add(
+        "--base",
+        metavar="RUN|COMMIT",
+        help="what to compare with (default: the run or week before)",
+    )
     add("--fail-if-slower", action="store_true", help="exit with 3 if anything is confirmed slower")
     add_requirement_arguments(parser)
 

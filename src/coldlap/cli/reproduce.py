@@ -17,7 +17,11 @@ _OVERLAP = {True: "overlap", False: "do not overlap", None: "unknown"}
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("result", metavar="RESULT", help="an id from `coldlap results`")
-    parser.add_argument("--pool", metavar="NAME", help="default: the one that measured it")
+    parser.add_argument(
+        "--pool",
+        metavar="NAME",
+        help="another pool of the same platform (default: the original one)",
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

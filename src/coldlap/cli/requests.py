@@ -26,23 +26,49 @@ _INPUT_KEYS = ("method", "inputs")
 def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add(
-        "--config", dest="configs", action=Names, metavar="NAME", help="default: each model's first"
+        "--config",
+        dest="configs",
+        action=Names,
+        metavar="NAME",
+        help="how to export (default: each model's first config)",
     )
-    add("--runtime", metavar="NAME", help="the build of ExecuTorch (default: the pool's)")
-    add("--weights", choices=("pretrained", "seeded"), help="default: what the model's file says")
-    add("--set", action="append", default=[], metavar="KEY=A,B", help="sweep, as in threads=1,2")
+    add(
+        "--runtime",
+        metavar="NAME",
+        help="the build of ExecuTorch: a release or a runtime of the lab (default: the pool's)",
+    )
+    add(
+        "--weights",
+        choices=("pretrained", "seeded"),
+        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
+    )
+    add(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=A,B",
+        help="use each value of a parameter, as in threads=1,2",
+    )
 
 
 def add_input_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--method", metavar="NAME", help="default: forward, or else each method that takes inputs")
-    add("--inputs", metavar="FILE", help="a .npz, .safetensors or .pt file (default: the model's)")
+    add(
+        "--method",
+        metavar="NAME",
+        help="the method to measure (default: forward, or else each one that takes inputs)",
+    )
+    add(
+        "--inputs",
+        metavar="FILE",
+        help="feed the tensors in this .npz, .npy, .safetensors or .pt file (default: the model's)",
+    )
     add(
         "--shape",
         action="append",
         default=[],
         metavar="INDEX=2x64,8x64",
-        help="the shapes of a dynamic input, counted from 0",
+        help="measure a dynamic input at these shapes; the first input's index is 0",
     )
 
 
@@ -50,11 +76,22 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_arguments(parser)
     add = parser.add_argument
     add_input_arguments(parser)
-    add("--pool", dest="pools", action=Names, metavar="NAME", help="default: host")
-    add("--laps", type=positive, metavar="N", help="a fixed number of laps")
+    add(
+        "--pool",
+        dest="pools",
+        action=Names,
+        metavar="NAME",
+        help="the pool of devices to measure on (default: host, which is this machine)",
+    )
+    add(
+        "--laps",
+        type=positive,
+        metavar="N",
+        help="take exactly this many laps, each a fresh process (default: until precise enough)",
+    )
     add("--ref", help="build the runtime at this branch, commit or pull/NUMBER/head")
     for label in ("repo", "branch", "commit"):
-        add(f"--{label}", help="a label for the results and their v3 records")
+        add(f"--{label}", help=f"label the results with this {label}; it builds nothing")
 
 
 def options(args: argparse.Namespace) -> dict[str, Any]:

@@ -9,10 +9,10 @@ def add_requirement_arguments(parser: argparse.ArgumentParser) -> None:
         action="append",
         default=[],
         metavar="LIMIT",
-        help="such as 'p90_ms<20' or 'quality>=0.9'; repeatable; exit with 3 if one is broken",
+        help="exit with 3 unless this holds, as in 'p90_ms<20' or 'quality>=0.9'; repeatable",
     )
     parser.add_argument(
         "--fail-if-unsure",
         action="store_true",
-        help="also exit with 3 if an interval leaves the answer open",
+        help="also exit with 3 if a requirement's limit lies within the interval",
     )

@@ -14,13 +14,23 @@ from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("device", nargs="?", help="one unit (default: any of the pool)")
-    parser.add_argument("--pool", help="default: the one in which the device was last seen")
     parser.add_argument(
-        "--for", dest="duration_s", metavar="SPAN", type=span_s, default="1h", help="default: 1h"
+        "device", nargs="?", help="the device to reserve (default: any of the pool)"
+    )
+    parser.add_argument("--pool", help="its pool (default: the one in which it was last seen)")
+    parser.add_argument(
+        "--for",
+        dest="duration_s",
+        metavar="SPAN",
+        type=span_s,
+        default="1h",
+        help="how long to keep it (default: 1h)",
     )
     parser.add_argument(
-        "--wait", metavar="SPAN", type=span_s, help="at most (default: the pool's wait_timeout_s)"
+        "--wait",
+        metavar="SPAN",
+        type=span_s,
+        help="how long to wait for it (default: the pool's wait_timeout_s)",
     )
     parser.add_argument("--holder", help="the name that others see (default: yours)")
 

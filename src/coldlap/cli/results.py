@@ -24,10 +24,15 @@ _SHOWN = 50
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("ids", nargs="*", action=Names, metavar="ID", help="these results, with their notes")
-    add("--model", action=Names, metavar="NAME")
-    add("--pool", action=Names, metavar="NAME")
-    add("--since", type=moment, metavar="WHEN", help="a date (UTC), or a span such as 7d")
+    add("ids", nargs="*", action=Names, metavar="ID", help="show these results, with their notes")
+    add("--model", action=Names, metavar="NAME", help="only these models")
+    add("--pool", action=Names, metavar="NAME", help="only these pools")
+    add(
+        "--since",
+        type=moment,
+        metavar="WHEN",
+        help="only results since this date (UTC), or in a span such as 7d",
+    )
     add(
         "--limit",
         type=positive,
@@ -35,7 +40,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help=f"the newest N (default: all; {_SHOWN} in a table)",
     )
     add("--ratio", metavar="METRIC/METRIC", help="the geometric mean of one metric over another")
-    add("--format", choices=("table", "csv", "json", "markdown"), default="table")
+    add(
+        "--format",
+        choices=("table", "csv", "json", "markdown"),
+        default="table",
+        help="how to print them",
+    )
 
 
 def moment(text: str) -> datetime:

@@ -28,7 +28,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_run_arguments(parser)
     add_requirement_arguments(parser)
     add("--tokenizer", metavar="FILE", help="run a .pte file as a language model")
-    add("--dry-run", action="store_true", help="print the plan, and do nothing")
+    add("--dry-run", action="store_true", help="print the plan and its cost, and measure nothing")
     add("--resume", metavar="RUN", help="measure what an earlier run still lacks")
 
 

@@ -60,7 +60,8 @@ def show_results(console: Console, results: Sequence[Result], *, dated: bool = F
     if needed and not dated:
         counts = " and ".join(f"{name} needs {count}" for name, count in needed.items())
         console.print(
-            f"Too few samples a lap for a tail: {counts}. A --require on it takes enough.",
+            f"Laps had too few samples for these percentiles: {counts}. "
+            "A --require on one makes them take enough.",
             style="dim",
             soft_wrap=True,
         )

@@ -15,8 +15,14 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("action", choices=("backup", "restore", "prune"))
-    parser.add_argument("file", nargs="?", type=Path, metavar="FILE", help="the backup")
+    parser.add_argument(
+        "action",
+        choices=("backup", "restore", "prune"),
+        help="prune applies COLDLAP_KEEP_SAMPLES and COLDLAP_KEEP_PROGRAMS",
+    )
+    parser.add_argument(
+        "file", nargs="?", type=Path, metavar="FILE", help="the backup to write or read"
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

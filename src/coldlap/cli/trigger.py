@@ -21,8 +21,12 @@ log = logging.getLogger(__name__)
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("deployment", metavar="DEPLOYMENT", help="what is left out below keeps its default")
-    add("--model", dest="models", action=Names, metavar="NAME")
+    add(
+        "deployment",
+        metavar="DEPLOYMENT",
+        help="its name; the options that you leave out keep the deployment's own values",
+    )
+    add("--model", dest="models", action=Names, metavar="NAME", help="the models to measure")
     add_run_arguments(parser)
     add(
         "--param",

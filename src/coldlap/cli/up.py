@@ -13,14 +13,23 @@ from coldlap.store.home import Home
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--port", type=int, default=4200, help="the Prefect server's (default: 4200)")
-    add("--dashboard-port", type=int, metavar="PORT", help="default: the next one")
-    add("--host", default="127.0.0.1", help="any but loopback needs credentials")
+    add("--port", type=int, default=4200, help="the Prefect server's port (default: 4200)")
+    add(
+        "--dashboard-port",
+        type=int,
+        metavar="PORT",
+        help="the dashboard's port (default: the next after --port)",
+    )
+    add(
+        "--host",
+        default="127.0.0.1",
+        help="the address to listen on; beyond loopback, set PREFECT_SERVER_API_AUTH_STRING",
+    )
     add(
         "--pool",
         action=Names,
         metavar="NAME",
-        help="the pools of this machine (default: all set up)",
+        help="the pools to serve from this machine (default: all that are set up)",
     )
 
 
@@ -43,7 +52,7 @@ def execute(args: argparse.Namespace) -> Reply:
             f"Dashboard    {addresses.dashboard}\nPools here   {', '.join(addresses.pools)}"
         )
         console.out(f"Logs         {home.path / 'logs'}")
-        console.out("Serving. Ctrl-C stops it." if serve else "Updated the `coldlap up` that runs.")
+        console.out("Serving. Ctrl-C stops it." if serve else "Updated the running `coldlap up`.")
 
     answer = {
         "ui": addresses.ui,

@@ -10,7 +10,12 @@ from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--pool", action=Names, metavar="NAME", help="default: all that are set up")
+    parser.add_argument(
+        "--pool",
+        action=Names,
+        metavar="NAME",
+        help="the pools to serve (default: all that are set up)",
+    )
 
 
 def execute(args: argparse.Namespace) -> Reply:

@@ -36,6 +36,6 @@ def importer_for(source: Source) -> tuple[str, Importer]:
                 return name, IMPORTERS[name]
             case [*names, last]:
                 raise source.error(
-                    f"it has the marks of {', '.join(names)} and {last}. Choose one with --format."
+                    f"it could be {', '.join(names)} or {last}. Choose one with --format."
                 )
     raise source.error("no importer knows it. Install coldlap again, which brings them.")

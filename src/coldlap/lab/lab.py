@@ -89,7 +89,7 @@ class Lab:
         exports = not model.source.pte and self.configs.suits(model, config)
         lowering = self.configs[config] if exports else None
         if lowering and (absent := [path for path in lowering.reads if not path.exists()]):
-            raise InputError(f"{config} needs {absent[0]}, which does not exist. Mend the path.")
+            raise InputError(f"{config} needs {absent[0]}, which does not exist. Correct the path.")
         return Export(model=model, config=config, lowering=lowering, weights=weights, params=params)
 
     def full_name(self, name: str) -> str:

@@ -123,7 +123,9 @@ def _models(lab: Lab, request: Request) -> list[Model]:
         )
         for path in model.reads:
             if path != unused and not path.exists():
-                raise InputError(f"{model.name} needs {path}, which does not exist. Mend the path.")
+                raise InputError(
+                    f"{model.name} needs {path}, which does not exist. Correct the path."
+                )
         if model not in models:
             models.append(model)
     return models

@@ -71,7 +71,7 @@ def fault_in(parameters: Mapping[str, Any], schema: Schema) -> tuple[str, str] |
             return key, f"give a list, as in [{value}]."
         if value is not None and not validator.is_valid({key: value}):
             kind = field.get("type", "that the flow takes")
-            return key, f"{value!r} is not of type {kind}. {field.get('description', 'Mend it.')}"
+            return key, f"{value!r} is not of type {kind}. {field.get('description', 'Fix it.')}"
     return None
 
 

@@ -26,7 +26,7 @@ def load_flow(lab: Lab, name: str) -> Flow[..., Any]:
         spec.loader.exec_module(module)
     except Exception as error:
         raise InputError(
-            f"{file} does not load: {type(error).__name__}: {error}. Mend it."
+            f"{file} does not load: {type(error).__name__}: {error}. Fix it."
         ) from None
     flow = getattr(module, name, None)
     if not isinstance(flow, Flow):

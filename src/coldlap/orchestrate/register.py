@@ -141,7 +141,7 @@ def _register(
         rule = IntervalSchedule(interval=interval, anchor_date=_ANCHOR, timezone="UTC")
     elif schedule and schedule.cron:
         rule = CronSchedule(cron=schedule.cron, timezone=schedule.timezone)
-    why = "Its file says `paused: true`. Change that" if spec.paused else "Mend this"
+    why = "Its file says `paused: true`. Change that" if spec.paused else "Fix this"
     why += ", then run `coldlap up` again.\n\n" + "".join(f"- {each}\n" for each in missing)
     client.create_deployment(
         client.create_flow_from_name(each.flow_name),

@@ -77,7 +77,7 @@ def _chunks(url: str, max_bytes: int) -> Iterator[bytes]:
                     raise InputError(f"{shown} is larger than the limit of {max_bytes:,} bytes.")
                 yield chunk
     except httpx.InvalidURL:
-        raise InputError(f"{shown} is not a valid URL. Mend the runtime's file.") from None
+        raise InputError(f"{shown} is not a valid URL. Correct the runtime's file.") from None
     except httpx.HTTPError as error:
         reason = without_secrets(str(error))
         raise DeviceError(f"Could not fetch {shown}: {reason}. Try again later.") from None

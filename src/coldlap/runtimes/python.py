@@ -68,4 +68,4 @@ def _probed(python: Path) -> Environment:
         cause = error.strerror
     except ValueError:
         cause = finished.output.strip().rpartition("\n")[2] or "it gave no answer"
-    raise InputError(f"{python} does not run as Python ({cause}). Mend the runtime's file.")
+    raise InputError(f"{python} does not run as Python ({cause}). Correct the runtime's file.")

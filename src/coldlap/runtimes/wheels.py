@@ -43,7 +43,7 @@ def wheel_of(spec: RuntimeSpec, architecture: Architecture) -> Path:
     if isinstance(spec.wheel, Path):
         path = Path(_for(architecture, str(spec.wheel)))
         if not path.is_file():
-            raise InputError(f"Its wheel {path} does not exist. Mend the path.")
+            raise InputError(f"Its wheel {path} does not exist. Correct the path.")
         if spec.sha256:
             verify(path, spec.sha256, str(path))
         return path

@@ -65,7 +65,7 @@ def plan_choice(lab: Lab, home: Home, request: Request, aim: Aim, run: str | Non
     if aim.metric == QUALITY and not all(model.data.evaluation for model in models):
         raise InputError("To choose by quality, add data.evaluation to the model's file.")
     if len({model.is_language for model in models}) > 1:
-        raise InputError("A language model and another kind cannot be held against each other.")
+        raise InputError("A language model cannot be compared with another kind of model.")
     listed = dict.fromkeys(config for model in models for config in model.configs)
     planned = plan(lab, home, request.but(configs=request.configs or [*listed]), run, resolve=False)
     jobs = [j for j in planned.jobs if request.configs or j.export.config in j.export.model.configs]

@@ -100,6 +100,6 @@ def _judged(pool: str, jobs: list[tuple[str, float, float | None]], devices: int
     if unknown := len(jobs) - len(known):
         detail = f"In {names}, {unknown} of {counted(len(jobs), 'job')} never ran."
         return Finding(
-            subject=subject, status="warning", detail=f"{detail} Run each to learn the fit."
+            subject=subject, status="warning", detail=f"{detail} Run each once to learn its time."
         )
     return Finding(subject=subject, status="ok", detail=f"{needs}. They fit.")

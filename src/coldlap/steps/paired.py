@@ -128,7 +128,9 @@ def _require_pairs(pairs: Sequence[Pair], booked: int | None) -> None:
     if len(pairs) < (booked or 1):
         raise DeviceError(f"The pool gave {len(pairs)} of {booked or 1} pairs. Compare again.")
     if all(pair.marks for pair in pairs):
-        raise DeviceError(f"No pair can be believed: {pairs[-1].marks[0]}. Let the device rest.")
+        raise DeviceError(
+            f"No pair met the pool's conditions: {pairs[-1].marks[0]}. Let the device rest."
+        )
 
 
 def _about_the_sides(a: Side, b: Side) -> Iterator[str]:

@@ -99,7 +99,8 @@ class PoolRace:
         assert isinstance(final, Final)
         if all(lap.marks for lap in measurement.laps):
             raise DeviceError(
-                f"No lap can be believed: {measurement.laps[-1].marks[0]}. Let the device rest."
+                f"No lap met the pool's conditions: {measurement.laps[-1].marks[0]}. "
+                "Let the device rest."
             )
         measured = [
             self._measured(each.candidate, side, measurement.laps, final.laps)

@@ -31,7 +31,7 @@ def take_rounds(
     if not (believed := believed_rounds(measurement.laps, len(workloads))):
         marks = dict.fromkeys(mark for lap in measurement.laps for mark in lap.marks)
         raise DeviceError(
-            f"No round of laps can be believed ({'; '.join(marks)}). "
+            f"No round of laps met the pool's conditions ({'; '.join(marks)}). "
             f"See `coldlap doctor --pool {pool.name}`."
         )
     return device, list(zip(*believed, strict=True))

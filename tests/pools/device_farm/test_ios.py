@@ -10,7 +10,7 @@ def test_each_launch_is_a_lap_and_the_gate_says_that_it_was_blind(farm, racks, m
     laps = measure(3)
     assert [(lap.slot, len(lap.samples_ms)) for lap in laps] == [(0, 20), (1, 20), (2, 20)]
     assert laps[0].figures["latency_ms"] == pytest.approx(1.25, rel=0.01)
-    assert "The gate was blind" in laps[0].notes[0]
+    assert "No temperature could be read" in laps[0].notes[0]
     assert (len(farm.runs), len(racks.mac.state["launched"])) == (1, 3)
     assert (measure.device.product, measure.device.os) == ("Apple iPhone 15", "iOS 18.0")
     assert measure.device.fingerprint == {"hardware": "iPhone15,4", "os_build": "22A3354"}

@@ -57,7 +57,7 @@ def test_private_units_are_chosen_by_model_arn_label_or_device_pool(driver_of, s
     [
         ({"select": {"model": "iPhone 51"}}, "Did you mean 'Apple iPhone 15'"),
         ({"select": {"model": "iPhone 15", "os": "1"}}, "no public ios phone with .* os '1'"),
-        (ANDROID | {"select": {"pool": "androids"}}, "unlike phones: Google Pixel 3, Google"),
+        (ANDROID | {"select": {"pool": "androids"}}, "different models: Google Pixel 3, Google"),
         ({"select": {"pool": "pixel"}}, "no Device Farm device pool 'pixel'. Did you mean"),
         ({"project": "benchmark"}, "Did you mean 'benchmarks'"),
         ({"profile": "absent"}, "AWS access is not set up"),

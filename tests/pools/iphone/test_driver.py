@@ -145,7 +145,7 @@ def test_without_a_temperature_the_rest_is_timed_and_the_lap_says_so(
     [lap] = measure(cooldown={"blind_rest_s": 1})
     assert (lap.before.battery_c, lap.marks) == (None, ())
     assert lap.waited_s >= 1
-    assert "The gate was blind" in lap.notes[0]
+    assert "No temperature could be read" in lap.notes[0]
     assert [each.status for each in driver_of().checkup()] == ["warning"]
 
 

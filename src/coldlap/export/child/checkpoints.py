@@ -94,7 +94,7 @@ def _require_same(
         if theirs.get(their_name, ours[our_name]) != ours[our_name]:
             raise RefusalError(
                 f"The weights in {folder} have {our_name} {theirs[their_name]}, and the model's "
-                f"file says {ours[our_name]}. Mend source.language.shape."
+                f"file says {ours[our_name]}. Correct source.language.shape."
             )
 
 

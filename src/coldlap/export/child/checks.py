@@ -23,10 +23,10 @@ def require_alive(outputs: Sequence[Any]) -> None:
     """Any program would agree with an output of zeros, and none with NaN."""
     floats = [each for each in outputs if torch.is_tensor(each) and each.is_floating_point()]
     if any(each.isnan().any() for each in floats):
-        raise RefusalError("The eager model's output has NaN. Mend its weights or its inputs.")
+        raise RefusalError("The eager model's output has NaN. Fix its weights or its inputs.")
     if floats and all((each.abs() < _DEAD).all() for each in floats):
         raise RefusalError(
-            f"The eager model is dead: all of its output is within {_DEAD} of 0, so its program "
+            f"All of the eager model's output is within {_DEAD} of 0, so its program "
             "cannot be checked. Give it trained or larger weights."
         )
 

@@ -18,7 +18,7 @@ def load_function(file: str, name: str, key: str) -> Function:
     """`key` is where the lab's file names it, as in `source.function`."""
     function: Function | None = getattr(_module_in(file), name, None)
     if not callable(function):
-        raise RefusalError(f"{file} has no function {name!r}. Mend {key}.")
+        raise RefusalError(f"{file} has no function {name!r}. Correct {key}.")
     return function
 
 

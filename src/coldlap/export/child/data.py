@@ -41,7 +41,7 @@ def samples_of(order: dict[str, Any], kind: str, signature: Signature) -> Iterat
         inputs, label = _split(item, signature, origin)
         yield Sample(signature.checked(inputs, origin), label, origin)
     if not count:
-        raise RefusalError(f"{key} has no samples. Mend it in the model's file.")
+        raise RefusalError(f"{key} has no samples. Correct it in the model's file.")
 
 
 def fingerprint(values: Any) -> str:

@@ -65,7 +65,7 @@ def trying(inputs: Inputs, what: str = "inputs") -> Iterator[Inputs]:
         shapes = ", ".join(str(list(getattr(each, "shape", ()))) for each in inputs)
         raise RefusalError(
             f"The model failed on {what} of shape {shapes}: {in_brief(error)} "
-            "Mend inputs in its file, or the model."
+            "Correct inputs in its file, or the model."
         ) from error
 
 

@@ -28,7 +28,7 @@ def modules_named(module: Any, patterns: Sequence[str]) -> set[str]:
             outer = [name for path, name in names.items() if "." not in name and path != "inner"]
             raise RefusalError(
                 f"keep_float names {pattern!r}, and the model has no such module. "
-                f"Its outer modules are: {', '.join(outer[:30])}. Mend the config's settings."
+                f"Its outer modules are: {', '.join(outer[:30])}. Correct the config's settings."
             )
         found |= matching
     return found

@@ -41,7 +41,7 @@ def recipe_of(order: dict[str, Any]) -> Function:
         raise RefusalError(
             f"The config {config['name']} does not fit its {'function' if own else 'recipe'}: "
             f"{error}. It is called with the exported model, the calibration data and the "
-            f"settings, of which it takes: {', '.join(settings) or 'none'}. Mend the config."
+            f"settings, of which it takes: {', '.join(settings) or 'none'}. Correct the config."
         ) from error
     for name, value in config["settings"].items():
         default = getattr(signature.parameters.get(name), "default", None)

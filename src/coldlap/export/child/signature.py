@@ -79,7 +79,7 @@ class Signature:
                 "Give its inputs in their order, and then at most a label."
             )
         if any(torch.is_tensor(each) and each.isnan().any() for each in tree_leaves(inputs)):
-            raise RefusalError(f"{origin} has NaN. Mend it, or leave it out.")
+            raise RefusalError(f"{origin} has NaN. Fix it, or leave it out.")
         if not self._specs:
             return inputs
         return tuple(
@@ -103,7 +103,7 @@ class Signature:
             wanted = ", ".join(f"{r[0]} to {r[-1]}" if r[1:] else str(r[0]) for r in allowed)
             raise RefusalError(
                 f"{what} has the shape {given}, and the model's file says [{wanted}]. "
-                "Mend the data, or inputs in that file."
+                "Correct the data, or inputs in that file."
             )
         return value.to(dtype).contiguous()
 

@@ -67,6 +67,6 @@ def _from_environment() -> tuple[str, int]:
     if not port.isdecimal() or not 0 < int(port) < 65536:
         raise InputError(
             f"{port!r} is no port for the adb server. "
-            "Mend ANDROID_ADB_SERVER_PORT, or write ADB_SERVER_SOCKET as tcp:HOST:PORT."
+            "Correct ANDROID_ADB_SERVER_PORT, or write ADB_SERVER_SOCKET as tcp:HOST:PORT."
         )
     return host or "127.0.0.1", int(port)

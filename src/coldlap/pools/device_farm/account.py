@@ -89,7 +89,7 @@ class Account:
             raise InputError(self._none_among(fleet))
         if len(products := sorted({target.phone.product for target in found})) > 1:
             raise InputError(
-                f"The pool {self.pool.name} selects unlike phones: {', '.join(products)}. "
+                f"The pool {self.pool.name} selects different models: {', '.join(products)}. "
                 "Add select.model to its file."
             )
         if self.pool.private:

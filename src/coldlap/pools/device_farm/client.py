@@ -98,7 +98,9 @@ class Client:
         except (exceptions.ConnectionError, exceptions.HTTPClientError) as error:
             raise AnswerLostError(f"{what} gave no answer: {error}") from None
         except exceptions.ParamValidationError as error:
-            raise InputError(f"{what} cannot be asked so. Check the pool's file. {error}") from None
+            raise InputError(
+                f"{what} was given invalid values. Check the pool's file. {error}"
+            ) from None
         # botocore raises RuntimeError when credentials are still expired after a refresh.
         except (exceptions.BotoCoreError, ValueError, RuntimeError) as error:
             self.__dict__.pop("_aws", None)

@@ -73,7 +73,7 @@ def read_launch(text: str, workload: Workload, cooldown: Cooldown) -> Lap:
         raise ProgramError(f"{error} It was ended at the pool's lap_timeout_s.") from None
     before, after = read_battery(said["before"]), read_battery(said["after"])
     rest = span(cooldown.blind_rest_s)
-    blind = f"The gate was blind: no temperature could be read, so each lap rested {rest}."
+    blind = f"No temperature could be read, so each lap rested {rest}."
     notes = {blind: "blind" in said, _PROMPT_NOTE: workload.program.tokenizer}
     notes[_LIMIT_NOTE] = "lowered" in said
     return Lap(

@@ -40,7 +40,7 @@ def lab_fault(words: list[str], pool: ShellPool) -> DeviceError:
             )
         case ["battery", percent]:
             return NotReadyError(
-                f"The {noun}'s battery is at {percent} %, below the pool's least of "
+                f"The {noun}'s battery is at {percent} %, below the pool's minimum of "
                 f"{cooldown.min_battery_percent:g} %. Charge it."
             )
         case ["root"]:

@@ -57,7 +57,7 @@ def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     elif gauge is None:
         yield "No sensor could be read, so laps did not rest. To rest, set cooldown.blind_rest_s."
     elif gauge.sensor == "battery":
-        yield "This phone reports no skin temperature, so the gate used the battery's, which lags."
+        yield "This phone has no skin temperature, so cooling went by the battery's, which lags."
     if pool.clocks.cores == "big" and evidence.cores is None:
         yield f"The runner was not pinned: the {pool.noun} has too few big cores for its threads."
     if evidence.targets_khz and not all(after.ticks for *_, after in evidence.used_clusters()):

@@ -26,7 +26,7 @@ class Ssh(Transport):
         if (config := self._pool.ssh_config) and not config.exists():
             raise InputError(
                 f"The pool {self._pool.name} names the ssh_config {config}, which does not exist. "
-                "Mend that path, or leave it out to use ~/.ssh/config."
+                "Correct that path, or leave it out to use ~/.ssh/config."
             )
         return [Listed(host) for host in self._boards]
 

@@ -9,13 +9,13 @@ def next_step(result: Result) -> str | None:
     if result.trusted:
         return None
     if not result.build and not result.fault and result.status != "skipped":
-        return "Its source reported it so. Mend it there, and import the file again."
+        return "Its source reported it so. Fix it there, and import the file again."
     resume = f"`coldlap run --resume {result.run}`"
     if result.status == "skipped":
-        return f"Choose a pool that can run it. If its run was cancelled, {resume} takes it up."
+        return f"Choose a pool that can run it. If its run was cancelled, {resume} resumes it."
     if result.fault == "program":
         return (
-            "Measuring again will fail in the same way. Mend the model, its config or the runtime, "
+            "Measuring again will fail in the same way. Fix the model, its config or the runtime, "
             "starting from the reason above and the log below."
         )
     doctor = f"`coldlap doctor --pool {result.pool}`"

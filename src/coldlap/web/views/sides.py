@@ -148,8 +148,8 @@ def full_name(db: Database, by: By, name: str) -> str:
     matches = commits_starting(db, name)
     if name in matches or len(matches) == 1:
         return matches[0]
-    mend = "More than one starts so: give more of it." if matches else "Pick one from the list."
-    raise InputError(f"{name!r} names no one commit in the store. {mend}")
+    mend = "Several start like that, so give more of it." if matches else "Pick one from the list."
+    raise InputError(f"{name!r} matches no single commit in the store. {mend}")
 
 
 def _series(db: Database, asked: Asked, name: str) -> list[Series]:

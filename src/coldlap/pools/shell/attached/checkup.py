@@ -24,7 +24,7 @@ def check_device(
     pool: AttachedPool, shell: Shell, seen: UnitStatus, lease: Lease | None
 ) -> Iterator[Finding]:
     if lease:
-        detail = f"It is held by {lease.holder}, so it was left in peace. Check again later."
+        detail = f"It is held by {lease.holder}, so it was not checked. Check again later."
         yield Finding(subject=seen.id, status="warning", detail=detail)
     elif seen.state == "unavailable":
         yield Finding(subject=seen.id, status="problem", detail=f"Unusable: {seen.reason}.")
@@ -42,7 +42,7 @@ def _check_usable(pool: AttachedPool, shell: Shell, seen: UnitStatus) -> Iterato
     if seen.state == "ready":
         yield Finding(subject=seen.id, status="ok", detail=about)
     else:
-        step = "A sound lap will clear that" if seen.state in TRIED else "Check again later"
+        step = "A successful lap will clear that" if seen.state in TRIED else "Check again later"
         detail = f"{about} But {seen.reason}. {step}."
         yield Finding(subject=seen.id, status="warning", detail=detail)
     if identity.root:
@@ -79,7 +79,7 @@ def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: str)
         rest_s = pool.cooldown.blind_rest_s
         detail += f" Rests will be timed ({rest_s:g} s). See that cooldown.blind_rest_s is enough."
     elif gauge.sensor != best:
-        detail += " The gate will use the battery, which lags. Consider a lower cooldown.max_c."
+        detail += " Cooling will go by the battery, which lags. Consider a lower cooldown.max_c."
     if frozen := has_battery and conditions.battery_percent is None:
         detail += " If `dumpsys battery` says UPDATES STOPPED, run `dumpsys battery reset`."
     held = gauge is not None and gauge.sensor == best and not frozen

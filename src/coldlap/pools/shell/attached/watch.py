@@ -69,5 +69,5 @@ def _reason(seen: GateReading, limit_c: float) -> str | None:
     return {
         "battery": "its battery is low, and charging",
         "status": "its thermal status is raised",
-        "resting": "it has no sensor, so it rests by the clock",
+        "resting": "it has no sensor, so it rests for a fixed time",
     }.get(seen.obstacle)
