@@ -1,22 +1,24 @@
-"""Writes the reference of commands and files from the parsers and the schemas.
+"""Writes the reference of commands, files and functions from the code.
 
 python -m tests.docs.reference
 """
 
 import argparse
+import inspect
 import json
 from pathlib import Path
 
+from coldlap import api
 from coldlap.cli.main import COMMANDS, module_of, parser_of
 from coldlap.lab.schemas import SCHEMAS, schema_of
 
 PAGE = Path(__file__).parents[2] / "docs/commands-and-files.md"
 
 _INTRODUCTION = """\
-# Commands and files
+# Commands, files and API
 
 `python -m tests.docs.reference` writes this page from the code. Every command also takes `--json`
-and `--lab DIR`. The [reference](reference.md) has exit statuses, variables and limits.
+and `--lab DIR`. [Conventions and limits](reference.md) has exit statuses, JSON and variables.
 """
 _SHARED = {"help", "json", "lab"}
 _TYPES = {
@@ -32,11 +34,25 @@ def page():
     parts = [_INTRODUCTION, "## Commands\n", *map(_command, COMMANDS), "## Files\n"]
     for folder in SCHEMAS:
         schema = schema_of(folder)
-        if folder == "devices":
-            parts += _pools(schema)
-        else:
-            parts.append(_keys(f"`{folder}/NAME.yaml`", _rows(schema, schema)))
-    return "\n".join(parts)
+        rows = _pools(schema) if folder == "devices" else _rows(schema, schema)
+        header = ("Key", *["Kinds"] * (folder == "devices"), "Value", "Default", "Meaning")
+        parts.append(f"### `{folder}/NAME.yaml`\n{_table(header, list(rows))}")
+    return "\n".join([*parts, f"## `coldlap.api`\n{_table(('Function', 'Meaning'), _functions())}"])
+
+
+def _functions():
+    rows = []
+    for name, function in vars(api).items():
+        if inspect.isfunction(function) and function.__module__ == api.__name__ and name[0] != "_":
+            parameters = inspect.signature(function).parameters.values()
+            names = ", ".join(
+                "…"
+                if each.kind is each.VAR_KEYWORD
+                else each.name + "=" * (each.default is not each.empty)
+                for each in parameters
+            )
+            rows.append((f"`{name}({names})`", function.__doc__ or ""))
+    return rows
 
 
 def _command(name):
@@ -56,20 +72,19 @@ def _usage(action):
 
 
 def _pools(schema):
-    """The keys that all kinds have alike stand once."""
-    kinds = {kind: list(_rows(each, schema)) for kind, each in schema["definitions"].items()}
-    common = [
-        row for row in next(iter(kinds.values())) if all(row in own for own in kinds.values())
-    ]
-    yield _keys("`devices/NAME.yaml`", common)
-    for kind, rows in kinds.items():
-        yield _keys(
-            f"`devices/NAME.yaml` with `kind: {kind}`", [r for r in rows if r not in common]
-        )
+    """A key stands once for all the kinds that have it alike, and after the key that holds it."""
+    kinds, having = schema["definitions"], {}
+    for kind, each in kinds.items():
+        for row in _rows(each, schema):
+            having.setdefault(row, []).append(kind)
+    keys = [row[0].strip("`") for row in having]
 
+    def place(row):
+        key = row[0].strip("`")
+        return keys.index(key.partition(".")[0]), keys.index(key)
 
-def _keys(heading, rows):
-    return f"### {heading}\n{_table(('Key', 'Value', 'Default', 'Meaning'), list(rows))}"
+    for row in sorted(having, key=place):
+        yield row[0], "all" if having[row] == list(kinds) else ", ".join(having[row]), *row[1:]
 
 
 def _rows(schema, root, prefix=""):

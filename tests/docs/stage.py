@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 
-import numpy as np
 from ruamel.yaml import YAML
 
 from coldlap.core.change import Change, Span
@@ -14,47 +13,33 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan
 from coldlap.steps.measure import measure
 from coldlap.store.verdicts import amend_change
-from tests.runners.test_executor_runner import MESSAGES, logged
 from tests.sim.farm.racks import fit_out
 from tests.sim.phone import make_runtime
 from tests.support.labs import TINY_FILE
 
 SERIAL, RESULT, CHANGE = "8AAY0GWYV", "5b0e7c1d9a3f4e62", "3f9c1a2b7d04"
-_PROGRAMS = ("mine.pte", "old.pte", "new.pte", "base.pte", "head.pte")
-_TABLE = "model,latency_ms\nmv2,11.5\n"
+_PROGRAMS = ("mine.pte", "base.pte", "head.pte")
 _FILES = {
-    "results/june.csv": _TABLE,
-    "runner.log": logged(MESSAGES),
-    "kernels.txt": "batch_size,dim_in,dim_out,time_int8,time_fp16\n1,64,64,2.5,5\n",
-    "latency.csv": "value\n" + "1.5\n" * 12 + "2.5\n" * 12,
+    "results/june.csv": "model,latency_ms\nmv2,11.5\n",
     "models/resnet18.yaml": TINY_FILE,
-    "models/denoiser.yaml": TINY_FILE.replace("layers: 2", "layers: 2, width: 16"),
-    **{f"runtimes/v1_{minor}.yaml": "python: {python}" for minor in (3, 4, 5)},
-    **{f"runtimes/{side}.yaml": f"folder: out/{side}" for side in ("base", "head")},
     "runtimes/nightly.yaml": "repository: {root}/source\nbuild: cp * $COLDLAP_OUT",
 }
 
 
-def set_up(root, home, tiny, llama, python):
+def set_up(root, home, tiny):
     """`root` is a lab, and also the folder in which the commands run."""
     fit_out(root)
     _quicken(root)
     for name, text in _FILES.items():
         (root / name).parent.mkdir(exist_ok=True)
-        (root / name).write_text(text.replace("{python}", python).replace("{root}", str(root)))
-    for side in ("base", "head"):
-        make_runtime(root / "out" / side)
+        (root / name).write_text(text.replace("{root}", str(root)))
     _make_repository(root / "source")
     for name in _PROGRAMS:
         shutil.copy(tiny.path, root / name)
-    np.savez(root / "photo.npz", np.ones((1, 8, 48, 48), np.float32))
-    shutil.copy(llama.path, root / "chat.pte")
-    shutil.copy(llama.tokenizer, root / "tokenizer.model")
     lab, both = Lab(root), ["xnnpack_q8", "xnnpack_fp32"]
     for request in (
-        Request(models=["mv3", "mv2", "resnet18"], configs=both),
-        Request(models=["dlrm"], params={"batch": [1, 128, 512]}),
-        Request(models=["denoiser"], params={"width": [16, 32]}),
+        Request(models=["mv3", "resnet18"], configs=both),
+        Request(models=["dlrm"], params={"batch": [1, 128]}),
         Request(models=[str(root / name) for name in _PROGRAMS]),
     ):
         for order in exports_of(lab, request):

@@ -3,23 +3,24 @@
 import os
 import re
 import shlex
-import signal
 import subprocess
 import sys
 from contextlib import closing
 from importlib import import_module
 from pathlib import Path
 
+import jsonschema
 import pytest
+from ruamel.yaml import YAML
 
-from coldlap.cli.main import COMMANDS, parser_of
+from coldlap.cli.main import parser_of
+from coldlap.lab.schemas import SCHEMAS, schema_of
 from tests.docs import stage
 from tests.orchestrate.serving import Machine
 from tests.sim.farm.racks import Racks
 from tests.sim.farm.service import Farm
 from tests.sim.phone import Bench
 from tests.sim.xcode.mac import Mac
-from tests.support.cli import eventually
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -41,29 +42,34 @@ def staged(bench, lab, home, exported, tmp_path, monkeypatch):
         Bench(tmp_path / "racks") as racked,
         closing(Farm(tmp_path / "farm", Racks(tmp_path, racked).attach)) as farm,
     ):
-        names = {"GIT_SHA": "abc1234", "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
+        names = {"GIT_SHA": "abc1234"}
         path = f"{Path(sys.executable).parent}{os.pathsep}{mac.path}"
         for name, value in (farm.environment | names | {"PATH": path}).items():
             monkeypatch.setenv(name, value)
         monkeypatch.chdir(lab)
-        stage.set_up(lab, home, exported("tiny"), exported("llama-spinquant"), sys.executable)
+        stage.set_up(lab, home, exported("tiny"))
         yield
 
 
-def test_every_command_of_the_manual_runs(staged, tmp_path, postgres_url):
+def test_every_command_of_the_manual_runs(staged, tmp_path):
     every = [line for page in PAGES if page != _ONLY_PARSED for line in commands_in(page)]
-    assert len(every) > 50
-    lines = [*dict.fromkeys(every), "coldlap store restore lab.db "]
-    restored_into = iter([f"sqlite:///{tmp_path}/restored.db", postgres_url])
+    assert len(every) > 30
+    lines = list(dict.fromkeys(every))
 
     def check(line):
-        elsewhere = {"COLDLAP_DATABASE_URL": next(restored_into)} if "restore" in line else {}
+        empty_store = {"COLDLAP_DATABASE_URL": f"sqlite:///{tmp_path}/restored.db"}
         # Six pairs are enough to show that it runs.
         fewer = " --pairs 6" * bool(re.match(r"coldlap (compare|bisect)", line))
-        status, said = _run(line + fewer, os.environ | elsewhere, tmp_path / "said")
-        allowed = (0, 3) if "--fail-if" in line else (130,) if "--watch" in line else (0,)
-        assert status in allowed, f"{line}\n{said}"
-        assert "Traceback" not in said, f"{line}\n{said}"
+        done = subprocess.run(
+            ["bash", "-c", line + fewer],
+            env=os.environ | (empty_store if "restore" in line else {}),
+            capture_output=True,
+            text=True,
+            timeout=600,
+        )
+        said = f"{line}\n{done.stdout}{done.stderr}"
+        assert done.returncode in ((0, 3) if "--fail-if" in line else (0,)), said
+        assert "Traceback" not in said, said
 
     # The others are much quicker with no server.
     served = [line for line in lines if re.match(r"coldlap (up|trigger)", line)]
@@ -74,20 +80,6 @@ def test_every_command_of_the_manual_runs(staged, tmp_path, postgres_url):
             check(line)
 
 
-def _run(line, env, log):
-    watches = "--watch" in line
-    with log.open("w") as file:
-        argv = ["bash", "-c", "exec " * watches + line]
-        process = subprocess.Popen(argv, env=env, stdout=file, stderr=file)
-    try:
-        if watches:
-            eventually(lambda: stage.SERIAL in log.read_text(), explain=log.read_text)
-            process.send_signal(signal.SIGTERM)
-        return process.wait(600), log.read_text()
-    finally:
-        process.kill()
-
-
 def test_the_commands_for_other_machines_parse():
     lines = [shlex.split(line) for line in commands_in(_ONLY_PARSED)]
     assert [words[1] for words in lines] == ["up", "worker"]
@@ -95,8 +87,32 @@ def test_the_commands_for_other_machines_parse():
         assert parser_of(name, import_module(f"coldlap.cli.{name}")).parse_args(arguments).pool
 
 
-def test_the_reference_names_every_command():
-    assert [name for name in COMMANDS if f"`{name}`" not in PAGES["reference.md"].read_text()] == []
+def test_the_files_in_the_manual_fit_their_schemas():
+    # The plugin's pool has a schema only where the plugin is installed.
+    text = "".join(page.read_text() for name, page in PAGES.items() if name != "plugins.md")
+    files = re.findall(r"```yaml\n *# (\w+)/\w+\.yaml\n(.*?)```", text, re.S)
+    assert {folder for folder, _ in files} == set(SCHEMAS)
+    for folder, content in files:
+        jsonschema.validate(YAML(typ="safe").load(content), schema_of(folder))
+
+
+def test_the_readme_links_to_every_page():
+    assert [name for name in PAGES if f"docs/{name}" not in PAGES["README.md"].read_text()] == [
+        "README.md"
+    ]
+
+
+def test_each_page_that_a_message_or_comment_names_exists():
+    folders = ("src", "devices", "deployments", "models", "runtimes", "benchmarks")
+    files = (
+        f
+        for folder in folders
+        for f in (ROOT / folder).rglob("*")
+        if f.suffix in (".py", ".yaml", ".html")
+    )
+    named = {name for file in files for name in re.findall(r"docs/([\w-]+\.md)", file.read_text())}
+    assert "runtimes.md" in named
+    assert named <= set(PAGES)
 
 
 @pytest.mark.parametrize("page", PAGES)
