@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import numpy
 import torch
-from safetensors.torch import load_file
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from coldlap.export.child.code import accepted_by, load_function
@@ -98,8 +97,13 @@ def _read(path: Path) -> Any:
             case ".npy":
                 return numpy.load(path)
             case ".safetensors":
+                # ExecuTorch does not need it, so another release's environment may lack it.
+                from safetensors.torch import load_file
+
                 return dict(sorted(load_file(path).items()))
         return torch.load(path, map_location="cpu", weights_only=True)
+    except ModuleNotFoundError:
+        raise
     except Exception as error:
         cause = str(error).partition("\n")[0][:200]
         raise RefusalError(
