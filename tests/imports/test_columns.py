@@ -167,3 +167,47 @@ def test_months_order_a_series_though_they_are_no_times_of_results(tmp_path):
     rows = [f"{1987 + at // 12}-{1 + at % 12:02},{value}\n" for at, value in enumerate(values)]
     (file := tmp_path / "series.csv").write_text(f"time,value\n{''.join(reversed(rows))}")
     assert [c.ratio for c in changes_in_file(file).changes] == [pytest.approx(1.2, abs=0.03)]
+
+
+@pytest.mark.parametrize(
+    ("column", "later", "earlier"),
+    [
+        ("when", "14/06/2025", "13/06/2025"),
+        ("day", "Jun 14 2025", "Jun 13 2025"),
+        ("start_time", "2025/06/14 10:00", "2025/06/13 10:00"),
+        ("ts", 1749900000, 1749810000),
+    ],
+)
+def test_times_order_the_rows_under_any_name(load, column, later, earlier):
+    _, results = load(f"{column},sdk,latency_ms\n{later},14.1.23,4\n{earlier},14.1.23,3\n")
+    assert [(each.ended_at.day, each.params) for each in results] == [
+        (day, {"sdk": "14.1.23"}) for day in (13, 14)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "good", "bad"), [("run_status", "no errors", "OOM"), ("check", "Pass", "Fail")]
+)
+def test_a_status_is_obeyed_under_any_name(load, column, good, bad):
+    _, results = load(f"model,{column},latency_ms\na,{good},3\na,{bad},9\n")
+    assert [(each.status, each.params) for each in results] == [("measured", {}), ("failed", {})]
+
+
+@pytest.mark.parametrize("column", ["Inference time (us)", "mean_ms", "lat_ms", "elapsed_s"])
+def test_no_spelling_of_a_latency_may_be_zero(load, column):
+    done, _ = load(f"model,{column},idle_ms\na,0,1\na,3,0\n")
+    assert (done.imported, done.skipped[0].line) == (1, 2)
+
+
+def test_a_column_of_units_belongs_to_the_figure_beside_it(load):
+    _, results = load("model,latency,unit\na,3100,us\na,3.2,ms\n")
+    assert [(figures(each), each.params) for each in results] == [
+        ({"latency_ms": ms}, {}) for ms in (3.1, 3.2)
+    ]
+    done, _ = load('[{"name": "a", "unit": "ops/s", "value": 300}]')
+    assert done.files[0].columns[-1].higher_is_better
+
+
+def test_a_bare_number_among_several_units_is_not_guessed_at(load):
+    done, _ = load("model,latency\na,900 us\na,1.1 ms\na,5\n")
+    assert (done.imported, "add its unit" in done.skipped[0].reason) == (2, True)

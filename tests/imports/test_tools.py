@@ -155,6 +155,24 @@ def test_a_benchmark_whose_name_ends_like_an_aggregate_is_its_own(load):
     assert done.skipped[0].reason.startswith("BM_b took 0")
 
 
+@pytest.mark.parametrize(
+    "table",
+    [
+        "Benchmark  Time  CPU  Iterations\nBM_a  {} ms  1 ms  9",
+        "name,iterations,real_time,cpu_time,time_unit\nBM_a,9,{},1,ms",
+    ],
+)
+def test_runs_of_google_benchmark_in_one_log_keep_their_own_dates(load, table):
+    log = "".join(f"2026-02-0{day}T09:00:00+00:00 \n{table.format(day)}\n" for day in (3, 4))
+    found = [(each.ended_at.day, figures(each)["latency_ms"]) for each in load(log)[1]]
+    assert found == [(3, 3), (4, 4)]
+
+
+def test_what_cannot_be_seen_in_a_name_begins_no_other_series(load):
+    odd = {"results": [{"command": " \x1b[32mrun\N{NO-BREAK SPACE}a\0", **TIMES}]}
+    assert load(json.dumps(odd))[1][0].model == "run a"
+
+
 def test_a_tools_csv_reads_the_same_after_a_spreadsheet_saved_it(load):
     _, (result,) = load("Name;Iterations;Real Time;CPU Time;Time Unit\nBM_a;3;1.700,5;6,5;us\n")
     assert figures(result) == {"latency_ms": 1.7005, "cpu_time_ms": 0.0065}

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from coldlap.core.metric import METRICS
 from coldlap.core.metric_names import unit_in
 from coldlap.imports.draft import Draft
-from coldlap.imports.names import FAILURE, LOAD_STATUS, fold
+from coldlap.imports.names import FAILURE, LOAD_STATUS, is_latency
 from coldlap.imports.source import Source
 
 _A_DIFFERENCE = re.compile("delta|diff|change|gain|overhead|offset|overrun|saved", re.IGNORECASE)
@@ -22,7 +22,7 @@ def believable(source: Source, drafts: Iterable[Draft]) -> Iterator[Draft]:
             source.skip(draft.line, "has a figure that is not a finite number")
             continue
         odd = [] if draft.failure else [name for name in figures if figures[name] <= 0]
-        if latency := next(filter(_is_latency, odd), None):
+        if latency := next(filter(is_latency, odd), None):
             source.skip(draft.line, f"{latency} is {figures[latency]:g}, which no run can take")
             continue
         for name in odd:
@@ -38,10 +38,6 @@ def _is_never_negative(name: str) -> bool:
     unit = unit_in(name)
     is_time_or_rate = bool(unit and unit.suffix not in ("mb", "percent"))
     return name in METRICS or (is_time_or_rate and not _A_DIFFERENCE.search(name))
-
-
-def _is_latency(name: str) -> bool:
-    return bool(re.fullmatch(r"(avg|mean|median|p\d+)?(inference)?latency[mnuμ]?s?", fold(name)))
 
 
 def failure_in(figures: dict[str, float]) -> str | None:

@@ -44,7 +44,9 @@ class Plan(NamedTuple):
         value, beside = numbers.read(self.name, cell, line)
         unit = unit_called(beside.unit) if beside and beside.unit else self.unit
         if unit is not self.kept_in:
-            if not unit or not self.kept_in or _kind(unit) != _kind(self.kept_in):
+            if not unit:
+                raise BadRowError(f"{self.name} is {cell!r:.40}; add its unit, as the rest vary")
+            if not self.kept_in or _kind(unit) != _kind(self.kept_in):
                 raise BadRowError(f"{self.name} is {cell!r:.40}, in another unit than the rest")
             value = rescaled(value, unit.factor / self.kept_in.factor)
         return value, str(cell) if beside and beside.spread else None

@@ -1,8 +1,10 @@
 """Reads a whole file with its importer, and keeps the drafts in a spool until they are stored."""
 
 import pickle
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from itertools import islice
 from typing import IO, NamedTuple
 
@@ -11,7 +13,7 @@ from coldlap.imports.draft import Draft
 from coldlap.imports.importer import importer_for
 from coldlap.imports.report import FileRead
 from coldlap.imports.series_count import SeriesCount
-from coldlap.imports.source import MALFORMED, Source, cause_of
+from coldlap.imports.source import MALFORMED, Source, cause_of, cleaned
 
 _TOGETHER = 500
 
@@ -36,7 +38,7 @@ def check(source: Source, spool: IO[bytes], series: SeriesCount) -> Checked | No
         name, importer = importer_for(source)
     start, count = spool.tell(), 0
     with blaming(source, name):
-        drafts = believable(source, importer.read(source))
+        drafts = believable(source, map(_with_tidy_names, importer.read(source)))
         while batch := list(islice(drafts, _TOGETHER)):
             pickle.dump(batch, spool)
             count += len(batch)
@@ -52,6 +54,18 @@ def check(source: Source, spool: IO[bytes], series: SeriesCount) -> Checked | No
     columns = tuple(source.columns)
     read = FileRead(file=str(source.path), format=name, results=count, columns=columns)
     return Checked(source, read, spool, start)
+
+
+def _with_tidy_names(draft: Draft) -> Draft:
+    """What cannot be seen in a name must not begin another series."""
+    if not draft.exact:
+        draft.about = {role: name for role, text in draft.about.items() if (name := _tidy(text))}
+    return draft
+
+
+@lru_cache(maxsize=4096)
+def _tidy(name: str) -> str:
+    return re.sub(r"\s", " ", cleaned(name)).strip()
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from coldlap.core.metric import METRICS
@@ -20,6 +21,15 @@ from coldlap.imports.status import is_status
 OUTCOMES = ("status", "passed", "error")
 _HASH = re.compile(r"[0-9a-f]{7,40}(-dirty)?", re.IGNORECASE)
 _UNIX_TIME_DIGITS = 9
+_UNIX_TIME = re.compile(r"[12]\d{9}(\d{3})*(\.\d+)?")
+_WHEN = re.compile(r"ts|when|.*(epoch|unix|timestamp|date).*|(start|end|creat|finish).*")
+_MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+# With dots the year must be last and in full, or 14.1.23 and 2025.1.2 would be no versions.
+_DATE = re.compile(
+    r"(\d{4}([-/])\d\d?\2\d\d?|\d\d?([-./])\d\d?\3(19|20)\d\d|\d\d?/\d\d?/\d\d"
+    rf"|([a-z]{{3,9}},? )?({_MONTH}\.? \d\d?,?|\d\d?[ -]{_MONTH})[ -]\d{{4}})(,? \d\d?:|T\d|$)",
+    re.IGNORECASE,
+)
 
 
 def guessed_role(source: Source, name: str, cells: list[Any]) -> str:
@@ -35,8 +45,9 @@ def guessed_role(source: Source, name: str, cells: list[Any]) -> str:
         return role or ("metric" if is_measurement(name) else "count")
     if _are_commits(name, cells):
         return "commit"
-    if most(lambda cell: re.match(r"\d{4}-\d\d-\d\d([T ]\d\d:|$)", str(cell))):
-        return "time"
+    for role, test in (("time", _is_time), ("status", _says_outcome)):
+        if most(partial(test, name)):
+            return role
     if most(samples_in):
         is_shape = all(re.fullmatch(r"[\d\s,\[\]]+", str(cell)) for cell in cells)
         is_named = is_measurement(name) or re.search("sample|time|runs|values|latenc", fold(name))
@@ -68,6 +79,18 @@ def _outcome(
             f"or --column {name}=passed if 1 does."
         )
     return role if not cells or any(map(is_status, cells)) else None
+
+
+def _is_time(name: str, cell: object) -> bool:
+    text = str(cell)
+    return bool(_DATE.match(text) or (_UNIX_TIME.fullmatch(text) and _WHEN.fullmatch(fold(name))))
+
+
+def _says_outcome(name: str, cell: object) -> bool:
+    """Under any name, `pass` and `fail` do. `yes` and `done` need one such as `run_status`."""
+    if fold(name).endswith(("status", "result", "outcome", "verdict")):
+        return is_status(cell)
+    return bool(re.fullmatch("ok|pass(ed)?|fail(ed|ure)?|success", str(cell), re.IGNORECASE))
 
 
 def _are_commits(name: str, cells: list[Any]) -> bool:

@@ -17,9 +17,9 @@ def plan_metric(
 ) -> Plan:
     """A name that states its unit is kept. Otherwise the cells' unit, or the user's, joins it."""
     is_samples = said == "samples" or any(map(samples_in, cells))
-    in_cells = (unit_called(q.unit) for cell in cells if (q := quantity_in(cell, name)) and q.unit)
+    in_cells = [unit_called(q.unit) for cell in cells if (q := quantity_in(cell, name)) and q.unit]
     told = None if said in METRICS else unit_called(said)
-    unit: MetricUnit | None = told or unit_in(name) or next(in_cells, None)
+    unit: MetricUnit | None = told or unit_in(name) or next(iter(in_cells), None)
     is_renamed = bool(unit and (told or is_samples or not unit_in(name)))
     stored_as = metric_in(unit, name) if unit and is_renamed else metric_named(name)
     if said in METRICS:
@@ -29,6 +29,8 @@ def plan_metric(
     if said in ("higher", "lower") and metric_of(stored_as).higher_is_better != (said == "higher"):
         stored_as += HIGHER if said == "higher" else LOWER
     kept_in = unit_in(stored_as) if is_renamed else unit
+    if len(set(in_cells)) > 1 and not (told or unit_in(name)):
+        unit = None  # A bare number among them could be in any of their units.
     role = "samples" if is_samples else "metric"
     return Plan(name, role, stored_as, unit=unit, kept_in=kept_in)
 

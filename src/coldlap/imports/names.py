@@ -70,7 +70,7 @@ _SETTING = re.compile(
 _COUNT = re.compile(
     r"(n|num)?(iterations?|iters?|runs?|rounds|repetitions?|reps|trials?|laps|samples|warmups?"
     r"|warmupruns|cpus|cores)|(cpu|core|sample)count|mhz(percpu)?|seed|pid|row|year|month|day|pr"
-    r"|(build|run|pr|pipeline|test)(number|no|id)|build|attempt"
+    r"|(build|run|pr|pipeline|test)(number|no|id)|build|attempt|n"
 )
 _SETTINGS = ("params", "parameters", "config", "args", "settings", "options")
 _SURROUNDINGS = ("context", "env", "environ", "environment", "machine", "machineinfo", "system")
@@ -86,13 +86,24 @@ def metric_named(name: str) -> str:
 
 def metric_in(unit: MetricUnit, name: str, *, may_be_latency: bool = True) -> str:
     """A name that ends with the usual unit of this kind: `Median` in µs is `latency_ms`."""
-    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[KMG]i?B)", "_", name).casefold()
-    stem = re.sub(r"\W+", "_", words).strip("_")
-    if unit_in(stem.rpartition("_")[2]):
-        stem = stem.rpartition("_")[0]
+    stem = _without_unit(name)
     if unit.suffix == "ms" and may_be_latency and _LATENCY.fullmatch(fold(stem)):
         return "latency_ms"
     return metric_named(f"{stem}_{unit.suffix}".lstrip("_"))
+
+
+def is_latency(name: str) -> bool:
+    """Whether it is the time of a whole inference, as `Inference time (us)` and `mean_ms` are."""
+    if re.fullmatch(r"(avg|mean|median|p\d+)?(inference)?lat(ency)?[mnuμ]?s?", fold(name)):
+        return True
+    unit, stem = unit_in(name), re.sub(r"[\W_]", "", _without_unit(name))
+    return bool(unit and unit.suffix == "ms" and _LATENCY.fullmatch(stem))
+
+
+def _without_unit(name: str) -> str:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z][a-z]|[KMG]i?B)", "_", name).casefold()
+    stem = re.sub(r"\W+", "_", words).strip("_")
+    return stem.rpartition("_")[0] if unit_in(stem.rpartition("_")[2]) else stem
 
 
 def role_of(column: str) -> str | None:
@@ -108,6 +119,8 @@ def role_of_numbers(column: str) -> str:
     group, _, key = column.rpartition(".")
     if _SETTING.fullmatch(fold(key)) or fold(group) in _SETTINGS:
         return "parameter"
+    if fold(key).endswith("version"):
+        return "text"
     is_aside = _COUNT.fullmatch(fold(key)) or fold(group.partition(".")[0]) in _SURROUNDINGS
     return "count" if is_aside else "metric"
 

@@ -1,13 +1,15 @@
 """A table of no known format: its rows under one spelling, and what its columns are."""
 
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from coldlap.core.metric_names import unit_called
 from coldlap.imports.cells import Filled, Plan
 from coldlap.imports.columns import plan_columns
 from coldlap.imports.dates import Dates, is_dotted
 from coldlap.imports.names import fold
-from coldlap.imports.numbers import Numbers, is_blank, may_have_thousands
+from coldlap.imports.numbers import Numbers, is_blank, is_number, may_have_thousands
 from coldlap.imports.objects import flattened
 from coldlap.imports.rows import Row
 from coldlap.imports.source import Source
@@ -15,6 +17,9 @@ from coldlap.imports.source import Source
 MOST_COLUMNS = 10_000
 _SAMPLE = 1000
 """How many cells of a column decide what it is."""
+_IN_THAT_UNIT = re.compile(
+    r"value|latency|duration|elapsed|mean|median|avg|average|min|max|p\d+", re.IGNORECASE
+)
 
 
 class PlainTable:
@@ -26,6 +31,7 @@ class PlainTable:
         if not source.is_json:
             self._check_header()
         self._clock = self._date_and_time()
+        self._unit = self._unit_column()
         self.filled = self._sample()
         self.plans = plan(source, self.filled) if self.filled else {}
         times = self.filled.get(self.column_for("time") or "", [])
@@ -45,6 +51,10 @@ class PlainTable:
                 date, time = self._clock
                 cells[date] = cells.get(date) and f"{cells[date]} {cells.get(time) or ''}"
                 cells.pop(time, None)
+            if self._unit:
+                unit = cells.pop(self._unit, None) or ""
+                for name in filter(_IN_THAT_UNIT.fullmatch, cells):
+                    cells[name] = f"{cells[name]} {unit}" if is_number(cells[name]) else cells[name]
             yield Row(line, cells)
 
     def column_for(self, role: str) -> str | None:
@@ -84,6 +94,15 @@ class PlainTable:
                 is_clock = ":" in str(cell)[:3] or str(cell).lower().endswith(("am", "pm"))
                 return (date, time) if is_clock else None
         return None
+
+    def _unit_column(self) -> str | None:
+        """The column, where each row's unit stands apart from its figure."""
+        _, cells = next(self._spelled(), (0, {}))
+        hints = self._source.hints
+        names = {"unit", "units", "timeunit"} - set(map(fold, (*hints.columns, *hints.params or ())))
+        named = (name for name in cells if fold(name) in names)
+        has_figure = any(map(_IN_THAT_UNIT.fullmatch, cells))
+        return next((n for n in named if has_figure and unit_called(str(cells[n]))), None)
 
     def _sample(self) -> Filled:
         filled: Filled = {}

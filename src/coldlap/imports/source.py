@@ -48,15 +48,15 @@ class Source:
     @cached_property
     def head(self) -> str:
         """The first few million characters, in which to look for a format's marks."""
-        return _cleaned(opened(*self._content).read(_HEAD))
+        return cleaned(opened(*self._content).read(_HEAD))
 
     def text(self) -> str:
         """Whatever the encoding and line ends, and gzip as v3 files are uploaded."""
-        return _cleaned(opened(*self._content).read())
+        return cleaned(opened(*self._content).read())
 
     def lines(self) -> Iterator[str]:
         """With their line ends."""
-        return map(_cleaned, opened(*self._content))
+        return map(cleaned, opened(*self._content))
 
     def objects(self) -> Iterator[Row]:
         """The JSON objects, whether in a list, one on each line or amid other lines."""
@@ -162,7 +162,7 @@ def cause_of(error: Exception) -> str:
     return f"is malformed ({error!s:.80})"
 
 
-def _cleaned(text: str) -> str:
+def cleaned(text: str) -> str:
     if text.isascii() and "\x1b" not in text and "\0" not in text and "\x1a" not in text:
         return text
     return normalize("NFC", _UNSEEN.sub("", text))

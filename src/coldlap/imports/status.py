@@ -11,7 +11,7 @@ Outcome = Literal["measured", "failed", "untrusted"]
 _YES, _NO = r"true|yes|y|1(\.0)?", r"false|no|n|0(\.0)?"
 _WORDS = {
     "measured": r"(ok(ay)?|pass(ed)?|success(ful)?|succeeded|measured|done|completed?|finished"
-    r"|valid|good|trusted|green|true|yes|[✓✔✅])\W*$",
+    r"|valid|good|trusted|green|no errors?|true|yes|[✓✔✅])\W*$",
     "failed": r".*(fail|error|crash|time[d _-]*out|\boom\b|out of memory|killed|abort|segfault"
     r"|exception)|(false|no|nok|not ok|red|[✗✘❌])\W*$",
     "untrusted": r"throttled|untrusted|invalid|flaky|unstable|noisy|warn",

@@ -1,7 +1,9 @@
 """Google Benchmark's JSON, CSV and console output. Repetitions make one result."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterable, Iterator
+from itertools import groupby
 from statistics import median
 from typing import Any
 
@@ -10,17 +12,18 @@ from coldlap.imports.cells import rescaled
 from coldlap.imports.dates import Dates
 from coldlap.imports.draft import Draft
 from coldlap.imports.numbers import is_number
-from coldlap.imports.rows import BadRowError
+from coldlap.imports.rows import BadRowError, Row
 from coldlap.imports.source import Source
 from coldlap.imports.tool_rows import keys_of, tool_rows
 
 Run = dict[str, Any]
 
 _CONSOLE = re.compile(r"^Benchmark +Time +CPU +Iterations", re.MULTILINE)
+_HEADER = re.compile(r"Benchmark +Time +CPU|\W*name\W+iterations", re.IGNORECASE)
+_DATE = re.compile(r"\W*(\d{4}-\d\d-\d\d[T ][\d:+-]+)\W*$")
 _CONSOLE_RUN = re.compile(
     r"^(?P<name>\S.*?) +(?:(?P<real_time>[\d.]+) (?P<time_unit>[num]?s) +(?P<cpu_time>[\d.]+) "
-    r"[num]?s +\d+|ERROR OCCURRED: '(?P<error_message>.*)')",
-    re.MULTILINE,
+    r"[num]?s +\d+|ERROR OCCURRED: '(?P<error_message>.*)')"
 )
 _AGGREGATES = ("mean", "median", "stddev", "cv")
 _COMPLEXITY = ("BigO", "RMS")
@@ -56,12 +59,27 @@ def _reports(source: Source) -> Iterator[tuple[int | None, dict[str, Any], Itera
         for line, report in source.objects():
             yield line, report.get("context", {}), report["benchmarks"]
         return
-    dated = re.match(r"\s*(\d{4}-\d\d-\d\d[T ][\d:+-]+)\n", source.head)
-    context = {"date": dated and dated[1]}
     if _CONSOLE.search(source.log):
-        yield None, context, (run.groupdict() for run in _CONSOLE_RUN.finditer(source.text()))
+        found = ((at, _CONSOLE_RUN.match(text)) for at, text in enumerate(source.lines(), 1))
+        rows: Iterator[Row] = (Row(line, run.groupdict()) for line, run in found if run)
     else:
-        yield None, context, (row.cells for row in tool_rows(source, text=["name", "run_name"]))
+        rows = tool_rows(source, text=["name", "run_name"])
+    dates = _dates_by_header(source)
+    headers = list(dates)
+    for place, group in groupby(rows, key=lambda row: bisect(headers, row.line)):
+        header = headers[place - 1] if place else None
+        yield header, {"date": header and dates[header]}, (row.cells for row in group)
+
+
+def _dates_by_header(source: Source) -> dict[int, str | None]:
+    """Each start of the program prints its date and a header, and a log may hold many."""
+    dates, date = {}, None
+    for line, text in enumerate(source.lines(), 1):
+        if dated := _DATE.match(text):
+            date = dated[1]
+        elif _HEADER.match(text):
+            dates[line], date = date, None
+    return dates
 
 
 def _by_benchmark(runs: Iterable[Run]) -> dict[str, dict[str, list[Run]]]:
