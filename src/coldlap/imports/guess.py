@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from coldlap.core.metric import METRICS
@@ -43,11 +42,8 @@ def guessed_role(source: Source, name: str, cells: list[Any]) -> str:
         role = None
     if role or not cells:
         return role or ("metric" if is_measurement(name) else "count")
-    if _are_commits(name, cells):
-        return "commit"
-    for role, test in (("time", _is_time), ("status", _says_outcome)):
-        if most(partial(test, name)):
-            return role
+    if role := _told_by_cells(name, cells):
+        return role
     if most(samples_in):
         is_shape = all(re.fullmatch(r"[\d\s,\[\]]+", str(cell)) for cell in cells)
         is_named = is_measurement(name) or re.search("sample|time|runs|values|latenc", fold(name))
@@ -79,6 +75,15 @@ def _outcome(
             f"or --column {name}=passed if 1 does."
         )
     return role if not cells or any(map(is_status, cells)) else None
+
+
+def _told_by_cells(name: str, cells: list[Any]) -> str | None:
+    if _are_commits(name, cells):
+        return "commit"
+    for role, test in (("time", _is_time), ("status", _says_outcome)):
+        if 2 * sum(test(name, cell) for cell in cells) >= len(cells):
+            return role
+    return None
 
 
 def _is_time(name: str, cell: object) -> bool:

@@ -98,8 +98,8 @@ class PlainTable:
     def _unit_column(self) -> str | None:
         """The column, where each row's unit stands apart from its figure."""
         _, cells = next(self._spelled(), (0, {}))
-        hints = self._source.hints
-        names = {"unit", "units", "timeunit"} - set(map(fold, (*hints.columns, *hints.params or ())))
+        stated = (*self._source.hints.columns, *(self._source.hints.params or ()))
+        names = {"unit", "units", "timeunit"} - set(map(fold, stated))
         named = (name for name in cells if fold(name) in names)
         has_figure = any(map(_IN_THAT_UNIT.fullmatch, cells))
         return next((n for n in named if has_figure and unit_called(str(cells[n]))), None)
