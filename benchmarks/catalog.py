@@ -1,4 +1,4 @@
-"""Exports, checks and measures the catalog on the host, and prints the table of docs/models.md.
+"""Exports, checks and measures the catalog on the host, and prints the table of docs/evidence.md.
 
 Gated or large downloads are replaced by seeded weights, which each row says.
 """

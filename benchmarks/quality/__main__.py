@@ -1,4 +1,4 @@
-"""Measures ResNet-18 and MiniLM with real weights in four configs, for docs/quality.md.
+"""Measures ResNet-18 and MiniLM with real weights in four configs, for docs/evidence.md.
 
 It runs the commands that a user would, and holds each quality figure against that of
 `check.py`, which uses no part of coldlap. It needs scikit-image and the `hub` extra.
