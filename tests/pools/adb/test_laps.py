@@ -1,15 +1,19 @@
 """The real lap script, under mksh and toybox, behind the real adb server."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from coldlap.core.errors import ProgramError
 from coldlap.core.job import Workload
+from coldlap.lab.lab import Lab
 from coldlap.runners.values import decode
 from tests.sim.phone import MODELS
 from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
 from tests.support.programs import require
+
+ROOT = Path(__file__).parents[3]
 
 
 @pytest.mark.parametrize(
@@ -38,6 +42,22 @@ def test_clocks_are_locked_for_the_lap_by_any_root_and_then_restored(
     assert lap.values.keys() == {"load_ms", "peak_memory_mb"}
     assert reserved.device.simulated
     assert reserved.device.fingerprint["root"] == way
+
+
+@pytest.mark.parametrize("bus", ["17000010.devfreq_mif", "17000090.devfreq_dsu"])
+def test_a_newer_pixels_memory_clocks_are_locked_too(bench, home, workload, monkeypatch, bus):
+    monkeypatch.setattr("tests.sim.phone.sysfs.Bus.FOLDER", f"sys/class/devfreq/{bus}")
+    phone = bench.add()
+    [lap] = run_laps(a_driver(home), workload)
+    assert (phone.runs[0].changes["bus/min_freq"], phone.changes()) == ("14236", {})
+    assert lap.after.bus_clocks == {bus: 14236}
+
+
+def test_the_shipped_pools_clocks_suit_android_8(bench, home, workload):
+    bench.add(root=None).hardware.properties["ro.build.version.sdk"] = "26"
+    clocks = Lab(ROOT).pool("adb").clocks.model_dump()
+    [lap] = run_laps(a_driver(home, root=False, clocks=clocks), workload)
+    assert (lap.marks, lap.notes) == ((), ())
 
 
 def test_thermal_protection_stops_only_when_the_pool_asks(bench, home, workload):
