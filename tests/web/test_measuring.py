@@ -65,6 +65,7 @@ def test_an_uploaded_program_gets_its_own_latency_and_a_comparison_with_another(
     page.get_by_label("Or upload a program").set_input_files(small)
     page.get_by_label("Parameters").fill("threads=none")
     page.get_by_role("button", name="Show the plan").click()
+    page.wait_for_url("**/measure?*")
     expect(page.locator("[data-field=params] .error")).to_contain_text("whole number", **PATIENT)
     page.get_by_label("Parameters").fill("threads=1")
     run = start(page)

@@ -9,7 +9,8 @@ const setBusy = (form, busy) => {
 
 addEventListener("submit", (event) => {
   const form = event.target;
-  if (form.method === "post") {
+  // A field named "method" takes the place of form.method.
+  if (form.getAttribute("method") === "post") {
     setBusy(form, true);
     return;
   }
