@@ -19,7 +19,7 @@ from coldlap.imports.tool_rows import keys_of, tool_rows
 Run = dict[str, Any]
 
 _CONSOLE = re.compile(r"^Benchmark +Time +CPU +Iterations", re.MULTILINE)
-_HEADER = re.compile(r"Benchmark +Time +CPU|\W*name\W+iterations", re.IGNORECASE)
+_HEADER = re.compile(r"Benchmark +Time +CPU|.*\bcpu[ _]time\b", re.IGNORECASE)
 _DATE = re.compile(r"\W*(\d{4}-\d\d-\d\d[T ][\d:+-]+)\W*$")
 _CONSOLE_RUN = re.compile(
     r"^(?P<name>\S.*?) +(?:(?P<real_time>[\d.]+) (?P<time_unit>[num]?s) +(?P<cpu_time>[\d.]+) "
