@@ -314,6 +314,15 @@ def test_a_run_whose_process_is_killed_is_taken_up_again_and_measures_the_rest(u
     assert not [each for each in up.heard if run in each["body"]]
 
 
+def test_a_run_that_is_cancelled_while_its_process_starts_measures_nothing(up):
+    run = trigger(up, "--pool", "phones", "--laps", "2")["run"]
+    eventually(lambda: up.api.state(run)["name"] == "Submitting")
+    # As the worker does when it cannot find the run's process yet.
+    up.api.post(f"/flow_runs/{run}/set_state", state={"type": "CANCELLED"}, force=True)
+    eventually(lambda: up.api.state(run)["message"] == "It was cancelled before it began.")
+    assert (up.api.state(run)["type"], list(iter_results(up.db, run=run))) == ("CANCELLED", [])
+
+
 def test_a_run_that_is_deleted_frees_its_phone(up):
     run = trigger(up, "--pool", "phones", "--laps", "5000")["run"]
     under_way(up, run)

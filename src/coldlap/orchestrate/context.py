@@ -5,6 +5,7 @@ import threading
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -54,9 +55,22 @@ def this_run(resume: str | None = None) -> Iterator[str]:
             logging.getLogger("coldlap").addHandler(_to_page)
             logging.getLogger("coldlap").setLevel(logging.INFO)
             client = stack.enter_context(get_client(sync_client=True))
+            _end_if_cancelled_meanwhile(client, flow_run)
             stack.enter_context(_retried_if_lost(client, flow_run, run))
             stack.enter_context(_stopped_if_unwanted(client, flow_run))
         yield run
+
+
+def _end_if_cancelled_meanwhile(client: SyncPrefectClient, flow_run: FlowRun) -> None:
+    """Prefect lets a run go from Cancelled to Running if its process was just starting."""
+    if not flow_run.deployment_id:
+        return
+    states = sorted(client.read_flow_run_states(flow_run.id), key=lambda each: each.timestamp)
+    this_try = takewhile(lambda each: not each.is_scheduled(), reversed(states))
+    if any(each.is_cancelled() or each.is_cancelling() for each in this_try):
+        why = "It was cancelled before it began."
+        client.set_flow_run_state(flow_run.id, Cancelled(message=why), force=True)
+        raise Abort
 
 
 @contextmanager
