@@ -49,6 +49,13 @@ def test_another_branch_stays_out_of_the_trend_and_is_still_held_against_it(any_
 
 
 def test_a_series_that_began_on_a_branch_of_any_name_goes_on_following_it(any_home, measured):
-    results = [measured(10, branch) for branch in ("develop", "fix", "develop")]
+    results = [measured(10, branch) for branch in ("develop", "fix", None, "develop")]
     points = points_of(any_home.db, results[0].series)
-    assert [point.id for point in points] == [results[0].id, results[2].id]
+    assert [point.id for point in points] == [each.id for each in (results[0], *results[2:])]
+
+
+@pytest.mark.parametrize(("other", "main"), [("feature", "main"), ("pull/7/head", None)])
+def test_a_branch_that_was_measured_before_main_leaves_the_trend(any_home, measured, other, main):
+    results = [measured(10, branch) for branch in (other, main, other, main)]
+    points = points_of(any_home.db, results[0].series)
+    assert [point.id for point in points] == [results[1].id, results[3].id]

@@ -1,5 +1,6 @@
 """The list of series, kept up as results arrive, and the points of each."""
 
+import re
 from collections import defaultdict
 from collections.abc import Collection, Sequence
 
@@ -63,6 +64,8 @@ def advance_series(connection: Connection, added: Sequence[Result]) -> None:
     stored = {row["id"]: dict(row) for row in connection.execute(query).mappings()}
     for series_id, members in grouped.items():
         row = stored.get(series_id) or members[0].model_dump(include=_IDENTITY)
+        if row.get("last_trusted_result") in _give_way_to_main(connection, members):
+            row |= {"last_trusted_at": None, "last_trusted_result": None}
         for result in members:
             at = result.ended_at.timestamp()
             row["simulated"] = row.get("simulated") or result.simulated
@@ -81,9 +84,32 @@ def _other_branch(connection: Connection, result: Result) -> str | None:
     # An import has no build, and says by itself which of its rows belong together.
     if (branch := _branch_of(result)) in _MAIN_BRANCHES or not result.build:
         return None
-    query = select(results.c.document).where(results.c.series == result.series, IN_TREND)
+    return None if branch == _first_branch(connection, result.series) else branch
+
+
+def _give_way_to_main(connection: Connection, added: Sequence[Result]) -> list[str]:
+    """Takes the branch that a series began on out of its trend, once a main branch is measured.
+
+    Results with no branch do this only to a pull request, which is never the branch to follow.
+    """
+    series_id, branches = added[0].series, {_branch_of(each) for each in added if each.build}
+    mains = branches.intersection(_MAIN_BRANCHES)
+    if not mains or (first := _first_branch(connection, series_id)) in _MAIN_BRANCHES:
+        return []
+    if not any(mains) and not re.match(r"(refs/)?pull/|\d+/merge$", first or ""):
+        return []
+    query = select(results.c.document).where(results.c.series == series_id, IN_TREND)
+    stored = map(Result.model_validate_json, connection.scalars(query).all())
+    ids = [each.id for each in stored if each.build and _branch_of(each) == first]
+    for each in ids:
+        connection.execute(update(results).where(results.c.id == each).values(other_branch=first))
+    return ids
+
+
+def _first_branch(connection: Connection, series_id: str) -> str | None:
+    query = select(results.c.document).where(results.c.series == series_id, IN_TREND)
     first = connection.execute(query.order_by(results.c.ended_at).limit(1)).scalar_one()
-    return None if branch == _branch_of(Result.model_validate_json(first)) else branch
+    return _branch_of(Result.model_validate_json(first))
 
 
 def _branch_of(result: Result) -> str | None:
