@@ -25,7 +25,7 @@ def profile_figure(profile: Profile) -> f.Json:
         [_bars(index, label, operators, kinds) for index, (label, operators) in enumerate(groups)],
         110 + 24 * len(kinds) * len(profile.sides),
         barmode="group" if profile.b else "overlay",
-        xaxis=f.axis("ms in one inference"),
+        xaxis=f.axis("ms per inference"),
         yaxis=f.axis(autorange="reversed", showgrid=False, **names),
     )
 
