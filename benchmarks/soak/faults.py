@@ -19,8 +19,8 @@ def kill_runner(lab, chance):
 
 
 def kill_own_runner(lab, chance):
-    """coldlap's C++ runner, on the board."""
-    laps = [each for each in lab.board.processes() if _has(each, "--program", at=slice(1, 2))]
+    """coldlap's C++ runner, on the board. Its own C library's loader starts it."""
+    laps = [each for each in lab.board.processes() if _has(each, "--library-path", at=slice(1, 2))]
     return _kill(chance, laps, "coldlap's runner")
 
 
