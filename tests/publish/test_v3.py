@@ -109,7 +109,8 @@ def test_private_units_are_told_apart_by_instance_arn():
 @pytest.mark.parametrize(
     ("runtime", "labels", "head"),
     [
-        ("source", {"branch": "mine", "commit": "def"}, ("pytorch/executorch", "source", "abc123")),
+        ("source", {"branch": "mine", "commit": "def"}, ("local/unnamed", "mine", "def")),
+        ("source", {"commit": "abc"}, ("pytorch/executorch", "source", "abc123")),
         ("source", {"repo": "me/app", "commit": "def"}, ("me/app", "source", "def")),
         ("source#pull/7/head", {}, ("pytorch/executorch", "pull/7/head", "abc123")),
     ],
@@ -156,4 +157,4 @@ def test_a_label_cannot_lead_a_key_out_of_its_folder(home, repo):
 
 def test_a_failure_before_any_build_is_not_put_down_to_a_labelled_commit():
     [body] = files_for(a_result(build=None, labels=Labels(commit="def"), **FAILED)).values()
-    assert json.loads(body)["head_sha"] == "unknown"
+    assert json.loads(body)["repo"] == "local/unnamed"

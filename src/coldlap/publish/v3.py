@@ -22,6 +22,7 @@ _NAMES = {
     "first_inference_ms": "first_inference_latency(ms)",
     "size_mb": "model_size(mb)",
 }
+_UNNAMED_REPO = "local/unnamed"
 _PLATFORMS = {"android": "Android", "ios": "iOS"}
 
 
@@ -34,7 +35,7 @@ def files_for(result: Result) -> dict[str, bytes]:
         name, records = "result", [_measure(result, *each) for each in result.metrics.items()]
     else:
         return {}
-    parts = (result.labels.repo or EXECUTORCH).split("/")
+    parts = _repo(result).split("/")
     repo = "/".join(re.sub(r"[^\w.-]|^\.|^$", "_", part, flags=re.ASCII) for part in parts)
     key = f"v3/{repo}/{number_of(result.run)}/{number_of(result.id)}/{name}.json"
     return {key: "".join(json.dumps(record) + "\n" for record in records).encode()}
@@ -76,7 +77,6 @@ def _record(
         device=result.device,
         instance_arn=_instance(result),
         clocks=result.clocks,
-        labelled_commit=result.labels.commit,
         runner=result.runner,
         method=result.method,
         weights=result.weights,
@@ -94,7 +94,7 @@ def _record(
         "timestamp": int(result.ended_at.timestamp()),
         "schema_version": "v3",
         "name": "coldlap",
-        "repo": result.labels.repo or EXECUTORCH,
+        "repo": _repo(result),
         **_head(result),
         "workflow_id": number_of(result.run),
         "job_id": number_of(result.id),
@@ -125,18 +125,22 @@ def _told_apart_by(result: Result) -> list[str]:
     return [runtime, result.runner or ""]
 
 
-def _head(result: Result) -> dict[str, str]:
-    """ExecuTorch is given only the commit that was measured, whatever the labels say."""
+def _repo(result: Result) -> str:
+    """ExecuTorch is given only a commit that was measured. Any other is of the user's own."""
     labels, build = result.labels, result.build
-    branch, commit = labels.branch, result.commit
-    if owner_and_name(labels.repo or EXECUTORCH) == EXECUTORCH and (not build or build.commit):
-        measured = build.commit if build else None
-        # Labels that name another commit and no repository are about the user's own.
-        branch = branch if (measured or "").startswith(commit or "") else None
-        commit = measured
+    repo = labels.repo or EXECUTORCH
+    if owner_and_name(repo) != EXECUTORCH or not labels.commit:
+        return repo
+    agrees = build and (not build.commit or build.commit.startswith(labels.commit.lower()))
+    return repo if agrees else _UNNAMED_REPO
+
+
+def _head(result: Result) -> dict[str, str]:
+    build = result.build
+    measured = build and owner_and_name(_repo(result)) == EXECUTORCH and build.commit
     return {
-        "head_branch": branch or ref_in(result.runtime) or result.runtime,
-        "head_sha": commit or (build.sha256[:40] if build else "unknown"),
+        "head_branch": result.labels.branch or ref_in(result.runtime) or result.runtime,
+        "head_sha": measured or result.commit or (build.sha256[:40] if build else "unknown"),
     }
 
 
