@@ -74,9 +74,7 @@ def test_a_package_adds_a_pool_a_runner_a_recipe_and_an_importer(python, lab, na
     (imported,) = coldlap("results", "--model", "mv2")["results"]
     assert imported["metrics"]["latency_ms"]["median"] == 3.2
 
-    seen = python("-c", LOOK_AT_PAGES, page := f"/results/{result['id']}", "/farm")
+    seen = python("-c", LOOK_AT_PAGES, page := f"/results/{result['id']}", "/measure")
     assert ("niced" in seen["form"]["pools"], "plain" in seen["form"]["configs"]) == (True, True)
-    assert ("on time" in seen["pages"][page].lower(), "niced" in seen["pages"]["/farm"]) == (
-        True,
-        True,
-    )
+    assert "on time" in seen["pages"][page].lower()
+    assert "niced" in seen["pages"]["/measure"]

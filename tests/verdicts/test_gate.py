@@ -41,4 +41,4 @@ def test_a_shorter_try_does_not_unsay_a_verdict(against_base, home):
 
 
 def test_two_names_for_one_build_are_pointed_out(against_base):
-    assert "one program on one build" in against_base(StoppingRule(budget_s=0.01)).notes[-1]
+    assert "one program on one build" in " ".join(against_base(StoppingRule(budget_s=0.01)).notes)

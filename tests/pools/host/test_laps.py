@@ -40,7 +40,7 @@ def test_laps_run_without_fork_in_a_named_environment(lab, home, exported):
     edit(lab / "devices/host.yaml", {"kind: host": "kind: host\nforks: false"})
     (lab / "runtimes/other.yaml").write_text(f"python: {sys.prefix}\ncommit: abc")
     result = measured(lab, home, exported("tiny"), "tiny", runtime="other", laps=1)
-    assert (result.trusted, result.runtime, result.commit) == (True, "other", "abc")
+    assert (result.status, result.runtime, result.commit) == ("measured", "other", "abc")
     assert result.metrics["latency_ms"].low is None
 
 

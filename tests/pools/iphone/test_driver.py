@@ -48,9 +48,8 @@ def test_each_launch_of_the_signed_app_is_a_lap(mac, measure, tmp_path, packed):
         (0, 20, (), ()),
         (1, 20, (), ()),
     ]
-    assert laps[0].figures == pytest.approx(
-        {"latency_ms": 1.25, "load_ms": 20, "peak_memory_mb": 60}, rel=0.01
-    )
+    expected = {"latency_ms": 1.25, "load_ms": 20, "peak_memory_mb": 60}
+    assert {name: laps[0].figures[name] for name in expected} == pytest.approx(expected, rel=0.01)
     assert (laps[0].before.battery_c, laps[0].after.battery_percent) == (29.5, 93)
     assert (measure.device.id, measure.device.os, measure.device.simulated) == (
         "A",

@@ -28,8 +28,12 @@ def _root(phone, stream):
         stream.write(b"adbd is already running as root\n")
     else:
         stream.write(b"restarting adbd as root\n")
-        phone.adbd_is_root = True
-        threading.Timer(0.05, phone.drop_links).start()
+        threading.Timer(0.05, _restart_as_root, [phone]).start()
+
+
+def _restart_as_root(phone):
+    phone.drop_links()
+    phone.adbd_is_root = True
 
 
 def _shell(phone, stream, command, framed):
