@@ -119,7 +119,7 @@ def test_iphones_get_a_number_of_pairs_fixed_beforehand(
         found = compare(Lab(lab), home, CompareRequest(a="tiny", b="tiny", pool=pool, rule=rule))
     assert (found.verdict, found.headline.pairs, found.device.simulated) == ("same", 6, True)
     assert len(farm.runs) == pool.endswith("public")
-    assert "no budget" in found.notes[0]
+    assert "no budget" in found.notes[-1]
 
 
 def test_a_cancelled_comparison_keeps_its_laps_and_pairs(phone, lab, home, tmp_path):
