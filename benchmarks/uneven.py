@@ -7,7 +7,7 @@ import torch
 from executorch.backends.xnnpack.partition.xnnpack_partitioner import XnnpackPartitioner
 from executorch.exir import to_edge_transform_and_lower
 
-CHANNELS, SIDE, STEPS = 32, 40, 12
+CHANNELS, SIDE, STEPS = 32, 40, 3
 
 
 def more_work(x):
