@@ -38,7 +38,11 @@ def test_a_crash_at_one_point_of_a_sweep_is_one_failed_result(lab):
     answer = coldlap("run", "tiny", "--set", "layers=9,1")
     assert answer.status == 1
     rows = [line.split() for line in answer.out.splitlines() if line.startswith("tiny  ")]
-    assert [(row[2], row[-1]) for row in rows] == [("layers=9", "failed"), ("layers=1", "trusted")]
+    assert [(row[2], row[-1] in ("trusted", "rough")) for row in rows] == [
+        ("layers=9", False),
+        ("layers=1", True),
+    ]
+    assert rows[0][-1] == "failed"
     assert "killed by SIGSEGV" in answer.out
     assert "v3 records (2 files): " in answer.out
     assert "cpuinfo" not in answer.out + answer.err

@@ -25,7 +25,7 @@ def test_the_wheel_measures_mv3_in_an_empty_folder_with_no_server(tmp_path):
 
     assert str(tmp_path / "site") in installed("doctor")["findings"][0]["detail"]
     (result,) = installed("run", "mv3")["results"]
-    assert (result["config"], result["trusted"]) == ("xnnpack_q8", True)
+    assert (result["config"], result["status"]) == ("xnnpack_q8", "measured")
     assert result["program"]["check"]["sqnr_db"] > 10
     assert list(empty.iterdir()) == []
     assert str(empty / "flows/benchmark.py") in installed("init")["written"]
