@@ -18,6 +18,8 @@ EVERY = "xnnpack_fp32,xnnpack_fp16,xnnpack_q8,xnnpack_dq8"
 ASKED = {
     "resnet18": ["--config", EVERY],
     "resnet18-noise": [],
+    "resnet18-objects": [],
+    "resnet18-objects-noise": [],
     "minilm": ["--config", EVERY, "--set", "tokens=16,128"],
 }
 

@@ -15,3 +15,13 @@ models:
   - name: resnet18-noise
     description: The same with no calibration data, to show what that costs
     configs: [xnnpack_q8]
+
+  - name: resnet18-objects
+    description: Calibrated on photographs, and evaluated on those of objects alone
+    data: { calibration: models/photos.py:calibration, evaluation: models/objects.py:evaluation }
+    configs: [xnnpack_q8]
+
+  - name: resnet18-objects-noise
+    description: The same with no calibration data
+    data: { evaluation: models/objects.py:evaluation }
+    configs: [xnnpack_q8]
