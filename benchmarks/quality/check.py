@@ -12,12 +12,14 @@ from executorch.runtime import Runtime
 sys.path.append(str(Path(__file__).parent / "lab/models"))
 
 
-def resnet18():
+def resnet18(name):
+    import objects
     import photos
     import timm
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    samples = [([photo.contiguous()], model(photo)) for photo in photos.evaluation()]
+    crops = (objects if "objects" in name else photos).evaluation()
+    samples = [([crop.contiguous()], model(crop)) for crop in crops]
     return samples, lambda a, b: float(a.argmax() == b.argmax())
 
 
@@ -39,7 +41,7 @@ def main(name, *files):
     portable_lib._unsafe_reset_threadpool(1)
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
-    samples, score = minilm() if name == "minilm" else resnet18()
+    samples, score = minilm() if name == "minilm" else resnet18(name)
     figures = []
     for file in files:
         method = Runtime.get().load_program(file).load_method("forward")

@@ -43,8 +43,9 @@ def missing_from(binaries: tuple[Path, ...], names: Iterable[str]) -> list[str]:
 def missing_message(runtime: str, missing: list[str], from_wheel: bool) -> str:
     if any(name.startswith(_LLAMA) for name in missing):
         way_on = (
-            "Use the config xnnpack_8da4w_basic, which needs no custom operators, or add "
-            "ExecuTorch's llama_main to the lab, as docs/runtimes.md shows."
+            "Use the config xnnpack_8da4w_basic, which quantizes a float checkpoint and needs no "
+            "custom operators, or add ExecuTorch's llama_main to the lab, as docs/runtimes.md "
+            "shows."
         )
     else:
         way_on = (

@@ -92,7 +92,8 @@ def _lead(lead: Ratio, rival: str) -> str:
         return f". It cannot be told apart from {rival}, which is the same within the margin"
     if lead.verdict == "unsure":
         return f". It cannot be told apart from {rival}, which differs by {lead.in_words}"
-    return f". The next, {rival}, has {lead.metric} {lead.in_words} against it"
+    label = METRICS[lead.metric].label
+    return f". Next comes {rival}, whose {label} differs by {lead.in_words}"
 
 
 def _costs(best: Candidate, candidates: Sequence[Candidate]) -> str:
