@@ -7,8 +7,9 @@ from rich.console import Console
 
 from coldlap import api
 from coldlap.cli.comparing import seconds, share
+from coldlap.cli.flags import INPUT_FLAGS, add_flags
 from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
-from coldlap.cli.requests import add_input_arguments, options
+from coldlap.cli.requests import options
 from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.cli.showing import show_rows
 from coldlap.core.errors import InputError
@@ -35,13 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         metavar="KEY=A,B",
         help="try each value with each config, as in threads=1,2",
     )
-    add(
-        "--pool",
-        dest="pools",
-        action=Names,
-        metavar="NAME",
-        help="the pool of devices to measure on (default: host, which is this machine)",
-    )
+    add_flags(parser, "--pool")
     add_requirement_arguments(parser)
     add(
         "--metric", help="the metric to optimize, or quality (default: latency, or the decode rate)"
@@ -53,18 +48,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="the most time to race before the final rounds (default: 60 on the host, else 3600)",
     )
-    add(
-        "--runtime",
-        metavar="NAME",
-        help="the build of ExecuTorch: a release or a runtime of the lab (default: the pool's)",
-    )
-    add(
-        "--weights",
-        choices=("pretrained", "seeded"),
-        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
-    )
-    add("--tokenizer", metavar="FILE", help="run .pte files as language models")
-    add_input_arguments(parser)
+    add_flags(parser, "--runtime", "--weights", "--tokenizer", *INPUT_FLAGS)
     add("--html", type=Path, metavar="FILE", help="write the answer as a page that opens offline")
 
 

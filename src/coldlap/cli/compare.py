@@ -5,6 +5,7 @@ import argparse
 from rich.console import Console
 
 from coldlap.cli.comparing import add_comparison_arguments, setting_of, single
+from coldlap.cli.flags import add_flags
 from coldlap.cli.frame import DONE, SLOWER, Reply
 from coldlap.cli.showing import show_rows
 from coldlap.core.job import Labels
@@ -21,14 +22,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
     add("b", metavar="B", help="the second side, written like A; the ratio is B over A")
     add_comparison_arguments(parser)
-    for side in "ab":
-        add(
-            f"--set-{side}",
-            action="append",
-            default=[],
-            metavar="KEY=VALUE",
-            help=f"set a parameter for side {side.upper()} only",
-        )
+    add_flags(parser, "--set-a", "--set-b")
     for label in Labels.model_fields:
         add(f"--{label}", help=f"label the comparison with this {label}, for reports")
     add("--format", choices=("table", "markdown"), default="table", help="how to print it")

@@ -4,34 +4,16 @@ import argparse
 import math
 from typing import Any
 
+from coldlap.cli.flags import add_side_flags
 from coldlap.cli.frame import positive, span_s
-from coldlap.cli.requests import add_input_arguments, input_options, sweep
+from coldlap.cli.requests import input_options, sweep
 from coldlap.core.comparison import FEWEST_PAIRS, MARGIN
 from coldlap.core.errors import InputError
 
 
 def add_comparison_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "--pool",
-        default="host",
-        metavar="NAME",
-        help="the pool of devices to measure on (default: host, which is this machine)",
-    )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="set a parameter, as in threads=2",
-    )
-    add(
-        "--weights",
-        choices=("pretrained", "seeded"),
-        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
-    )
-    add("--tokenizer", metavar="FILE", help="run .pte files as language models")
-    add_input_arguments(parser)
+    add_side_flags(parser)
     add(
         "--margin",
         type=share,

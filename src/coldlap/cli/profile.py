@@ -7,8 +7,9 @@ from pathlib import Path
 from rich.console import Console
 
 from coldlap.cli.comparing import single
+from coldlap.cli.flags import add_flags, add_side_flags
 from coldlap.cli.frame import Reply, positive
-from coldlap.cli.requests import add_input_arguments, input_options
+from coldlap.cli.requests import input_options
 from coldlap.cli.showing import show_rows
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted
@@ -23,34 +24,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("a", metavar="A", help="MODEL[:CONFIG][@RUNTIME], or a .pte file")
     add("b", metavar="B", nargs="?", help="a second side, to see what grew and shrank from A")
-    add(
-        "--pool",
-        default="host",
-        metavar="NAME",
-        help="the pool of devices to measure on (default: host, which is this machine)",
-    )
-    add(
-        "--set",
-        action="append",
-        default=[],
-        metavar="KEY=VALUE",
-        help="set a parameter, as in threads=2",
-    )
-    for side in "ab":
-        add(
-            f"--set-{side}",
-            action="append",
-            default=[],
-            metavar="KEY=VALUE",
-            help=f"set a parameter for side {side.upper()} only",
-        )
-    add(
-        "--weights",
-        choices=("pretrained", "seeded"),
-        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
-    )
-    add("--tokenizer", metavar="FILE", help="run .pte files as language models")
-    add_input_arguments(parser)
+    add_side_flags(parser)
+    add_flags(parser, "--set-a", "--set-b")
     add("--laps", type=positive, metavar="N", help=f"traced laps of each side (default: {LAPS})")
     add(
         "--top",

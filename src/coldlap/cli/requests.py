@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from coldlap.cli.flags import INPUT_FLAGS, add_flags
 from coldlap.cli.frame import Names, positive
 from coldlap.core.errors import InputError
 
@@ -32,16 +33,7 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME",
         help="how to export (default: each model's first config)",
     )
-    add(
-        "--runtime",
-        metavar="NAME",
-        help="the build of ExecuTorch: a release or a runtime of the lab (default: the pool's)",
-    )
-    add(
-        "--weights",
-        choices=("pretrained", "seeded"),
-        help="trained weights, or random ones from a fixed seed (default: as in the model's file)",
-    )
+    add_flags(parser, "--runtime", "--weights")
     add(
         "--set",
         action="append",
@@ -51,38 +43,10 @@ def add_export_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
-def add_input_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "--method",
-        metavar="NAME",
-        help="the method to measure (default: forward, or else each one that takes inputs)",
-    )
-    add(
-        "--inputs",
-        metavar="FILE",
-        help="feed the tensors in this .npz, .npy, .safetensors or .pt file (default: the model's)",
-    )
-    add(
-        "--shape",
-        action="append",
-        default=[],
-        metavar="INDEX=2x64,8x64",
-        help="measure a dynamic input at these shapes; the first input's index is 0",
-    )
-
-
 def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_export_arguments(parser)
     add = parser.add_argument
-    add_input_arguments(parser)
-    add(
-        "--pool",
-        dest="pools",
-        action=Names,
-        metavar="NAME",
-        help="the pool of devices to measure on (default: host, which is this machine)",
-    )
+    add_flags(parser, *INPUT_FLAGS, "--pool")
     add(
         "--laps",
         type=positive,

@@ -1,6 +1,6 @@
 """Turns a lab's file into checked settings, with errors that name the file, line and key."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, get_args
@@ -84,6 +84,15 @@ def members_of(family: Entry, key: str) -> Iterator[Entry]:
         raise family.error((key,), "give a list of one or more entries, each with a name.")
     for index, member in enumerate(members):
         yield Entry(family.root, family.file, _overlaid(shared, member), (key, index))
+
+
+def from_parameters(kind: type[S], given: Mapping[str, Any]) -> S:
+    """From a flow's parameters, where None means the default. A wrong one is refused by name."""
+    try:
+        return kind(**{key: value for key, value in given.items() if value is not None})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        raise InputError(f"{error['loc'][-1]}: {explain(error, kind)}") from None
 
 
 def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:

@@ -2,12 +2,11 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from coldlap.core.choice import Aim, Choice
-from coldlap.core.errors import InputError
 from coldlap.core.job import Request
-from coldlap.lab.entries import explain
+from coldlap.lab.entries import from_parameters
 from coldlap.lab.request import request_of
 from coldlap.orchestrate.artifacts import show_markdown
 from coldlap.orchestrate.context import this_run
@@ -28,11 +27,7 @@ Budget = Annotated[float | None, Field(description="Left out, 60 s on the host, 
 
 def asked_in(**given: Any) -> tuple[Request, Aim]:
     """What the flow's parameters stand for. None means the default."""
-    try:
-        aim = Aim(**{key: given[key] for key in Aim.model_fields if given.get(key) is not None})
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        raise InputError(f"{error['loc'][-1]}: {explain(error, Aim)}") from None
+    aim = from_parameters(Aim, {key: given.get(key) for key in Aim.model_fields})
     return request_of(**given), aim
 
 

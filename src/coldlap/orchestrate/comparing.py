@@ -2,13 +2,12 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from coldlap.core.base import Params
 from coldlap.core.comparison import Comparison, StoppingRule
-from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
-from coldlap.lab.entries import explain
+from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.calling import run_flow
 from coldlap.steps.compare import CompareRequest, plan_both
@@ -28,11 +27,7 @@ def question_of(**given: Any) -> CompareRequest:
     fields = {key: value for key, value in given.items() if value is not None}
     for group, kind in (("labels", Labels), ("rule", StoppingRule)):
         fields[group] = {key: fields.pop(key) for key in kind.model_fields if key in fields}
-    try:
-        return CompareRequest.model_validate(fields)
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        raise InputError(f"{error['loc'][-1]}: {explain(error, CompareRequest)}") from None
+    return from_parameters(CompareRequest, fields)
 
 
 def run_compare(lab: Lab, home: Home, request: CompareRequest) -> Comparison:

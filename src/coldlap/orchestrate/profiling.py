@@ -2,11 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, ValidationError
+from pydantic import Field
 
-from coldlap.core.errors import InputError
 from coldlap.core.profile import Profile
-from coldlap.lab.entries import explain
+from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.calling import run_flow
 from coldlap.steps.profile import ProfileRequest, plan_sides
@@ -19,11 +18,7 @@ Laps = Annotated[int | None, Field(description="How many traced laps each side g
 
 def request_of(**given: Any) -> ProfileRequest:
     """The request that the flow's parameters stand for. None means the default."""
-    try:
-        return ProfileRequest(**{key: value for key, value in given.items() if value is not None})
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        raise InputError(f"{error['loc'][-1]}: {explain(error, ProfileRequest)}") from None
+    return from_parameters(ProfileRequest, given)
 
 
 def run_profile(lab: Lab, home: Home, request: ProfileRequest) -> Profile:

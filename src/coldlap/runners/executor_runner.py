@@ -28,7 +28,9 @@ class ExecutorRunner(Runner):
     name = executable = NAME
 
     def arguments(self, order: Order) -> list[str]:
-        return arguments(order.program, order.threads, order.warmup + order.iterations, order.method)
+        return arguments(
+            order.program, order.threads, order.warmup + order.iterations, order.method
+        )
 
     def read(self, output: str, order: Order) -> Timings:
         return read(output, order.warmup)[-1]
