@@ -22,9 +22,12 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.steps.fit import series_of
 from coldlap.store import outbox, runs
+from coldlap.store.choices import find_choice
 from coldlap.store.home import Home
+from coldlap.store.profiles import latest_profiles
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
+from coldlap.store.verdicts import list_comparisons
 from tests.formats.surface import surface
 from tests.support.labs import stock
 
@@ -38,7 +41,8 @@ def release(request):
 
 def its_home(release, tmp_path):
     with closing(sqlite3.connect(tmp_path / "coldlap.db")) as database:
-        database.executescript((release / "store.sql").read_text())
+        for script in sorted(release.glob("store*.sql")):
+            database.executescript(script.read_text())
     shutil.copytree(release / "programs", tmp_path / "programs")
     return Home(tmp_path)
 
@@ -62,6 +66,15 @@ def test_its_store_and_cache_open_whole(release, tmp_path):
     assert runs.request_of(home.db, "run").params == {"threads": (4,)}
     assert outbox.backlog(home.db)[0] == 2
     assert cache.find(home, result.program.key).check == result.program.check
+    (comparison,) = list_comparisons(home.db, commit="bbb")
+    assert (comparison.b.label, comparison.headline.pairs) == ("stack51.pte", 6)
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+def test_its_choices_and_profiles_open(release, tmp_path):
+    home = its_home(release, tmp_path)
+    assert len(find_choice(home.db, "chosen").candidates) == 2
+    assert [len(each.changes) for each in latest_profiles(home.db, 9)] == [1]
 
 
 def test_its_lab_files_are_all_read(release):

@@ -49,7 +49,7 @@ def reproduce(lab: Lab, home: Home, result_id: str, pool: str | None = None) -> 
     if chosen.platform != original.platform:
         raise InputError(f"The pool {pool} cannot run a runtime for {original.platform}.")
     wanted = max(original.counted_laps, chosen.sampling.min_laps)
-    claim = Claim(holder=f"reproducing {original.title}", avoid=_others(home, chosen, original))
+    claim = Claim(holder=f"{original.title} again", avoid=_others(home, chosen, original))
     measurement = Measurement(home, chosen, claim, [workload])
     unit, job = measurement.run(Fixed(wanted)), uuid.uuid4().hex[:16]
     outline = original.but(
