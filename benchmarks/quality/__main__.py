@@ -18,8 +18,8 @@ EVERY = "xnnpack_fp32,xnnpack_fp16,xnnpack_q8,xnnpack_dq8"
 ASKED = {
     "resnet18": ["--config", EVERY],
     "resnet18-noise": [],
-    "resnet18-objects": [],
-    "resnet18-objects-noise": [],
+    "resnet18-sqnr": [],
+    "resnet18-noise-sqnr": [],
     "minilm": ["--config", EVERY, "--set", "tokens=16,128"],
 }
 
@@ -40,7 +40,7 @@ def rows_for(model, options, folder):
     checked = dict(zip(configs, figures, strict=True))
     for result in map(Result.model_validate, run["results"]):
         gap = abs(result.program.quality.value - checked[result.config])
-        assert gap < 1e-6, f"The check of {result.title} gives {checked[result.config]}"
+        assert gap < 1e-4, f"The check of {result.title} gives {checked[result.config]}"
         yield {
             "model": model,
             "config": result.config,

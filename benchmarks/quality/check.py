@@ -13,14 +13,12 @@ sys.path.append(str(Path(__file__).parent / "lab/models"))
 
 
 def resnet18(name):
-    import objects
     import photos
     import timm
 
     model = timm.create_model("resnet18.a1_in1k", pretrained=True).eval()
-    crops = (objects if "objects" in name else photos).evaluation()
-    samples = [([crop.contiguous()], model(crop)) for crop in crops]
-    return samples, lambda a, b: float(a.argmax() == b.argmax())
+    samples = [([photo.contiguous()], model(photo)) for photo in photos.evaluation()]
+    return samples, sqnr if "sqnr" in name else lambda a, b: float(a.argmax() == b.argmax())
 
 
 def minilm():
@@ -35,6 +33,10 @@ def minilm():
 def cosine(a, b):
     a, b = a.double().flatten(), b.double().flatten()
     return float(a @ b / (a.norm() * b.norm()))
+
+
+def sqnr(a, b):
+    return float(10 * torch.log10(a.double().square().sum() / (a.double() - b).square().sum()))
 
 
 def main(name, *files):

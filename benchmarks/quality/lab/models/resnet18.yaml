@@ -16,12 +16,13 @@ models:
     description: The same with no calibration data, to show what that costs
     configs: [xnnpack_q8]
 
-  - name: resnet18-objects
-    description: Calibrated on photographs, and evaluated on those of objects alone
-    data: { calibration: models/photos.py:calibration, evaluation: models/objects.py:evaluation }
+  - name: resnet18-sqnr
+    description: Calibrated on photographs, and judged by all its scores instead of the top one
+    data: { calibration: models/photos.py:calibration }
+    quality: sqnr
     configs: [xnnpack_q8]
 
-  - name: resnet18-objects-noise
+  - name: resnet18-noise-sqnr
     description: The same with no calibration data
-    data: { evaluation: models/objects.py:evaluation }
+    quality: sqnr
     configs: [xnnpack_q8]
