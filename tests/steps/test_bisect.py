@@ -61,7 +61,7 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
 
 
 @pytest.mark.parametrize(
-    ("request", "words"),
+    ("fields", "words"),
     [
         ({}, "Give MODEL with"),
         ({"runtimes": ["installed"]}, "takes two"),
@@ -70,9 +70,9 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
         ({"commits": "v1..v2"}, "has no repository"),
     ],
 )
-def test_a_wrong_question_is_refused_before_anything_is_built(lab, home, request, words):
+def test_a_wrong_request_is_refused_before_anything_is_built(lab, home, fields, words):
     with pytest.raises(InputError, match=words):
-        bisect(Lab(lab), home, BisectRequest(model="tiny", **request))
+        bisect(Lab(lab), home, BisectRequest(model="tiny", **fields))
 
 
 def test_an_end_that_was_not_measured_does_not_pass_the_gate(phone, lab, exported):
