@@ -82,7 +82,8 @@ def test_a_model_with_state_is_checked_from_the_state_that_its_program_starts_in
     assert api.export("tiny")[0].check.sqnr_db > 100
 
 
-def test_a_crash_fails_with_the_last_output(lab, home):
+def test_a_crash_fails_with_its_own_last_output(lab, home):
+    failure_of(lab, home, "print('an earlier export', flush=True); 1 / 0")
     crashing = "print('last words', flush=True); import os; os.abort()"
     assert "killed by SIGABRT. Its last output:\nlast words" in failure_of(lab, home, crashing)
 

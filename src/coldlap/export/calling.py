@@ -19,7 +19,7 @@ def call_exporter(home: Home, export: Export, folder: Path, step: str) -> dict[s
     python = interpreter_at(export.python) if export.python and config else None
     recipe = config and config.recipe and RECIPES.reference(config.recipe)
     with exporter(python, reusable=bool(config and not config.is_language)) as remote:
-        start = remote.child.output_size()
+        remote.child.trim_output(0)  # What a reused process printed is another export's.
         try:
             reply = remote.call(
                 what,
@@ -32,8 +32,8 @@ def call_exporter(home: Home, export: Export, folder: Path, step: str) -> dict[s
             )
         except (ProgramError, DeviceError) as error:
             kind = ProgramError if isinstance(error, ProgramError) else CannotExportError
-            raise kind(f"{error}{_logged(home, export, remote.child.output(start))}") from None
-        output = remote.child.output(start)
+            raise kind(f"{error}{_logged(home, export, remote.child.output())}") from None
+        output = remote.child.output()
     if "found" in reply:
         return {**reply["found"], "peak_mb": reply["peak_mb"]}
     where = _logged(home, export, output + reply["traceback"])
