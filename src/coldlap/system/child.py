@@ -76,8 +76,8 @@ class Child:
         size = self.output_size() - since
         return os.pread(self._output.fileno(), size, since).decode(errors="replace")
 
-    def last_output(self, since: int = 0, lines: int = 6) -> str:
-        text = self.output(max(since, self.output_size() - _TAIL_BYTES))
+    def last_output(self, lines: int = 6) -> str:
+        text = self.output(max(0, self.output_size() - _TAIL_BYTES))
         kept = [line for line in text.splitlines() if line.strip() and not _CHATTER.search(line)]
         return "\n".join(kept[-lines:])
 
