@@ -77,6 +77,7 @@ def test_a_folder_of_metas_files_is_used_only_by_its_own_config(working, tmp_pat
     assert (params["lora_args"]["scale"], (working / "c.pth").read_text()) == (3.0, "weights")
 
 
+@pytest.mark.slow
 def test_a_transformers_checkpoint_gives_the_logits_that_transformers_does(working, tmp_path):
     from executorch.examples.models.llama.llama_transformer import construct_transformer
     from executorch.examples.models.llama.model_args import ModelArgs

@@ -47,7 +47,9 @@ def _is_slow(item):
 def _names_used(function, seen):
     """The global names in it, and in the helpers of tests/ that it calls."""
     for name in function.__code__.co_names:
-        if name in function.__globals__ and name not in seen:
+        if name == "export":  # As a name of its own, or as `api.export`.
+            seen.add(name)
+        elif name in function.__globals__ and name not in seen:
             seen.add(name)
             found = function.__globals__[name]
             if isinstance(found, FunctionType) and found.__module__.startswith("tests."):

@@ -98,6 +98,7 @@ def test_a_button_that_would_spend_device_minutes_asks_first(home, client):
     assert "No Prefect server runs" in words(agreed)
 
 
+@pytest.mark.slow
 def test_a_button_says_so_when_prefect_hangs(home, client, monkeypatch):
     save_results(home.db, [result := measured(1, pool="adb")])
     with socket.create_server(("127.0.0.1", 0)) as silent:
