@@ -87,6 +87,7 @@ def test_a_slow_pull_request_fails_and_its_one_comment_follows_each_run(
     assert "has no branch, tag or commit" in ours["body"]
 
 
+@pytest.mark.slow
 def test_a_token_that_may_not_comment_gives_a_warning_and_inputs_stay_text(action, tmp_path):
     side = f"$(touch {tmp_path}/ran)"
     done, comments = action(base=side, head="--help", **{"github-token": "from-a-fork"})

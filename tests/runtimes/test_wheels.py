@@ -55,6 +55,7 @@ def index(tmp_path, monkeypatch):
     return tmp_path / "index"
 
 
+@pytest.mark.slow
 def test_a_release_is_fetched_once_and_latest_follows_the_index(index):
     fixed, latest = (RuntimeSpec(name="a", release=each) for each in ("9.0.0", "latest"))
     write_wheel(index)
@@ -67,12 +68,14 @@ def test_a_release_is_fetched_once_and_latest_follows_the_index(index):
         wheel_of(fixed, "x86_64")
 
 
+@pytest.mark.slow
 def test_an_index_that_cannot_be_reached_is_the_labs_fault(index, closed_url, monkeypatch):
     monkeypatch.delenv("PIP_NO_INDEX")
     with pytest.raises(DeviceError, match=r"could not reach its index.*`wheel:`"):
         wheel_of(RuntimeSpec(name="a", release="9.0.0", index=closed_url), "aarch64")
 
 
+@pytest.mark.slow
 def test_a_url_is_followed_and_its_last_wheel_serves_while_it_is_down(index, caplog):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=index)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

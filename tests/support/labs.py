@@ -1,6 +1,10 @@
 """A copy of the built-in lab, with models small enough to export in tests."""
 
+import atexit
+import functools
 import shutil
+import tempfile
+from pathlib import Path
 
 from coldlap.core.job import Request
 from coldlap.export import cache
@@ -44,8 +48,17 @@ _SMALL_LLAMA = {
 }
 
 
+@functools.cache
+def _shipped_lab():
+    """Made once, since its schemas take longer than most tests do."""
+    folder = tempfile.TemporaryDirectory(prefix="coldlap-lab-")
+    copy_lab(lab := Path(folder.name, "lab"))
+    atexit.register(folder.cleanup)
+    return lab
+
+
 def make_lab(root):
-    copy_lab(root)
+    shutil.copytree(_shipped_lab(), root, dirs_exist_ok=True)
     (root / "models/tiny.py").write_text(TINY)
     (root / "models/tiny.yaml").write_text(TINY_FILE)
     (root / "devices/host.yaml").write_text(QUICK_HOST)

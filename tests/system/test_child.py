@@ -2,11 +2,13 @@ import subprocess
 import sys
 
 import psutil
+import pytest
 
 from coldlap.system.child import run_command
 from tests.support.cli import eventually, is_gone
 
 
+@pytest.mark.slow
 def test_a_deadline_ends_the_command_and_all_that_it_started():
     status, output = run_command(["sh", "-c", "sleep 600 & echo $!; wait"], 3)
     assert status is None
