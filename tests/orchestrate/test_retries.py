@@ -3,7 +3,7 @@ from datetime import timedelta
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError, ProgramError, WaitExpiredError
-from coldlap.orchestrate.retries import DELAYS_S, retry_delay_s
+from coldlap.orchestrate.retries import DELAYS_S, progress_labels, retry_delay_s
 from coldlap.steps.record import failure
 from coldlap.system.clock import now
 from tests.support.results import a_result
@@ -21,6 +21,14 @@ def test_a_lost_run_is_retried_a_bounded_number_of_times():
     assert delays == [*DELAYS_S, None, None]
     assert retry_delay_s(a_run("FAILED", labels={"coldlap.retryable": True})) == DELAYS_S[0]
     assert retry_delay_s(a_run(run_count=0) | {"labels": {}}) == DELAYS_S[0]
+
+
+def test_retries_are_counted_from_the_last_try_that_measured_a_job():
+    labels = {"coldlap.retries": len(DELAYS_S), "coldlap.measured": 2}
+    stuck, going = (labels | progress_labels(labels, measured) for measured in (2, 3))
+    assert retry_delay_s(a_run(labels=stuck)) is None
+    assert retry_delay_s(a_run(labels=going)) == DELAYS_S[1]
+    assert going["coldlap.measured"] == 3
 
 
 @pytest.mark.parametrize(

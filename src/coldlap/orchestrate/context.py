@@ -20,7 +20,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 from coldlap.core.errors import ColdlapError, is_worth_another_try
 from coldlap.core.lease import automatic_retry, current_run
 from coldlap.orchestrate.environment import PART, PROCESS_LABEL, RETRIED, SCHEDULED
-from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL
+from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL, progress_labels
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.system.clock import Interrupted, pause, stopping
@@ -91,6 +91,9 @@ def _retried_if_lost(client: SyncPrefectClient, flow_run: FlowRun, run: str) -> 
     ours = flow_run.labels.get(RETRIED_AFTER_LABEL) == flow_run.run_count - 1
     token = automatic_retry.set(ours or RETRIED in flow_run.tags)
     try:
+        if flow_run.run_count > 1:
+            measured = iter_results(Home.open().db, run=run, status="measured", laps=False)
+            label({**progress_labels(flow_run.labels, sum(1 for _ in measured))})
         yield
     except Exception as error:
         if not (is_worth_another_try(error) or isinstance(error, OSError | httpx.HTTPError)):

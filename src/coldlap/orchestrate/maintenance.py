@@ -105,7 +105,7 @@ def _retry_or_tell(client: SyncPrefectClient, api: str) -> None:
             continue
         if (delay_s := retry_delay_s(run.model_dump(mode="json"))) is not None:
             retries = int(run.labels.get(RETRIES_LABEL, 0)) + 1
-            why = f"Try {retries + 1} of at most {len(DELAYS_S) + 1}, after: {run.state.message}"
+            why = f"Retry {retries} of at most {len(DELAYS_S)}, after: {run.state.message}"
             due_at = run.state.timestamp + timedelta(seconds=delay_s)
             # Counted first, so that no failure of the server can make the retries endless.
             counts = {RETRIED_AFTER_LABEL: run.run_count, RETRIES_LABEL: retries}

@@ -13,6 +13,8 @@ from coldlap.system.clock import now
 
 DELAYS_S = (5, 15, 30, 60, 120)
 RETRIES_LABEL = "coldlap.retries"
+MEASURED_LABEL = "coldlap.measured"
+"""How many of the run's jobs were measured when its latest try began."""
 RETRIED_AFTER_LABEL = "coldlap.retried_after"
 """The run's count of starts when coldlap last asked for another."""
 RETRYABLE_LABEL = "coldlap.retryable"
@@ -35,3 +37,13 @@ def retry_delay_s(run: Mapping[str, Any]) -> float | None:
         datetime.fromisoformat(run["state"]["timestamp"]),
     )
     return DELAYS_S[retries] if retries < len(DELAYS_S) and now() - ended_at < _TOO_OLD else None
+
+
+def progress_labels(labels: Mapping[str, Any], measured: int) -> dict[str, int]:
+    """For a try that begins. The count of retries starts again after one that measured a job.
+
+    Otherwise a long run would spend on its first jobs the tries that its last ones need.
+    """
+    if labels.get(RETRIES_LABEL) and measured > labels.get(MEASURED_LABEL, 0):
+        return {MEASURED_LABEL: measured, RETRIES_LABEL: 1}
+    return {MEASURED_LABEL: measured}
