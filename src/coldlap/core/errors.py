@@ -47,7 +47,7 @@ class ProgramError(ColdlapError):
 
 
 class KilledError(ProgramError):
-    """The runner got SIGKILL, as when memory runs out. It is the program's fault if it recurs."""
+    """The runner got SIGKILL, as when memory runs out. If every try does, the program is why."""
 
 
 def is_worth_another_try(error: BaseException) -> bool:

@@ -8,7 +8,7 @@ from itertools import chain
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from coldlap.core.errors import DeviceError, ProgramError, is_worth_another_try
+from coldlap.core.errors import DeviceError, KilledError, ProgramError, is_worth_another_try
 from coldlap.core.inputs import OutputCheck
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap, set_aside
@@ -52,6 +52,7 @@ class Measurement:
         """From the first lap on, so without importing a runtime or copying files."""
         self.takes_turns = pool.abilities.turns
         self._began_at: float | None = None
+        self._always_killed = True
 
     @property
     def laps(self) -> list[Lap]:
@@ -69,7 +70,12 @@ class Measurement:
             before_sleep=self._start_afresh,
             reraise=True,
         )
-        return retrying(self._try, strategy, on_lap)
+        try:
+            return retrying(self._try, strategy, on_lap)
+        except KilledError as error:
+            if self._always_killed:
+                raise
+            raise DeviceError(f"{error} Not every try was killed, so it may yet fit.") from error
 
     def _try(self, strategy: Strategy, on_lap: Callable[[Lap], None] | None) -> Device:
         asked_at = time.monotonic()
@@ -144,10 +150,11 @@ class Measurement:
                 raise
 
     def _start_afresh(self, state: RetryCallState) -> None:
-        error = str(state.outcome and state.outcome.exception())
+        error = state.outcome and state.outcome.exception()
+        self._always_killed &= isinstance(error, KilledError)
         log.warning("%s is tried again: %s", self._claim.holder, error)
         device = self.device.id if self.device else None
-        self.earlier_errors.append(error)
+        self.earlier_errors.append(str(error))
         self.earlier_laps += set_aside(self.laps, f"a try on {device} that failed")
         self._claim = self._claim.avoiding(device)
         self.batches, self.device, self.spent_s, self._began_at = [], None, 0, None
