@@ -27,8 +27,8 @@ from coldlap.store.results import iter_results
 from tests.support.cli import coldlap, eventually
 from tests.support.loopback import keep_to_loopback
 
-SETTLE_S = 480
-"""coldlap's longest wait before it takes something for dead is 300 s."""
+SETTLE_S = 600
+"""coldlap waits up to 300 s before it takes something for dead, and 120 s before a retry."""
 
 
 def main():

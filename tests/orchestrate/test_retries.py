@@ -17,7 +17,8 @@ def a_run(state="CRASHED", age=timedelta(0), **changes):
 
 
 def test_a_lost_run_is_retried_a_bounded_number_of_times():
-    delays = [retry_delay_s(a_run(labels={"coldlap.retries": n})) for n in range(7)]
+    counts = range(len(DELAYS_S) + 2)
+    delays = [retry_delay_s(a_run(labels={"coldlap.retries": n})) for n in counts]
     assert delays == [*DELAYS_S, None, None]
     assert retry_delay_s(a_run("FAILED", labels={"coldlap.retryable": True})) == DELAYS_S[0]
     assert retry_delay_s(a_run(run_count=0) | {"labels": {}}) == DELAYS_S[0]

@@ -11,7 +11,8 @@ from typing import Any
 from coldlap.orchestrate.environment import PART, PROCESS_LABEL, WORK_POOL
 from coldlap.system.clock import now
 
-DELAYS_S = (5, 15, 30, 60, 120)
+DELAYS_S = (5, 15, 30, 60, *[120] * 6)
+"""Together they outlast an outage of about 14 minutes, such as a machine that restarts."""
 RETRIES_LABEL = "coldlap.retries"
 MEASURED_LABEL = "coldlap.measured"
 """How many of the run's jobs were measured when its latest try began."""
