@@ -1,4 +1,8 @@
+import fcntl
+import os
+import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import psutil
@@ -114,6 +118,27 @@ def test_a_new_lease_ends_an_orphan_and_restores_what_it_changed(
     run_laps(a_driver(home, root=False, clocks="free"), workload)
     assert (phone.runs[-1].changes, phone.changes()) == ({}, {})
     eventually(lambda: not phone.processes())
+
+
+def test_a_hang_up_while_the_script_takes_the_lock_leaves_the_phone_free(bench, home, workload):
+    phone, driver = bench.add(), a_driver(home, lap_timeout_s=10)
+    run_laps(driver, workload)
+    folder = os.open(phone.storage / driver.pool.home.lstrip("/"), os.O_RDONLY)
+    fcntl.flock(folder, fcntl.LOCK_EX)
+
+    def scripts_that_wait():
+        with suppress(psutil.NoSuchProcess):
+            waiting = [each.parent() for each in phone.processes() if "flock" in each.cmdline()]
+            return [each for each in waiting if "run" in each.cmdline()]
+
+    with ThreadPoolExecutor() as threads:
+        laps = threads.submit(run_laps, driver, workload)
+        eventually(scripts_that_wait)[0].send_signal(signal.SIGHUP)
+        os.close(folder)
+        assert isinstance(laps.exception(), DeviceError)
+    eventually(lambda: not phone.processes(), 10)
+    assert (phone.started_runs, phone.changes()) == (1, {})
+    assert run_laps(driver, workload)
 
 
 def test_the_laps_of_a_later_lease_are_not_disturbed(bench, home, workload):

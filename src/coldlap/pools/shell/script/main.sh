@@ -60,6 +60,12 @@ left_by_root() {
   [ "$uid" != 0 ] && { [ "$holder_id" = 0 ] || [ -e "$home/original" ]; } && find_su
 }
 
+give_up() {
+  trap '' HUP INT TERM
+  alone finish_own "$token"
+  exit 1
+}
+
 run() {
   if [ "$root" = 1 ] && [ "$uid" != 0 ]; then
     find_su || fault root
@@ -70,8 +76,12 @@ run() {
   left_by_root && $su "sh '$script' stop" </dev/null
   mkdir -p "$home/lock" "$home/lap" || fault full
   own_home
-  trap 'alone finish_own "$token"; exit 1' HUP INT TERM
+  # Inside `alone`, a signal is only noted: a second `alone` would wait for the first for ever.
+  signalled=
+  trap signalled=1 HUP INT TERM
   alone take_lock || exit 1
+  trap give_up HUP INT TERM
+  [ -z "$signalled" ] || give_up
   [ "$silence_s" = 0 ] || end_on_silence
   # The setsid of Android 11 forks and returns at once, so the status comes through a pipe.
   {
