@@ -15,6 +15,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from coldlap.core.errors import StoreError
+
 PROGRAM = "exir/_serialize/program.fbs"
 WEIGHTS = "extension/flat_tensor/serialize/flat_tensor.fbs"
 BUNDLE = "devtools/bundled_program/serialize/bundled_program_schema.fbs"
@@ -27,7 +29,11 @@ def generated(schema: str) -> Any:
     with tempfile.TemporaryDirectory() as folder:
         options = ["--python", "--gen-onefile", "--gen-all", "-o", folder]
         command = [_installed("data/bin/flatc"), *options, _installed(schema)]
-        subprocess.run(command, check=True, capture_output=True)
+        if (ended := subprocess.run(command, check=False, capture_output=True)).returncode:
+            raise StoreError(
+                f"ExecuTorch's flatc failed: {ended.stderr.decode(errors='replace').strip()} "
+                f"Check that {tempfile.gettempdir()} has free space."
+            )
         source = next(Path(folder).glob("*_generated.py")).read_text()
     module = ModuleType(schema)
     exec(source, vars(module))
