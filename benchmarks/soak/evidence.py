@@ -29,6 +29,9 @@ def record_failures(db):
 
 
 def gather(lab):
+    # Before the leases are read, so that a lap that begins in between has its lease among them.
+    phones = [PhoneTruth(p.serial, _tokens(p), p.changes(), len(p.processes())) for p in lab.phones]
+    phones.append(PhoneTruth(lab.board.name, [], lab.board.changes(), len(lab.board.processes())))
     with lab.home.db.read() as connection:
         requests = connection.execute(select(schema.runs.c.id, schema.runs.c.request)).all()
         leases = [Lease(**row) for row in connection.execute(select(schema.leases)).mappings()]
@@ -53,10 +56,7 @@ def gather(lab):
         writes=Counter(keys := lab.s3.writes(lab.bucket, "v3")),
         uploads={key: _body(lab, key) for key in keys},
         leases=leases,
-        phones=[
-            PhoneTruth(p.serial, _tokens(p), p.changes(), len(p.processes())) for p in lab.phones
-        ]
-        + [PhoneTruth(lab.board.name, [], lab.board.changes(), len(lab.board.processes()))],
+        phones=phones,
         paid_runs=[
             PaidRun(
                 name := run.request["name"],

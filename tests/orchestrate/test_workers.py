@@ -2,12 +2,14 @@
 
 import json
 import signal
+import socket
 from contextlib import ExitStack
 from types import SimpleNamespace
 
 import httpx
 import pytest
 
+from coldlap.orchestrate.environment import queue_of
 from coldlap.store import jobs, leases, outbox
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -25,6 +27,7 @@ def farm(tmp_path_factory, postgres, _adb_server):
     folder, url = tmp_path_factory.mktemp("machines"), postgres.new_database()
     lab = make_lab(folder / "lab")
     make_runtime(lab / "runtimes/android")
+    (lab / "devices/far.yaml").write_text("kind: host")
     for file in (lab / "deployments").iterdir():
         if file.stem != "on_demand":
             file.unlink()
@@ -128,3 +131,13 @@ def test_a_worker_killed_mid_job_frees_its_phone_and_the_job_is_measured_once_it
     assert len({lap.samples_ms for lap in b.laps}) == len(b.laps)
     assert "CRASHED" in {each["state_type"] for each in farm.api.runs("pool-part")}
     assert leases.active(farm.db) == {}
+
+
+def test_the_pool_of_a_machine_that_is_away_is_not_measured_on_another(farm):
+    queues = {each["name"]: each for each in farm.api.post("/work_pools/coldlap/queues/filter")}
+    assert queues[queue_of("a")]["description"] == socket.gethostname()
+    farm.api.post("/work_pools/coldlap/queues", name=queue_of("far"), description="attic")
+    run = trigger(farm, "--pool", "far", "--laps", "2")["run"]
+    [result] = eventually(lambda: list(iter_results(farm.db, run=run)))
+    assert (result.status, result.retryable, result.laps) == ("failed", True, ())
+    assert "The pool far is on attic" in result.reasons[0]

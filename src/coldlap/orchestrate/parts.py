@@ -2,6 +2,7 @@
 
 import logging
 import os
+import socket
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -42,21 +43,38 @@ def has_worker(client: SyncPrefectClient, pool: str) -> bool:
     return polled is not None and now() - polled < WORKER_ALIVE
 
 
+def _other_machine_of(client: SyncPrefectClient, pool: str) -> str | None:
+    try:
+        machine = client.read_work_queue_by_name(queue_of(pool), WORK_POOL).description
+    except ObjectNotFound:
+        return None
+    return machine if machine != socket.gethostname() else None
+
+
 @contextmanager
 def handed_over(plan: Plan, is_part: bool) -> Iterator[Plan]:
-    """Yields the jobs that stay here. A pool that no worker serves stays too, and fails loudly."""
+    """Yields the jobs that stay here, among them those of a pool that no other machine has served.
+
+    A pool whose machine is away fails, since the devices of this one could match it too.
+    """
     served = os.environ.get(SERVED)
     if served is None or is_part:
         yield plan
         return
     children: dict[str, FlowRun] = {}
+    away: set[str] = set()
     with get_client(sync_client=True) as client:
         still_going = _children_of_an_earlier_try(client)
         try:
             for pool in sorted({job.pool.name for job in plan.jobs} - set(served.split(","))):
-                if has_worker(client, pool):
+                if queue_of(pool) in still_going or has_worker(client, pool):
                     children[pool] = still_going.get(queue_of(pool)) or _start(plan, pool)
-            yield plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in children))
+                elif machine := _other_machine_of(client, pool):
+                    away.add(pool)
+                    why = f"The pool {pool} is on {machine}, where no `coldlap worker` answers."
+                    _give_up(Home.open(), plan, pool, why)
+            elsewhere = away | children.keys()
+            yield plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
             for pool, child in children.items():
                 _await(client, plan, pool, child)
         except BaseException:
@@ -107,6 +125,9 @@ def _await(client: SyncPrefectClient, plan: Plan, pool: str, child: FlowRun) -> 
         # A worker that is stopped ends its jobs as if they were cancelled, but they are wanted.
         skipped = iter_results(home.db, run=plan.run, status="skipped", laps=False)
         jobs.open_all(home.db, [result for result in skipped if result.id in ours])
-    left = [job for job in jobs.unfinished(home.db, run=plan.run) if job.id in ours]
     ended = f"{state.name}. {state.message or ''}".strip() if state else "unknown."
-    give_up(home, left, f"Its run on the worker of {pool} ended as {ended}")
+    _give_up(home, plan, pool, f"Its run on the worker of {pool} ended as {ended}")
+
+
+def _give_up(home: Home, plan: Plan, pool: str, why: str) -> None:
+    give_up(home, [job for job in jobs.unfinished(home.db, run=plan.run) if job.pool == pool], why)

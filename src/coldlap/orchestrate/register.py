@@ -1,6 +1,7 @@
 """Makes a Prefect server's deployments equal to the lab's."""
 
 import logging
+import socket
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -115,7 +116,10 @@ def _our_deployments(client: SyncPrefectClient) -> list[DeploymentResponse]:
 
 
 def ensure_work_pool(pools: Collection[str]) -> None:
-    """With a queue for each pool, since a worker that names an absent queue gets no runs at all."""
+    """With a queue for each pool, since a worker that names an absent queue gets no runs at all.
+
+    A queue's description is the name of the machine that last began to serve it.
+    """
     template = ProcessWorker.get_default_base_job_template()
     template["variables"]["properties"]["command"]["default"] = _COMMAND
     work_pool = WorkPoolCreate(name=WORK_POOL, type="process", base_job_template=template)
@@ -125,6 +129,8 @@ def ensure_work_pool(pools: Collection[str]) -> None:
         for pool in pools:
             with suppress(ObjectAlreadyExists):
                 client.create_work_queue(queue_of(pool), work_pool_name=WORK_POOL)
+            queue = client.read_work_queue_by_name(queue_of(pool), WORK_POOL)
+            client.update_work_queue(queue.id, description=socket.gethostname())
 
 
 def _register(
