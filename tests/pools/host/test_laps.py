@@ -1,5 +1,7 @@
 import os
+import subprocess
 import sys
+import tempfile
 
 import pytest
 
@@ -49,3 +51,23 @@ def test_threads_and_cores_are_set_and_recorded(lab, home, exported):
     last_two = ",".join(map(str, sorted(os.sched_getaffinity(0))[-2:]))
     assert {"threads": "2", "affinity": last_two}.items() <= result.unit.fingerprint.items()
     assert {"cpu", "os", "executorch", "torch"} <= result.unit.fingerprint.keys()
+
+
+@pytest.fixture
+def full_disk(tmp_path):
+    (folder := tmp_path / "full").mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=4k", "full", folder]
+    if subprocess.run(mount, capture_output=True).returncode:
+        pytest.skip("Mounting a small disk needs root.")
+    (folder / "ballast").write_bytes(bytes(4096))
+    yield folder
+    subprocess.run(["umount", "--lazy", folder], check=True)
+
+
+def test_a_full_disk_is_the_labs_fault(lab, home, exported, full_disk, monkeypatch):
+    program = exported("tiny")
+    assert measured(lab, home, program, "tiny").status == "measured"
+    monkeypatch.setattr(tempfile, "tempdir", str(full_disk))
+    result = measured(lab, home, program, "tiny")
+    assert (result.status, result.fault, result.retryable) == ("failed", "lab", True)
+    assert f"the disk of {full_disk} is full" in result.reasons[-1]

@@ -1,6 +1,7 @@
 """Runs laps on this machine: one alone, or several that take turns."""
 
 import os
+import shutil
 import signal
 import time
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from coldlap.core.errors import KilledError, ProgramError
+from coldlap.core.errors import KilledError, ProgramError, StoreError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.words import span
@@ -29,12 +30,13 @@ TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
 
 _POLL_S = 0.1
+_LEAST_FREE_BYTES = 2**20
 
 
 def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
     """More than one take turns. A `ProgramError` has the `slot` of the one that failed."""
     with ExitStack() as stack:
-        folder = Path(stack.enter_context(TemporaryDirectory(prefix="coldlap-lap-")))
+        folder = stack.enter_context(_scratch_folder())
         orders = [_order(pool, each, folder / str(slot)) for slot, each in enumerate(workloads)]
         if len(orders) > 1:
             orders = stack.enter_context(_in_a_ring(orders, folder))
@@ -65,6 +67,21 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
             )
             for slot, (each, timed) in enumerate(zip(running, timings, strict=True))
         ]
+
+
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """ExecuTorch aborts when it cannot write its log, which is no fault of the program."""
+    with TemporaryDirectory(prefix="coldlap-lap-") as folder:
+        try:
+            yield Path(folder)
+        except ProgramError as error:
+            if shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES:
+                raise
+            raise StoreError(
+                f"A lap failed, and the disk of {Path(folder).parent} is full. "
+                "Free some space, or set TMPDIR to a folder on another disk."
+            ) from error
 
 
 class _Running:
