@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from coldlap.orchestrate.environment import queue_of
+from coldlap.orchestrate.environment import DIRECT, queue_of
 from coldlap.store import jobs, leases, outbox
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -136,8 +136,15 @@ def test_a_worker_killed_mid_job_frees_its_phone_and_the_job_is_measured_once_it
 def test_the_pool_of_a_machine_that_is_away_is_not_measured_on_another(farm):
     queues = {each["name"]: each for each in farm.api.post("/work_pools/coldlap/queues/filter")}
     assert queues[queue_of("a")]["description"] == socket.gethostname()
-    farm.api.post("/work_pools/coldlap/queues", name=queue_of("far"), description="attic")
+    far = farm.api.post("/work_pools/coldlap/queues", name=queue_of("far"), description="attic")
     run = trigger(farm, "--pool", "far", "--laps", "2")["run"]
     [result] = eventually(lambda: list(iter_results(farm.db, run=run)))
     assert (result.status, result.retryable, result.laps) == ("failed", True, ())
     assert "The pool far is on attic" in result.reasons[0]
+
+    long_ago = {"last_polled": "2020-01-01T00:00:00Z"}
+    farm.api.send("PATCH", f"/work_queues/{far['id']}", long_ago).raise_for_status()
+    sides = ["--param", "a=tiny", "--param", "b=tiny", "--param", "pool=far"]
+    refused = farm.up.coldlap("trigger", f"{DIRECT}compare", *sides)
+    assert "The pool far is on attic" in refused.err
+    assert farm.api.runs(f"{DIRECT}compare") == []

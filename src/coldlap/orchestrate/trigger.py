@@ -2,6 +2,7 @@
 
 import json
 import logging
+import socket
 from collections.abc import Mapping
 from datetime import datetime
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from coldlap.core.base import Record
-from coldlap.core.errors import InputError, unknown
+from coldlap.core.errors import DeviceError, InputError, unknown
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.environment import (
     ASKED_BY_LABEL,
@@ -102,5 +103,13 @@ def _queue_for(rest: Rest, pool: object) -> str | None:
         return None
     named = {"name": {"any_": [queue_of(pool)]}}
     queues = rest.find(f"work_pools/{WORK_POOL}/queues", work_queues=named)
-    polled = [datetime.fromisoformat(each["last_polled"]) for each in queues if each["last_polled"]]
-    return queue_of(pool) if polled and now() - polled[0] < WORKER_ALIVE else None
+    if not (queue := next((each for each in queues if each["last_polled"]), None)):
+        return None
+    is_silent = now() - datetime.fromisoformat(queue["last_polled"]) > WORKER_ALIVE
+    # This machine's own worker may still be starting, so its run waits in the queue.
+    if is_silent and queue["description"] not in (None, "", socket.gethostname()):
+        raise DeviceError(
+            f"The pool {pool} is on {queue['description']}, where no worker answers. "
+            f"Start `coldlap worker --pool {pool}` there."
+        )
+    return queue_of(pool)
