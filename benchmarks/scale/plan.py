@@ -32,7 +32,7 @@ def main(sizes):
             quiet["stderr"] = subprocess.DEVNULL
             print(f"{jobs} jobs, --dry-run: {usage_of([*argv, '--dry-run'], **quiet)}")
             usage = usage_of(argv, **quiet)
-            assert sum(each.trusted for each in iter_results(home.db, laps=False)) == jobs
+            assert sum(1 for _ in iter_results(home.db, status="measured", laps=False)) == jobs
             print(f"{jobs} jobs, measured: {usage}", flush=True)
 
 
