@@ -30,10 +30,12 @@ class Files:
             scratch = path.with_name(".new")
             scratch.write_text(text)
             os.utime(scratch, (0, 0))
-            # A write that came since the last look must not be lost, as it never is in a kernel.
-            if not (path.is_relative_to(self.as_root) and path in self._shown and _touched(path)):
+            if path.is_relative_to(self.as_root) and path in self._shown:
+                if not _replace_unless_written(path, scratch):
+                    continue
+            else:
                 scratch.replace(path)
-                self._shown[path] = text
+            self._shown[path] = text
 
     def written(self, name):
         """What root has written there since the last look."""
@@ -44,6 +46,20 @@ class Files:
         if text := path.read_text():
             self._shown[path] = text
         return text.strip() or None
+
+
+def _replace_unless_written(path, scratch):
+    """A kernel loses no write, not even one that comes while the file is being replaced."""
+    if _touched(path):
+        return False
+    old = path.with_name(".old")
+    old.hardlink_to(path)
+    scratch.replace(path)
+    if _touched(old):
+        old.replace(path)
+        return False
+    old.unlink()
+    return True
 
 
 def _touched(path):

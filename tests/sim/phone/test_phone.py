@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from tests.sim.phone import make_program, make_runtime
+from tests.sim.phone.sysfs import Files
 from tests.support.cli import coldlap
 
 
@@ -41,3 +42,17 @@ def test_one_command_starts_phones_that_the_shipped_pool_finds(monkeypatch):
         finally:
             phones.terminate()
     assert [each["state"] for each in found["devices"]] == ["ready", "cooling", "ready"]
+
+
+def test_a_write_is_kept_though_it_comes_while_a_new_value_is_being_shown(tmp_path, monkeypatch):
+    files, replace = Files(tmp_path), Path.replace
+    files.show("tunable", 400)
+
+    def write_first(source, target):
+        if (source.name, target) == (".new", files.as_root / "tunable"):
+            target.write_text("500\n")
+        return replace(source, target)
+
+    monkeypatch.setattr(Path, "replace", write_first)
+    files.show("tunable", 1000)
+    assert files.written("tunable") == "500"
