@@ -2,7 +2,7 @@
 # $home/original, which the shell's user cannot carry out and so must not remove.
 undo() {
   [ "$uid" = 0 ] && original=$home/original || original=$home/original.shell
-  { line "$*"; cat "$original" 2>/dev/null; true; } >"$original.new" &&
+  { line "$*" && { [ ! -e "$original" ] || cat "$original"; }; } >"$original.new" &&
     mv "$original.new" "$original" || fault full
 }
 
