@@ -23,14 +23,15 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
         checks.require_alive(eager.outputs_for(eager.sample))
     exported = tools.export_with(eager.module, eager.draw(), eager.signature.bounds())
     progress("lowering")
-    calibration = Calibration(eager.calibration or [eager.draw() for _ in range(_NOISE_SAMPLES)])
+    samples = eager.calibration or [eager.draw() for _ in range(_NOISE_SAMPLES)]
+    calibration = Calibration(samples, is_noise=not eager.calibration)
     with keeping_state(eager.module):
         share = _save(apply(recipe, order["lowering"], exported, calibration, eager.module))
     check |= {"backends": backends_of(Path(PTE)), "delegated_share": share}
     progress("checking")
     found = _tried(order, eager, check)
     if calibration.was_read:
-        found["calibration"] = "data" if eager.calibration else "noise"
+        found["calibration"] = "noise" if calibration.is_noise else "data"
     return found
 
 

@@ -13,8 +13,9 @@ from coldlap.system.serving import RefusalError
 class Calibration(Sequence[Inputs]):
     """Samples that notice being read, which is how a recipe is known to calibrate."""
 
-    def __init__(self, samples: list[Inputs]) -> None:
+    def __init__(self, samples: list[Inputs], is_noise: bool) -> None:
         self._samples = samples
+        self.is_noise = is_noise
         self.was_read = False
 
     def __getitem__(self, index: Any) -> Any:

@@ -1,22 +1,30 @@
 """The steps that most recipes share. A lab's own function may import them too."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from executorch.exir import EdgeCompileConfig, to_edge_transform_and_lower
 from torch.utils._pytree import tree_leaves
 
+from coldlap.export.child.biases import correcting_biases
+
 Bounds = Mapping[int, tuple[int, int]]
 """The least and greatest size of each dynamic dimension of one input."""
 
 
-def quantize(exported: Any, quantizer: Any, calibration: Iterable[tuple[Any, ...]]) -> Any:
+def quantize(
+    exported: Any,
+    quantizer: Any,
+    calibration: Iterable[tuple[Any, ...]],
+    correct_biases: bool = False,
+) -> Any:
     """The exported model after PT2E quantization."""
     from torchao.quantization.pt2e.quantize_pt2e import convert_pt2e, prepare_pt2e
 
     observed = prepare_pt2e(exported.module(), quantizer)
-    with torch.no_grad():
+    with torch.no_grad(), correcting_biases(observed) if correct_biases else nullcontext():
         for inputs in calibration:
             observed(*inputs)
     return export_like(convert_pt2e(observed), exported)
