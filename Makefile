@@ -8,7 +8,9 @@ SDK = $(shell $(BIN)/python -c 'import executorch; print(executorch.__path__[0])
 run: .venv/installed
 	@$(BIN)/coldlap run mv3
 
+# The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile anew.
 test: .venv/installed-for-tests
+	$(BIN)/python -m compileall -q src tests/sim tests/support benchmarks/soak
 	$(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: .venv/installed-for-tests
