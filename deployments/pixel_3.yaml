@@ -5,9 +5,8 @@ schedule:
 parameters:
   models:
     - mv3
-    # These two are skipped until runtimes/android holds llama_main. See docs/runtimes.md.
     - meta-llama/Llama-3.2-1B-Instruct-SpinQuant_INT4_EO8
     - meta-llama/Llama-3.2-1B-Instruct-QLORA_INT4_EO8
   pools: [google_pixel_3_private_rooted]
-  # Without access to Meta's weights, add:
+  # The Llamas are skipped until HF_TOKEN gives access to Meta's weights, or you add:
   # weights: seeded

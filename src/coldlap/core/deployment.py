@@ -41,5 +41,8 @@ class Deployment(Spec):
     """Without one, it runs only on demand."""
     paused: bool = False
     """Whether the schedule is switched off."""
+    pay_for_language_models: bool = False
+    """Whether scheduled runs may pay for device minutes for models that need ExecuTorch's language
+    kernels from a wheel, and for gated models once their weights can be read."""
     parameters: dict[str, Any] = {}
     """The flow's arguments, for scheduled runs and as the defaults of manual ones."""

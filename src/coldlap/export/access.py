@@ -9,5 +9,5 @@ def ways_on(repository: str | None, gated: bool) -> str:
     )
     return (
         f"{first}; or set source.language.folder in the model's file to a folder with its files; "
-        "or measure with --weights seeded."
+        "or measure with --weights seeded (in a deployment, the parameter `weights: seeded`)."
     )

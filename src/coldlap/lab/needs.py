@@ -1,12 +1,16 @@
 """Why a pool cannot run a program, and what a program lacks before it can be exported."""
 
 import re
+from contextlib import suppress
 
 from coldlap.core.job import Export
 from coldlap.core.pool import Pool
 from coldlap.export.access import ways_on
 from coldlap.export.toolchains import version_of
 from coldlap.system.memory import total_gb
+
+_CHECKPOINTS = ("consolidated.00.pth", "original/consolidated.00.pth", "config.json")
+"""A finished download of a repository has one of these files."""
 
 
 def obstacle(export: Export, pool: Pool | None) -> str | None:
@@ -23,16 +27,42 @@ def obstacle(export: Export, pool: Pool | None) -> str | None:
     return _unmet(export, pool) if pool else None
 
 
-def missing_weights(export: Export) -> str | None:
-    """Known without the network: a gated repository, and no token or folder."""
+def is_gated(export: Export) -> bool:
+    """Whether its weights must come from a repository that only some accounts may read."""
     language = export.model.source.language
-    if not language or export.weights != "pretrained" or language.folder or not language.gated:
-        return None
-    from huggingface_hub import get_token
+    is_remote = language and language.gated and not language.folder
+    return bool(is_remote) and export.weights == "pretrained"
 
-    if get_token():
+
+def missing_weights(export: Export, *, ask_hub: bool = False) -> str | None:
+    """Says so if the weights are gated and this machine has no folder, download or token for them.
+
+    With `ask_hub`, a token that Hugging Face refuses counts as none. Otherwise nothing is sent.
+    """
+    language = export.model.source.language
+    if not language or not is_gated(export):
         return None
-    return f"No access to {language.repository}. {ways_on(language.repository, gated=True)}"
+    from huggingface_hub import get_token, try_to_load_from_cache
+
+    repository, revision = language.repository or "", language.revision
+    with suppress(ValueError):  # The export reports a repository whose name is malformed.
+        files = (try_to_load_from_cache(repository, f, revision=revision) for f in _CHECKPOINTS)
+        if any(isinstance(file, str) for file in files):
+            return None
+    if get_token() and not (ask_hub and _is_refused(repository, revision)):
+        return None
+    return f"No access to {repository}. {ways_on(repository, gated=True)}"
+
+
+def _is_refused(repository: str, revision: str | None) -> bool:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_url
+    from huggingface_hub.errors import GatedRepoError
+
+    try:
+        get_hf_file_metadata(hf_hub_url(repository, "config.json", revision=revision))
+    except Exception as error:  # Any other fault is the export's to meet and report.
+        return isinstance(error, GatedRepoError)
+    return False
 
 
 def _unmet(export: Export, pool: Pool) -> str | None:

@@ -10,16 +10,22 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError
-from coldlap.core.job import Plan
+from coldlap.core.job import Job, Plan
 from coldlap.core.words import DAY_S, seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import BENCHMARK, BENCHMARK_KEYS, request_of
-from coldlap.lab.runtimes import took_the_installed_release
+from coldlap.lab.runtimes import runtime_on, took_the_installed_release
+from coldlap.runners.layout import operators_of
+from coldlap.runners.native import LANGUAGE_OPERATORS
 from coldlap.store.home import Home
 
 _RUNS = 400
 """Enough of a daily schedule to see a whole year."""
+HOW_TO_AGREE = (
+    "add the line `pay_for_language_models: true` to the deployment's file, outside `parameters`, "
+    "and run `coldlap up` again."
+)
 
 
 class Rhythm(NamedTuple):
@@ -72,9 +78,35 @@ def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
     # A lab's own copy of the flow may take more parameters than these.
     ours = {key: value for key, value in deployment.parameters.items() if key in BENCHMARK_KEYS}
     try:
-        return plan(lab, home, request_of(**ours), resolve=False)
+        planned = plan(lab, home, request_of(**ours), resolve=False)
     except InputError as error:
         raise entry.error(("parameters",), str(error)) from None
+    if deployment.schedule and not deployment.pay_for_language_models:
+        return skip_unagreed(lab, planned)
+    return planned
+
+
+def skip_unagreed(lab: Lab, planned: Plan) -> Plan:
+    """Skips the paid jobs that need a wheel's language kernels, until a schedule's owner agrees.
+
+    Earlier releases could not run these jobs, so a lab may list them and never have paid for them.
+    """
+
+    def checked(job: Job) -> Job:
+        if job.skip or not job.pool.abilities.paid or not _needs_a_wheels_kernels(lab, job):
+            return job
+        why = f"{job.export.model.name} would spend device minutes on {job.pool.name}."
+        return job.but(skip=f"{why} To let the schedule measure it, {HOW_TO_AGREE}")
+
+    return planned.but(jobs=tuple(map(checked, planned.jobs)))
+
+
+def _needs_a_wheels_kernels(lab: Lab, job: Job) -> bool:
+    if not runtime_on(lab, job.pool, job.runtime).from_wheel:
+        return False
+    file, config = job.export.model.source.pte, job.export.lowering
+    operators = operators_of(file) if file else config.operators if config else ()
+    return any(name.startswith(LANGUAGE_OPERATORS) for name in operators)
 
 
 def missing_consent(deployment: Deployment, planned: Plan) -> list[str]:

@@ -19,7 +19,7 @@ from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixe
 
 from coldlap.core.errors import ColdlapError, is_worth_another_try
 from coldlap.core.lease import automatic_retry, current_run
-from coldlap.orchestrate.environment import PART, PROCESS_LABEL, RETRIED, SCHEDULED
+from coldlap.orchestrate.environment import PART, PAYS, PROCESS_LABEL, RETRIED, SCHEDULED
 from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL, progress_labels
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -38,6 +38,12 @@ def current_flow_run() -> FlowRun | None:
 def is_scheduled() -> bool:
     found = current_flow_run()
     return bool(found and (found.auto_scheduled or SCHEDULED in found.tags))
+
+
+def pays_for_language_models() -> bool:
+    """A person who starts a run has agreed to its cost. A schedule must say so in its file."""
+    found = current_flow_run()
+    return not is_scheduled() or bool(found and PAYS in found.tags)
 
 
 @contextmanager

@@ -15,10 +15,11 @@ from prefect.states import Cancelled, Cancelling
 from coldlap.core.job import Plan
 from coldlap.core.lease import automatic_retry
 from coldlap.lab.request import parameters_of
-from coldlap.orchestrate.context import current_flow_run
+from coldlap.orchestrate.context import current_flow_run, pays_for_language_models
 from coldlap.orchestrate.dead_runs import runs_in
 from coldlap.orchestrate.environment import (
     PART,
+    PAYS,
     RETRIED,
     SCHEDULED,
     SERVED,
@@ -103,12 +104,13 @@ def _cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
 
 def _start(plan: Plan, pool: str) -> FlowRun:
     log.info("The jobs on %s go to the worker that has that pool", pool)
+    scheduled = [SCHEDULED, *[PAYS] * pays_for_language_models()] * plan.jobs[0].scheduled
     child = run_deployment(
         f"benchmark/{PART}",
         parameters={**parameters_of(plan.request), "pools": [pool], "resume": plan.run},
         flow_run_name=queue_of(pool),
         work_queue_name=queue_of(pool),
-        tags=[PART, *[SCHEDULED] * plan.jobs[0].scheduled, *[RETRIED] * automatic_retry.get()],
+        tags=[PART, *scheduled, *[RETRIED] * automatic_retry.get()],
         timeout=0,
     )
     assert isinstance(child, FlowRun)

@@ -22,19 +22,19 @@ from prefect.workers.process import ProcessWorker
 from coldlap.core.base import Record
 from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
-from coldlap.lab.schedules import missing_consent
 from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
 from coldlap.orchestrate.environment import (
     MAIN_QUEUE,
     PAUSED_BECAUSE,
+    PAYS,
     TAG,
     WORK_POOL,
     queue_of,
 )
 from coldlap.orchestrate.parts import has_worker
 from coldlap.steps.fit import schedule_costs, series_of
-from coldlap.steps.preview import missing_setup
+from coldlap.steps.preview import Readiness, readiness_of
 from coldlap.store.home import Home
 from coldlap.store.watches import Watch, replace_watches
 
@@ -52,7 +52,7 @@ class Registered(Record):
     schedule: str | None
     paused: bool
     lacks: tuple[str, ...]
-    """What is not set up. The name is a key of `up --json`."""
+    """What is not set up, and why jobs are skipped. The name is a key of `up --json`."""
 
 
 def register(
@@ -64,24 +64,22 @@ def register(
         elsewhere = [pool for pool in lab.pools if pool not in served and has_worker(client, pool)]
         earlier = _our_deployments(client)
         active = {found.name: found.parameters for found in earlier if not found.paused}
-        done = []
+        done, watches = [], []
         for each in checked:
-            missing = missing_setup(lab, home, each.plan, elsewhere) if each.plan else []
-            missing += missing_consent(each.spec, each.plan) if each.plan else []
-            done.append(_register(client, each, missing, active.get(each.spec.name)))
+            ready = readiness_of(lab, home, each.spec, each.plan, elsewhere) if each.plan else None
+            done.append(_register(client, each, ready, active.get(each.spec.name)))
+            if ready and each.rhythm and not done[-1].paused:
+                watches += [
+                    Watch(series_of(job), job.title, each.spec.name, each.rhythm.longest_s)
+                    for job in ready.plan.jobs
+                    if not job.skip
+                ]
         wanted = {
             (client.create_flow_from_name(each.flow_name), each.spec.name) for each in checked
         }
         for found in earlier:
             if (found.flow_id, found.name) not in wanted:
                 client.delete_deployment(found.id)
-    watches = [
-        Watch(series_of(job), job.title, each.spec.name, each.rhythm.longest_s)
-        for each, outcome in zip(checked, done, strict=True)
-        if each.plan and each.rhythm and not outcome.paused
-        for job in each.plan.jobs
-        if not job.skip
-    ]
     replace_watches(home.db, watches)
     going = (each.spec for each, outcome in zip(checked, done, strict=True) if not outcome.paused)
     for cost in schedule_costs(lab, home, going):
@@ -134,9 +132,13 @@ def ensure_work_pool(pools: Collection[str]) -> None:
 
 
 def _register(
-    client: SyncPrefectClient, each: Checked, missing: list[str], active_with: dict[str, Any] | None
+    client: SyncPrefectClient,
+    each: Checked,
+    ready: Readiness | None,
+    active_with: dict[str, Any] | None,
 ) -> Registered:
     spec, schedule = each.spec, each.spec.schedule
+    missing, skipped = (ready.missing, ready.skipped) if ready else ([], [])
     # After a reboot, phones and workers come later than `up`. A schedule that was set up goes on,
     # and fails loudly if they stay away, where a pause would end it in silence.
     not_set_up = bool(missing) and active_with != each.parameters
@@ -163,7 +165,8 @@ def _register(
         entrypoint=f"{labflows.__name__}.{spec.flow}",
         work_pool_name=WORK_POOL,
         work_queue_name=MAIN_QUEUE,
-        tags=[TAG, *[_PAUSED] * paused],
+        tags=[TAG, *[PAYS] * spec.pay_for_language_models, *[_PAUSED] * paused],
     )
     in_words = schedule and (f"every {schedule.every}" if schedule.every else schedule.cron)
-    return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=tuple(missing))
+    lacks = tuple(missing if paused else missing + skipped)
+    return Registered(name=spec.name, schedule=in_words, paused=paused, lacks=lacks)

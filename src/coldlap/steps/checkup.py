@@ -14,13 +14,13 @@ from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
 from coldlap.lab.lab import Lab
 from coldlap.lab.runtimes import choose, resolve_runtime
-from coldlap.lab.schedules import missing_consent, plan_of, rhythm_of
+from coldlap.lab.schedules import plan_of, rhythm_of
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import environment_of
 from coldlap.steps.doctor_archive import write_archive
 from coldlap.steps.export import export
 from coldlap.steps.fit import schedule_fit
-from coldlap.steps.preview import missing_setup
+from coldlap.steps.preview import readiness_of
 from coldlap.steps.trial import TRIAL_MODEL, Trials
 from coldlap.store import outbox, watches
 from coldlap.store.buckets import bucket_at
@@ -100,14 +100,15 @@ def _publishing(home: Home) -> Iterator[Finding]:
 
 def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
     held_up: dict[str, list[str]] = defaultdict(list)
+    left_out: dict[str, list[str]] = defaultdict(list)
     for deployment in lab.deployments.values():
         rhythm_of(lab, deployment)
         planned = plan_of(lab, home, deployment)
-        missing = (
-            missing_setup(lab, home, planned) + missing_consent(deployment, planned)
-            if planned
-            else []
-        )
+        missing: list[str] = []
+        if planned:
+            _, missing, skipped = readiness_of(lab, home, deployment, planned)
+            for reason in () if missing else skipped:
+                left_out[reason].append(deployment.name)
         for lack in missing:
             held_up[lack].append(deployment.name)
         if not missing:
@@ -117,6 +118,8 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
             )
     for lack, names in held_up.items():
         yield _warning("not set up", f"{lack} Until then, paused: {', '.join(names)}.")
+    for reason, names in left_out.items():
+        yield _warning("skipped", f"{reason} Until then, skipped in: {', '.join(names)}.")
     for pool in lab.pools.values():
         if pool.abilities.this_machine:
             yield from driver_for(pool, home).checkup()

@@ -1,23 +1,39 @@
 """What a plan would do, and what it lacks, without doing any of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from typing import NamedTuple
 
-from coldlap.core.errors import ColdlapError
+from coldlap.core.deployment import Deployment
+from coldlap.core.errors import ColdlapError, DeviceError
 from coldlap.core.job import Export, Plan
 from coldlap.core.pool import Pool
 from coldlap.core.preview import PlannedJob, Preview
 from coldlap.export import cache
 from coldlap.export.key import key_of
 from coldlap.lab.lab import Lab
-from coldlap.lab.needs import missing_weights
+from coldlap.lab.needs import is_gated, missing_weights
 from coldlap.lab.runtimes import missing_runtimes
+from coldlap.lab.schedules import HOW_TO_AGREE, missing_consent
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import resolve_python
 from coldlap.steps.fit import expected_s, schedule_fit
+from coldlap.store import units
+from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 
 
+class Readiness(NamedTuple):
+    plan: Plan
+    """What the deployment would measure now."""
+    missing: list[str]
+    """What keeps a new deployment paused."""
+    skipped: list[str]
+    """Why jobs are left out of a deployment that can measure others."""
+
+
 def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
+    plan = skip_without_weights(home, plan)
     for name in {job.runtime for job in plan.jobs if not job.skip}:
         if (runtime := lab.runtime(name)).python:
             resolve_python(runtime)  # Which raises if the interpreter does not run.
@@ -48,16 +64,78 @@ def is_cached(home: Home, order: Export) -> bool:
     return cache.read_entry(cache.folder_of(home, key_of(home, order))) is not None
 
 
-def missing_setup(lab: Lab, home: Home, plan: Plan, elsewhere: Collection[str] = ()) -> list[str]:
-    """The pools, runtimes and weights that are not set up. Other machines' pools are let be."""
-    here = plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
-    found: list[str | None] = []
-    for pool, jobs in here.by_pool:
+def skip_without_weights(
+    home: Home, plan: Plan, elsewhere: Collection[str] = (), *, ask_hub: bool = False
+) -> Plan:
+    """Skips the jobs whose weights this machine cannot get, unless their program exists already.
+
+    The pools `elsewhere` are left alone, since their machines may have a token of their own.
+    """
+    reasons = {
+        order.id: reason
+        for order in _here(plan, elsewhere).exports
+        if is_gated(order) and not _is_exported(home, order)
+        if (reason := missing_weights(order, ask_hub=ask_hub))
+    }
+    jobs = (
+        job if job.skip or job.pool.name in elsewhere else job.but(skip=reasons.get(job.export.id))
+        for job in plan.jobs
+    )
+    return plan.but(jobs=tuple(jobs)) if reasons else plan
+
+
+def _is_exported(home: Home, order: Export) -> bool:
+    if is_cached(home, order):
+        return True
+    with suppress(DeviceError):
+        manifest = f"{key_of(home, order)}/{cache.MANIFEST}"
+        return bool(home.programs_url and bucket_at(home.programs_url).has(manifest))
+    return False
+
+
+def readiness_of(
+    lab: Lab, home: Home, deployment: Deployment, planned: Plan, elsewhere: Collection[str] = ()
+) -> Readiness:
+    """Finds what a deployment lacks. The pools `elsewhere` belong to other machines."""
+    able = skip_without_weights(home, planned, elsewhere)
+    here = _here(able, elsewhere)
+    missing = missing_setup(lab, home, here) or list(_never_seen(home, here))
+    missing += missing_consent(deployment, planned)
+    if deployment.schedule and not deployment.pay_for_language_models:
+        # Earlier releases paused such a schedule, and an upgrade must not make it start paying.
+        missing += [
+            f"{now.skip} To pay for the other models now, and for this one once its weights can "
+            f"be read, {HOW_TO_AGREE}"
+            for asked, now in zip(planned.jobs, able.jobs, strict=True)
+            if now.pool.abilities.paid and now.skip and not asked.skip
+        ]
+    skipped = list(dict.fromkeys(job.skip for job in able.jobs if job.skip))
+    if not able.by_pool:
+        missing, skipped = missing or skipped, []
+    return Readiness(able, list(dict.fromkeys(missing)), skipped)
+
+
+def _never_seen(home: Home, plan: Plan) -> Iterator[str]:
+    """Names each pool whose last scan listed only devices that have never said what they are."""
+    for pool, _ in plan.by_pool:
+        listed = units.statuses(home.db, pool.name)
+        if listed and all(each.state == "unavailable" and not each.product for each in listed):
+            yield (
+                f"No device of {pool.name} has answered yet ({listed[0].id}: {listed[0].reason}). "
+                f"Connect one, and check it with `coldlap devices --pool {pool.name}`."
+            )
+
+
+def _here(plan: Plan, elsewhere: Collection[str]) -> Plan:
+    return plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
+
+
+def missing_setup(lab: Lab, home: Home, plan: Plan) -> list[str]:
+    """The pools and runtimes that are not set up."""
+    found = []
+    for pool, jobs in plan.by_pool:
         found += [*pool_missing_setup(pool, home), *missing_runtimes(lab, jobs)]
-    for order in here.exports:
-        if (missing := missing_weights(order)) and not is_cached(home, order):
-            found.append(missing)
-    return list(dict.fromkeys(filter(None, found)))
+    return list(dict.fromkeys(found))
 
 
 def pool_missing_setup(pool: Pool, home: Home) -> list[str]:
