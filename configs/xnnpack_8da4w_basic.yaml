@@ -1,4 +1,4 @@
-description: A language model with its weights rounded to 4 bits, and no custom operators
+description: xnnpack_8da4w with much slower attention, for a runtime with no language kernels
 recipe: language
 # The settings are keys of ExecuTorch's LlmConfig.
 settings:

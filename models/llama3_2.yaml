@@ -33,5 +33,5 @@ models:
     aliases: [llama-bf16]
     description: Llama 3.2 1B with its original weights, the baseline of the two above
     source: { language: { repository: meta-llama/Llama-3.2-1B } }
-    configs: [portable_bf16, xnnpack_8da4w_basic]
+    configs: [portable_bf16, xnnpack_8da4w]
     needs: { memory_gb: 6, export_memory_gb: 12 }

@@ -16,6 +16,6 @@ source:
       n_kv_heads: 3
       vocab_size: 49152
       rope_theta: 100000
-configs: [xnnpack_8da4w, xnnpack_8da4w_basic]
+configs: [xnnpack_8da4w]
 needs: { memory_gb: 1, export_memory_gb: 4 }
 export_timeout_s: 5400

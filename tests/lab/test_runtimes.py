@@ -89,7 +89,6 @@ def test_device_farm_needs_no_build_either(lab):
 @pytest.mark.parametrize(
     ("model", "config", "pool", "expected"),
     [
-        ("llama-spinquant", None, "adb", "llama::fast_hadamard_transform. Use the config"),
         ("mv3", "vulkan_fp16", "adb", "lacks the back end VulkanBackend"),
         ("mv3", "vulkan_fp16", "host", "lacks the back end VulkanBackend"),
     ],

@@ -135,8 +135,9 @@ def test_once_cached_a_release_needs_no_process_and_is_found_again(native_build,
         stored_build(first.but(sha256="0" * 64), home, [])
 
 
-def test_the_wheel_has_standard_kernels_and_xnnpack_and_no_more(native_build):
+def test_the_wheel_has_standard_and_language_kernels_and_xnnpack_and_no_more(native_build):
     present = ["aten::add.out", "quantized_decomposed::embedding_byte", "XnnpackBackend"]
-    absent = ["aten::add.nothing", "llama::custom_sdpa", "VulkanBackend"]
+    present += ["llama::custom_sdpa", "llama::update_cache.out", "llama::fast_hadamard_transform"]
+    absent = ["aten::add.nothing", "llama::nothing", "VulkanBackend"]
     build, runner = native_build("aarch64"), runner_named("native")
     assert missing_from_build(build, runner, present + absent) == absent

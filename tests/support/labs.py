@@ -36,6 +36,8 @@ lap_s: 0.01
 sampling: {min_laps: 6, max_laps: 8, budget_s: 1, trust_within: 1000}
 """
 
+FEW_TOKENS = ("--set", "prompt_tokens=4", "--set", "new_tokens=2")
+
 _SMALL_LLAMA = {
     "weights: pretrained": "weights: seeded",
     " dim: 2048": " dim: 64",

@@ -20,7 +20,7 @@ class Schedule:
     def __init__(self, lab, home):
         self.lab, self.home, self.alerts = lab, home, []
         self.runs, self.chance, self.start = 0, Random(0), now() - timedelta(days=20)
-        self.inputs = None
+        self.inputs = self.load_mode = None
         with cache.scratch(home) as folder:
             program = a_workload(folder).program
             program.path.rename(folder / cache.PTE)
@@ -43,6 +43,7 @@ class Schedule:
                 program=self.program,
                 build=build,
                 inputs_sha256=self.inputs,
+                load_mode=self.load_mode,
                 metrics={"latency_ms": Estimate(median=self._latency(shown or slowdown, noise))},
                 ended_at=self.start + timedelta(hours=2 * self.runs),
             )

@@ -38,6 +38,17 @@ def test_a_step_that_came_with_other_inputs_is_put_down_to_them(schedule, home):
     assert schedule.judge(run) == schedule.alerts == []
 
 
+def test_a_step_that_came_with_the_default_load_mode_says_so_and_alerts_nobody(schedule, home):
+    schedule.program = schedule.program.but(tokenizer="tokenizer.model")
+    for at in range(50):
+        schedule.load_mode = "mmap" if at >= 30 else None
+        run = schedule.run("c1", shown=1.4 if at >= 30 else 1)
+    (change,) = find_changes(home)
+    assert change.standing == "a change in the default load mode"
+    assert change.details == ["load mode: the runner's own -> mmap"]
+    assert schedule.judge(run) == schedule.alerts == []
+
+
 def test_when_every_model_moves_on_one_unit_the_unit_is_blamed(schedule, home):
     for at in range(90):
         unit = "ABC"[at % 3]

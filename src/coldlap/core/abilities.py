@@ -1,6 +1,11 @@
 """What a pool and a runner can do. Code outside their packages asks this, never what they are."""
 
+from typing import Literal
+
 from coldlap.core.base import Record
+
+LoadMode = Literal["file", "mmap", "mlock"]
+"""How a program gets into memory: it is read, or mapped, or mapped and locked."""
 
 
 class PoolAbilities(Record):
@@ -28,6 +33,8 @@ class RunnerAbilities(Record):
     """It loads weights from `.ptd` files."""
     lap_params: bool = True
     """It can be told the threads, and a language model's token counts."""
+    load_modes: tuple[LoadMode, ...] = ()
+    """The modes that it can load a program in, its usual one first. Empty if that is not known."""
     language_models: bool = False
     """It times the prefill and decode of a language model."""
     other_models: bool = True

@@ -6,7 +6,9 @@ from typing import Literal
 from coldlap.core.base import Record
 from coldlap.core.comparison import Ratio, higher_is_better, percent
 
-Standing = Literal["suspected", "confirmed", "surroundings", "unit", "dismissed", "inputs"]
+Standing = Literal[
+    "suspected", "confirmed", "surroundings", "unit", "dismissed", "inputs", "load_mode"
+]
 
 _STANDINGS: dict[Standing, str] = {
     "suspected": "suspected, not confirmed",
@@ -15,6 +17,7 @@ _STANDINGS: dict[Standing, str] = {
     "unit": "a change in one unit",
     "dismissed": "did not hold when measured again",
     "inputs": "a change in the inputs that were fed",
+    "load_mode": "a change in the default load mode",
 }
 
 

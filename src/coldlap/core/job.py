@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, StringConstraints
 
+from coldlap.core.abilities import LoadMode
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
 from coldlap.core.config import Config
 from coldlap.core.inputs import Expected, Feed, Inputs
@@ -83,6 +84,8 @@ class Job(Record):
     """None for a job that is skipped, and in a plan that is only looked at."""
     params: Params
     """Those of the export and those of the laps."""
+    load_mode: LoadMode | None = None
+    """None where the runner's way of loading is not known."""
     feed: Feed = Feed()
     sampling: Sampling
     require: tuple[str, ...] = ()
@@ -127,6 +130,8 @@ class Workload(Record):
     """None in what earlier releases stored. `runners.base.runner_of` knows it all the same."""
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
+    load_mode: LoadMode | None = None
+    """None leaves it to the runner."""
     method: str = "forward"
     inputs: Inputs | None = None
     """None for a language model, which is fed token ids, and for a runner that takes none."""

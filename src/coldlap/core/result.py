@@ -3,6 +3,7 @@
 from datetime import datetime
 from typing import Literal, Self
 
+from coldlap.core.abilities import LoadMode
 from coldlap.core.base import Params, Record, describe, digest
 from coldlap.core.inputs import InputType, Origin, OutputCheck
 from coldlap.core.job import Job, Labels
@@ -37,6 +38,8 @@ class Result(Record):
     runtime: str
     runner: str | None = None
     params: Params = {}
+    load_mode: LoadMode | None = None
+    """It is among `params` too, unless it is the default. None where it is not known."""
     clocks: ClockMode = "free"
     status: Status
     trusted: bool = False
@@ -89,6 +92,7 @@ class Result(Record):
             runtime=job.runtime,
             runner=job.runner,
             params=job.params,
+            load_mode=job.load_mode,
             clocks=job.pool.clock_mode,
             status=status,
             reasons=reasons,

@@ -73,6 +73,34 @@ def at_sizes(planned: PlannedFeed, model: Model, params: Params, runner: Runner)
     return planned._replace(feed=feed.but(shapes=model.shapes_at(params) | feed.shapes))
 
 
+def context_of(export: Export) -> int | None:
+    """The most tokens that a language model's program holds, where that is known."""
+    source = export.model.source
+    if source.language and export.lowering:
+        settings = export.lowering.settings
+        return int(settings.get("export.max_context_length", source.language.context))
+    methods = methods_of(source.pte) if source.pte and export.model.is_language else {}
+    inputs = main_method(methods).inputs if methods else ()
+    if len(inputs) == 1 and len(inputs[0].shape) == 2:  # With no cache, it is fed all each time.
+        return inputs[0].shape[1]
+    names = [name for name in ("get_max_context_len", "get_max_seq_len") if name in methods]
+    return next((int(s.number) for name in names for s in methods[name].outputs if s.number), None)
+
+
+def require_room(model: Model, context: int | None, params: Params) -> None:
+    prompt, new = (int(params.get(name, 0)) for name in ("prompt_tokens", "new_tokens"))
+    if context and prompt + new > context:
+        longer = (
+            "raise source.language.context in its file"
+            if model.source.language
+            else "export it with a longer context"
+        )
+        raise InputError(
+            f"{model.name} holds {context} tokens, but prompt_tokens={prompt} and "
+            f"new_tokens={new} come to {prompt + new}. Lower them with --set, or {longer}."
+        )
+
+
 def runner_obstacle(runner: Runner, method: Method, has_data: bool) -> str | None:
     """Why this runner would abort on the method."""
     for index, slot in enumerate(method.inputs):

@@ -15,8 +15,9 @@ from coldlap.core.pool import Pool
 from coldlap.core.requirement import requirements_in
 from coldlap.export.header import require_program
 from coldlap.inputs.sources import kept_file
-from coldlap.lab.feeds import at_sizes, feeds_of
+from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
 from coldlap.lab.lab import Lab
+from coldlap.lab.loading import load_params, with_load_mode
 from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
 from coldlap.lab.needs import obstacle
 from coldlap.lab.runtimes import Choice, choose
@@ -147,10 +148,17 @@ def _jobs(
         sampling = sampling.exactly(request.laps)
     require = requirements_in([*request.require, *(() if skip else model.require)])
     feeds = list(feeds_of(home, request, export, runner, file))
-    sweep = combinations(model, lap_params, request.params)
-    for chosen, planned in ((each, feed) for each in sweep for feed in feeds):
+    sweep, loads = (
+        combinations(model, lap_params, request.params),
+        load_params(request, model, runner),
+    )
+    context = None if skip else context_of(export)
+    for chosen, planned in (
+        (each | load, feed) for each in sweep for load in loads for feed in feeds
+    ):
+        require_room(model, context, chosen)
         feed, asked, unable = at_sizes(planned, model, chosen, runner)
-        yield Job(
+        job = Job(
             id="",
             run="",
             export=export,
@@ -165,6 +173,7 @@ def _jobs(
             labels=request.labels,
             skip=skip or unable,
         )
+        yield job if job.skip else with_load_mode(job, request, runner)
 
 
 def _limited(items: Iterator[T]) -> list[T]:

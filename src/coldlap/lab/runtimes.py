@@ -10,6 +10,7 @@ from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.lab.labels import require_true
+from coldlap.lab.loading import with_load_mode
 from coldlap.lab.support import unsupported_by_build
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
@@ -103,7 +104,9 @@ def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
         require_true(job.labels, spec, builds[key].commit, builds[key].version)
         runner = runner_named(job.runner or job.pool.runners[0])
         skip = unsupported_by_build(planned.request, job.export, spec, builds[key], runner)
-        return job.but(skip=skip) if skip else job.but(build=builds[key])
+        if skip:
+            return job.but(skip=skip)
+        return with_load_mode(job.but(build=builds[key]), planned.request, runner)
 
     return planned.but(jobs=tuple(job if job.skip else with_build(job) for job in planned.jobs))
 

@@ -34,19 +34,25 @@ def unsupported_by_build(
         missing = missing_from_build(build, runner, _needed_by(export))
     except ProgramError:
         return None  # The build lacks the runner itself, which fails the job and skips nothing.
-    return _reason(request, export, spec, missing)
+    return _reason(request, export, spec, missing, build)
 
 
 def require_support(build: Build, runner: Runner, program: Program) -> None:
     """For an exported program, which may need more than its config says."""
     needed = [*backends_of(program.path), *operators_of(program.path)]
     if missing := missing_from_build(build, runner, needed):
-        raise ProgramError(missing_message(build.name, missing, bool(build.architecture)))
+        raise ProgramError(missing_message(build.name, missing, bool(build.architecture), build))
 
 
-def _reason(request: Request, export: Export, spec: RuntimeSpec, missing: list[str]) -> str | None:
+def _reason(
+    request: Request,
+    export: Export,
+    spec: RuntimeSpec,
+    missing: list[str],
+    build: Build | None = None,
+) -> str | None:
     """A lab's model is skipped, so that the others go on. A file was asked for outright."""
-    reason = missing_message(spec.name, missing, spec.from_wheel) if missing else None
+    reason = missing_message(spec.name, missing, spec.from_wheel, build) if missing else None
     if reason and export.model.source.pte and any(map(is_program, request.models)):
         raise InputError(f"{export.model.name} cannot run. {reason}")
     return reason

@@ -7,6 +7,7 @@ from itertools import product
 from coldlap.core.base import Params, Value
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.model import Model
+from coldlap.lab.loading import LOAD_MODE
 from coldlap.lab.shapes import CHOICE
 
 Sweep = Mapping[str, Sequence[Value]]
@@ -15,7 +16,7 @@ _MAX_THREADS = 256
 
 
 def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
-    valid = {"threads"}.union(*(model.params | model.lap_params for model in models))
+    valid = {"threads", LOAD_MODE}.union(*(model.params | model.lap_params for model in models))
     for name in sweep:
         if name not in valid and not CHOICE.fullmatch(name):
             raise unknown("parameter", name, valid)

@@ -78,6 +78,7 @@ def _record(
         instance_arn=_instance(result),
         clocks=result.clocks,
         runner=result.runner,
+        load_mode=result.load_mode,
         method=result.method,
         weights=result.weights,
         params=json.dumps(result.params),

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import ClassVar, NamedTuple
 
-from coldlap.core.abilities import RunnerAbilities
+from coldlap.core.abilities import LoadMode, RunnerAbilities
 from coldlap.core.errors import ProgramError, unknown
 from coldlap.core.job import Workload
 from coldlap.core.metric import Metric
+from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.plugins import RUNNERS
 from coldlap.runners.log import Timings, cause_in
@@ -49,6 +50,14 @@ class Runner(ABC):
             )
         names = [self.executable, *sorted(filter(_LIBRARY.fullmatch, by_name))]
         return {name: by_name[name] for name in names}
+
+    def files_for(self, build: Build, program: Program) -> dict[str, Path]:
+        """Those of `files` that this program needs."""
+        return self.files(build)
+
+    def load_modes(self, build: Build) -> tuple[LoadMode, ...]:
+        """Those of its abilities' load modes that this build of it has."""
+        return self.abilities.load_modes
 
     def command(self, build: Build, order: Order, where: Mapping[str, str]) -> Command:
         """`where` gives the path on the device of each of `files`, all of them executable."""

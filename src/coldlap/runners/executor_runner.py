@@ -2,6 +2,7 @@
 
 import re
 
+from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.errors import ProgramError
 from coldlap.runners.base import Runner
 from coldlap.runners.log import Timings, cause_in
@@ -26,6 +27,7 @@ _SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX?
 
 class ExecutorRunner(Runner):
     name = executable = NAME
+    abilities = RunnerAbilities(load_modes=("file",))
 
     def arguments(self, order: Order) -> list[str]:
         return arguments(

@@ -55,7 +55,9 @@ class Report(Record):
 
 class LlamaMain(Runner):
     name = executable = NAME
-    abilities = RunnerAbilities(language_models=True, other_models=False, needs_tokenizer=True)
+    abilities = RunnerAbilities(
+        language_models=True, other_models=False, needs_tokenizer=True, load_modes=("mlock",)
+    )
 
     def arguments(self, order: Order) -> list[str]:
         counts = order.prompt_tokens, order.new_tokens

@@ -11,6 +11,8 @@ class Order:
     data: tuple[str, ...] = ()
     method: str = "forward"
     inputs: str | None = None
+    load_mode: str | None = None
+    kernels: str | None = None
     threads: int = 1
     warmup: int = 1
     warmup_s: float = 0
@@ -31,6 +33,8 @@ class Order:
         """The order as the lap protocol writes it."""
         optional = {
             "--inputs": self.inputs,
+            "--load-mode": self.load_mode != "file" and self.load_mode,
+            "--kernels": self.kernels,
             "--warmup-s": self.warmup_s,
             "--seconds": self.seconds,
             "--prompt-tokens": self.prompt_tokens,

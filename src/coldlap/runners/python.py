@@ -16,7 +16,7 @@ ENVIRONMENT = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONWARNI
 
 class PythonRunner(ProtocolRunner):
     name = "python"
-    abilities = EVERYTHING.but(in_python=True)
+    abilities = EVERYTHING.but(in_python=True, load_modes=("mmap",))
 
     def command(self, build: Build, order: Order, where: Mapping[str, str]) -> Command:
         """The environment need not have coldlap, which `serving` finds by its own place."""

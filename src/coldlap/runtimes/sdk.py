@@ -13,8 +13,9 @@ from coldlap.core.base import digest
 from coldlap.core.errors import InputError
 from coldlap.core.pool import Architecture
 from coldlap.runners.native import EXECUTABLE, SOURCES
+from coldlap.runtimes import kernels
 from coldlap.runtimes.archives import MAX_BYTES
-from coldlap.runtimes.toolchain import compiler_for
+from coldlap.runtimes.toolchain import LOADERS, compiler_for
 from coldlap.system.child import run_command
 from coldlap.system.files import sha256_of
 
@@ -25,9 +26,8 @@ COMMIT_FILE = "commit.txt"
 VERSION_FILE = "version.txt"
 
 _LIBRARIES = r"lib/libexecutorch(_backend_xnnpack|_kernels_\w+|_threadpool|_etdump)?\.so"
-_SDK = re.compile(rf"executorch/(include/.+|version\.py|{_LIBRARIES})")
+_SDK = re.compile(rf"executorch/(include/.+|version\.py|{_LIBRARIES}|{kernels.IN_WHEEL})")
 _ELF_MACHINES = {b"\xb7\x00": "aarch64", b"\x3e\x00": "x86_64"}
-_LOADERS = {"aarch64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
 _SYSTEM_LIBRARIES = (
     *("libc.so.6", "libm.so.6", "libpthread.so.0", "libdl.so.2", "librt.so.1"),
     *("libstdc++.so.6", "libgcc_s.so.1"),
@@ -37,7 +37,7 @@ _TIMEOUT_S = 900
 
 def sources_hash() -> str:
     """Changes with whatever coldlap itself puts into a build."""
-    files = [*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp"), Path(__file__)]
+    files = [*SOURCES.glob("*.h"), *SOURCES.glob("*.cpp"), Path(__file__), Path(kernels.__file__)]
     return digest({path.name: sha256_of(path) for path in files})
 
 
@@ -46,14 +46,15 @@ def build_runner(wheel: Path, architecture: Architecture, compiler: str | None, 
         sdk = unpack_sdk(wheel, architecture, Path(scratch))
         gxx = compiler_for(architecture, compiler)
         log.info("Compiling the runner for %s against %s", architecture, wheel.name)
-        compile_against(sdk, gxx, SOURCES / "main.cpp", out / EXECUTABLE, ["-O2", "-s"])
+        compile_against(sdk, gxx, SOURCES / "main.cpp", out / EXECUTABLE, ["-O2", "-s", "-ldl"])
         for library in (sdk / "lib").iterdir():
             shutil.copyfile(library, out / library.name)
+        _copy_system_libraries(gxx, architecture, out)
+        kernels.add_kernels(sdk, gxx, architecture, out)
         stamp = (sdk / "version.py").read_text()
     for file, variable in ((COMMIT_FILE, "git_version"), (VERSION_FILE, "__version__")):
         if found := re.search(rf"^{variable}\b.*=\s*['\"]([\w.]+)", stamp, re.M):
             (out / file).write_text(found[1])
-    _copy_system_libraries(gxx, architecture, out)
 
 
 def unpack_sdk(wheel: Path, architecture: Architecture, folder: Path) -> Path:
@@ -107,7 +108,7 @@ def compile_against(sdk: Path, gxx: Path, source: Path, out: Path, flags: Sequen
 
 def _copy_system_libraries(gxx: Path, architecture: Architecture, out: Path) -> None:
     """The compiler's own C and C++ libraries, since Android has neither."""
-    for name in (_LOADERS[architecture], *_SYSTEM_LIBRARIES):
+    for name in (LOADERS[architecture], *_SYSTEM_LIBRARIES):
         found = Path(_ask(gxx, f"-print-file-name={name}"))
         if not found.is_absolute():
             raise InputError(f"{gxx} has no {name}. Name a GCC with glibc and libstdc++, or none.")

@@ -14,6 +14,8 @@ from coldlap.system.remote import Remote
 
 log = logging.getLogger(__name__)
 
+LOADERS = {"aarch64": "ld-linux-aarch64.so.1", "x86_64": "ld-linux-x86-64.so.2"}
+
 _GCC = "15"
 _GLIBC = "2.34"
 _CONDA_PLATFORMS = {"aarch64": "linux-aarch64", "x86_64": "linux-64"}

@@ -75,8 +75,8 @@ def arrivals(home: Home, change: Change) -> list[Point]:
 
 def stored_candidates(lab: Lab, home: Home, points: Sequence[Point]) -> list[Candidate]:
     def side(point: Point) -> Side:
-        result, newest = (get_result(home.db, each.id) for each in (point, points[-1]))
-        return stored_side(lab, home, result, fed_like=newest)
+        result, *span = (get_result(home.db, each.id) for each in (point, points[0], points[-1]))
+        return stored_side(lab, home, result, span)
 
     return [Candidate(name_of(point), cache(partial(side, point))) for point in points]
 

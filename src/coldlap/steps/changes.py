@@ -19,7 +19,7 @@ from coldlap.store.series import list_series, points_of
 from coldlap.store.verdicts import amend_change, list_changes, trusted_before
 from coldlap.system.clock import now, pause
 from coldlap.verdicts.blame import unit_to_blame
-from coldlap.verdicts.differences import differences, inputs_differ
+from coldlap.verdicts.differences import differences, inputs_differ, load_mode_differs
 from coldlap.verdicts.history import FoundStep, History, newcomer_in, searches, span_of, steps_in
 
 SEARCHED_POINTS = 1000
@@ -180,6 +180,8 @@ def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
     place = location(db, series.id, step.old, step.first, step.new)
     if inputs_differ(place["differences"]) and (step.same_software or _reshaped(db, step)):
         status, unit = "inputs", None
+    elif load_mode_differs(place["differences"]) and _same_but_for_the_runner(db, step):
+        status, unit = "load_mode", None
     return Change(
         id=digest(step.first.id, step.metric, step.p is None)[:12],
         series=series.id,
@@ -193,6 +195,14 @@ def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
         simulated=series.simulated,
         **place,
     )
+
+
+def _same_but_for_the_runner(db: Database, step: FoundStep) -> bool:
+    """Whether one program ran on one ExecuTorch, if perhaps under two versions of our runner."""
+    builds = (get_result(db, point.id).build for point in (step.old, step.new))
+    commits = {build.commit if build and build.architecture else None for build in builds}
+    same_wheel = len(commits) == 1 and None not in commits
+    return step.same_software or (same_wheel and step.old.program_sha256 == step.new.program_sha256)
 
 
 def _reshaped(db: Database, step: FoundStep) -> bool:

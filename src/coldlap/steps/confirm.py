@@ -19,7 +19,7 @@ from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
 from coldlap.store.verdicts import amend_change
-from coldlap.verdicts.differences import inputs_differ
+from coldlap.verdicts.differences import inputs_differ, load_mode_differs
 from coldlap.verdicts.history import software
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,7 @@ def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
     margin = max(MARGIN, min(abs(change.ratio - 1) / 4, 0.02))
     try:
         ends = [get_result(home.db, each) for each in (change.span.old, change.span.new)]
-        old, new = (stored_side(lab, home, result, fed_like=ends[-1]) for result in ends)
+        old, new = (stored_side(lab, home, result, ends) for result in ends)
         pool, rule = lab.pool(change.pool), StoppingRule(margin=margin, metric=change.metric)
         found = compare_sides(home, pool, old, new, rule, purpose="confirm", scheduled=scheduled)
         comparison = with_operators(home, pool, found)
@@ -78,6 +78,8 @@ def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
         return fields
     if inputs_differ(change.differences):
         return fields | {"status": "inputs"}
+    if load_mode_differs(change.differences):
+        return fields | {"status": "load_mode"}
     # A level that lasts is real even so. Its cause is then not the program or the runtime.
     return fields | {"status": "dismissed" if change.p is None else "surroundings"}
 

@@ -64,7 +64,9 @@ def _on_the_host(home: Home, workload: Workload) -> bytes:
     path = home.path / FOLDER / f"{key}.outputs"
     if not path.exists():
         log.info("Running %s on the host, to know its outputs", program.model)
-        here = workload.but(build=build, runner="python", params=params, outputs=True)
+        here = workload.but(
+            build=build, runner="python", params=params, load_mode=None, outputs=True
+        )
         pool = Settings(name="host", kind="host", warmup_s=0, lap_s=0)
         with hold_host(home, Claim(holder=f"the outputs of {program.model}"), _WAIT_S):
             first, second = (run_laps(pool, [here])[0].outputs or b"" for _ in range(2))

@@ -1,6 +1,7 @@
 """Turns a side's name, or a stored result, into what a device needs for a lap."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -73,10 +74,11 @@ def side_of(home: Home, job: Job, label: str) -> Side:
     return Side(label=label, workload=with_expected_outputs(home, job, workload))
 
 
-def stored_side(lab: Lab, home: Home, result: Result, fed_like: Result | None = None) -> Side:
+def stored_side(lab: Lab, home: Home, result: Result, span: Sequence[Result] = ()) -> Side:
     """The very program, runtime, parameters and inputs that a result was measured with.
 
-    Sides that are `fed_like` one result can differ only by their programs and runtimes.
+    `span` is the oldest and the newest result of a change. All sides within it are fed like the
+    newest and loaded like the oldest, so that they differ only by their programs and runtimes.
     """
     if not result.program or not result.build:
         raise InputError(
@@ -86,6 +88,8 @@ def stored_side(lab: Lab, home: Home, result: Result, fed_like: Result | None = 
     build = stored_build(result.build, home, lab.runtimes.values())
     commit = f" at {result.commit[:12]}" if result.commit else ""
     label = f"runtime {build.name}{commit} ({build.sha256[:8]}), program {program.sha256[:8]}"
-    if fed_like and result.inputs in ((), fed_like.inputs):
-        result = result.but(inputs_sha256=fed_like.inputs_sha256)
+    if span:
+        result = result.but(load_mode=span[0].load_mode)
+        if result.inputs in ((), span[-1].inputs):
+            result = result.but(inputs_sha256=span[-1].inputs_sha256)
     return Side(label=label, workload=stored_workload(home, result, program, build))

@@ -25,7 +25,13 @@ from coldlap.store.home import Home
 def workload_of(home: Home, job: Job, program: Program) -> Workload:
     """Raises `InputError` if what was asked for does not fit the program."""
     assert job.build, "only a resolved plan can be measured"
-    workload = Workload(program=program, build=job.build, runner=job.runner, params=job.params)
+    workload = Workload(
+        program=program,
+        build=job.build,
+        runner=job.runner,
+        params=job.params,
+        load_mode=job.load_mode,
+    )
     if not (methods := methods_of(program.path)):
         return workload
     method, runner = method_named(methods, job.feed.method), runner_of(workload)
@@ -49,7 +55,13 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
 
 def stored_workload(home: Home, result: Result, program: Program, build: Build) -> Workload:
     """With the very inputs of a result. One from before they were recorded was fed ones."""
-    workload = Workload(program=program, build=build, runner=result.runner, params=result.params)
+    workload = Workload(
+        program=program,
+        build=build,
+        runner=result.runner,
+        params=result.params,
+        load_mode=result.load_mode,
+    )
     if not (methods := methods_of(program.path)):
         return workload
     method = method_named(methods, result.method)

@@ -1,6 +1,7 @@
 """Files that appear whole or not at all."""
 
 import hashlib
+import mmap
 import os
 import uuid
 from collections.abc import Iterator
@@ -11,6 +12,21 @@ from pathlib import Path
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def is_binary(path: Path) -> bool:
+    """Whether the file is a Linux or Android executable or library."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(4) == b"\x7fELF"
+
+
+def holds_text(path: Path, text: str) -> bool:
+    if not path.stat().st_size:
+        return False
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        return content.find(text.encode()) >= 0
 
 
 def files_in(folder: Path) -> list[Path]:

@@ -10,6 +10,7 @@ from coldlap.core.runtime import Build
 
 UNKNOWN = "unknown"
 INPUTS = "inputs fed"
+LOAD_MODE = "load mode"
 # Readings never repeat exactly. These are the least gaps that count.
 _NOTABLE = {
     "skin_c": 2,
@@ -32,6 +33,9 @@ def differences(before: Result, after: Result) -> tuple[Difference, ...]:
     ]
     if before.runner and after.runner and before.runner != after.runner:
         found.append(Difference(what="runner", before=before.runner, after=after.runner))
+    if _load_modes_differ(before, after) and "load_mode" not in {each.what for each in found}:
+        modes = [each.load_mode or "the runner's own" for each in (before, after)]
+        found.append(Difference(what=LOAD_MODE, before=modes[0], after=modes[1]))
     was, now = _readings(before), _readings(after)
     found += [
         Difference(what=what, before=f"{was[what]:.4g}", after=f"{now[what]:.4g}")
@@ -46,9 +50,20 @@ def inputs_differ(found: Iterable[Difference]) -> bool:
     return any(each.what == INPUTS for each in found)
 
 
+def load_mode_differs(found: Iterable[Difference]) -> bool:
+    return any(each.what == LOAD_MODE for each in found)
+
+
 def build_in_words(build: Build) -> str:
     known = (build.name, build.version, build.commit and f"at {build.commit[:12]}")
     return f"{' '.join(filter(None, known))} ({build.sha256[:8]})"
+
+
+def _load_modes_differ(*results: Result) -> bool:
+    """Where no mode is recorded, the runner used its own, which maps no language model unlocked."""
+    modes = {each.load_mode for each in results}
+    is_language = any(each.program and each.program.tokenizer for each in results)
+    return len(modes - {None}) > 1 or (is_language and modes == {None, "mmap"})
 
 
 def _facts(result: Result) -> Iterator[tuple[str, str]]:

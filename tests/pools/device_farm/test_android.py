@@ -6,8 +6,11 @@ from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.job import Workload
 from coldlap.runners.values import decode
 from tests.sim.farm import catalog
+from tests.sim.farm.racks import fit_out
 from tests.sim.phone import make_runtime
 from tests.sim.xcode.workloads import workload_of
+from tests.support.cli import coldlap_here
+from tests.support.labs import FEW_TOKENS
 from tests.support.programs import require
 
 PUBLIC = {"platform": "android", "select": {"model": "Google Pixel 8"}, "iterations": 5}
@@ -130,3 +133,14 @@ def test_real_arm_code_runs_and_its_outputs_and_trace_come_back(
     [lap] = measure([ours.but(outputs=True, profile=True)], **PUBLIC, warmup=1)
     assert (len(lap.samples_ms), len(decode(lap.outputs))) == (5, 1)
     assert b"ED00" in lap.etdump[:16]
+
+
+def test_both_llamas_run_with_no_build_and_agree_with_the_host(
+    farm, bench, racks, lab, exported, native_build
+):
+    racks.cpu = "cortex-a76"
+    native_build("aarch64"), exported("llama-spinquant"), exported("llama-qlora")
+    fit_out(lab, racks.cpu)
+    pool = ("--pool", "google_pixel_3_farm_private_rooted", "--laps", 1)
+    ran = coldlap_here("run", "llama-spinquant,llama-qlora", *pool, *FEW_TOKENS, "--json")
+    assert [each["output"]["sqnr_db"] > 60 for each in ran.json["results"]] == [True, True]

@@ -93,7 +93,7 @@ class _Running:
         self._process = (
             processes.Forked(workload.build, order, log, cores)
             if pool.forks and self._runner.name == "python"
-            else processes.started(self._runner, workload.build, order, log, cores)
+            else processes.started(workload, order, log, cores)
         )
 
     def timings(self, timeout_s: float) -> Timings | None:
@@ -142,6 +142,7 @@ def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
         data=tuple(map(str, program.data)),
         method=workload.method,
         inputs=_inputs(workload, stem) if abilities.inputs and not program.tokenizer else None,
+        load_mode=workload.load_mode,
         threads=int(params.get("threads", pool.threads)),
         warmup_s=pool.warmup_s,
         iterations=max(1 if program.tokenizer else 3, workload.least_iterations),

@@ -10,8 +10,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from coldlap.core.job import Workload
 from coldlap.core.runtime import Build
-from coldlap.runners.base import Runner
+from coldlap.runners.base import runner_of
 from coldlap.runners.order import Order
 from coldlap.runners.python import ENVIRONMENT, as_json
 from coldlap.system.child import Child
@@ -31,8 +32,9 @@ class Process(Protocol):
         """Ends it, if it still runs."""
 
 
-def started(runner: Runner, build: Build, order: Order, log: Path, cores: Sequence[int]) -> Process:
-    where = {name: str(path) for name, path in runner.files(build).items()}
+def started(workload: Workload, order: Order, log: Path, cores: Sequence[int]) -> Process:
+    runner, build = runner_of(workload), workload.build
+    where = {name: str(path) for name, path in runner.files_for(build, workload.program).items()}
     command = runner.command(build, order, where)
     with _pinned(cores):
         return Child(command.argv, env=command.env, cwd=log.parent, log=log)

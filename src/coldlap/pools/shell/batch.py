@@ -34,6 +34,7 @@ class Batch(NamedTuple):
             method=workload.method,
             inputs=files.inputs and _from_lap(files.inputs),
             tokenizer=files.tokenizer and _from_lap(files.tokenizer),
+            load_mode=workload.load_mode,
             threads=int(workload.params["threads"]),
             warmup=pool.warmup,
             warmup_s=pool.lap_s / 4,

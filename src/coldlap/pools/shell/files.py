@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from coldlap.core.job import Workload
-from coldlap.core.runtime import Build
 from coldlap.pools.shell.script import System, scripts_for
-from coldlap.runners.base import runner_named, runner_of
+from coldlap.runners.base import runner_of
 from coldlap.system.files import sha256_of
 
 
@@ -66,7 +65,10 @@ def lap_files(workload: Workload) -> LapFiles:
         name = "tekken.json" if program.tokenizer.name.endswith("tekken.json") else "tokenizer"
         tokenizer = DeviceFile.of(name, program.tokenizer, program.tokenizer_sha256)
     return LapFiles(
-        runtime=_runtime_files(workload.build, runner.name),
+        runtime={
+            name: _runtime_file(workload.build.sha256, name, path)
+            for name, path in runner.files_for(workload.build, program).items()
+        },
         program=DeviceFile.of("model.pte", program.path, program.sha256),
         data=[DeviceFile.of("data.ptd", path, sha256) for path, sha256 in program.data.items()],
         inputs=inputs,
@@ -74,7 +76,7 @@ def lap_files(workload: Workload) -> LapFiles:
     )
 
 
-@lru_cache(maxsize=32)
-def _runtime_files(build: Build, runner: str) -> dict[str, DeviceFile]:
-    files = runner_named(runner).files(build)
-    return {name: DeviceFile.of(name, path) for name, path in files.items()}
+@lru_cache(maxsize=1024)
+def _runtime_file(build_sha256: str, name: str, path: Path) -> DeviceFile:
+    """Hashes each file of a build once."""
+    return DeviceFile.of(name, path)

@@ -1,8 +1,11 @@
 """One lap: takes an order, loads a program, times it and writes the report."""
 
+import ctypes
 import gc
 import json
 import os
+import resource
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +27,8 @@ from coldlap.system.serving import RefusalError, in_brief, peak_mb
 _LEAST_TURN_S = 0.01
 _MOST_IN_A_TURN = 100
 _WARMUP_TOKENS = 4
+_CAPABILITY_VERSION = 0x20080522
+_CAP_IPC_LOCK = 14
 
 
 def main(order: str) -> int:
@@ -78,6 +83,8 @@ class _Lap:
         order = self._order
         native._unsafe_reset_threadpool(order.threads)
         self._layout = methods_of(Path(order.program))[order.method]
+        if order.new_tokens:
+            _forbid_locking()
         self._inputs = [] if order.new_tokens else self._read_inputs()
         with suppress(OSError):  # On Linux, forgets the copies that reading the inputs made.
             Path("/proc/self/clear_refs").write_text("5")
@@ -152,6 +159,21 @@ class _Lap:
         if not warming:
             self._first_token_ns.append(times[0] - start)
         return times[-1] - start
+
+
+def _forbid_locking() -> None:
+    """Keeps the mapped program unlocked, as it is in an Android app.
+
+    ExecuTorch's Python module locks the pages if it may. That reads a whole table of embeddings
+    into memory, of which a generation touches a few rows.
+    """
+    resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+    if sys.platform == "linux":  # There, root's capability overrides the limit.
+        libc = ctypes.CDLL(None)
+        header, sets = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION), (ctypes.c_uint32 * 6)()
+        libc.capget(header, sets)
+        sets[0] &= ~(1 << _CAP_IPC_LOCK)
+        libc.capset(header, sets)
 
 
 def _repeat(once: Callable[[], int], times_ns: list[int], least: int, seconds: float) -> None:

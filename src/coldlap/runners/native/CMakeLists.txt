@@ -37,7 +37,7 @@ foreach(library IN LISTS wanted)
     target_link_libraries(coldlap_runner PRIVATE ${library})
   endif()
 endforeach()
-target_link_libraries(coldlap_runner PRIVATE ${COLDLAP_LIBRARIES})
+target_link_libraries(coldlap_runner PRIVATE ${COLDLAP_LIBRARIES} ${CMAKE_DL_LIBS})
 
 if(TARGET etdump OR TARGET executorch::etdump)
   target_compile_definitions(coldlap_runner PRIVATE COLDLAP_ETDUMP)

@@ -33,12 +33,16 @@ inline bool has_elapsed(double seconds, int64_t since_ns) {
 class Lap {
  public:
   explicit Lap(const Order& order) : order_(order), threads_(use_threads(order.threads)) {
+    if (!order.kernels.empty()) {
+      load_kernels(order.kernels);
+    }
     begin_step("Reading the inputs");
     std::vector<Value> values;
     if (!order.inputs.empty()) {
       values = read_values(order.inputs);
     }
-    begin_step("Loading the program");
+    begin_step(order.load_mode == "mlock" ? "Loading the program and locking it in memory"
+                                          : "Loading the program");
     std::unique_ptr<EventTracer> tracer = order.etdump.empty() ? nullptr : make_tracer();
     tracer_ = tracer.get();
     base_bytes_ = memory_bytes("VmRSS:");

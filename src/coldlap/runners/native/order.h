@@ -17,6 +17,8 @@ struct Order {
   std::vector<std::string> data;
   std::string method = "forward";
   std::string inputs;
+  std::string load_mode = "file";
+  std::string kernels;
   size_t threads = 1;
   size_t warmup = 1;
   double warmup_s = 0;
@@ -55,6 +57,8 @@ inline Order read_order(const std::vector<std::string>& words) {
       {"--data", &order.data},
       {"--method", &order.method},
       {"--inputs", &order.inputs},
+      {"--load-mode", &order.load_mode},
+      {"--kernels", &order.kernels},
       {"--threads", &order.threads},
       {"--warmup", &order.warmup},
       {"--warmup-s", &order.warmup_s},

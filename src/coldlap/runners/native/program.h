@@ -6,6 +6,7 @@
 #include <executorch/extension/tensor/tensor.h>
 
 #include <algorithm>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -29,10 +30,21 @@ using executorch::runtime::Method;
 using executorch::runtime::Tag;
 using executorch::runtime::TensorInfo;
 
+inline Module::LoadMode load_mode_named(const std::string& name) {
+  const std::map<std::string, Module::LoadMode> modes = {
+      {"file", Module::LoadMode::File},
+      {"mmap", Module::LoadMode::Mmap},
+      // With its errors ignored, a lock that the system refuses would be measured as mmap.
+      {"mlock", Module::LoadMode::MmapUseMlock},
+  };
+  require(modes.count(name) > 0, "--load-mode must be file, mmap or mlock");
+  return modes.at(name);
+}
+
 class Program {
  public:
   Program(const Order& order, std::unique_ptr<EventTracer> tracer)
-      : module_(order.program, order.data, Module::LoadMode::File, std::move(tracer)) {
+      : module_(order.program, order.data, load_mode_named(order.load_mode), std::move(tracer)) {
     require(checked(module_.method_names()).count(order.method) > 0,
             "it has no method " + order.method);
     method_ = checked(module_.method(order.method));

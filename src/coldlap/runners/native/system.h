@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <dlfcn.h>
 #include <fcntl.h>
 #include <unistd.h>
 
@@ -31,6 +32,14 @@ inline size_t use_threads(size_t threads) {
   require(pool != nullptr, "ExecuTorch could not read this CPU, so it has no thread pool");
   pool->_unsafe_reset_threadpool(static_cast<uint32_t>(threads));
   return pool->get_thread_count();
+}
+
+// Loading a library of kernels registers them with the runtime.
+inline void load_kernels(const std::string& path) {
+  begin_step("Loading the runtime's language kernels");
+  if (dlopen(path.c_str(), RTLD_NOW) == nullptr) {
+    throw std::runtime_error(dlerror());
+  }
 }
 
 inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
