@@ -29,7 +29,7 @@ PARAMS = {"threads": 1, "prompt_tokens": 16, "new_tokens": 64}
 def main(pairs):
     from executorch.extension.pybindings import portable_lib
 
-    home, (program,) = Home.open(), api.export("llama-spinquant", weights="seeded")
+    home, (program,) = Home.open(), api.export(api.request("llama-spinquant", weights="seeded"))
     build = resolve_build(installed_release(), home, architecture=platform.machine())
     workload = Workload(program=program, build=build, runner="native", params=PARAMS)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # The server and its laps inherit it.

@@ -66,13 +66,11 @@ def test_a_mapped_program_takes_less_memory_than_one_that_is_read(exported, boar
 
 def test_a_wheel_without_the_kernels_skips_the_llama_and_measures_the_rest(exported, board, lab):
     exported("tiny")
-    with zipfile.ZipFile(wheel_of(installed_release(), HERE)) as real:
-        with zipfile.ZipFile(lab / "bare.whl", "w") as bare:
-            for name in real.namelist():
-                if name.startswith(
-                    ("executorch/include/", "executorch/lib/", "executorch/version")
-                ):
-                    bare.writestr(zipfile.ZipInfo(name), real.read(name))
+    wheel = wheel_of(installed_release(), HERE)
+    with zipfile.ZipFile(wheel) as real, zipfile.ZipFile(lab / "bare.whl", "w") as bare:
+        for name in real.namelist():
+            if name.startswith(("executorch/include/", "executorch/lib/", "executorch/version")):
+                bare.writestr(name, real.read(name))
     (lab / "runtimes/bare.yaml").write_text("wheel: bare.whl")
     tiny, llama = run("tiny,llama-qlora", "--pool", "board", "--runtime", "bare")
     assert (tiny["status"], llama["status"]) == ("measured", "skipped")

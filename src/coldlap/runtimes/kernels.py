@@ -77,7 +77,7 @@ def _needs_of(library: Path) -> tuple[list[str], list[str]]:
 
 
 def _try_loading(gxx: Path, architecture: Architecture, folder: Path, scratch: Path) -> None:
-    """Links an empty program against the runtime and the kernels, and runs it if this machine can."""
+    """Links an empty program against the runtime and the kernels, and runs it if it can."""
     source, program, path = scratch / "empty.cpp", scratch / "empty", f"{folder}:{folder.parent}"
     source.write_text("int main() {}")
     libraries = [*sorted(folder.parent.glob("libexecutorch*.so")), folder / KERNELS]
