@@ -25,7 +25,7 @@ def silenced():
             os.close(copy)
 
 
-def stock_runner(program, prompt_tokens=64):
+def stock_runner(program):
     import executorch.extension.llm.custom_ops.custom_ops
     import executorch.kernels.quantized  # noqa: F401
     from executorch.extension.llm.runner import GenerationConfig, TextLLMRunner
@@ -36,7 +36,7 @@ def stock_runner(program, prompt_tokens=64):
         for count in (4, 64):  # The first warms up, as a lap does.
             runner.reset()
             config = GenerationConfig(max_new_tokens=count, temperature=0, echo=False)
-            runner.generate(" the" * prompt_tokens, config, lambda text: None, reports.append)
+            runner.generate(" the" * 64, config, lambda text: None, reports.append)
     report = reports[-1]
     assert report.num_generated_tokens == 63, "the runner stopped at an end token"
     return 1000 * 63 / (report.inference_end_ms - report.prompt_eval_end_ms)
