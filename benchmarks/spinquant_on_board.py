@@ -4,7 +4,7 @@ python -m benchmarks.spinquant_on_board [LAPS]
 
 The board is this machine behind a real sshd. A shared machine's speed changes by a tenth from one
 generation to the next, so both runners decode at the same time on one core, of which each gets
-half. A lap takes about 25 s, after an export of 10 minutes and 10 GB.
+half. A lap takes about 50 s, after an export of 10 minutes and 10 GB.
 """
 
 import math
@@ -58,10 +58,17 @@ def keep_decoding(program, tokens):
             runner.generate(" the" * PROMPT_TOKENS, config, on_token)
 
 
-def ratio_in_one_lap(figures, tokens):
-    """Our rate over theirs while our lap decoded."""
-    ours, ended_at = figures("mmap")["decode_tokens_per_s"], time.monotonic()
-    spans = [tokens.get() for _ in range(tokens.qsize())]
+def ratio_in_one_lap(program, figures):
+    """Our rate over theirs while our lap decoded. Each side is a fresh process."""
+    context = multiprocessing.get_context("spawn")
+    stock = context.Process(target=keep_decoding, args=(program, tokens := context.Queue()))
+    stock.start()
+    try:
+        tokens.get()
+        ours, ended_at = figures("mmap")["decode_tokens_per_s"], time.monotonic()
+        spans = [tokens.get() for _ in range(tokens.qsize())]
+    finally:
+        stock.kill()
     first, last = ended_at - (NEW_TOKENS - 1) / ours, ended_at - AFTER_A_LAP_S
     theirs = 1 / fmean(end - start for start, end in spans if first <= start and end <= last)
     print(f"{ours:.3f} against {theirs:.3f} tokens/s", flush=True)
@@ -74,8 +81,6 @@ def main(laps):
     params = {"threads": 1, "prompt_tokens": PROMPT_TOKENS, "new_tokens": NEW_TOKENS}
     workload = Workload(program=program, build=build, runner="native", params=params)
     os.sched_setaffinity(0, [max(os.sched_getaffinity(0))])  # Every child inherits it.
-    context = multiprocessing.get_context("spawn")
-    stock = context.Process(target=keep_decoding, args=(program, tokens := context.Queue()))
     with tempfile.TemporaryDirectory() as folder, Sshd(Path(folder, "sshd")) as sshd:
         sshd.add(real=True)
         pool = settings_of("ssh")(**sshd.pool(name="board", lap_s=0))
@@ -85,12 +90,7 @@ def main(laps):
                 (lap,) = board.laps([workload.but(load_mode=mode)])
                 return lap.figures
 
-            stock.start()
-            try:
-                tokens.get()
-                found = estimate([math.log(ratio_in_one_lap(figures, tokens)) for _ in range(laps)])
-            finally:
-                stock.kill()
+            found = estimate([math.log(ratio_in_one_lap(program, figures)) for _ in range(laps)])
             low, middle, high = map(math.expm1, (found.low, found.median, found.high))
             print(f"decode rate against TextLLMRunner: {middle:+.1%} ({low:+.1%} to {high:+.1%})")
             for mode in ("file", "mmap", "mlock"):
