@@ -104,6 +104,8 @@ class Source(Spec):
 class Input(Spec):
     shape: tuple[PositiveInt | str, ...]
     """Sizes, or the names of parameters."""
+    name: str | None = None
+    """The argument that it is passed as. Without a name, it is passed by its place."""
     dtype: Dtype = "float32"
     """The type of its elements."""
     high: PositiveInt = 2
@@ -162,7 +164,7 @@ class Model(Spec):
     quality: Literal["top1", "cosine", "sqnr"] | Function = "sqnr"
     """How each evaluation sample is scored."""
     files: tuple[Path, ...] = ()
-    """What a function reads, such as its weights. They go into the cache key."""
+    """Further files for the cache key. What an export reads is recorded without this."""
     configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
     """Required, and the first is the default. For a `pte` source it is only a label."""
     params: dict[str, Value] = {}

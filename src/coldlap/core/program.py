@@ -87,6 +87,8 @@ class Program(Record):
     overlap: int = 0
     """How many of its evaluation samples were also calibration samples."""
     versions: dict[str, str] = {}
+    hub_commits: dict[str, str] = {}
+    """The commit of each Hugging Face repository that its export read."""
     export_s: float | None = None
     export_peak_mb: float | None = None
 
