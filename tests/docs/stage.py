@@ -8,14 +8,13 @@ from ruamel.yaml import YAML
 from coldlap.core.change import Change, Span
 from coldlap.core.job import Request
 from coldlap.export import cache
-from coldlap.export.key import key_of
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan
 from coldlap.steps.measure import measure
 from coldlap.store.verdicts import amend_change
 from tests.sim.farm.racks import fit_out
 from tests.sim.phone import make_runtime
-from tests.support.labs import TINY_FILE
+from tests.support.labs import TINY_FILE, add_stand_in
 
 SERIAL, RESULT, CHANGE = "8AAY0GWYV", "5b0e7c1d9a3f4e62", "3f9c1a2b7d04"
 _PROGRAMS = ("mine.pte", "base.pte", "head.pte")
@@ -71,7 +70,7 @@ def _stock(home, order, program):
     with cache.scratch(home) as folder:
         shutil.copytree(program.path.parent, folder, dirs_exist_ok=True)
         named = {"model": order.model.name, "config": order.config, "weights": order.weights}
-        cache.add(home, program.but(key=key_of(home, order), **named), folder)
+        add_stand_in(home, order, program.but(**named), folder)
 
 
 def _plant_a_change(lab, home, program):

@@ -10,8 +10,9 @@ from prefect.client.orchestration import get_client
 
 from coldlap import api
 from coldlap.core.errors import InputError
-from coldlap.export.cache import MANIFEST
+from coldlap.export.cache import READS
 from coldlap.export.key import key_of
+from coldlap.export.reads import Reads
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import plan_of
 from coldlap.orchestrate import context, running
@@ -144,12 +145,12 @@ def test_weights_or_a_program_that_are_at_hand_need_no_token(home, tmp_path, mon
     (job,) = api.plan("llama-qlora").jobs
     if where == "shared":
         monkeypatch.setenv("COLDLAP_PROGRAMS_URL", str(tmp_path / "shared"))
-        file = tmp_path / "shared" / key_of(home, job.export) / MANIFEST
+        file = tmp_path / "shared" / key_of(home, job.export) / READS
     else:
         name = job.export.model.source.language.repository.replace("/", "--")
         file = tmp_path / f"hub/models--{name}/snapshots/main/consolidated.00.pth"
     file.parent.mkdir(parents=True)
-    file.touch()
+    file.write_text(Reads(key="key", folder=None, reads=(), hubs=()).model_dump_json())
     assert [job.skip for job in api.preview("llama-qlora").jobs] == [None]
 
 

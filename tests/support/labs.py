@@ -8,6 +8,8 @@ from pathlib import Path
 
 from coldlap.core.job import Request
 from coldlap.export import cache
+from coldlap.export.key import key_of
+from coldlap.export.reads import Reads
 from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
@@ -76,6 +78,14 @@ def stock(exporting_home, home, lab, model, config=None, **params):
     program = export(exporting_home, order)
     shutil.copytree(program.path.parent, cache.folder_of(home, program.key), dirs_exist_ok=True)
     return cache.find(home, program.key)
+
+
+def add_stand_in(home, order, program, folder):
+    """Caches the program in `folder` as if `order` had made it, and had read nothing."""
+    key = key_of(home, order)
+    record = Reads(key=key, folder=None, reads=(), hubs=())
+    (folder / cache.READS).write_text(record.model_dump_json())
+    cache.add(home, program.but(key=key), folder)
 
 
 def edit(file, replacements):

@@ -73,7 +73,9 @@ class Reserved:
             threads=int(workload.params["threads"]),
             iterations=max(20, workload.least_iterations),
         )
-        where = {name: str(path) for name, path in runner.files(build).items()}
+        where = {
+            name: str(path) for name, path in runner.files_for(build, workload.program).items()
+        }
         argv, env = runner.command(build, order, where)
         started_at, start = datetime.now(UTC), time.monotonic()
         try:

@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 MANIFEST = "program.json"
 PTE = "model.pte"
+READS = "reads.json"
 
 
 def folder_of(home: Home, key: str) -> Path:
@@ -62,7 +63,7 @@ def find(home: Home, key: str) -> Program | None:
 
 def add(home: Home, program: Program, made_in: Path) -> Program:
     """Moves a scratch folder into the cache, without whatever else was made there."""
-    for path in set(made_in.iterdir()) - files_of(placed(program, made_in)).keys():
+    for path in set(made_in.iterdir()) - {*files_of(placed(program, made_in)), made_in / READS}:
         shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
     (made_in / MANIFEST).write_text(placed(program, Path()).model_dump_json(indent=2))
     folder = folder_of(home, program.key)

@@ -6,6 +6,7 @@ from typing import Any
 
 from coldlap.core.errors import CannotExportError, DeviceError, ProgramError
 from coldlap.core.job import Export
+from coldlap.export.key import is_self_contained
 from coldlap.export.processes import environment_for, exporter
 from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import interpreter_at
@@ -13,7 +14,7 @@ from coldlap.store.home import Home
 
 
 def call_exporter(home: Home, export: Export, folder: Path, step: str) -> dict[str, Any]:
-    """What the `module:function` in `step` found, and the child's peak memory."""
+    """What the `module:function` in `step` found, with the child's peak memory and its reads."""
     config = export.lowering
     what = f"The {'export' if config else 'check'} of {export.title}"
     python = interpreter_at(export.python) if export.python and config else None
@@ -28,6 +29,7 @@ def call_exporter(home: Home, export: Export, folder: Path, step: str) -> dict[s
                 step=step,
                 folder=str(folder),
                 environment=environment_for(folder),
+                record=not is_self_contained(export),
                 order=export.model_dump(mode="json") | {"recipe": recipe},
             )
         except (ProgramError, DeviceError) as error:
@@ -35,7 +37,7 @@ def call_exporter(home: Home, export: Export, folder: Path, step: str) -> dict[s
             raise kind(f"{error}{_logged(home, export, remote.child.output())}") from None
         output = remote.child.output()
     if "found" in reply:
-        return {**reply["found"], "peak_mb": reply["peak_mb"]}
+        return dict(reply["found"])
     where = _logged(home, export, output + reply["traceback"])
     if cause := reply["machine_fault"]:
         raise CannotExportError(f"{what} could not be done here. {cause}{where}")

@@ -1,4 +1,7 @@
-"""The cache key: a hash of all that goes into a program, and of nothing about this machine."""
+"""The cache key: a hash of all that is known to go into a program before it is exported.
+
+Nothing about this machine goes into it. `reads.py` adds what the export then really read.
+"""
 
 import ast
 from collections.abc import Iterator
@@ -48,9 +51,23 @@ def key_of(home: Home, export: Export) -> str:
         REVISION,
         (model.name, definition, function, export.params, export.weights),
         (export.config, config and (config.recipe or _name_of(config.function), config.settings)),
-        [known_sha256(home, file) for file in _files(export)],
+        [known_sha256(home, file) for file in named_files(export)],
         versions_for(export),
     )
+
+
+def is_self_contained(export: Export) -> bool:
+    """Whether it runs none of the user's code and reads no hub, so that its key says it all."""
+    model, config = export.model, export.lowering
+    if not config:
+        return True
+    is_ours = config.recipe and RECIPES.reference(config.recipe).startswith("coldlap.")
+    source = model.source
+    # A release of torchvision fixes its weights, and a name with a colon is timm's for a hub.
+    is_built = source.torchvision or (
+        export.weights == "seeded" and (source.language or ":" not in (source.timm or ":"))
+    )
+    return bool(is_ours and is_built and not model.data_reads)
 
 
 def versions_for(export: Export) -> dict[str, str]:
@@ -82,7 +99,8 @@ def _name_of(value: Function | Path | str | None) -> str | None:
     )
 
 
-def _files(export: Export) -> Iterator[Path]:
+def named_files(export: Export) -> Iterator[Path]:
+    """The files that the model and the config name, and those that their code plainly imports."""
     model, config = export.model, export.lowering
     language = model.source.language
     unused = language.folder if language and export.weights != "pretrained" else None

@@ -7,11 +7,12 @@ from pathlib import Path
 from coldlap.core.errors import CannotExportError
 from coldlap.core.job import Export
 from coldlap.core.program import MODULES, Check, Program
-from coldlap.export.cache import PTE
+from coldlap.export.cache import PTE, READS
 from coldlap.export.calling import call_exporter
 from coldlap.export.given import copy_given
 from coldlap.export.key import versions_for
 from coldlap.export.quality import quality_of
+from coldlap.export.reads import recorded
 from coldlap.plugins import RECIPES
 from coldlap.store.home import Home
 from coldlap.system.files import sha256_of
@@ -28,6 +29,11 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
         shutil.copyfile(model.tokenizer, folder / f"tokenizer{model.tokenizer.suffix}")
     found = call_exporter(home, export, folder, _step_for(export))
     tokenizer, evaluation = next(folder.glob("tokenizer*"), None), found.get("evaluation")
+    hubs = (found["reads"] or {}).get("hubs", ())
+    if found["reads"]:
+        reads = recorded(home, export, key, found["reads"])
+        (folder / READS).write_text(reads.model_dump_json())
+        key = reads.key
     return Program(
         path=folder / PTE,
         sha256=sha256_of(folder / PTE),
@@ -45,6 +51,7 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
         overlap=evaluation["overlap"] if evaluation else 0,
         calibration=found.get("calibration"),
         versions=versions_for(export) if export.lowering else {},
+        hub_commits={each["repository"]: each["commit"] for each in hubs},
         export_s=round(time.monotonic() - started, 1),
         export_peak_mb=found["peak_mb"],
     )

@@ -7,7 +7,7 @@ from coldlap.core.job import Export
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.words import megabytes, span
-from coldlap.export import cache, sharing
+from coldlap.export import cache, reads, sharing
 from coldlap.export.judge import fault_in
 from coldlap.export.key import key_of
 from coldlap.export.make import make, with_sample_inputs
@@ -20,19 +20,20 @@ _WAIT_S = 4 * 3600
 
 
 def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
-    key = key_of(home, order)
-    program = cache.find(home, key)
+    program = _find(home, order)
     if not program or _needs_sample_inputs(order, program):
         claim = Claim(holder=f"the export of {order.title}", scheduled=scheduled)
         with hold_host(home, claim, _WAIT_S):
             # Whoever held the host before may have been exporting this very program.
-            program = cache.find(home, key) or _fetch(home, key) or _make(home, order, key)
+            program = _find(home, order) or _find_shared(home, order) or _make(home, order)
             if _needs_sample_inputs(order, program):
                 program = _add_sample_inputs(home, order, program)
-    sharing.share(home, program)
+    sharing.share(home, order, program)
     if fault := fault_in(program.check, order):
         raise ProgramError(f"{order.title} failed its check: {fault}")
-    return program
+    record = reads.reads_in(program.path.with_name(cache.READS))
+    warnings = (*program.check.warnings, *(reads.hub_notes(record) if record else ()))
+    return program.but(check=program.check.but(warnings=warnings))
 
 
 def stored_program(home: Home, program: Program) -> Program:
@@ -63,13 +64,24 @@ def _add_sample_inputs(home: Home, order: Export, program: Program) -> Program:
     return program
 
 
+def _find(home: Home, order: Export) -> Program | None:
+    key = reads.current_key(home, order, ask_hub=True)
+    return cache.find(home, key) if key else None
+
+
+def _find_shared(home: Home, order: Export) -> Program | None:
+    key = sharing.current_key(home, order, ask_hub=True)
+    return _fetch(home, key) if key else None
+
+
 def _fetch(home: Home, key: str) -> Program | None:
     with cache.scratch(home) as folder:
         program = sharing.fetch(home, key, folder)
         return program and cache.add(home, program, folder).but(cached=True)
 
 
-def _make(home: Home, order: Export, key: str) -> Program:
+def _make(home: Home, order: Export) -> Program:
+    key = key_of(home, order)
     if order.model.source.pte:
         log.info("Checking %s", order.model.source.pte)
     else:

@@ -1,16 +1,14 @@
 """What a plan would do, and what it lacks, without doing any of it."""
 
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 from coldlap.core.deployment import Deployment
-from coldlap.core.errors import ColdlapError, DeviceError
+from coldlap.core.errors import ColdlapError
 from coldlap.core.job import Export, Plan
 from coldlap.core.pool import Pool
 from coldlap.core.preview import PlannedJob, Preview
-from coldlap.export import cache
-from coldlap.export.key import key_of
+from coldlap.export import cache, reads, sharing
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import is_gated, missing_weights
 from coldlap.lab.runtimes import missing_runtimes
@@ -19,7 +17,6 @@ from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import resolve_python
 from coldlap.steps.fit import expected_s, schedule_fit
 from coldlap.store import units
-from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 
 
@@ -61,7 +58,8 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
 
 
 def is_cached(home: Home, order: Export) -> bool:
-    return cache.read_entry(cache.folder_of(home, key_of(home, order))) is not None
+    key = reads.current_key(home, order)
+    return bool(key and cache.read_entry(cache.folder_of(home, key)))
 
 
 def skip_without_weights(
@@ -85,12 +83,7 @@ def skip_without_weights(
 
 
 def _is_exported(home: Home, order: Export) -> bool:
-    if is_cached(home, order):
-        return True
-    with suppress(DeviceError):
-        manifest = f"{key_of(home, order)}/{cache.MANIFEST}"
-        return bool(home.programs_url and bucket_at(home.programs_url).has(manifest))
-    return False
+    return is_cached(home, order) or bool(sharing.current_key(home, order))
 
 
 def readiness_of(

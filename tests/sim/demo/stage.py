@@ -7,12 +7,12 @@ from coldlap.core.job import Request
 from coldlap.core.lease import Claim
 from coldlap.core.program import Check, Program
 from coldlap.export import cache
-from coldlap.export.key import key_of
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import exports_of
 from coldlap.store import leases
 from coldlap.system.files import sha256_of
 from tests.sim.phone import make_program, make_runtime
+from tests.support.labs import add_stand_in
 
 ROOTED, UNROOTED, CLOUD = "simulated_rooted", "simulated_unrooted", "simulated_device_farm"
 SCHEDULED, NIGHTLY = "every_3h", "nightly"
@@ -106,11 +106,10 @@ def stock_programs(home, lab):
                 sha256=sha256_of(path),
                 bytes=path.stat().st_size,
                 weights=order.weights,
-                key=key_of(home, order),
                 model=model,
                 config=config,
                 tokenizer=tokenizer,
                 tokenizer_sha256=tokenizer and sha256_of(tokenizer),
                 check=Check(delegated_share=1, unchecked=(_STAND_IN,)),
             )
-            cache.add(home, program, folder)
+            add_stand_in(home, order, program, folder)

@@ -8,6 +8,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from coldlap.export.child.faults import machine_fault
+from coldlap.export.child.recording import Recording
 from coldlap.system.serving import RefusalError, Served, in_brief, peak_mb
 
 Order = dict[str, Any]
@@ -16,7 +17,7 @@ Order = dict[str, Any]
 
 class Exporter(Served):
     def run(
-        self, step: str, folder: str, environment: dict[str, str], order: Order
+        self, step: str, folder: str, environment: dict[str, str], order: Order, record: bool
     ) -> dict[str, Any]:
         """Calls the `module:function` in `step`. A failure is an answer, with its traceback."""
         os.chdir(folder)
@@ -24,7 +25,10 @@ class Exporter(Served):
         os.environ.update(environment)
         tempfile.tempdir = None
         try:
-            return {"found": resolve_name(step)(order, self.progress), "peak_mb": round(peak_mb())}
+            self._recording = Recording() if record else None
+            found = resolve_name(step)(order, self.progress)
+            reads = self._recording and self._recording.finish()
+            return {"found": found | {"peak_mb": round(peak_mb()), "reads": reads}}
         except Exception as error:
             return {
                 "traceback": traceback.format_exc(),
