@@ -19,6 +19,7 @@ _OURS = f"{Path(__file__).parents[2]}/"
 _SYSTEM = re.compile(
     r"/(proc|sys|dev(?!/shm)|etc|lib(64)?|usr/(lib(64)?|share/(locale|zoneinfo)))/"
 )
+_HUB_PLACES = ("HF_HUB_CACHE", "HF_XET_CACHE", "HF_TOKEN_PATH")
 _KNOWN_BY_VERSION = {"torch", "torchao", "executorch"}
 _IN_A_HUB = re.compile(
     r".*/(?P<kind>model|dataset)s--(?P<name>[^/]+)(?=/|$)"
@@ -60,8 +61,8 @@ class Recording:
         written = {path for path, flags, _ in opens if flags & os.O_ACCMODE != os.O_RDONLY}
         read = [(p, stamp) for p, flags, stamp in opens if flags & os.O_ACCMODE != os.O_WRONLY]
         files = [(p, stamp) for p, stamp in read if self._counts(p) and not Path(p).is_dir()]
-        content = {_source_of(path) for path, _ in files}
-        looked_at = set(map(_source_of, self._looked_at)) - content - written
+        content = {_source_of(path) for path, _ in files} - {*sys.path}
+        looked_at = set(map(_source_of, self._looked_at)) - content - written - {*sys.path}
         return {
             "content": sorted(content),
             "listing": sorted(p for p in self._listed if self._counts(p) and not _package_of(p)),
@@ -92,9 +93,10 @@ class Recording:
         if package := _package_of(path):
             return package in self._users_packages - _KNOWN_BY_VERSION
         hub = vars(sys.modules.get("huggingface_hub.constants", sys))
-        caches = [hub[name] for name in ("HF_HUB_CACHE", "HF_XET_CACHE") if name in hub]
+        caches = [hub[name] for name in _HUB_PLACES if name in hub]
         others = (*_PYTHON, *_PACKAGES, _OURS, self._scratch, *caches)
-        return not (f"{path}/".startswith(others) or _SYSTEM.match(path) or _IN_A_HUB.match(path))
+        is_other = f"{path}/".startswith(others)
+        return not (is_other or _SYSTEM.match(f"{path}/") or _IN_A_HUB.match(path))
 
 
 def _absolute(path: Any) -> list[str]:
