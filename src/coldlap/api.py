@@ -181,7 +181,7 @@ def import_files(files: Names, *, params: Names | None = None) -> "Imported":
 
 
 def models(*, lab: LabPath = None) -> list[Listed]:
-    """The catalog."""
+    """The catalog. A broken model is left out, with a warning."""
     return catalog(Lab.open(lab), Home.open())
 
 
@@ -203,7 +203,7 @@ def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:
     """The programs that `export` would make."""
     asked, opened = _as_request(wanted), Lab.open(lab)
     python = opened.runtime(asked.runtime).export_python if asked.runtime else None
-    orders = [order.but(python=python) for order in planning.exports_of(opened, asked)]
+    orders = [order.but(python=python) for order in planning.exports_of(opened, asked, Home.open())]
     orders = [order for order in orders if order.suits_model]
     if why := next(filter(None, (obstacle(order, None) for order in orders)), None):
         raise InputError(why)

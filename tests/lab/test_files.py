@@ -22,9 +22,8 @@ configs: [xnnpack_q8]
 
 def refusal(lab, text, folder="models"):
     (lab / folder / "mine.yaml").write_text(text)
-    with pytest.raises(InputError) as caught:
-        getattr(Lab(lab), {"devices": "pools"}.get(folder, folder))
-    return str(caught.value).removeprefix(str(lab / folder / "mine.yaml"))
+    (problem,) = Lab(lab).problems
+    return problem.removeprefix(str(lab / folder / "mine.yaml"))
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,9 @@ def lab_of(root, model, pool):
     return lab.models["net"], lab.pools["phones"]
 
 
-def test_keywords_in_any_case_and_quoted_numbers_mean_what_they_say(tmp_path):
+def test_keywords_in_any_case_and_quoted_sizes_mean_what_they_say(tmp_path):
     plain = MODEL.format("seeded", "top1", 1, 0.5, 3, "int8")
-    typed = MODEL.format("Seeded", "Top1", '"1"', "'0.5'", '"3"', "INT8")
+    typed = MODEL.format("Seeded", "Top1", '"1"', 0.5, '"3"', "INT8")
     model, pool = lab_of(tmp_path / "a", typed, 'kind: ADB\nplatform: Android\nthreads: "2"')
     assert (model, pool) == lab_of(tmp_path / "b", plain, "kind: adb\nthreads: 2")
     assert model.params == {"batch": 1, "gain": 0.5, "serial": "007"}

@@ -4,9 +4,10 @@ import argparse
 
 from rich.console import Console
 
-from coldlap import api
 from coldlap.cli.frame import Reply, table
 from coldlap.lab.lab import Lab
+from coldlap.steps.catalog import catalog
+from coldlap.store.home import Home
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,7 +15,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    listed, known = api.models(lab=args.lab), list(Lab.open(args.lab).configs.values())
+    lab = Lab.open(args.lab)
+    listed, known = catalog(lab, Home.open()), list(lab.configs.values())
 
     def render(console: Console) -> None:
         grid = table("model", "weights", "configs", "about")
@@ -32,5 +34,9 @@ def execute(args: argparse.Namespace) -> Reply:
         for each in known:
             grid.add_row(each.name, each.description)
         console.print("", grid)
+        if lab.problems:
+            console.print("\nThese files are broken, and cannot be used:", style="bold")
+        for problem in lab.problems:
+            console.print(problem, style="yellow", soft_wrap=True)
 
-    return Reply({"models": listed, "configs": known}, render)
+    return Reply({"models": listed, "configs": known, "broken": lab.problems}, render)

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
-Value = int | float | str
+Value = int | float | str | bool
 Params = dict[str, Value]
 
 # Names end up in paths, object keys and the PyTorch dashboard's rows, which it joins with ";".
@@ -38,4 +38,13 @@ def digest(*parts: object) -> str:
 
 
 def describe(params: Params) -> str:
-    return " ".join(f"{key}={value}" for key, value in params.items())
+    """The parameters as `--set` takes them."""
+    return " ".join(
+        f"{key}={str(value).lower() if isinstance(value, bool) else value}"
+        for key, value in params.items()
+    )
+
+
+def as_identity(params: Params) -> Params:
+    """The parameters as they identify a series, where true and 1 are the same value."""
+    return {key: int(value) if isinstance(value, bool) else value for key, value in params.items()}

@@ -8,6 +8,7 @@ from pydantic import (
     Field,
     PositiveFloat,
     PositiveInt,
+    ValidationInfo,
     field_validator,
     model_validator,
 )
@@ -102,7 +103,7 @@ class Source(Spec):
 
 
 class Input(Spec):
-    shape: tuple[PositiveInt | str, ...]
+    shape: tuple[Annotated[PositiveInt | str, Field(union_mode="left_to_right")], ...]
     """Sizes, or the names of parameters."""
     name: str | None = None
     """The argument that it is passed as. Without a name, it is passed by its place."""
@@ -179,6 +180,24 @@ class Model(Spec):
     """How closely a device's outputs must agree with the host's."""
     export_timeout_s: PositiveFloat = 1800
     """An export that takes longer is ended."""
+
+    @field_validator("inputs")
+    @classmethod
+    def _names_differ(cls, inputs: tuple[Input, ...] | None) -> tuple[Input, ...] | None:
+        names = [each.name for each in inputs or () if each.name]
+        if twice := next((name for name in names if names.count(name) > 1), None):
+            raise ValueError(f"two inputs have the name {twice!r}. Give each its own")
+        return inputs
+
+    @field_validator("params")
+    @classmethod
+    def _sizes_are_numbers(cls, params: Params, info: ValidationInfo) -> Params:
+        """A parameter that is a size of an input is a whole number, even in quotes."""
+        sizes = {size for each in info.data.get("inputs") or () for size in each.shape}
+        return {
+            name: int(value) if name in sizes and str(value).isdecimal() else value
+            for name, value in params.items()
+        }
 
     @field_validator("quality", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """Turns a lab's file into checked settings, with errors that name the file, line and key."""
 
+import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,13 @@ class Entry:
     def __post_init__(self) -> None:
         object.__setattr__(self, "data", as_meant(self.data))
 
+    @property
+    def names(self) -> list[str]:
+        """Its name and then its aliases, as far as they can be told without parsing it."""
+        aliases = self.data.get("aliases") or []
+        given = aliases if isinstance(aliases, list) else [aliases]
+        return [str(name) for name in (self.data.get("name", self.file.path.stem), *given)]
+
     def parse(self, kind: type[S]) -> S:
         try:
             spec = kind.model_validate({"name": self.file.path.stem} | self.data)
@@ -53,8 +61,10 @@ class Entry:
 
     def locate(self, path: Path) -> Path:
         """A relative path starts at the lab, unless only the file's own folder has it."""
-        in_lab, beside = (base / path.expanduser() for base in (self.root, self.file.path.parent))
-        return beside if beside.exists() and not in_lab.exists() else in_lab
+        # Unlike pathlib's, these functions do not raise for an unknown user or an impossible name.
+        given = os.path.expanduser(path)  # noqa: PTH111
+        in_lab, beside = self.root / given, self.file.path.parent / given
+        return beside if os.path.exists(beside) and not os.path.exists(in_lab) else in_lab  # noqa: PTH110
 
     def _anchored(self, value: Any) -> Any:
         if isinstance(value, Path):
@@ -66,11 +76,16 @@ class Entry:
         return tuple(map(self._anchored, value)) if type(value) is tuple else value
 
 
-def entries_in(root: Path, folder: Path) -> Iterator[Entry]:
-    for path in sorted(folder.iterdir()) if folder.is_dir() else ():
-        if path.suffix.lower() in (".yaml", ".yml") and not path.name.startswith("."):
-            file = YamlFile(path)
-            yield Entry(root, file, file.data)
+def yaml_files(folder: Path) -> list[Path]:
+    return [
+        path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in (".yaml", ".yml")
+    ]
+
+
+def entry_at(root: Path, path: Path, arguments: str | None = None) -> Entry:
+    """Reads one file. `arguments` is the key whose values go to a user's function."""
+    file = YamlFile(path, arguments)
+    return Entry(root, file, file.data)
 
 
 def members_of(family: Entry, key: str) -> Iterator[Entry]:

@@ -3,38 +3,41 @@
 import os
 import re
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from coldlap.core.base import Params
 from coldlap.core.deployment import Deployment
-from coldlap.core.errors import InputError, suggest, unknown
+from coldlap.core.errors import InputError, suggest
 from coldlap.core.job import Export
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
 from coldlap.core.runtime import INSTALLED, RELEASE, RuntimeSpec
 from coldlap.lab.configs import Configs
-from coldlap.lab.entries import Entry, entries_in, members_of
-from coldlap.lab.models import is_program, model_of_file, read_model
+from coldlap.lab.entries import Entry, entry_at, members_of
+from coldlap.lab.file_names import names_of_files, plain_name
+from coldlap.lab.folder import Folder
+from coldlap.lab.models import is_program, read_model
 from coldlap.plugins import POOLS
 from coldlap.pools.kinds import settings_of
+from coldlap.store.home import Home
 
 FOLDERS = ("models", "configs", "devices", "runtimes", "deployments", "flows")
 
 _PACKAGE = Path(__file__).parents[1]
 BUILT_IN = _PACKAGE / "builtin" if (_PACKAGE / "builtin").is_dir() else _PACKAGE.parents[1]
 
-T = TypeVar("T", Model, Pool, RuntimeSpec, Deployment)
+_INSTALLED = RuntimeSpec(name=INSTALLED, python=Path(sys.executable))
+
+T = TypeVar("T")
 
 
 class Lab:
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.entries: dict[tuple[str, str], Entry] = {}
-        """Where each thing was written, by its folder and name."""
 
     @staticmethod
     def open(path: str | Path | None = None) -> "Lab":
@@ -56,8 +59,8 @@ class Lab:
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        members = (each for file in self._files("models") for each in members_of(file, "models"))
-        return self._named("models", members, lambda entry: read_model(entry, self.configs))
+        """Like `pools` and `runtimes`, it leaves out the broken ones, with a warning."""
+        return self._models.listed()
 
     @cached_property
     def configs(self) -> Configs:
@@ -65,24 +68,41 @@ class Lab:
 
     @cached_property
     def pools(self) -> dict[str, Pool]:
-        return self._named("devices", self._files("devices"), _read_pool)
+        return self._pools.listed()
 
     @cached_property
     def runtimes(self) -> dict[str, RuntimeSpec]:
-        own = RuntimeSpec(name=INSTALLED, python=Path(sys.executable))
-        files = self._files("runtimes")
-        return {INSTALLED: own} | self._named("runtimes", files, lambda e: e.parse(RuntimeSpec))
+        return {INSTALLED: _INSTALLED} | self._runtimes.listed()
 
     @cached_property
     def deployments(self) -> dict[str, Deployment]:
-        return self._named("deployments", self._files("deployments"), lambda e: e.parse(Deployment))
+        """All of them, for a lab with nothing broken that a run of one could name.
+
+        A deployment that was left out of this list would be deleted from the server.
+        """
+        if problems := self._problems_of_runs():
+            raise InputError("\n".join(problems))
+        return self._deployments.usable
+
+    @cached_property
+    def entries(self) -> dict[tuple[str, str], Entry]:
+        """Where each deployment was written, by its folder and name."""
+        return {("deployments", name): each for name, each in self._deployments.entries.items()}
+
+    @cached_property
+    def problems(self) -> list[str]:
+        """What is wrong with the lab's files. Each sentence names the file and line."""
+        return list(dict.fromkeys([*self._problems_of_runs(), *self.configs.problems]))
 
     def model(self, name: str) -> Model:
         """By its name or an alias."""
-        known = {each: model for model in self.models.values() for each in _names(model)}
-        if name not in known:
-            raise InputError(f"{unknown('model', name, known)} {self._about_absent(name)}")
-        return known[name]
+        return self._models.named(name, self._about_absent(name))
+
+    def names_of_files(
+        self, files: list[Path], home: Home | None, commit: str | None = None
+    ) -> list[str]:
+        """The name that each of these `.pte` files has in results."""
+        return names_of_files(files, self._models, home, commit)
 
     def export(self, model: Model, config: str, weights: Weights, params: Params) -> Export:
         """The order for one program. It has no `lowering` if the config does not suit the model."""
@@ -94,9 +114,11 @@ class Lab:
 
     def full_name(self, name: str) -> str:
         """The name in the results of an alias or a `.pte` file. Any other name stays as it is."""
-        if is_program(name):
-            return model_of_file(Path(name)).name
-        return next((model.name for model in self.models.values() if name in model.aliases), name)
+        if not is_program(name):
+            return self._models.entries[name].names[0] if name in self._models.entries else name
+        if not (file := Path(name).expanduser()).exists():
+            return plain_name(file)
+        return self.names_of_files([file], Home.open())[0]
 
     @property
     def whereabouts(self) -> str:
@@ -107,21 +129,25 @@ class Lab:
         return f"The lab is {self.root}."
 
     def pool(self, name: str) -> Pool:
-        return _one("pool", name, self.pools)
+        return self._pools.named(name)
 
     def runtime(self, name: str) -> RuntimeSpec:
         """One of the lab's, or a release of ExecuTorch by its version. `NAME#REF` picks a ref."""
-        if name not in self.runtimes and "#" in name:
+        if name in self._runtimes:
+            return self._runtimes.named(name)
+        if name == INSTALLED:
+            return _INSTALLED
+        if "#" in name:
             own, _, ref = name.partition("#")
             return self.runtime(own).at(ref)
-        if name not in self.runtimes and re.fullmatch(RELEASE, name):
+        if re.fullmatch(RELEASE, name):
             return RuntimeSpec(name=name, release=name)
-        if name not in self.runtimes and re.fullmatch(r"v?\d[\d.]*", name):
+        if re.fullmatch(r"v?\d[\d.]*", name):
             raise InputError(f"Unknown runtime {name!r}. Write a release in full, as in 1.6.0.")
-        return _one("runtime", name, self.runtimes)
+        raise self._runtimes.unknown(name, also=[INSTALLED])
 
     def deployment(self, name: str) -> Deployment:
-        return _one("deployment", name, self.deployments)
+        return self._deployments.named(name)
 
     def _about_absent(self, model: str) -> str:
         if Path(model).suffix in (".py", ".pt", ".pth", ".onnx", ".safetensors"):
@@ -130,32 +156,39 @@ class Lab:
             return f"{misnamed} is not read, since its name does not end in .yaml."
         return self.whereabouts
 
-    def _files(self, folder: str) -> Iterable[Entry]:
-        return entries_in(self.root, self.folder(folder))
+    @cached_property
+    def _models(self) -> Folder[Model]:
+        return Folder(
+            "model",
+            self.folder("models"),
+            lambda file: members_of(entry_at(self.root, file, "params"), "models"),
+            lambda entry: read_model(entry, self.configs),
+        )
 
-    def _named(
-        self, folder: str, entries: Iterable[Entry], read: Callable[[Entry], T]
-    ) -> dict[str, T]:
-        found: dict[str, T] = {}
-        taken: dict[str, Entry] = {}
-        for entry in entries:
-            spec = read(entry)
-            for name in _names(spec):
-                if (other := taken.setdefault(name, entry)) is not entry:
-                    clash = f"{name!r} is already a name in {other.file.path}. Rename one."
-                    raise entry.error(("name" if name == spec.name else "aliases",), clash)
-            found[spec.name], self.entries[folder, spec.name] = spec, entry
-        return found
+    @cached_property
+    def _pools(self) -> Folder[Pool]:
+        return self._read("pool", "devices", _read_pool)
 
+    @cached_property
+    def _runtimes(self) -> Folder[RuntimeSpec]:
+        return self._read("runtime", "runtimes", lambda entry: entry.parse(RuntimeSpec))
 
-def _names(spec: Model | Pool | RuntimeSpec | Deployment) -> tuple[str, ...]:
-    return (spec.name, *(spec.aliases if isinstance(spec, Model) else ()))
+    @cached_property
+    def _deployments(self) -> Folder[Deployment]:
+        return self._read("deployment", "deployments", lambda entry: entry.parse(Deployment))
 
+    def _read(self, what: str, folder: str, read: Callable[[Entry], T]) -> Folder[T]:
+        return Folder(what, self.folder(folder), lambda file: [entry_at(self.root, file)], read)
 
-def _one(what: str, name: str, known: dict[str, T]) -> T:
-    if name not in known:
-        raise unknown(what, name, known)
-    return known[name]
+    def _problems_of_runs(self) -> list[str]:
+        """The problems of all files, except the configs that no model lists."""
+        folders: list[Folder[Any]] = [self._models, self._pools, self._runtimes, self._deployments]
+        exported = (model for model in self._models.usable.values() if not model.source.pte)
+        configs = dict.fromkeys(name for model in exported for name in model.configs)
+        return [
+            *(problem for folder in folders for problem in folder.problems),
+            *filter(None, map(self.configs.problem_of, configs)),
+        ]
 
 
 def _read_pool(entry: Entry) -> Pool:

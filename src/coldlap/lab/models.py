@@ -1,6 +1,5 @@
 """Models: those in a lab's files, and a user's own `.pte` that has no file."""
 
-import re
 from pathlib import Path
 
 from coldlap.core.errors import InputError, suggest
@@ -14,6 +13,8 @@ def read_model(entry: Entry, configs: Configs) -> Model:
     source = model.source
     is_language = bool(source.language)
     for index, config in enumerate(() if source.pte else model.configs):
+        if config in configs and configs.problem_of(config):
+            continue  # Its error is for whoever uses it.
         if config not in configs or configs[config].is_language != is_language:
             valid = [name for name, each in configs.items() if each.is_language == is_language]
             fault = f"{config!r} is no config for this kind of model."
@@ -41,9 +42,9 @@ def is_program(name: str) -> bool:
     return name.lower().endswith((".pte", ".bpte"))
 
 
-def model_of_file(path: Path, tokenizer: Path | None = None) -> Model:
+def model_of_file(name: str, path: Path, tokenizer: Path | None = None) -> Model:
     return Model(
-        name=re.sub(r"[\x00-\x20;,:@]", "_", path.stem)[:200],
+        name=name,
         source=Source(pte=path.expanduser().absolute()),
         tokenizer=tokenizer and tokenizer.expanduser().absolute(),
     )

@@ -6,7 +6,6 @@ from itertools import islice
 from pathlib import Path
 from typing import TypeVar
 
-from coldlap.core.base import digest
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.inputs import GivenFile
 from coldlap.core.job import Export, Job, Plan, Request
@@ -16,6 +15,7 @@ from coldlap.core.requirement import requirements_in
 from coldlap.export.header import require_program
 from coldlap.inputs.sources import kept_file
 from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
+from coldlap.lab.file_names import job_id
 from coldlap.lab.lab import Lab
 from coldlap.lab.loading import load_params, with_load_mode
 from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
@@ -45,7 +45,7 @@ def plan(
     # The plan keeps the names of uploads, which mean the same on every machine.
     asked, request = request, uploads.with_local_files(home, request)
     pools = [lab.pool(name) for name in dict.fromkeys(request.pools)]
-    exports = exports_of(lab, request)
+    exports = exports_of(lab, request, home)
     choices = {
         (pool.name, language): choose(lab, pool, request.runtime, language)
         for pool in pools
@@ -70,18 +70,21 @@ def for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
     names_files = any(map(is_program, planned.request.models))
 
     def id_of(job: Job) -> str:
-        # Files with one name are told apart by their path, which a lab's model keeps out of its id.
+        # The id ties a result to its file's path, which a lab's model keeps out of its id.
         model, config = job.export.model, job.export.config
         file = uploads.portable(model.source.pte) if model.source.pte and names_files else None
-        return digest(run, model.name, file, config, job.pool.name, job.params)[:16]
+        return job_id(run, model.name, file, config, job.pool.name, job.params)
 
     jobs = (job.but(id=id_of(job), run=run, scheduled=scheduled) for job in planned.jobs)
     return planned.but(run=run, jobs=tuple(jobs))
 
 
-def exports_of(lab: Lab, request: Request) -> list[Export]:
-    """Each model in each config, with each combination of what changes its export."""
-    models = _models(lab, request)
+def exports_of(lab: Lab, request: Request, home: Home | None = None) -> list[Export]:
+    """Each model in each config, with each combination of what changes its export.
+
+    With `home`, a `.pte` file has the name that its results have there.
+    """
+    models = _models(lab, request, home)
     require_known(request.params, models)
     _require_configs(lab, models, request.configs or ())
     return _limited(
@@ -105,14 +108,18 @@ def _require_configs(lab: Lab, models: list[Model], names: Sequence[str]) -> Non
             )
 
 
-def _models(lab: Lab, request: Request) -> list[Model]:
+def _models(lab: Lab, request: Request, home: Home | None) -> list[Model]:
     if request.tokenizer and not any(map(is_program, request.models)):
         raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
-    models: list[Model] = []
+    files = {name: Path(name).expanduser() for name in request.models if is_program(name)}
+    names = lab.names_of_files([*files.values()], home, request.labels.commit) if files else []
+    given = {
+        text: model_of_file(name, file, request.tokenizer)
+        for (text, file), name in zip(files.items(), names, strict=True)
+    }
+    models: dict[tuple[str, bool], Model] = {}
     for name in request.models:
-        model = (
-            model_of_file(Path(name), request.tokenizer) if is_program(name) else lab.model(name)
-        )
+        model = given.get(name) or lab.model(name)
         if model.source.pte:
             require_program(model.source.pte)
             if request.weights not in (None, model.weights):
@@ -127,9 +134,8 @@ def _models(lab: Lab, request: Request) -> list[Model]:
                 raise InputError(
                     f"{model.name} needs {path}, which does not exist. Correct the path."
                 )
-        if model not in models:
-            models.append(model)
-    return models
+        models.setdefault((model.name, bool(model.source.pte)), model)
+    return list(models.values())
 
 
 def _jobs(

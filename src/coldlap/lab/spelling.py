@@ -1,12 +1,12 @@
-"""Keywords in any letter case and numbers in quotes, which mean what they say."""
+"""Reads the keywords of a lab's files in any letter case."""
 
 from collections.abc import Collection, Sequence
+from copy import deepcopy
 from typing import Any
 
 from pydantic_core import ErrorDetails
 
 from coldlap.core.runtime import LATEST
-from coldlap.lab.yamlfile import number_in
 from coldlap.plugins import POOLS, RECIPES, RUNNERS
 
 # The keywords that no `Literal` lists, by their key.
@@ -17,12 +17,10 @@ _KEYWORDS: dict[str, Collection[str]] = {
     "quality": ("top1", "cosine", "sqnr"),
     "release": (LATEST,),
 }
-# Where text is allowed too, so that pydantic would not make a number of it.
-_NUMBERS = ("params", "settings", "shape")
 
 
 def as_meant(data: dict[str, Any]) -> dict[str, Any]:
-    meant: dict[str, Any] = _with_numbers(data, False)
+    meant = deepcopy(data)
     for key in _KEYWORDS.keys() & meant.keys():
         meant[key] = _keyword(meant[key], _KEYWORDS[key])
     return meant
@@ -56,11 +54,3 @@ def _keyword(given: Any, choices: Collection[str]) -> Any:
     if not isinstance(given, str) or given in choices:
         return given
     return next((each for each in choices if each.casefold() == given.casefold()), given)
-
-
-def _with_numbers(value: Any, is_inside: bool) -> Any:
-    if isinstance(value, dict):
-        return {key: _with_numbers(v, is_inside or key in _NUMBERS) for key, v in value.items()}
-    if isinstance(value, list):
-        return [_with_numbers(each, is_inside) for each in value]
-    return number_in(value) if is_inside and isinstance(value, str) else value

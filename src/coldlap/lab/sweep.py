@@ -2,7 +2,10 @@
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from itertools import product
+
+from pydantic import TypeAdapter
 
 from coldlap.core.base import Params, Value
 from coldlap.core.errors import InputError, unknown
@@ -46,17 +49,38 @@ def _allowed(model: Model, name: str, value: Value) -> Value:
 
 
 def _like(default: Value, name: str, value: Value, counts: bool) -> Value:
-    """The value in the type of its default, so that 1 and "1" are one series."""
-    kind = int if counts else type(default)
-    try:
-        typed: Value = kind(str(value).strip())
-        if isinstance(typed, float) and not math.isfinite(typed):
-            raise ValueError
-    except ValueError:
-        wanted = "a whole number" if kind is int else "a number"
-        raise InputError(f"{name} must be {wanted}, not {value!r}.") from None
-    if counts and int(typed) < 1:
-        raise InputError(f"{name} must be a whole number of 1 or more, not {value!r}.")
-    if name == "threads" and int(typed) > _MAX_THREADS:
-        raise InputError(f"threads must be at most {_MAX_THREADS}, not {value}.")
-    return typed
+    """The value in the type of its default, so that 1 and "1" are one series.
+
+    A whole number as the default does not rule out a fraction, unless the parameter counts things.
+    """
+    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
+    if counts:
+        return _count(name, text)
+    if isinstance(default, str):
+        return text
+    with suppress(ValueError, OverflowError):
+        if isinstance(default, bool):
+            return TypeAdapter(bool).validate_python(text)
+        return float(_number(text)) if isinstance(default, float) else _number(text)
+    raise InputError(
+        f"{name} must be {'true or false' if isinstance(default, bool) else 'a number'}, not "
+        f"{text!r}. If it is text, put its default in quotes in the model's file."
+    )
+
+
+def _count(name: str, text: str) -> int:
+    with suppress(ValueError):
+        if isinstance(count := _number(text), int) and count >= 1:
+            if name == "threads" and count > _MAX_THREADS:
+                raise InputError(f"threads must be at most {_MAX_THREADS}, not {text}.")
+            return count
+    raise InputError(f"{name} must be a whole number of 1 or more, not {text!r}.")
+
+
+def _number(text: str) -> int | float:
+    """Reads a finite number, which is an `int` if it is whole. Other text is a `ValueError`."""
+    with suppress(ValueError):
+        return int(text)
+    if not math.isfinite(number := float(text)):
+        raise ValueError(text)
+    return int(number) if number.is_integer() else number

@@ -1,5 +1,7 @@
 """Reads a YAML file into plain values, and remembers the line of each."""
 
+import math
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,13 +25,17 @@ _STRAYS = {
     "```": "Remove the lines of ```.",
 }
 _ANY_MEND = "Check indents, quotes and colons."
+_SWITCHES = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 Where = tuple[str | int, ...]
 
 
 class YamlFile:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, arguments: str | None = None) -> None:
+        """`arguments` is the key whose values go to a user's function. No schema gives their
+        types, so the way that each is written decides.
+        """
+        self.path, self._arguments = path, arguments
         self._lines: dict[Where, int] = {}
         self._count = 0
         root = self._compose()
@@ -66,7 +72,23 @@ class YamlFile:
             return [self._plain(item, (*where, i)) for i, item in enumerate(node.value)]
         if isinstance(node, MappingNode):
             return self._mapping(node, where)
-        return _scalar(node.value, str(node.tag).rpartition(":")[2])
+        tag = str(node.tag).rpartition(":")[2]
+        # A family's members and merged mappings have the same keys as the top of the file.
+        keys = [step for step in where if isinstance(step, str) and step not in ("models", "<<")]
+        if keys[:1] == [self._arguments] and tag != "null" and not getattr(node, "style", None):
+            return self._argument(node, tag)
+        return _scalar(node.value, tag)
+
+    def _argument(self, node: Node, tag: str) -> object:
+        """Reads an unquoted value. Digits after a leading zero, as in 007, stay text."""
+        text = node.value
+        if tag not in ("int", "float") or re.fullmatch(r"0\d+", text):
+            return _SWITCHES.get(text.lower(), text)
+        with suppress(ValueError):
+            number = int(text, 0) if tag == "int" else float(text)
+            if abs(number) < math.inf:
+                return number
+        raise self._error(node, f"{text} is no finite number. Write one, or quote it as text")
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
         own: dict[str, Any] = {}
@@ -91,10 +113,10 @@ class YamlFile:
 def _scalar(text: str, tag: str) -> object:
     if tag in ("null", "bool"):
         return None if tag == "null" else text.lower() == "true"
-    return number_in(text) if tag in ("int", "float") else text
+    return _number_in(text) if tag in ("int", "float") else text
 
 
-def number_in(text: str) -> int | float | str:
+def _number_in(text: str) -> int | float | str:
     """A number only if it reads back the same, so that 17.10 or a serial like 0123 stays whole.
 
     Where a number is wanted, pydantic still makes one of the text.

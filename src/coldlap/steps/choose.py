@@ -88,7 +88,7 @@ def _by_name(planned: Plan, pool: str) -> dict[str, Job]:
         named = model.name if model.source.pte or planned.request.models[1:] else ""
         config = "" if model.source.pte else job.export.config
         name = " ".join(filter(None, (named, config, chosen)))
-        found[f"{model.source.pte} {chosen}".strip() if name in found else name] = job
+        found[f"{name} {job.export.config}" if name in found else name] = job
     return found
 
 
