@@ -10,6 +10,7 @@ import pytest
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.runtimes.builds import commits_between, missing_files, resolve_build
+from coldlap.runtimes.stored import stored_build
 from coldlap.system.files import sha256_of
 
 
@@ -133,3 +134,25 @@ def test_a_branch_that_is_behind_is_told_where_it_parted(home, folder, commit):
     commit("other")
     with pytest.raises(InputError, match=rf"parted: {fork[:12]}\.\.topic"):
         commits_between(spec, home, "main", "topic")
+
+
+@pytest.mark.parametrize("source", ["folder", "archive", "repository"])
+def test_a_damaged_build_is_replaced_also_for_a_stored_result(
+    home, folder, commit, source, request
+):
+    commit("one")
+    if source == "repository":
+        spec = RuntimeSpec(name="a", repository=str(folder), build='cp * "$COLDLAP_OUT"')
+    else:
+        spec = RuntimeSpec(name="a", **{source: request.getfixturevalue(source)})
+    build = resolve_build(spec, home)
+    runner = build.path / "executor_runner"
+    for find in (partial(resolve_build, spec, home), partial(stored_build, build, home, [spec])):
+        runner.write_text("eno")
+        assert (find(), runner.read_text()) == (build, "one")
+    for pointer in home.path.glob("runtimes/recipes/*"):
+        pointer.write_bytes(b"\xff" * 64)
+    assert resolve_build(spec, home) == build
+    runner.write_text("eno")
+    with pytest.raises(InputError, match=r"kept copy .* is damaged"):
+        stored_build(build, home, [])

@@ -1,5 +1,6 @@
 """Runtimes from a release or a wheel. Each test that fetches has an empty cache of its own."""
 
+import hashlib
 import shutil
 import socket
 import threading
@@ -141,3 +142,29 @@ def test_the_wheel_has_standard_and_language_kernels_and_xnnpack_and_no_more(nat
     absent = ["aten::add.nothing", "llama::nothing", "VulkanBackend"]
     build, runner = native_build("aarch64"), runner_named("native")
     assert missing_from_build(build, runner, present + absent) == absent
+
+
+def test_a_damaged_wheel_or_compiled_runner_is_replaced(index, home, monkeypatch):
+    def compile_runner(wheel, architecture, compiler, out):
+        (out / "version.txt").write_text("9.0.0")
+
+    monkeypatch.setattr("coldlap.runtimes.wheels.build_runner", compile_runner)
+    whole = write_wheel(index).read_bytes()
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=index)) as server:
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}/{NAME.format('9.0.0')}"
+        spec = RuntimeSpec(name="a", wheel=url, sha256=hashlib.sha256(whole).hexdigest())
+        build, wheel = resolve_build(spec, home), wheel_of(spec, "aarch64")
+        copies = list(index.parent.rglob("version.txt"))
+        for its_hash_is_known in (True, False):
+            if not its_hash_is_known:
+                wheel.with_name("sha256").unlink()
+            wheel.write_bytes(whole[:80] + b"\0\0" + whole[82:])
+            for file in copies:
+                file.write_text("0.0.0")
+            assert resolve_build(spec, home) == build
+            assert (wheel.read_bytes(), [file.read_text() for file in copies]) == (
+                whole,
+                ["9.0.0", "9.0.0"],
+            )
+        server.shutdown()

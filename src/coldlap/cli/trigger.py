@@ -10,6 +10,7 @@ from rich.console import Console
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
 from coldlap.cli.requests import add_run_arguments, options
 from coldlap.cli.showing import show_reasons, show_results, show_rows
+from coldlap.core.addresses import without_secrets
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S
 from coldlap.orchestrate.trigger import follow, start
@@ -42,7 +43,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def parameter(text: str) -> tuple[str, object]:
     key, found, value = text.partition("=")
     if not (key and found):
-        raise argparse.ArgumentTypeError(f"write {text!r} as KEY=VALUE")
+        raise argparse.ArgumentTypeError(f"write {without_secrets(text)!r} as KEY=VALUE")
     try:
         return key, json.loads(value)
     except ValueError:

@@ -1,11 +1,20 @@
 """A request, and the plan of jobs that it becomes."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, NonNegativeInt, PositiveInt, SerializeAsAny, StringConstraints
+from pydantic import (
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializeAsAny,
+    StringConstraints,
+    field_validator,
+)
 
 from coldlap.core.abilities import LoadMode
+from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Params, Record, Spec, Value, describe, digest
 from coldlap.core.config import Config
 from coldlap.core.inputs import Expected, Feed, Inputs
@@ -27,6 +36,22 @@ class Labels(Spec):
     repo: Label | None = None
     branch: Label | None = None
     commit: Label | None = None
+
+    @field_validator("*", mode="before")
+    @classmethod
+    def _without_secrets(cls, label: object) -> object:
+        """A CI job's address of its repository holds a token, which may be longer than a label."""
+        return without_secrets(label) if isinstance(label, str) else label
+
+
+def with_public_labels(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Drops the labels' secrets before Prefect stores the parameters.
+
+    Any other address stays whole, because a lab's own flow may need its secret.
+    """
+    labels = {key: parameters.get(key) for key in Labels.model_fields}
+    public = {key: without_secrets(text) for key, text in labels.items() if isinstance(text, str)}
+    return {**parameters, **public}
 
 
 class Request(Spec):

@@ -4,8 +4,18 @@ import re
 from pathlib import Path
 from typing import Annotated, Self
 
-from pydantic import Field, PositiveFloat, StringConstraints, field_validator, model_validator
+from pydantic import (
+    Field,
+    ModelWrapValidatorHandler,
+    PositiveFloat,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Name, Record, Spec
 from coldlap.core.errors import InputError
 from coldlap.core.pool import Architecture
@@ -32,7 +42,8 @@ def ref_in(runtime: str) -> str | None:
 
 def owner_and_name(repository: str) -> str:
     """`pytorch/executorch` for that text, and for each form of the repository's address."""
-    parts = re.split(r"[/:]", repository.strip().lower().rstrip("/").removesuffix(".git"))
+    address = without_secrets(repository.strip()).lower()
+    parts = re.split(r"[/:]", address.rstrip("/").removesuffix(".git"))
     return "/".join(parts[-2:])
 
 
@@ -105,6 +116,18 @@ class RuntimeSpec(Spec):
         is_own = ref == self.branch and not self.commit
         return self if is_own else self.model_copy(update={"name": f"{self.name}#{ref}"})
 
+    @field_validator("wheel", "python", "folder", "archive", "export_python", mode="before")
+    @classmethod
+    def _no_address_for_a_path(cls, given: object, field: ValidationInfo) -> object:
+        """As a path it would be shown whole, with its secrets, when it is not found."""
+        if not isinstance(given, str) or "://" not in given:
+            return given
+        if field.field_name != "wheel":
+            raise ValueError("give a path on this machine. An archive's address goes under url")
+        if not given.startswith(("http://", "https://")):
+            raise ValueError("give a path, or an address that starts with http:// or https://")
+        return given
+
     @field_validator("release")
     @classmethod
     def _whole_version(cls, release: str | None) -> str | None:
@@ -127,6 +150,23 @@ class RuntimeSpec(Spec):
         if self.compiler and not self.from_wheel:
             raise ValueError("compiler goes only with release or wheel")
         return self
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _refuse_without_secrets(cls, given: object, check: ModelWrapValidatorHandler[Self]) -> Self:
+        """An error quotes the wrong value, so it is raised for the values without their secrets."""
+        try:
+            return check(given)
+        except ValidationError:
+            if isinstance(given, dict):
+                check({key: _shown(value) for key, value in given.items()})
+            raise
+
+
+def _shown(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_shown, value))
+    return without_secrets(value) if isinstance(value, str) else value
 
 
 class Build(Record):

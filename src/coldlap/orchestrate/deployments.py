@@ -2,9 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError
-from coldlap.core.job import Plan
+from coldlap.core.job import Plan, with_public_labels
 from coldlap.lab.flows import PACKAGED, flow_names
 from coldlap.lab.lab import Lab
 from coldlap.lab.schedules import Rhythm, plan_of, rhythm_of
@@ -56,9 +57,9 @@ def _check(lab: Lab, home: Home, spec: Deployment, choices: dict[str, list[str]]
         raise entry.error(("flow",), str(error)) from None
     schema = form_of(flow.parameters.model_dump_for_openapi(), choices)
     given = {key: value for key, value in spec.parameters.items() if value is not None}
-    parameters = with_full_names(lab, schema, given)
+    parameters = with_full_names(lab, schema, with_public_labels(given))
     if fault := fault_in(parameters, schema):
-        raise entry.error(("parameters", fault[0]), fault[1])
+        raise entry.error(("parameters", fault[0]), without_secrets(fault[1]))
     if spec.schedule and (unset := set(schema.get("required", ())) - parameters.keys()):
         raise entry.error(("parameters",), f"a schedule needs a value for {min(unset)!r}. Add one.")
     return Checked(

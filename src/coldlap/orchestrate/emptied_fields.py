@@ -1,7 +1,7 @@
 """Keeps a field that was emptied in Prefect's run form empty.
 
 The form leaves such a field out, and the server would fill in the deployment's default, and so
-measure the very model that was just removed.
+measure the very model that was just removed. A label that was typed there loses its secrets too.
 """
 
 import json
@@ -10,6 +10,7 @@ from contextlib import suppress
 import httpx
 from fastapi import Request
 
+from coldlap.core.job import with_public_labels
 from coldlap.orchestrate.environment import TAG
 from coldlap.system.origins import App, Message, Receive, Send
 
@@ -40,6 +41,7 @@ class KeepEmptied:
         with suppress(ValueError, KeyError, TypeError):  # The server says what is wrong with it.
             asked, deployment = await request.json(), found.json()
             if asked["parameters"] and TAG in deployment["tags"]:
-                parameters = dict.fromkeys(deployment["parameters"]) | asked["parameters"]
+                given = with_public_labels(dict(asked["parameters"]))
+                parameters = dict.fromkeys(deployment["parameters"]) | given
                 return json.dumps(asked | {"parameters": parameters}).encode()
         return await request.body()

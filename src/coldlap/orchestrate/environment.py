@@ -1,11 +1,11 @@
 """Prefect's settings, and which server to talk to. This does not import Prefect."""
 
 import os
-import re
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from coldlap.core.addresses import split_login, with_quoted_login, without_secrets
 from coldlap.core.base import Record
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
@@ -51,7 +51,7 @@ class Addresses(Record):
 
 def ui_of(api: str) -> str:
     """Without any credentials that the address holds."""
-    return re.sub(r"//[^/]*@", "//", api).rstrip("/").removesuffix("/api")
+    return without_secrets(api).rstrip("/").removesuffix("/api")
 
 
 def run_page(api: str, flow_run: object) -> str:
@@ -64,12 +64,12 @@ def queue_of(pool: str) -> str:
 
 
 def joined_api() -> str | None:
-    """The user's own server."""
-    return os.environ.get("PREFECT_API_URL") or None
+    """The user's own server. A login in its address goes into `prefect_settings` instead."""
+    return split_login(os.environ.get("PREFECT_API_URL", ""))[1].partition("?")[0] or None
 
 
 def dashboard_url() -> str | None:
-    return os.environ.get("COLDLAP_DASHBOARD_URL") or None
+    return without_secrets(os.environ.get("COLDLAP_DASHBOARD_URL", "")) or None
 
 
 def prefect_settings(home: Home) -> dict[str, str]:
@@ -86,11 +86,19 @@ def prefect_settings(home: Home) -> dict[str, str]:
     }
     if secret := credentials():
         ours["PREFECT_API_AUTH_STRING"] = secret
-    return {key: os.environ.get(key, value) for key, value in ours.items()}
+    settings = {key: os.environ.get(key, value) for key, value in ours.items()}
+    # Prefect writes its server's address into logs, and never its auth string.
+    if (api := joined_api()) and api != (given := os.environ["PREFECT_API_URL"]):
+        settings["PREFECT_API_URL"] = api
+        if login := split_login(given)[0]:
+            settings["PREFECT_API_AUTH_STRING"] = login if ":" in login else f"{login}:"
+    return settings
 
 
 def reach_directly(home: Home, *hosts: str | None) -> None:
     """A server that is joined may well lie behind the proxy. That of `up` does not."""
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        os.environ[name] = with_quoted_login(os.environ[name])
     up = running_up(home)
     bypass_proxy(*hosts, urlsplit(up.api).hostname if up else None)
 

@@ -10,6 +10,8 @@ from prefect.blocks.core import Block
 from prefect.blocks.notifications import CustomWebhookNotificationBlock, SlackWebhook
 from pydantic import SecretStr
 
+from coldlap.core.addresses import without_secrets
+
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +41,7 @@ def _send(name: str, block: Callable[[], Any], subject: str, body: str) -> bool:
             loaded.notify(body, subject=subject)
     except Exception as error:
         # The error's text would quote the address, which is the secret.
-        log.error("The notification to %s failed with %s. Check it.", name, type(error).__name__)
+        shown = without_secrets(name)
+        log.error("The notification to %s failed with %s. Check it.", shown, type(error).__name__)
         return False
     return True

@@ -76,6 +76,11 @@ def server(home: Home, timeout_s: float = PAGE_TIMEOUT_S, api: str | None = None
             f"{name} answered {status}. "
             "Check that the address ends in /api, and set PREFECT_API_AUTH_STRING=USER:PASSWORD."
         ) from None
+    except httpx.InvalidURL:  # Its text can quote part of a password.
+        raise InputError(
+            f"{name} or its proxy has no valid address. Correct PREFECT_API_URL, or HTTP_PROXY "
+            "and HTTPS_PROXY."
+        ) from None
     except httpx.HTTPError as error:
         raise DeviceError(
             f"{name} does not answer ({error}). Start it again, or unset PREFECT_API_URL."

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from coldlap.core.base import Record
 from coldlap.core.errors import InputError
+from coldlap.core.job import with_public_labels
 from coldlap.core.words import span
 from coldlap.orchestrate.environment import ASKED_BY_LABEL, PAUSED_BECAUSE, run_page, ui_of
 from coldlap.orchestrate.rest import Rest, server
@@ -134,7 +135,9 @@ def _states(rest: Rest, runs: list[Any]) -> list[RunState]:
     }
     return [
         RunState(
-            **{key: run[key] for key in ("id", "name", "parameters")},
+            id=run["id"],
+            name=run["name"],
+            parameters=with_public_labels(run["parameters"]),
             url=run_page(rest.api, run["id"]),
             flow=names.get(run["flow_id"], ""),
             deployment=names.get(run["deployment_id"]),

@@ -9,8 +9,10 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Record
 from coldlap.core.errors import DeviceError, InputError, unknown
+from coldlap.core.job import with_public_labels
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.environment import (
     ASKED_BY_LABEL,
@@ -56,9 +58,9 @@ def start(
         if not (found := known.get(deployment)):
             raise unknown("deployment", deployment, known)
         schema = found["parameter_openapi_schema"] or {"properties": {}}
-        given = with_full_names(lab, schema, to_jsonable_python(parameters))
+        given = with_full_names(lab, schema, to_jsonable_python(with_public_labels(parameters)))
         if fault := fault_in(given, schema):
-            raise InputError(": ".join(fault))
+            raise InputError(without_secrets(": ".join(fault)))
         run = rest.send(
             "POST",
             f"/deployments/{found['id']}/create_flow_run",

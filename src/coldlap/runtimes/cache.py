@@ -1,9 +1,12 @@
 """Where builds are kept, by hash, so that an old one can always be measured again."""
 
+import logging
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -11,30 +14,43 @@ from platformdirs import user_cache_path
 
 from coldlap.core.base import digest
 from coldlap.core.errors import InputError
+from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
 from coldlap.system.clock import pause
 from coldlap.system.files import files_in, replacing, sha256_of
 
+log = logging.getLogger(__name__)
+
+Hasher = Callable[[Path], str]
+"""Gives a file's SHA-256."""
+
 
 class BuildCache:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    """A folder of builds. A build whose files no longer have its hash is made again."""
+
+    def __init__(self, path: Path, file_sha256: Hasher) -> None:
+        self.path, self.file_sha256 = path, file_sha256
         self.path.mkdir(parents=True, exist_ok=True)
+
+    def find(self, sha256: str) -> Path | None:
+        """Returns the folder of this build, unless it is missing or damaged."""
+        with suppress(OSError):
+            if (kept := self.path / sha256).is_dir() and _hash_of(kept, self.file_sha256) == sha256:
+                return kept
+        return None
 
     def keep_folder(self, folder: Path) -> Path:
         """A copy of the folder as it is now, which the next rebuild cannot change."""
-        if (kept := self.path / _hash_of(folder)).is_dir():
-            return kept
-        return self._keep(
+        return self.find(_hash_of(folder, self.file_sha256)) or self._keep(
             lambda out: shutil.copytree(
                 folder, out, dirs_exist_ok=True, ignore_dangling_symlinks=True
             )
         )
 
     def keep_once(self, recipe: str, fill: Callable[[Path], object]) -> Path:
-        """What `fill` writes into a folder. It is not called again for the same recipe."""
+        """What `fill` writes into a folder. It is not called again while that stays whole."""
         pointer = self.path / "recipes" / recipe
-        if pointer.is_file() and (kept := self.path / pointer.read_text()).is_dir():
+        if (sha256 := read_hash(pointer)) and (kept := self.find(sha256)):
             return kept
         kept = self._keep(fill)
         with replacing(pointer) as scratch:
@@ -48,17 +64,26 @@ class BuildCache:
             fill(out)
             if not files_in(out):
                 raise InputError("It holds no files. Put the built runners there.")
-            kept = self.path / _hash_of(out)
-            try:
-                out.rename(kept)
-            except OSError:
-                if not kept.is_dir():  # Otherwise the same build is there already.
-                    raise
+            kept = self.path / _hash_of(out, sha256_of)
+            with locked(self.path / ".lock"):
+                if not self.find(kept.name):  # Otherwise the same build is there already.
+                    if kept.exists():
+                        log.warning("The build in %s was damaged, and is replaced.", kept)
+                        kept.rename(Path(scratch) / "damaged")
+                    out.rename(kept)
         return kept
 
 
 def builds_in(home: Home) -> BuildCache:
-    return BuildCache(home.path / "runtimes")
+    return BuildCache(home.path / "runtimes", partial(known_sha256, home))
+
+
+def read_hash(note: Path) -> str | None:
+    """Returns the SHA-256 that a file holds, or None if the file is missing or holds none."""
+    with suppress(OSError, ValueError):
+        if re.fullmatch(r"[0-9a-f]{64}", text := note.read_text()):
+            return text
+    return None
 
 
 def downloads_folder() -> Path:
@@ -82,7 +107,7 @@ def locked(path: Path) -> Iterator[None]:
         lock.release()
 
 
-def _hash_of(folder: Path) -> str:
+def _hash_of(folder: Path, file_sha256: Hasher) -> str:
     return digest(
-        {path.relative_to(folder).as_posix(): sha256_of(path) for path in files_in(folder)}
+        {path.relative_to(folder).as_posix(): file_sha256(path) for path in files_in(folder)}
     )

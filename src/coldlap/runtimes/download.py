@@ -8,6 +8,7 @@ from pathlib import Path
 import httpx
 from tenacity import retry, retry_if_exception_type, stop_after_attempt, wait_exponential
 
+from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.runtimes.archives import MAX_BYTES
 from coldlap.system.clock import pause
@@ -23,11 +24,6 @@ _RETRIED = retry(
     sleep=pause,
     reraise=True,
 )
-
-
-def without_secrets(text: str) -> str:
-    """Drops the password and the query, where tokens travel, from each URL in the text."""
-    return re.sub(r"(\w+://)(?:[^/\s]*@)?([^?\s]*)(?:\?\S*)?", r"\1\2", text)
 
 
 @_RETRIED
@@ -61,9 +57,9 @@ def verify(path: Path, sha256: str, source: str) -> None:
 
 
 def _chunks(url: str, max_bytes: int) -> Iterator[bytes]:
-    shown = without_secrets(url)
+    shown, address = without_secrets(url), with_quoted_login(url)
     try:
-        with httpx.stream("GET", url, follow_redirects=True, timeout=60) as response:
+        with httpx.stream("GET", address, follow_redirects=True, timeout=60) as response:
             if not response.is_success:
                 passing = response.is_server_error or response.status_code == 429
                 raise (DeviceError if passing else InputError)(
@@ -76,8 +72,11 @@ def _chunks(url: str, max_bytes: int) -> Iterator[bytes]:
                 if (size := size + len(chunk)) > max_bytes:
                     raise InputError(f"{shown} is larger than the limit of {max_bytes:,} bytes.")
                 yield chunk
-    except httpx.InvalidURL:
-        raise InputError(f"{shown} is not a valid URL. Correct the runtime's file.") from None
+    except (httpx.InvalidURL, ValueError):  # Their texts can quote part of a password.
+        raise InputError(
+            f"{shown} or its proxy is not a valid URL. Correct the runtime's file, or HTTP_PROXY "
+            "and HTTPS_PROXY."
+        ) from None
     except httpx.HTTPError as error:
         reason = without_secrets(str(error))
         raise DeviceError(f"Could not fetch {shown}: {reason}. Try again later.") from None

@@ -1,6 +1,7 @@
 """A runtime that the user's own command builds from a commit of a git repository."""
 
 import logging
+import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -8,11 +9,11 @@ from contextlib import contextmanager, suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.base import digest
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.runtimes.cache import BuildCache, locked
-from coldlap.runtimes.download import without_secrets
 from coldlap.system.child import Child, how_it_ended, run_command
 
 log = logging.getLogger(__name__)
@@ -27,7 +28,7 @@ class Checkout:
 
     def __init__(self, spec: RuntimeSpec, folder: Path) -> None:
         self.spec = spec
-        self.url = spec.repository or ""
+        self.url = without_secrets(spec.repository or "")
         self.folder = folder
         # ExecuTorch builds only in a folder that bears its name.
         self.tree = folder / (Path(self.url).name.removesuffix(".git").strip(".") or "tree")
@@ -72,7 +73,7 @@ class Checkout:
             known = self._known(revision)
         if known is None:
             raise InputError(
-                f"{without_secrets(self.url)} has no branch, tag or commit {revision!r}. "
+                f"{self.url} has no branch, tag or commit {revision!r}. "
                 "Check it, and write a pull request as pull/NUMBER/head."
             )
         return known
@@ -95,6 +96,7 @@ class Checkout:
         log.info("Building the runtime %s at %s", self.spec.name, commit[:10])
         self._git("checkout", "--quiet", "--force", "--detach", commit)
         self._git("clean", "--quiet", "-ffdx")  # Another commit's leftovers could be measured.
+        self._git("submodule", "--quiet", "sync", "--recursive")
         self._git("submodule", "--quiet", "update", "--init", "--recursive", "--force")
         output = self.folder / f"build-{commit[:12]}.log"
         env = {"COLDLAP_OUT": str(out), "COLDLAP_COMMIT": commit}
@@ -124,11 +126,24 @@ class Checkout:
                 return found.split()[-1]
         return None
 
+    def _login(self) -> dict[str, str]:
+        """Returns the variables that give git the address's secrets, which no file may hold."""
+        whole = with_quoted_login(self.spec.repository or "")
+        if whole == self.url:
+            return {}
+        # The rule for the whole server serves the submodules beside the repository.
+        server, public_server = ("/".join(each.split("/")[:3]) + "/" for each in (whole, self.url))
+        env, count = {}, int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+        for at, (real, public) in enumerate([(whole, self.url), (server, public_server)], count):
+            env[f"GIT_CONFIG_KEY_{at}"] = f"url.{real}.insteadOf"
+            env[f"GIT_CONFIG_VALUE_{at}"] = public
+        return env | {"GIT_CONFIG_COUNT": str(count + 2)}
+
     def _git(self, *arguments: str) -> str:
         status, output = run_command(
             ["git", *arguments],
             self.spec.build_timeout_s,
-            env={"GIT_TERMINAL_PROMPT": "0"},
+            env={"GIT_TERMINAL_PROMPT": "0", **self._login()},
             cwd=self.tree,
         )
         text = without_secrets(output.strip())
@@ -136,7 +151,7 @@ class Checkout:
             reason = text.partition("\n")[0] or "it ran out of time"
             raise DeviceError(
                 f"git {arguments[0]} failed: {reason}. "
-                f"Check that git can reach {without_secrets(self.url)} without asking."
+                f"Check that git can reach {self.url} without asking."
             )
         return text
 
@@ -150,4 +165,9 @@ def checkout_of(spec: RuntimeSpec, cache: BuildCache) -> Iterator[Checkout]:
         raise InputError("It is built from a repository, which needs git. Install git.")
     folder = cache.path / "checkouts" / digest(spec.repository)[:16]
     with locked(folder / "lock"):
-        yield Checkout(spec, folder)
+        checkout = Checkout(spec, folder)
+        try:
+            yield checkout
+        finally:
+            # git leaves a login out of this file, but not a token in the path or the query.
+            (checkout.tree / ".git/FETCH_HEAD").unlink(missing_ok=True)

@@ -5,10 +5,10 @@ import os
 import shutil
 from pathlib import Path
 
+from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.pool import Architecture
 from coldlap.runtimes.cache import downloads_folder, locked
-from coldlap.runtimes.download import without_secrets
 from coldlap.system.child import run_command
 from coldlap.system.remote import Remote
 
@@ -72,7 +72,7 @@ def _install(architecture: Architecture, folder: Path) -> None:
                 "Fetching GCC",
                 _FETCH_TIMEOUT_S,
                 "install",
-                channel=channel,
+                channel=with_quoted_login(channel),
                 packages=packages,
                 folder=str(folder),
             )

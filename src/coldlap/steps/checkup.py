@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from itertools import chain
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Params
 from coldlap.core.errors import ColdlapError
 from coldlap.core.finding import Finding
@@ -56,7 +57,7 @@ def _guarded(
     try:
         yield from check(*arguments)
     except ColdlapError as error:
-        yield Finding(subject=subject, status="problem", detail=str(error))
+        yield Finding(subject=subject, status="problem", detail=without_secrets(str(error)))
 
 
 def _ok(subject: str, detail: str) -> Finding:

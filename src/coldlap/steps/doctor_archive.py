@@ -10,6 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from coldlap import __version__
+from coldlap.core.addresses import without_secrets
 from coldlap.core.finding import Finding
 from coldlap.system.files import replacing
 
@@ -45,7 +46,7 @@ def _hiding(words: Iterable[str]) -> Callable[[str], str]:
     any_word = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, ordered))})(?![^\W_])")
 
     def hide(text: str) -> str:
-        text = any_word.sub(lambda found: f"<name {numbers[found[0]]}>", text)
+        text = any_word.sub(lambda found: f"<name {numbers[found[0]]}>", without_secrets(text))
         return _SERIAL_FIELD.sub(r"\1<hidden>", _ALWAYS_PRIVATE.sub("<hidden>", text))
 
     return hide

@@ -1,9 +1,11 @@
 """Places for files: a folder, or S3."""
 
+import re
 import shutil
 from pathlib import Path
 from typing import Protocol
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.system.files import replacing
 
@@ -34,7 +36,14 @@ def bucket_at(url: str) -> Bucket:
 
 
 def require_address(url: str) -> None:
-    scheme, found, _ = url.partition("://")
+    scheme, found, place = url.partition("://")
+    # A prefix or a folder may have an @ in its name.
+    if without_secrets(url) != url and not re.fullmatch(r"[\w.~-]*/[^?#]*", place):
+        raise InputError(
+            f"The address of {without_secrets(url)} holds a login or a query. Leave that out of "
+            "COLDLAP_PUBLISH_URL and COLDLAP_PROGRAMS_URL, and give S3's keys in "
+            "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
     if found and scheme not in ("s3", "file"):
         raise InputError(
             f"Files cannot go to a {scheme}:// address. Set COLDLAP_PUBLISH_URL and "

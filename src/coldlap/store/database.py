@@ -17,6 +17,7 @@ from sqlalchemy.exc import (
 )
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
+from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.errors import InputError, StoreError
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Database:
     def __init__(self, url: str) -> None:
         self._engine = _engine(url)
         self.is_sqlite = self._engine.dialect.name == "sqlite"
-        self.name = self._engine.url.set(query={}).render_as_string(hide_password=True)
+        self.name = without_secrets(self._engine.url.render_as_string())
         self._has_answered = False
         self._silent_since: float | None = None
         # Threads queue here, or those that wait to write would hold every connection.
@@ -91,6 +92,18 @@ class Database:
             wait=wait_fixed(1),
             reraise=True,
         )(work)
+
+    def erase_old_rows(self) -> None:
+        """Writes a SQLite file anew if a migration asked for it, after removing secrets."""
+        with self.read() as connection:
+            if connection.exec_driver_sql("PRAGMA user_version").scalar():
+                # The request goes first, so that a disk without room fails only one command.
+                for step in (
+                    "PRAGMA user_version = 0",
+                    "VACUUM",
+                    "PRAGMA wal_checkpoint(TRUNCATE)",
+                ):
+                    connection.exec_driver_sql(step)
 
     def close(self) -> None:
         self._engine.dispose()
@@ -163,7 +176,7 @@ def _engine(address: str) -> Engine:
 
 def _parsed(address: str) -> URL:
     try:
-        url = make_url(address)
+        url = make_url(with_quoted_login(address))
         if url.get_backend_name() in ("sqlite", "postgresql", "postgres"):
             return url
     except (ArgumentError, ValueError):

@@ -2,12 +2,14 @@
 
 import os
 import threading
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_data_path
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.errors import InputError
 from coldlap.plugins import add_metrics_of_plugins
 from coldlap.store.buckets import require_address
@@ -56,9 +58,11 @@ class Home:
                 # SQLite refuses a change of journal, and does not wait, while another is at it.
                 with FileLock(self.path / "upgrade.lock"):
                     upgrade(db)
+                    _clean_clones(self.path)
                     if db.is_sqlite:
                         with db.read() as connection:
                             connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+                        db.erase_old_rows()
                 self._db = db
             return self._db
 
@@ -83,6 +87,19 @@ class Home:
         """Lets go of the database's connections. It opens them again if it is used again."""
         if self._db:
             self._db.close()
+
+
+def _clean_clones(home: Path) -> None:
+    """Drops the secrets that earlier releases let git write into the clones of runtimes."""
+    for config in home.glob("runtimes/checkouts/*/*/.git/config"):
+        with suppress(OSError, ValueError):
+            if without_secrets(text := config.read_text()) == text:
+                continue
+            names = ("FETCH_HEAD", "logs/**/*", "modules/**/config")
+            others = (file for name in names for file in config.parent.rglob(name))
+            for file in filter(Path.is_file, (*others, config)):
+                text = file.read_text(errors="surrogateescape")
+                file.write_text(without_secrets(text), errors="surrogateescape")
 
 
 @cache

@@ -11,6 +11,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError
 from botocore.exceptions import ConnectionError as BotoConnectionError
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.errors import DeviceError
 from coldlap.system.files import replacing
 
@@ -77,7 +78,7 @@ class S3Bucket:
             # A failed transfer wraps the server's answer.
             refusal = error.__context__ if isinstance(error, S3UploadFailedError) else error
             # A server's message can quote the key id, so only its code is passed on.
-            status, cause = None, str(error).rstrip(".")
+            status, cause = None, without_secrets(str(error)).rstrip(".")
             if isinstance(refusal, ClientError):
                 status = refusal.response["ResponseMetadata"]["HTTPStatusCode"]
                 cause = refusal.response["Error"]["Code"]
