@@ -221,6 +221,7 @@ def test_a_secret_in_any_setting_is_found_nowhere(
             run("run", "tiny", fails="holds a login", **{name: f"s3://{LOGIN}@bucket/x"})
         run("results", fails="failed", COLDLAP_DATABASE_URL=f"postgresql://{closed}/x")
         proxy = {"http_proxy": f"http://{closed}", "PREFECT_API_URL": f"http://{closed}/api"}
+        run("doctor", fails="S3 failed", COLDLAP_PUBLISH_URL="s3://b/x", no_proxy="", **proxy)
         run("trigger", "any", "--repo", SECRET_REPO, fails="does not answer", **proxy)
 
     for shipped in (lab / "deployments").glob("*.yaml"):

@@ -5,7 +5,7 @@ from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from coldlap.core.addresses import split_login, with_quoted_login, without_secrets
+from coldlap.core.addresses import split_login, without_secrets
 from coldlap.core.base import Record
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
@@ -97,8 +97,6 @@ def prefect_settings(home: Home) -> dict[str, str]:
 
 def reach_directly(home: Home, *hosts: str | None) -> None:
     """A server that is joined may well lie behind the proxy. That of `up` does not."""
-    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
-        os.environ[name] = with_quoted_login(os.environ[name])
     up = running_up(home)
     bypass_proxy(*hosts, urlsplit(up.api).hostname if up else None)
 

@@ -183,5 +183,5 @@ def _parsed(address: str) -> URL:
         pass
     raise InputError(
         "COLDLAP_DATABASE_URL is not a database address. "
-        "Write postgresql://USER:PASSWORD@HOST/NAME or sqlite:///PATH."
+        "Write sqlite:///PATH, or postgresql://HOST/NAME with any USER:PASSWORD@ before the host."
     )

@@ -9,7 +9,7 @@ from pathlib import Path
 from filelock import FileLock
 from platformdirs import user_data_path
 
-from coldlap.core.addresses import without_secrets
+from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.errors import InputError
 from coldlap.plugins import add_metrics_of_plugins
 from coldlap.store.buckets import require_address
@@ -47,6 +47,7 @@ class Home:
     @staticmethod
     def open() -> "Home":
         """The home that the environment names."""
+        _quote_proxy_logins()
         path = Path(os.environ.get("COLDLAP_HOME") or user_data_path("coldlap")).expanduser()
         return _shared(path.absolute(), *(os.environ.get(name) for name in _SETTINGS))
 
@@ -87,6 +88,13 @@ class Home:
         """Lets go of the database's connections. It opens them again if it is used again."""
         if self._db:
             self._db.close()
+
+
+def _quote_proxy_logins() -> None:
+    """Escapes the proxies' passwords for all clients, whose errors would quote an unescaped one."""
+    for name, proxy in list(os.environ.items()):
+        if name.lower() in ("http_proxy", "https_proxy", "all_proxy") and "@" in proxy:
+            os.environ[name] = with_quoted_login(proxy if "://" in proxy else f"http://{proxy}")
 
 
 def _clean_clones(home: Path) -> None:
