@@ -36,7 +36,8 @@ def test_a_function_in_the_lab_is_a_config_and_editing_it_exports_again(lab):
     (edited,) = api.export(wanted)
     assert [each.cached for each in (first, again, edited)] == [False, True, False]
     assert (first.check.backends, edited.check.backends) == (("XnnpackBackend",), ())
-    assert first.calibration is None
+    assert (first.calibration, first.warnings) == (None, [])
+    assert "Nothing was delegated" in edited.warnings[0]
     assert "mine" in choices_in(Lab(lab))["configs"]
 
 

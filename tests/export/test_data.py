@@ -87,6 +87,7 @@ def test_a_folder_may_hold_any_format_and_the_files_that_systems_leave(order_wit
         ("[{'ids': ids}]", "has no 'mask'"),
         ("[(mask, ids)]", "input 0 is torch.float32, and the model's file says int64"),
         ("[(ids.repeat(1, 3), mask)]", r"the shape \[1, 9\].* says \[1, 2 to 8\]"),
+        ("[(ids, mask.double() * 1e39)]", r"input 1 has the value 1e\+39, which float32 cannot"),
         ("[(ids, mask / 0)]", "has NaN"),
         ("((ids, mask) for _ in iter(int, 1))", "over 10000 samples"),
     ],
@@ -129,3 +130,32 @@ def test_one_export_serves_a_sweep_over_a_dynamic_size(order_with):
     assert (len(plan.exports), [job.params["tokens"] for job in plan.jobs]) == (1, [2, 8])
     with pytest.raises(InputError, match="pair takes tokens from 2 to 8, not 9"):
         api.plan(api.request("pair", params={"tokens": [9]}))
+
+
+def test_samples_behind_a_link_are_read_once_and_a_loop_ends(order_with, lab):
+    (lab / "elsewhere").mkdir()
+    np.savez(lab / "data/a.npz", IDS, MASK, label=1)
+    np.savez(lab / "elsewhere/b.npz", IDS, MASK, label=2)
+    links = {"data/more": "elsewhere", "data/same": "elsewhere", "elsewhere/back": "data"}
+    for link, target in (links | {"data/up": "."}).items():
+        (lab / link).symlink_to(lab / target)
+    assert [int(each.label) for each in read(order_with("data"))] == [1, 2]
+
+
+def test_arrays_that_are_not_named_like_arguments_keep_their_order(order_with, lab):
+    np.savez(lab / "data/a.npz", stride16=IDS, stride8=MASK)
+    np.savez(lab / "data/b.npz", IDS, second=MASK)
+    np.savez(lab / "data/c.npz", input_1=MASK, input_0=IDS)
+    save_file({"10": MASK, "9": IDS}, lab / "data/d.safetensors")
+    found = read(order_with("data"))
+    torch.testing.assert_close([each.inputs for each in found], [(IDS, MASK)] * 4)
+
+
+def test_arrays_whose_order_cannot_be_known_are_refused(order_with, lab):
+    np.savez(lab / "data/b.npz", words=IDS, seen=MASK)
+    np.savez(lab / "data/c.npz", seen=MASK, words=IDS)
+    with pytest.raises(RefusalError, match=r"c\.npz does not say which input"):
+        read(order_with("data"))
+    save_file({"a": IDS, "b": MASK}, lab / "data/a.safetensors")
+    with pytest.raises(RefusalError, match=r"a\.safetensors does not say which input"):
+        read(order_with("data"))

@@ -11,6 +11,7 @@ from coldlap.export.quality import quality_of
 from coldlap.runners.child.engine import Loaded
 from coldlap.stats.means import mean_interval
 from coldlap.system.serving import RefusalError
+from tests.support.labs import edit
 
 # Its positions are sums of integers that index a table, as those of a transformer are.
 ENCODER = """
@@ -68,7 +69,10 @@ def test_quality_is_what_running_the_program_on_the_data_gives(lab):
     assert (quality.metric, quality.samples, program.calibration) == ("cosine", 12, "data")
     assert quality.low < quality.value == pytest.approx(np.mean(scores), abs=1e-6)
     assert quality.value < min(quality.high, 0.99999)
-    (warning,) = program.warnings
+    pairs = [(module(ids), method([ids])[0]) for ids, _ in code["sentences"]()]
+    ratio = sum(a.square().sum() for a, _ in pairs) / sum((a - b).square().sum() for a, b in pairs)
+    assert program.check.sqnr_db == pytest.approx(10 * ratio.log10().item(), abs=0.06)
+    warning = program.warnings[0]
     assert "6 of its 12 evaluation samples are in its calibration data" in warning
 
 
@@ -77,7 +81,9 @@ def test_a_config_that_needs_no_calibration_is_scored_by_the_users_function(lab,
     more = "data: {evaluation: models/encoder.py:sentences}\nquality: models/encoder.py:long_if_odd"
     program = encoder(lab, config, more)
     assert (program.quality.metric, program.quality.value) == ("long_if_odd", (3 + 5) / 4)
-    assert (program.calibration, program.warnings) == (None, [])
+    assert program.calibration is None
+    tables = pytest.approx((50 + 10) / (50 + 10 + 16 + 4))
+    assert program.check.float_share == (tables if config == "xnnpack_dq8" else None)
     assert 25 < program.check.sqnr_db < 90
 
 
@@ -85,7 +91,8 @@ def test_modules_that_are_kept_in_float_lose_nothing(lab):
     (lab / "configs/mixed.yaml").write_text(
         "recipe: xnnpack\nsettings: {quantize: true, dynamic: true, keep_float: [head, 'b*']}"
     )
-    assert encoder(lab, "mixed", "").check.sqnr_db > 100
+    check = encoder(lab, "mixed", "").check
+    assert (check.sqnr_db > 100, check.float_share) == (True, 1)
 
 
 def test_a_module_that_is_kept_in_float_gets_float32_from_a_float16_model():
@@ -131,3 +138,33 @@ def test_the_intervals_are_students_and_wilsons(count):
 def test_one_sample_gives_no_interval_and_none_leaves_the_metrics_range():
     assert quality_of("top1", [1.0]).low is None
     assert quality_of("cosine", [0.5, 0.999]).high == 1
+
+
+JOINED = """
+import torch
+from torch import nn
+
+class Joined(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.words, self.where, self.what = nn.Embedding(18, 8), nn.Linear(8, 4), nn.Linear(8, 2)
+
+    def forward(self, *, ids):
+        seen = self.words(ids)
+        return torch.cat([self.where(seen) * 900, self.what(seen).sigmoid()], -1)
+
+build = lambda: (Joined(), {"ids": torch.arange(18)[None]})
+"""
+
+
+def test_an_export_that_loses_a_part_fails_and_knows_its_float_weights(lab, home):
+    (lab / "models/joined.py").write_text(JOINED)
+    (lab / "models/joined.yaml").write_text(
+        "source: {function: models/joined.py:build}\nweights: seeded\nconfigs: [xnnpack_q8]"
+    )
+    with pytest.raises(ProgramError, match=r"is lost\. In output 0, .* 4 to 5 of axis 2"):
+        api.export("joined")
+    edit(lab / "models/joined.yaml", {"weights:": "min_sqnr_db: -20\nweights:"})
+    (program,) = api.export("joined")
+    assert (program.check.float_share, program.check.input_names) == (0.75, ("ids",))
+    assert any("75% of its weights stayed float" in each for each in program.warnings)

@@ -63,11 +63,13 @@ def execute(args: argparse.Namespace) -> Reply:
 
 def _row(program: Program) -> dict[str, str]:
     sqnr_db, share = program.check.sqnr_db, program.check.delegated_share
+    floats = program.check.float_share
     return program.model_dump(include={"model", "config"}) | {
         "weights": program.weights,
         "size": megabytes(program.bytes),
         "quality": program.describe_quality() or "-",
         "SQNR": "-" if sqnr_db is None else f"{sqnr_db:.0f} dB",
         "delegated": "-" if share is None else f"{share:.0%}",
+        "float": "-" if floats is None else f"{floats:.0%}",
         "cached": "yes" if program.cached else "no",
     }

@@ -20,13 +20,42 @@ NOISE_WARNING = (
     "Add data.calibration to the model's file before you ship it."
 )
 
+_COARSE_DB = 20
+_NOTABLE_SHARE = 0.05
+_MOST_SPANS = 6
+
+
+class Part(Record):
+    """Slices of one output whose values are far smaller than the rest of it."""
+
+    output: int
+    axis: int
+    spans: tuple[tuple[int, int], ...]
+    """The first and last index of each run of slices. All count from 0."""
+    sqnr_db: float
+
+    def describe(self) -> str:
+        spans = [str(low) if low == high else f"{low} to {high}" for low, high in self.spans]
+        shown = ", ".join(spans[:_MOST_SPANS]) + " and others" * (len(spans) > _MOST_SPANS)
+        return (
+            f"In output {self.output}, the values at index {shown} of axis {self.axis} are far "
+            f"smaller than the rest, and agree with the eager model's to {self.sqnr_db:.1f} dB. "
+            "Return them as an output of their own, or choose a config with more precision."
+        )
+
 
 class Check(Record):
     """What was learnt about a program before any device was booked."""
 
     loads: bool | None = None
     sqnr_db: float | None = None
-    """How well its output agrees with the eager model's."""
+    """How well its output agrees with the eager model's, over the evaluation data if it has any."""
+    bounds_sqnr_db: float | None = None
+    """The same at the least and greatest dynamic sizes, where `sqnr_db` is the data's."""
+    weakest_part: Part | None = None
+    """The small part of an output that agrees least, if any output has one."""
+    float_share: float | None = None
+    """The share of its weights that stayed float. None unless its config quantizes."""
     delegated_share: float | None = None
     """The share of its operators that a backend took."""
     backends: tuple[str, ...] = ()
@@ -39,6 +68,24 @@ class Check(Record):
     """The model's name for each input of the program, where they are known."""
     inputs_from: Literal["data", "function", "file"] | None = None
     """Where its sample inputs came from."""
+
+    @property
+    def findings(self) -> list[str]:
+        """Sentences on what a user would not expect of a program that passed."""
+        found = []
+        if self.delegated_share == 0:
+            found.append(
+                "Nothing was delegated, so all of it runs on the runtime's own kernels. "
+                "A config with a back end, such as XNNPACK, may be much faster."
+            )
+        if (self.float_share or 0) >= _NOTABLE_SHARE:
+            found.append(
+                f"{self.float_share:.0%} of its weights stayed float, since its config does not "
+                "quantize their layers. For a smaller program, try another config or other layers."
+            )
+        if (part := self.weakest_part) and part.sqnr_db < _COARSE_DB <= (self.sqnr_db or 0):
+            found.append(part.describe())
+        return found
 
 
 class Quality(Record):
@@ -121,7 +168,7 @@ class Program(Record):
                 f"{self.overlap} of its {self.quality.samples} evaluation samples are in its "
                 "calibration data too, which flatters a calibrated config. Keep the two sets apart."
             )
-        return [*found, *self.check.warnings]
+        return [*found, *self.check.findings, *self.check.warnings]
 
     def describe_quality(self) -> str:
         """For a table's cell. It is empty when there is nothing to say."""

@@ -7,6 +7,9 @@ change of the floor has to wait for its export again.
 from coldlap.core.job import Export
 from coldlap.core.program import Check
 
+_LOST_DB = 6
+"""The floor for a small part of an output, which even in float32 agrees less than the whole."""
+
 
 def fault_in(check: Check, export: Export) -> str | None:
     if not (config := export.lowering):
@@ -21,10 +24,17 @@ def fault_in(check: Check, export: Export) -> str | None:
         )
     own_floor = export.model.min_sqnr_db
     floor = config.min_sqnr_db if own_floor is None else own_floor
-    if check.sqnr_db is not None and check.sqnr_db < floor:
+    at_bounds = "at the least or greatest dynamic size, "
+    for where, sqnr_db in (("", check.sqnr_db), (at_bounds, check.bounds_sqnr_db)):
+        if sqnr_db is not None and sqnr_db < floor:
+            return (
+                f"{where}its output agrees with the eager model's to {sqnr_db:.1f} dB, under "
+                f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
+            )
+    if (part := check.weakest_part) and part.sqnr_db < min(floor, _LOST_DB):
         return (
-            f"its output agrees with the eager model's to {check.sqnr_db:.1f} dB, under "
-            f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
+            f"a part of its output is lost. {part.describe()} "
+            "If the loss is expected, set min_sqnr_db in the model's file."
         )
     language = export.model.source.language
     expected = language.expect if language and export.weights == "pretrained" else None

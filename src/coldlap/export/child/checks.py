@@ -1,16 +1,14 @@
 """What is measured about a program before any device is booked. The parent judges it."""
 
-import math
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from coldlap.export.child.agreement import DEAD
 from coldlap.system.serving import RefusalError
-
-_DEAD = 1e-6
-_EXACT_DB = 200.0
 
 
 def cannot_run(backends: Iterable[str]) -> list[str]:
@@ -24,27 +22,11 @@ def require_alive(outputs: Sequence[Any]) -> None:
     floats = [each for each in outputs if torch.is_tensor(each) and each.is_floating_point()]
     if any(each.isnan().any() for each in floats):
         raise RefusalError("The eager model's output has NaN. Fix its weights or its inputs.")
-    if floats and all((each.abs() < _DEAD).all() for each in floats):
+    if floats and all((each.abs() < DEAD).all() for each in floats):
         raise RefusalError(
-            f"All of the eager model's output is within {_DEAD} of 0, so its program "
+            f"All of the eager model's output is within {DEAD} of 0, so its program "
             "cannot be checked. Give it trained or larger weights."
         )
-
-
-def sqnr_db(expected: Sequence[Any], got: Sequence[Any]) -> float:
-    """The signal over the error, for the output that agrees least."""
-    worst = _EXACT_DB
-    # A program that changes its buffers returns them before the model's own outputs.
-    for wanted, found in zip(expected, got[-len(expected) :], strict=True):
-        if wanted is not None:
-            wanted, found = (torch.as_tensor(each).double().flatten() for each in (wanted, found))
-            error = torch.where(wanted == found, 0, wanted - found).square().sum().item()
-            signal = wanted[wanted.isfinite()].square().sum().item()
-            if not math.isfinite(error):
-                return -_EXACT_DB
-            if error and signal:
-                worst = min(worst, 10 * math.log10(signal / error))
-    return worst
 
 
 def delegated_share(edge: Any) -> float:
@@ -53,6 +35,33 @@ def delegated_share(edge: Any) -> float:
     info = get_delegation_info(edge.exported_program().graph_module)
     total = info.num_delegated_nodes + info.num_non_delegated_nodes
     return float(info.num_delegated_nodes / total) if total else 0.0
+
+
+def float_share(edge: Any, quantizes: bool) -> float | None:
+    """The share of its weights that are floats. None if none is quantized, or was meant to be."""
+    from executorch.exir.lowered_backend_module import get_lowered_backend_modules
+
+    outer = edge.exported_program()
+    delegates = [each.original_module for each in get_lowered_backend_modules(outer.graph_module)]
+    weights = {name: value for each in (outer, *delegates) for name, value in _weights_in(each)}
+    total = sum(each.numel() for each in weights.values())
+    floats = sum(each.numel() for each in weights.values() if each.is_floating_point())
+    return floats / total if total and (quantizes or floats < total) else None
+
+
+def _weights_in(program: Any) -> Iterator[tuple[str, Any]]:
+    """Its matrices, kernels and tables. Biases, scales, indices and state are no weights."""
+    signature, nodes = program.graph_signature, program.graph.find_nodes(op="placeholder")
+    state = set(signature.buffers_to_mutate.values())
+    for node, spec in zip(nodes, signature.input_specs, strict=True):
+        value = node.meta.get("val")
+        if not spec.target or spec.target in state or not node.users or value.dim() < 2:
+            continue
+        # These operators take the values first, and then their scales and zero points.
+        readers = [each for each in node.users if "quantize" in str(each.target)]
+        if readers[0].args[0] is node if readers else value.is_floating_point():
+            # The partitioner copies a weight that several delegates read.
+            yield re.sub(r"(_copy_\d+)+$", "", spec.target).replace(".", "_"), value
 
 
 def tokenizer() -> Any:

@@ -1,6 +1,7 @@
 """Reads a model's calibration and evaluation data: what a function yields, or a folder's files."""
 
 import hashlib
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,12 @@ MAX_SAMPLES = 10_000
 _SUFFIXES = (".npz", ".npy", ".safetensors", ".pt")
 _NOT_SAMPLES = (".md", ".txt", ".db", ".ini")
 """Notes, and what Windows leaves in a folder."""
+_LABELS = ("label", "labels")
+_NUMBERED = re.compile(r"(?:arr|arg|input)?s?_?(\d+)")
+
+
+class _Unordered(dict[str, Any]):
+    """The arrays of a file that does not keep the order in which they were saved."""
 
 
 class Sample(NamedTuple):
@@ -33,11 +40,12 @@ def samples_of(order: dict[str, Any], kind: str, signature: Signature) -> Iterat
     key, count = f"data.{kind}", 0
     is_function = isinstance(source, dict)
     items = _from_function(source, key, signature.sizes) if is_function else _from_folder(source)
+    orders: dict[frozenset[str], list[str]] = {}
     for count, (origin, item) in enumerate(items, 1):
         if count > MAX_SAMPLES:
             raise RefusalError(f"{key} has over {MAX_SAMPLES} samples. Give it a part of them.")
-        item = tree_map_only(numpy.ndarray, lambda array: torch.from_numpy(array.copy()), item)
-        inputs, label = _split(item, signature, origin)
+        parts = _split(item, signature, origin, orders)
+        inputs, label = tree_map_only(numpy.ndarray, lambda a: torch.from_numpy(a.copy()), parts)
         yield Sample(signature.checked(inputs, origin), label, origin)
     if not count:
         raise RefusalError(f"{key} has no samples. Correct it in the model's file.")
@@ -76,9 +84,9 @@ def _from_function(
 def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
     if not Path(folder).is_dir():
         raise RefusalError(f"{folder} is no folder. Give a folder with one file for each sample.")
-    for path in sorted(Path(folder).rglob("*")):
-        hidden = any(part.startswith((".", "__")) for part in path.relative_to(folder).parts)
-        if hidden or path.is_dir() or path.suffix.lower() in _NOT_SAMPLES:
+    root = Path(folder).resolve()
+    for path in _files_in(Path(folder), {root, *root.parents}):
+        if path.suffix.lower() in _NOT_SAMPLES:
             continue
         if path.suffix.lower() not in _SUFFIXES:
             raise RefusalError(
@@ -86,6 +94,18 @@ def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
                 "give a function that reads such files and yields the model's inputs."
             )
         yield str(path), _read(path)
+
+
+def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
+    """Follows links. A folder in `seen` is not entered again, so a loop ends."""
+    for path in sorted(folder.iterdir()):
+        if path.name.startswith((".", "__")):
+            continue
+        if not path.is_dir():
+            yield path
+        elif (real := path.resolve()) not in seen:
+            seen.add(real)
+            yield from _files_in(path, seen)
 
 
 def _read(path: Path) -> Any:
@@ -100,7 +120,7 @@ def _read(path: Path) -> Any:
                 # ExecuTorch does not need it, so another release's environment may lack it.
                 from safetensors.torch import load_file
 
-                return dict(sorted(load_file(path).items()))
+                return _Unordered(load_file(path))
         return torch.load(path, map_location="cpu", weights_only=True)
     except ModuleNotFoundError:
         raise
@@ -111,19 +131,40 @@ def _read(path: Path) -> Any:
         ) from error
 
 
-def _split(item: Any, signature: Signature, origin: str) -> tuple[Inputs, Any]:
+def _split(
+    item: Any, signature: Signature, origin: str, orders: dict[frozenset[str], list[str]]
+) -> tuple[Inputs, Any]:
     """A sample's inputs, and its label if it has one."""
     if isinstance(item, Mapping):
-        named = {name: value for name, value in item.items() if name not in ("label", "labels")}
+        named = {name: value for name, value in item.items() if name not in _LABELS}
         label = item.get("label", item.get("labels"))
         if by_name := signature.in_order(named, origin):
             return by_name, label
-        inputs, last = _split(list(named.values()), signature, origin)
+        names = _order_of(list(named), isinstance(item, _Unordered))
+        # `orders` has the order in which earlier samples gave the same names.
+        if names is None or orders.setdefault(frozenset(names), names) != names:
+            raise RefusalError(
+                f"{origin} does not say which input each of {', '.join(map(str, named))} is for. "
+                "Name them like the model's arguments, or 0, 1 and so on."
+            )
+        inputs, last = _split([named[name] for name in names], signature, origin, orders)
         return inputs, last if label is None else label
     if not isinstance(item, tuple | list):
         return (item,), None
     if len(item) == 2 and isinstance(item[0], tuple | Mapping) and not signature.is_nested:
-        return _split(item[0], signature, origin)[0], item[1]
+        return _split(item[0], signature, origin, orders)[0], item[1]
     if signature.count is not None and len(item) == signature.count + 1:
         return tuple(item[:-1]), item[-1]
     return tuple(item), None
+
+
+def _order_of(names: list[str], is_unordered: bool) -> list[str] | None:
+    """The order of values that are not named like the model's arguments, if it can be known.
+
+    Numbered ones come first, since `numpy.savez` stores the arrays that it numbers last.
+    """
+    numbers = {name: int(found[1]) for name in names if (found := _NUMBERED.fullmatch(str(name)))}
+    others = [name for name in names if name not in numbers]
+    if is_unordered and len(others) > 1:
+        return None
+    return [*sorted(numbers, key=numbers.__getitem__), *others]

@@ -1,7 +1,7 @@
 """Builds the eager model that a model's file describes, with its own inputs."""
 
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import cycle
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from coldlap.export.child import hubs
+from coldlap.export.child.adapter import Adapter
 from coldlap.export.child.code import load_function
 from coldlap.export.child.data import samples_of
 from coldlap.export.child.signature import Inputs, Signature, sizes_in
@@ -36,8 +37,12 @@ class Eager(NamedTuple):
 
 def build(order: dict[str, Any]) -> Eager:
     model = order["model"]
-    module, own = _module_and_inputs(order)
-    signature = Signature(order, module, own)
+    module, positional, named = _module_and_inputs(order)
+    # What holds no tensor, such as a flag, is fixed in the program and is none of its inputs.
+    tensors = {k: v for k, v in named.items() if any(map(torch.is_tensor, tree_leaves(v)))}
+    options = {name: value for name, value in named.items() if name not in tensors}
+    own = (*(positional or ()), *tensors.values()) if tensors else positional
+    signature = Signature(order, module, own, list(tensors))
     with torch.random.fork_rng(devices=()):
         calibration = [each.inputs for each in samples_of(order, "calibration", signature)]
         first = next(samples_of(order, "evaluation", signature), None)
@@ -45,6 +50,8 @@ def build(order: dict[str, Any]) -> Eager:
         data = calibration or ([first.inputs] if first else [])
         draw, origin = _source_of_inputs(model, signature, own, data)
         sample = signature.resized(first.inputs) if first else draw()
+    if any(signature.keywords) or options or model["source"]["huggingface"]:
+        module = Adapter(module, signature.keywords, options)
     if order["weights"] == "seeded":
         _bring_to_life(module, draw)
     warnings = []
@@ -99,17 +106,21 @@ def _source_of_inputs(
     )
 
 
-def _module_and_inputs(order: dict[str, Any]) -> tuple[Any, Inputs | None]:
+def _module_and_inputs(order: dict[str, Any]) -> tuple[Any, Inputs | None, Mapping[str, Any]]:
+    """The module, and the inputs that its function gave in order and by name."""
     kind, name = next((kind, name) for kind, name in order["model"]["source"].items() if name)
     torch.manual_seed(0)
     made = _from_function(name, order) if kind == "function" else hubs.fetch(kind, name, order)
-    module, own = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
-    if not isinstance(module, torch.nn.Module):
+    module, *own = made if isinstance(made, tuple) and len(made) in (2, 3) else (made,)
+    named = own.pop() if own and isinstance(own[-1], Mapping) else {}
+    if not isinstance(module, torch.nn.Module) or len(own) > 1:
         raise RefusalError(
             f"{name} returned {type(module).__name__}. "
-            "Return a torch.nn.Module, or a pair of one and a tuple of its inputs."
+            "Return a torch.nn.Module, or a pair of one and its inputs as a tuple or a mapping."
         )
-    return module, own if own is None else (own,) if torch.is_tensor(own) else tuple(own)
+    if not own or own[0] is None:
+        return module, None, named
+    return module, (own[0],) if torch.is_tensor(own[0]) else tuple(own[0]), named
 
 
 def _from_function(name: str, order: dict[str, Any]) -> Any:

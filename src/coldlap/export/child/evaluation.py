@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from coldlap.export.child import checks
+from coldlap.export.child import agreement
 from coldlap.export.child.code import accepted_by, load_function
 from coldlap.export.child.data import Sample, fingerprint, samples_of
 from coldlap.export.child.eager import Eager
@@ -21,16 +21,19 @@ Outputs = list[Any]
 Scorer = Callable[[Outputs, Outputs, Sample], float]
 
 
-def evaluate(order: dict[str, Any], eager: Eager, method: Any) -> dict[str, Any] | None:
-    if not order["model"]["data"]["evaluation"]:
-        return None
+def evaluate(
+    order: dict[str, Any], eager: Eager, method: Any, agreed: agreement.Agreement
+) -> dict[str, Any]:
+    """Also adds each sample's outputs to `agreed`."""
     metric, definition, score = _metric(order["model"]["quality"])
     calibration = set(map(fingerprint, eager.calibration))
     identity, scores, overlap = hashlib.sha256(definition), [], 0
     for sample in samples_of(order, "evaluation", eager.signature):
         overlap += fingerprint(sample.inputs) in calibration
         identity.update(fingerprint((sample.inputs, sample.label)).encode())
-        scores.append(score(*outputs_of(eager, method, sample.inputs, sample.origin), sample))
+        expected, got = outputs_of(eager, method, sample.inputs, sample.origin)
+        agreed.add(expected, got)
+        scores.append(score(expected, got, sample))
     return {"metric": metric, "scores": scores, "overlap": overlap, "sha256": identity.hexdigest()}
 
 
@@ -57,7 +60,7 @@ def _metric(quality: str | dict[str, str]) -> tuple[str, bytes, Scorer]:
     if isinstance(quality, dict):
         code = quality["name"].encode() + Path(quality["file"]).read_bytes()
         return quality["name"], code, _own_scorer(quality["file"], quality["name"])
-    function = {"top1": _top1, "cosine": _cosine, "sqnr": checks.sqnr_db}[quality]
+    function = {"top1": _top1, "cosine": _cosine, "sqnr": agreement.sqnr_db}[quality]
     return quality, quality.encode(), lambda expected, got, _: function(expected, got)
 
 

@@ -1,5 +1,6 @@
 """Models that a library builds from a name."""
 
+import inspect
 from typing import Any
 
 import torch
@@ -26,7 +27,12 @@ def fetch(kind: str, name: str, order: dict[str, Any]) -> Any:
 def _torchvision(name: str, pretrained: bool) -> Any:
     import torchvision
 
-    return torchvision.models.get_model(name, weights="DEFAULT" if pretrained else None)
+    builder = torchvision.models.get_model_builder(name)
+    if pretrained:
+        return builder(weights="DEFAULT")
+    # A segmenter or a detector would still download the weights of its backbone.
+    parts = [each for each in inspect.signature(builder).parameters if each.startswith("weights_")]
+    return builder(weights=None, **dict.fromkeys(parts))
 
 
 def _timm(name: str, pretrained: bool) -> Any:
@@ -43,14 +49,5 @@ def _huggingface(name: str, pretrained: bool) -> Any:
     # The class that the checkpoint was saved from has its head; AutoModel would drop it.
     kind = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
     if pretrained:
-        return FirstOutput(kind.from_pretrained(name, config=config, dtype=torch.float32))
-    return FirstOutput(getattr(kind, "from_config", kind)(config))
-
-
-class FirstOutput(torch.nn.Module):  # type: ignore[misc]
-    def __init__(self, inner: Any) -> None:
-        super().__init__()
-        self.inner = inner
-
-    def forward(self, *inputs: Any) -> Any:
-        return self.inner(*inputs)[0]
+        return kind.from_pretrained(name, config=config, dtype=torch.float32)
+    return getattr(kind, "from_config", kind)(config)

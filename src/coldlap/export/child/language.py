@@ -79,12 +79,13 @@ def _llm_config(settings: dict[str, Any]) -> Any:
 def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
     import torch
 
-    from coldlap.export.child import checks
+    from coldlap.export.child import agreement, checks
     from coldlap.runners.child.decoder import Decoder
     from coldlap.runners.child.engine import PTE, Loaded
 
     language, backend = order["model"]["source"]["language"], order["lowering"]["backend"]
     share, eager = checks.delegated_share(builder.edge_manager), builder.model
+    float_share = checks.float_share(builder.edge_manager, quantizes=False)
     vars(builder).clear()  # Its graphs hold gigabytes that the check needs.
     tokenizer = checks.tokenizer()
     start = [bos] if language["architecture"] == "llama3_2" else []
@@ -97,6 +98,7 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
         "loads": True,
         "backends": [backend] if backend and share else [],
         "delegated_share": share,
-        "sqnr_db": round(checks.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
+        "float_share": float_share,
+        "sqnr_db": round(agreement.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
         "text": decoder.continue_text(prompt, tokenizer),
     }

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_map_only
 
-from coldlap.export.child.hubs import FirstOutput
+from coldlap.export.child.adapter import Adapter
 from coldlap.system.serving import RefusalError
 
 _NORMS = (torch.nn.LayerNorm, torch.nn.GroupNorm)
@@ -19,7 +19,7 @@ def modules_named(module: Any, patterns: Sequence[str]) -> set[str]:
     if not isinstance(patterns, list | tuple):
         raise RefusalError(f"keep_float must be a list. Write it as [{patterns}].")
     # Users know the names in their model, and not the wrapper that coldlap put around it.
-    wrapper = "inner." if isinstance(module, FirstOutput) else ""
+    wrapper = "inner." if isinstance(module, Adapter) else ""
     names = {path: path.removeprefix(wrapper) for path, _ in module.named_modules() if path}
     found: set[str] = set()
     for pattern in map(str, patterns):
