@@ -3,6 +3,7 @@ import pytest
 from coldlap import api
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
+from coldlap.orchestrate.deployments import check_deployments
 from tests.support.cli import coldlap_here
 from tests.support.labs import TINY_FILE, edit
 
@@ -16,18 +17,21 @@ NAMED_BY = {
 
 
 @pytest.mark.parametrize("text", ["recipe: [", "recipe: nonsense"])
-def test_a_broken_file_stops_only_whoever_names_it_and_is_listed(lab, text):
+def test_a_broken_file_stops_only_whoever_names_it_and_is_listed(lab, home, text):
     for folder in NAMED_BY:
         (lab / folder / "bad.yaml").write_text(text)
+    (lab / "deployments/a.yaml").write_text("schedule: {every: 1h}\nparameters: {models: [bad]}")
     (lab / "configs/training.yaml").write_text("epochs: 3")
-    assert len(api.plan("tiny").jobs) == 1
+    assert len(api.preview("tiny").jobs) == 1
     opened = Lab(lab)
     assert opened.deployment("host").name == "host"
     for folder, name_it in NAMED_BY.items():
         with pytest.raises(InputError, match=f"^{lab}/{folder}/bad.yaml:1: "):
             name_it(opened)
     with pytest.raises(InputError, match=r"models/bad\.yaml"):
-        opened.deployments.values()
+        check_deployments(opened, home)
+    found = [each.detail for each in api.doctor() if each.status == "problem"]
+    assert found == opened.problems
     listing = coldlap_here("models", "--json").json
     assert "tiny" in [model["name"] for model in listing["models"]]
     files = {problem.partition(":")[0] for problem in listing["broken"]}
@@ -52,7 +56,7 @@ def test_a_broken_config_of_a_model_leaves_its_other_configs_usable(lab):
     (lab / "configs/mine.yaml").write_text("recipie: xnnpack")
     edit(lab / "models/tiny.yaml", {"[xnnpack_fp32,": "[mine, xnnpack_fp32,"})
     assert len(api.exports(api.request("tiny", configs=["xnnpack_q8", "xnnpack_dq8"]))) == 2
-    for use in (lambda: api.exports("tiny"), lambda: Lab(lab).deployments):
+    for use in (lambda: api.exports("tiny"), Lab(lab).require_whole):
         with pytest.raises(InputError, match="recipie: unknown key"):
             use()
 

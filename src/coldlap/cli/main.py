@@ -50,8 +50,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         command = module_of(name)
         words.remove(name)
-        args = parser_of(name, command).parse_intermixed_args(words)
+        args, unknown = (parser := parser_of(name, command)).parse_known_intermixed_args(words)
         from coldlap.cli.answer import answer
+        from coldlap.core.addresses import without_secrets
+
+        if unknown:
+            parser.error(f"unrecognized arguments: {without_secrets(' '.join(unknown))}")
 
         return answer(command.execute, args)
     except KeyboardInterrupt:

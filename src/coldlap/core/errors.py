@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.nearest import nearest
 
 _LISTED = 60
@@ -9,6 +10,9 @@ _LISTED = 60
 
 class ColdlapError(Exception):
     """An error whose message is fit for a user: what went wrong, and the next step."""
+
+    def __str__(self) -> str:
+        return without_secrets(super().__str__())
 
 
 class InputError(ColdlapError):

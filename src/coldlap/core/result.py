@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from coldlap.core.abilities import LoadMode
-from coldlap.core.base import Params, Record, describe, digest
+from coldlap.core.base import Params, Record, as_identity, describe, digest
 from coldlap.core.inputs import InputType, Origin, OutputCheck
 from coldlap.core.job import Job, Labels
 from coldlap.core.lap import Lap
@@ -107,8 +107,8 @@ class Result(Record):
         """The id shared by all results that may be drawn on one line."""
         identity = (self.model, self.config, self.weights, self.pool, self.clocks, self.runtime)
         if self.runner and self.runner not in _FIRST_RUNNERS:
-            return digest(identity, self.params, self.runner)[:16]
-        return digest(identity, self.params)[:16]
+            return digest(identity, as_identity(self.params), self.runner)[:16]
+        return digest(identity, as_identity(self.params))[:16]
 
     @property
     def title(self) -> str:

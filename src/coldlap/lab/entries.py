@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.errors import InputError, suggest
 from coldlap.lab.spelling import as_meant, choices_in, mend_keywords
 from coldlap.lab.yamlfile import Where, YamlFile
@@ -134,7 +135,7 @@ def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
             )
     if given is None:
         return "it has no value. Give one, or remove the key."
-    return f"{error['msg']}, not {str(given)[:80]!r}."
+    return f"{error['msg']}, not {without_secrets(str(given))[:80]!r}."
 
 
 def _keys_at(kind: type[BaseModel], where: Where) -> list[str]:

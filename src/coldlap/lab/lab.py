@@ -59,7 +59,7 @@ class Lab:
 
     @cached_property
     def models(self) -> dict[str, Model]:
-        """Like `pools` and `runtimes`, it leaves out the broken ones, with a warning."""
+        """The usable models. Like the other lists, it leaves out broken ones with a warning."""
         return self._models.listed()
 
     @cached_property
@@ -76,13 +76,7 @@ class Lab:
 
     @cached_property
     def deployments(self) -> dict[str, Deployment]:
-        """All of them, for a lab with nothing broken that a run of one could name.
-
-        A deployment that was left out of this list would be deleted from the server.
-        """
-        if problems := self._problems_of_runs():
-            raise InputError("\n".join(problems))
-        return self._deployments.usable
+        return self._deployments.listed()
 
     @cached_property
     def entries(self) -> dict[tuple[str, str], Entry]:
@@ -93,6 +87,11 @@ class Lab:
     def problems(self) -> list[str]:
         """What is wrong with the lab's files. Each sentence names the file and line."""
         return list(dict.fromkeys([*self._problems_of_runs(), *self.configs.problems]))
+
+    def require_whole(self) -> None:
+        """Raises if anything that a deployment's run could name is broken."""
+        if problems := self._problems_of_runs():
+            raise InputError("\n".join(problems))
 
     def model(self, name: str) -> Model:
         """By its name or an alias."""

@@ -1,5 +1,6 @@
 """Checks a lab's deployments. Nothing here changes a server."""
 
+import logging
 from typing import Any, NamedTuple
 
 from coldlap.core.addresses import without_secrets
@@ -13,6 +14,8 @@ from coldlap.orchestrate.environment import DIRECT, PART
 from coldlap.orchestrate.form import Schema, choices_in, fault_in, form_of, with_full_names
 from coldlap.orchestrate.labflows import load_flow
 from coldlap.store.home import Home
+
+log = logging.getLogger(__name__)
 
 _DIRECT_IS = "coldlap's own: this flow with no defaults, as the dashboard starts it."
 
@@ -28,7 +31,10 @@ class Checked(NamedTuple):
 
 def check_deployments(lab: Lab, home: Home) -> list[Checked]:
     """Reads every file of the lab, and raises `InputError` at the first that is wrong."""
+    lab.require_whole()  # A deployment that was left out would be deleted from the server.
     choices = choices_in(lab)
+    for problem in lab.problems:
+        log.warning("A broken config is left out. %s", problem)
     own = [
         Deployment(name=PART, description="coldlap's own: the jobs of one pool, for its worker."),
         *(

@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from coldlap.core.base import describe, digest
+from coldlap.core.base import as_identity, describe, digest
 from coldlap.core.metric import Estimate
 from coldlap.core.result import Result
 from coldlap.core.runtime import EXECUTORCH, owner_and_name, ref_in
@@ -89,7 +89,7 @@ def _record(
     runtime = _texts(sha=build and build.commit, version=build and build.version)
     # The dashboard keeps one value for each model, backend, mode, dtype and device. So dtype,
     # which ExecuTorch left empty, carries what else tells our series apart.
-    variant = f"{result.weights} {describe(result.params)} {result.clocks} "
+    variant = f"{result.weights} {describe(as_identity(result.params))} {result.clocks} "
     variant += " ".join(_told_apart_by(result))
     return {
         "timestamp": int(result.ended_at.timestamp()),

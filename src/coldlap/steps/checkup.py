@@ -48,7 +48,8 @@ def checkup(
     yield from _guarded("ExecuTorch", _executorch)
     yield from _guarded("store", _store, home)
     yield from _guarded("publishing", _publishing, home)
-    yield from _guarded("deployments", _deployments, lab, home)
+    if not lab.problems:
+        yield from _guarded("deployments", _deployments, lab, home)
 
 
 def _guarded(
@@ -69,8 +70,11 @@ def _warning(subject: str, detail: str) -> Finding:
 
 
 def _lab(lab: Lab) -> Iterator[Finding]:
+    for problem in lab.problems:
+        yield Finding(subject="lab", status="problem", detail=problem)
     things = {"model": len(lab.models), "pool": len(lab.pools), "runtime": len(lab.runtimes)}
-    yield _ok("lab", f"{lab.root}: {', '.join(counted(v, k) for k, v in things.items())}")
+    if not lab.problems:
+        yield _ok("lab", f"{lab.root}: {', '.join(counted(v, k) for k, v in things.items())}")
 
 
 def _executorch() -> Iterator[Finding]:

@@ -2,11 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from statistics import median
 from typing import NamedTuple
 
 from coldlap.core.deployment import Deployment
-from coldlap.core.errors import ColdlapError
+from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Job
 from coldlap.core.pool import Pool
@@ -71,10 +72,12 @@ def schedule_costs(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> l
 def _loads(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> dict[str, list[_Scheduled]]:
     loads: dict[str, list[_Scheduled]] = defaultdict(list)
     for deployment in deployments:
-        rhythm = rhythm_of(lab, deployment)
-        if rhythm and not deployment.paused and (planned := plan_of(lab, home, deployment)):
-            for pool, jobs in planned.by_pool:
-                loads[pool.name] += [_Scheduled(deployment.name, rhythm, j) for j in jobs]
+        # A deployment that cannot be planned adds no load. `up` and `doctor` report it.
+        with suppress(InputError):
+            rhythm = rhythm_of(lab, deployment)
+            if rhythm and not deployment.paused and (planned := plan_of(lab, home, deployment)):
+                for pool, jobs in planned.by_pool:
+                    loads[pool.name] += [_Scheduled(deployment.name, rhythm, j) for j in jobs]
     return loads
 
 

@@ -7,7 +7,7 @@ from coldlap.core.base import digest
 from coldlap.store.home import Home
 from coldlap.system.files import replacing, sha256_of
 
-_WORTH_KEEPING_BYTES = 2**25
+_WORTH_KEEPING_BYTES = 2**20
 
 
 def known_sha256(home: Home, path: Path) -> str:

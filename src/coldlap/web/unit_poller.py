@@ -31,7 +31,9 @@ class UnitPoller:
         try:
             drivers = [driver_for(lab.pool(name), self._home) for name in self._pools_here(lab)]
             found = overview(self._home, drivers, account=False)
-            self.seen_at, self.devices, self.problems = time.time(), found.devices, found.problems
+            broken = {"The lab": " ".join(lab.problems)} if lab.problems else {}
+            self.seen_at, self.devices = time.time(), found.devices
+            self.problems = found.problems | broken
         except ColdlapError as error:
             self.problems = {"The lab": str(error)}
         finally:

@@ -50,7 +50,9 @@ class Watcher:
             return
         ours, theirs = socket.socketpair()
         with theirs:
-            process = subprocess.Popen([sys.executable, "-I", "-S", __file__], stdin=theirs)
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", __file__], stdin=theirs.fileno()
+            )
         if (listener := _stop_at_each_open(process.pid)) >= 0:
             socket.send_fds(ours, [b"."], [listener])
             os.close(listener)
@@ -88,7 +90,7 @@ def _watch(connection: socket.socket) -> None:
     """Lets each open go on, and sends the list so far whenever it is asked."""
     listeners, seen = socket.recv_fds(connection, 1, 1)[1], dict[tuple[str, int], str | None]()
     while listeners:
-        if connection in select.select([connection, listeners[0]], [], [])[0]:
+        if connection.fileno() in select.select([connection.fileno(), *listeners], [], [])[0]:
             if not connection.recv(1):
                 return
             opens = [(*key, stamp) for key, stamp in seen.items()]

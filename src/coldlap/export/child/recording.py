@@ -52,7 +52,7 @@ class Recording:
 
         for takers in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
             takers.add(stat)
-        os.stat, type(os.environ).__getitem__ = stat, get  # type: ignore[assignment, method-assign]
+        os.stat, type(os.environ).__getitem__ = stat, get  # type: ignore[method-assign]
 
     def finish(self) -> dict[str, Any]:
         """The names under each kind of read, and the files that someone else changed meanwhile."""
