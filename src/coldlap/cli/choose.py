@@ -12,8 +12,8 @@ from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.requests import options
 from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.cli.showing import show_rows
-from coldlap.core.errors import InputError
 from coldlap.publish.choice import candidate_rows
+from coldlap.system.files import require_writable
 from coldlap.verdicts.gate import Gate
 
 
@@ -53,8 +53,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    if args.html and (args.html.is_dir() or not args.html.absolute().parent.is_dir()):
-        raise InputError(f"--html {args.html}: name a file in a folder that exists.")
+    if args.html:
+        require_writable("--html", args.html, "a web page", rb"(?i)\s*<(!doctype )?html")
     aim = {"metric": args.metric, "margin": args.margin, "budget_s": args.budget}
     found = api.choose(api.request(args.models, **options(args)), lab=args.lab, **aim)
     if args.html:

@@ -11,13 +11,13 @@ from coldlap.cli.flags import add_flags, add_side_flags
 from coldlap.cli.frame import Reply, positive
 from coldlap.cli.requests import input_options
 from coldlap.cli.showing import show_rows
-from coldlap.core.errors import InputError
 from coldlap.core.words import counted
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.profiling import request_of, run_profile
 from coldlap.publish.profiles import SHOWN, profile_markdown, tables_of, trace_of
 from coldlap.steps.profile import LAPS
 from coldlap.store.home import Home
+from coldlap.system.files import require_writable
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,8 +40,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> Reply:
     trace = args.trace and args.trace.expanduser()
-    if trace and (trace.is_dir() or not trace.parent.is_dir()):
-        raise InputError(f"--trace cannot write {trace}. Name a file in a folder that exists.")
+    if trace:
+        require_writable("--trace", trace, "a trace", rb'\s*\{\s*"traceEvents"')
     request = request_of(
         **{key: getattr(args, key) for key in ("a", "b", "pool", "weights", "tokenizer", "laps")},
         **input_options(args),

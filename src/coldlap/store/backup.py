@@ -21,7 +21,7 @@ _BATCH = 1000
 
 def back_up(db: Database, file: Path) -> Counts:
     """The backup is a SQLite store, as of one moment. Runs may go on meanwhile."""
-    if file.exists():
+    if file.exists() or file.is_symlink():
         raise InputError(f"{file} exists, and is not overwritten. Name a new file.")
     with replacing(file) as scratch, closing(_sqlite(scratch)) as backup:
         if db.is_sqlite:
