@@ -1,9 +1,15 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 
 from coldlap.core.errors import DeviceError, ProgramError
-from coldlap.pools.shell.files import lap_files
+from coldlap.core.inputs import OutputCheck
+from coldlap.measure import loop
+from coldlap.measure.strategies import Batch
+from coldlap.pools.shell.attached import staging
+from coldlap.pools.shell.files import files_for, lap_files
+from coldlap.system.files import sha256_of
 from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
 
 
@@ -27,13 +33,60 @@ def test_a_file_that_arrives_damaged_is_pushed_again(bench, home, workload):
     assert phone.pushes[0] == phone.pushes[1]
 
 
-def test_a_file_damaged_on_the_phone_is_a_fault_of_the_lab(bench, home, workload):
+def flip_last_bit(path):
+    """Leaves its size and its date as they were."""
+    content, before = path.read_bytes(), path.stat()
+    path.write_bytes(content[:-1] + bytes([content[-1] ^ 1]))
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+@pytest.mark.parametrize("always_hashed_bytes", [2**24, 0], ids=["small", "large"])
+def test_files_damaged_on_the_phone_are_replaced_before_a_lap(
+    bench, home, workload, monkeypatch, always_hashed_bytes
+):
+    monkeypatch.setattr(staging, "_ALWAYS_HASHED_BYTES", always_hashed_bytes)
+    (workload.build.path / "libc++_shared.so").write_text("code")
     phone, driver = bench.add(), a_driver(home)
     run_laps(driver, workload)
-    on_phone(phone, workload).write_bytes(bytes(workload.program.bytes))
-    with pytest.raises(DeviceError, match=r"model\.pte was damaged on the phone"):
-        run_laps(driver, workload)
+    folder = phone.storage / "data/local/tmp/coldlap"
+    whole = {folder / file.path: file.sha256 for file in files_for("android", workload)}
+    for path in whole:
+        flip_last_bit(path)
     assert run_laps(driver, workload)
+    assert {path: sha256_of(path) for path in whole} == whole
+
+
+def test_a_large_file_that_nothing_wrote_to_is_hashed_once_a_day(
+    bench, home, workload, monkeypatch
+):
+    monkeypatch.setattr(staging, "_ALWAYS_HASHED_BYTES", 0)
+    monkeypatch.setattr(staging, "time", SimpleNamespace(time=lambda: 0))
+    phone, files = bench.add(), files_for("android", workload)
+    with a_driver(home).reserve(CLAIM) as reserved:
+        reserved._staging.stage(files)
+        # From here on, whatever is hashed counts as damaged.
+        monkeypatch.setattr(staging, "_hash_check", lambda *_: "false")
+        reserved._staging.stage(files)
+        assert len(phone.pushes) == len(files)
+        monkeypatch.setattr(staging, "time", SimpleNamespace(time=lambda: 86_400))
+        assert reserved._staging.remove_damaged(files, trust_seals=True) == files
+
+
+def test_a_wrong_output_from_a_damaged_file_is_tried_again(bench, home, workload, monkeypatch):
+    def check_outputs(*_):
+        if measurement.earlier_errors:
+            return OutputCheck(sqnr_db=200)
+        flip_last_bit(on_phone(phone, workload))
+        raise ProgramError("Output 0 is wrong.")
+
+    monkeypatch.setattr(loop, "check_outputs", check_outputs)
+    phone = bench.add()
+    measurement = loop.Measurement(home, a_driver(home).pool, CLAIM, [workload])
+    measurement.run(lambda batches, _: None if batches else Batch([[0]]))
+    assert measurement.earlier_errors == [
+        "model.pte was damaged on the phone, and will be pushed again."
+    ]
+    assert sha256_of(on_phone(phone, workload)) == workload.program.sha256
 
 
 def test_the_file_unused_for_longest_makes_room(bench, home, tmp_path):

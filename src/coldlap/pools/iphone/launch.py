@@ -61,6 +61,13 @@ def variables(workload: Workload, cooldown: Cooldown, timeout_s: float) -> dict[
 
 
 def read_launch(text: str, workload: Workload, cooldown: Cooldown) -> Lap:
+    try:
+        return _lap_in(text, workload, cooldown)
+    except (ValueError, ArithmeticError, OSError) as error:
+        raise DeviceError("The output of the iPhone's launch is damaged.") from error
+
+
+def _lap_in(text: str, workload: Workload, cooldown: Cooldown) -> Lap:
     said = dict(re.findall(r"^coldlap: (\w+) ?(.*)$", text, re.M))
     _check_lab(said, text, cooldown)
     if not (cases := read_cases(text)):

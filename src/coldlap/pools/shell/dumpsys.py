@@ -13,8 +13,8 @@ BELIEVABLE_C = {CPU: (1, 130), BATTERY: (1, 80), SKIN: (1, 80)}
 _THERMAL = "IsStatusOverride:"
 _LIVE = "Current temperatures from HAL:"
 _CPU_COOLING = 2
-_TEMPERATURE = re.compile(r"Temperature\{mValue=([^,]*), mType=(-?\d+), mName=(.*?), mStatus=")
-_COOLING = re.compile(r"CoolingDevice\{mValue=(\d+), mType=(-?\d+), mName=(.*?)\}")
+_TEMPERATURE = re.compile(r"Temperature\{mValue=([^,]*), mType=(-?\d{1,9}), mName=(.*?), mStatus=")
+_COOLING = re.compile(r"CoolingDevice\{mValue=(\d{1,20}), mType=(-?\d{1,9}), mName=(.*?)\}")
 _SIGNS = re.compile(r"Thermal Status:|HAL Ready:|Current Battery Service state|mWakefulness=")
 
 
@@ -79,7 +79,7 @@ def read_battery(text: str) -> Battery:
         return Battery()
 
     def whole(key: str) -> int | None:
-        found = re.search(rf"^\s*{key}: (-?\d+)\s*$", state, re.M)
+        found = re.search(rf"^\s*{key}: (-?\d{{1,20}})\s*$", state, re.M)
         return int(found[1]) if found else None
 
     level, scale, tenths = whole("level"), whole("scale"), whole("temperature")

@@ -4,7 +4,7 @@ from typing import Self
 
 from coldlap.core.base import Record
 from coldlap.core.pool import Device
-from coldlap.pools.shell.tags import Tags
+from coldlap.pools.shell.tags import Tags, is_number
 
 
 class Identity(Record):
@@ -30,5 +30,5 @@ class Identity(Record):
             device=self.device.but(fingerprint={name: v for name, v in facts.items() if v}),
             root=root or None,
             missing=tuple(tags.text("missing").split()),
-            available_bytes=1024 * int(available) if available.isdecimal() else None,
+            available_bytes=1024 * int(available) if is_number(available) else None,
         )

@@ -3,6 +3,11 @@
 from collections import defaultdict
 
 
+def is_number(word: str) -> bool:
+    """Whether it is a whole number that a kernel could have written."""
+    return word.isdecimal() and len(word) <= 20
+
+
 class Tags:
     def __init__(self, text: str = "") -> None:
         self._texts: defaultdict[str, list[str]] = defaultdict(list)

@@ -18,7 +18,10 @@ from coldlap.runners.base import runner_of
 from coldlap.runners.log import Timings
 from coldlap.system.clock import now
 
-_PEAK_KB = re.compile(r"\((?:KiB|kbytes)\): ([1-9]\d*)")
+_PEAK_KB = re.compile(r"\((?:KiB|kbytes)\): ([1-9]\d{0,9})\b")
+_STATUS = re.compile(r"timeout|\d{1,3}")
+_LONGEST_UPTIME_S, _LONGEST_BATCH_S = 100 * 365 * 86_400, 30 * 86_400
+_BELIEVABLE_C = (-100, 200)
 
 
 class GateReading(NamedTuple):
@@ -36,7 +39,8 @@ class Transcript:
     def __init__(self, batch: Batch, clock: Callable[[], datetime]) -> None:
         self._batch, self._clock = batch, clock
         self._tags = Tags()
-        self._booted_at: datetime | None = None
+        self._began_at: datetime | None = None
+        self._first_uptime = ""
         self._laps = 0
         self._last_line = ""
 
@@ -46,7 +50,7 @@ class Transcript:
         self._last_line = line.strip() or self._last_line
         try:
             return self._after(tag)
-        except (ValueError, LookupError) as error:
+        except (ValueError, LookupError, ArithmeticError) as error:
             noun = self._batch.pool.noun
             raise DeviceError(f"The {noun}'s output is damaged near {line[:80]!r}.") from error
 
@@ -62,7 +66,7 @@ class Transcript:
         if tag == "reading":
             uptime, sensor, tenths, obstacle, *_ = (*self._tags.words(tag), "")
             known = [each for each in self._batch.pool.cooldown.sensors if each == sensor]
-            gauge = Gauge(known[0], int(tenths) / 10) if known else None
+            gauge = Gauge(known[0], _within(int(tenths) / 10, *_BELIEVABLE_C)) if known else None
             return GateReading(self._time(uptime), gauge, obstacle)
         if tag != "end":
             return []
@@ -72,12 +76,17 @@ class Transcript:
         return laps
 
     def _time(self, uptime: str) -> datetime:
-        since_boot = timedelta(seconds=float(uptime))
-        self._booted_at = self._booted_at or self._clock() - since_boot
-        return self._booted_at + since_boot
+        self._first_uptime = self._first_uptime or uptime
+        elapsed = timedelta(seconds=_span_s(self._first_uptime, uptime))
+        self._began_at = self._began_at or self._clock()
+        return self._began_at + elapsed
 
     def _lap(self, tags: Tags, slot: int) -> Lap:
         pool, timings = self._batch.pool, self._timings(tags, slot)
+        for ms in (*timings.samples_ms, *timings.warmup_ms, *timings.queued_ms):
+            _within(ms / 1000, 0, _LONGEST_BATCH_S)
+        for figure in timings.values.values():
+            _within(figure, 0, 1000 * _LONGEST_BATCH_S)
         # In turns a drift touches both sides alike, so it spoils nothing.
         evidence = _evidence(tags, () if self._batch.in_turns else timings.samples_ms)
         peak = _PEAK_KB.search(tags.text(f"{slot}.usage"))
@@ -86,8 +95,8 @@ class Transcript:
         return Lap(
             slot=slot,
             started_at=self._time(tags.text("began")),
-            duration_s=round(float(tags.text("ended")) - float(tags.text("began")), 2),
-            waited_s=round(float(readings[-1][0]) - float(readings[0][0]), 2),
+            duration_s=_span_s(tags.text("began"), tags.text("ended")),
+            waited_s=_span_s(readings[0][0], readings[-1][0]),
             samples_ms=timings.samples_ms,
             warmup_ms=timings.warmup_ms,
             queued_ms=timings.queued_ms,
@@ -102,6 +111,8 @@ class Transcript:
         )
 
     def _timings(self, tags: Tags, slot: int) -> Timings:
+        if not _STATUS.fullmatch(tags.text(f"{slot}.status")):
+            raise ValueError("a runner has no exit status")
         runner = runner_of(self._batch.workloads[slot])
         log = f"{tags.text(f'{slot}.output')}\n{tags.text(f'{slot}.logcat')}"
         try:
@@ -120,6 +131,19 @@ def read_laps(text: str, batch: Batch, started_at: datetime | None = None) -> It
         if isinstance(laps := transcript.feed(line), list):
             yield from laps
     transcript.close()
+
+
+def _span_s(first_uptime: str, last_uptime: str) -> float:
+    first, last = (
+        _within(float(each), 0, _LONGEST_UPTIME_S) for each in (first_uptime, last_uptime)
+    )
+    return round(_within(last - first, 0, _LONGEST_BATCH_S), 2)
+
+
+def _within(number: float, least: float, most: float) -> float:
+    if not least <= number <= most:
+        raise ValueError(f"{number} is not between {least} and {most}")
+    return number
 
 
 def _evidence(tags: Tags, samples_ms: tuple[float, ...]) -> Evidence:

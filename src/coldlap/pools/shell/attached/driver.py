@@ -3,7 +3,7 @@
 import time
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TypeVar
 
@@ -52,10 +52,11 @@ class AttachedDriver(Driver[P]):
         with (
             hold(self.home, claim, search, self.pool.wait_timeout_s, recheck=search) as lease,
             self._minding_health(lease.device),
-            closing(self._take(lease, search.seen[lease.device])) as reserved,
         ):
+            reserved = self._take(lease, search.seen[lease.device])
             self._output = reserved.output
-            yield reserved
+            with reserved.in_use():
+                yield reserved
 
     def devices(self) -> list[DeviceState]:
         seen, held = self._scanner.scan(), leases.active(self.home.db)

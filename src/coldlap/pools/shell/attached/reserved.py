@@ -64,8 +64,8 @@ class ReservedDevice:
             return None
         self.close()
         try:
-            with self._files_of(sides):
-                return list(self._run(Batch(self.pool, sides, in_turns=True)))
+            self._stage(sides)
+            return list(self._run(Batch(self.pool, sides, in_turns=True)))
         except KilledError:
             log.warning("%s ran short of memory, so laps go one at a time.", self.device.id)
             self._available_bytes = 0
@@ -75,21 +75,33 @@ class ReservedDevice:
         """Stops a batch that its reader has left unfinished."""
         self._batches.close()
 
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        """Spans the lease. A crash or a wrong output counts only if the files prove intact."""
+        try:
+            with closing(self):
+                yield
+        except ProgramError:
+            if damaged := self._staging.remove_damaged(self._staged):
+                raise DeviceError(
+                    f"{damaged[0].name} was damaged on the {self.pool.noun}, "
+                    "and will be pushed again."
+                ) from None
+            raise
+
     def _laps(self, batch: Sequence[Workload]) -> Generator[Lap, None, None]:
         done = 0
-        with self._files_of(batch):
-            while done < len(batch):
-                with closing(self._run(Batch(self.pool, batch[done:]))) as laps:
-                    preferred_c = self._preferred_c
-                    for lap in laps:
-                        yield lap.but(slot=done)
-                        done += 1
-                        if self._preferred_c != preferred_c:
-                            break  # The other laps start cooler, which takes new settings.
+        self._stage(batch)
+        while done < len(batch):
+            with closing(self._run(Batch(self.pool, batch[done:]))) as laps:
+                preferred_c = self._preferred_c
+                for lap in laps:
+                    yield lap.but(slot=done)
+                    done += 1
+                    if self._preferred_c != preferred_c:
+                        break  # The other laps start cooler, which takes new settings.
 
-    @contextmanager
-    def _files_of(self, workloads: Sequence[Workload]) -> Iterator[None]:
-        """Stages them, and sees whether a program's failure was really theirs."""
+    def _stage(self, workloads: Sequence[Workload]) -> None:
         with self._db.read() as connection:
             leases.require_live(connection, self.lease)
         system = self.pool.system
@@ -97,16 +109,6 @@ class ReservedDevice:
         if not self._staged.issuperset(files):
             self._staging.stage(files)
             self._staged = set(files)
-        try:
-            yield
-        except ProgramError:
-            if damaged := self._staging.remove_damaged(files):
-                self._staged.clear()
-                raise DeviceError(
-                    f"{damaged[0].name} was damaged on the {self.pool.noun}, "
-                    "and will be pushed again."
-                ) from None
-            raise
 
     def _run(self, batch: Batch) -> Generator[Lap, None, None]:
         pool, token = self.pool, self.lease.token

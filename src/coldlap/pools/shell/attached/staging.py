@@ -1,9 +1,16 @@
-"""Gets files onto a device: once, verified, and in place of those unused for longest."""
+"""Gets files onto a device: once, verified, and in place of those unused for longest.
+
+Each lease verifies its files again. Hashing a large one would warm the device, so that is done only
+if its seal is broken. A seal holds the day, and the time of the file's last change, which the
+kernel sets at every write and no program can set back. Storage that decays by itself changes no
+time, and is found on the next day or when a program fails.
+"""
 
 import logging
 import posixpath
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError
@@ -15,6 +22,8 @@ from coldlap.pools.shell.files import DeviceFile
 log = logging.getLogger(__name__)
 
 _SLOWEST_HASH_BYTES_PER_S = 5e6
+_ALWAYS_HASHED_BYTES = 2**24
+_DAY_S = 86_400
 _KEPT = re.compile(r"^(\d+) (\d+) (files/[0-9a-f]{64}/[\w.+-]+)$", re.M)
 _FREE_KB = re.compile(r"(\d+)\s+\d+%")
 
@@ -52,6 +61,13 @@ class Staging:
 
     def stage(self, files: Sequence[DeviceFile]) -> None:
         pool, storage, paths = self._pool, self.storage(), [file.path for file in files]
+        present = set(files).difference(storage.missing(files))
+        if damaged := self.remove_damaged(present, trust_seals=True):
+            for file in damaged:
+                log.warning(
+                    "%s was damaged on %s, and is replaced.", file.name, self._shell.address
+                )
+            storage = self.storage()
         if missing := storage.missing(files):
             spare = [each for each in storage.kept if each.path not in paths]
             needed = sum(file.size for file in missing) + pool.keep_free_mb * 1e6
@@ -64,11 +80,24 @@ class Staging:
             )
         for file in missing:
             self._push(file)
-        self._shell.run(f"cd {pool.home} && xargs touch -c", " ".join(paths).encode())
+        sealing = (f"{_stamp(file.path)} >{_seal(file.path)}" for file in files if _is_large(file))
+        every = " ".join(paths)
+        self._script(["umask 0", f"chmod 755 {every}", f"touch -c {every}", *sealing])
 
-    def remove_damaged(self, files: Iterable[DeviceFile]) -> list[DeviceFile]:
-        """Hashing warms a device, so files are checked again only after a program has failed."""
-        damaged = [file for file in files if not self._intact(file, file.path)]
+    def remove_damaged(
+        self, files: Collection[DeviceFile], *, trust_seals: bool = False
+    ) -> list[DeviceFile]:
+        """Removes the files that do not match their hashes, and returns them."""
+        if not files:
+            return []
+        checks = []
+        for file in files:
+            check = _hash_check(file, file.path)
+            if trust_seals and _is_large(file):
+                check = f'[ "$({_stamp(file.path)})" = "$(cat {_seal(file.path)})" ] || {check}'
+            checks.append(f"{check} && echo intact {file.path}")
+        said = self._script(checks, sum(file.size for file in files)).splitlines()
+        damaged = [file for file in files if f"intact {file.path}" not in said]
         self._remove(file.path for file in damaged)
         return damaged
 
@@ -92,21 +121,36 @@ class Staging:
         for _ in range(2):
             with file.open() as source:
                 self._shell.push(source, f"{pool.home}/{part}")
-            if self._intact(file, part, then=f"chmod 755 {part} && mv {part} {file.path}"):
+            keep = f"{_hash_check(file, part)} && mv {part} {file.path} && echo intact"
+            if "intact" in self._script([keep], file.size).splitlines():
                 return
         self._remove([part])
         raise DeviceError(
             f"{file.name} arrived damaged on the {pool.noun}, twice. Try another cable."
         )
 
-    def _intact(self, file: DeviceFile, path: str, then: str = "true") -> bool:
-        extra_s = file.size / _SLOWEST_HASH_BYTES_PER_S
-        check = f"sha256sum {path} | grep -q ^{file.sha256} && {then} && echo intact"
-        return self._in_home(check, extra_s).strip() == "intact"
-
     def _remove(self, paths: Iterable[str]) -> None:
         for path in paths:
-            self._in_home(f"rm -f {path} && rmdir {posixpath.dirname(path)}")
+            self._script([f"rm -f {path} {_seal(path)} && rmdir {posixpath.dirname(path)}"])
 
-    def _in_home(self, command: str, extra_s: float = 0) -> str:
-        return self._shell.run(f"cd {self._pool.home} && {command}", extra_s=extra_s)
+    def _script(self, lines: Sequence[str], hashed_bytes: int = 0) -> str:
+        """Runs the lines in coldlap's folder. They travel as input, since a command is short."""
+        text, extra_s = "\n".join([*lines, ""]), hashed_bytes / _SLOWEST_HASH_BYTES_PER_S
+        return self._shell.run(f"cd {self._pool.home} && sh", text.encode(), extra_s)
+
+
+def _is_large(file: DeviceFile) -> bool:
+    return file.size > _ALWAYS_HASHED_BYTES
+
+
+def _hash_check(file: DeviceFile, path: str) -> str:
+    return f"sha256sum {path} | grep -q ^{file.sha256}"
+
+
+def _stamp(path: str) -> str:
+    """The command that prints what the file's seal must hold today."""
+    return f"stat -c '{time.time() // _DAY_S:.0f} %i %s %z' {path}"
+
+
+def _seal(path: str) -> str:
+    return "/.".join(posixpath.split(path))
