@@ -57,6 +57,15 @@ def test_close_outputs_pass_and_the_host_runs_only_for_the_first_job(on_a_device
     assert on_a_device("dynamic", lambda numbers: numbers * 1.01).output.sqnr_db == 40
 
 
+def test_damaged_expected_outputs_are_computed_again(on_a_device, home):
+    on_a_device("dynamic")
+    (path,) = home.path.glob("inputs/*.outputs")
+    whole = path.read_bytes()
+    path.write_bytes(whole[:40] + b"\x7f" * 40 + whole[80:])
+    assert on_a_device("dynamic").output.sqnr_db == 200
+    assert path.read_bytes() == whole
+
+
 def test_a_models_file_sets_the_limit_or_switches_the_check_off(on_a_device):
     assert on_a_device("dynamic", lambda numbers: numbers * 1.01, limit=50).status == "failed"
     result = on_a_device("dynamic", np.negative, limit="off")

@@ -36,8 +36,9 @@ def output_of(ready, home):
         ("in_order.npz", lambda path: np.savez(path, LEFT, RIGHT)),
         ("by_name.npz", lambda path: np.savez_compressed(path, right=RIGHT, left=LEFT)),
         ("doubles.npz", lambda path: np.savez(path, np.asfortranarray(LEFT, float), RIGHT)),
+        ("strides.npz", lambda path: np.savez(path, stride16=LEFT, stride8=RIGHT)),
         ("by_name.safetensors", lambda path: save_file({"right": RIGHT, "left": LEFT}, path)),
-        ("numbered.safetensors", lambda path: save_file({"x10": RIGHT, "x9": LEFT}, path)),
+        ("numbered.safetensors", lambda path: save_file({"x2": RIGHT, "x1": LEFT}, path)),
     ],
 )
 def test_arrays_reach_their_inputs_by_order_or_by_name(output_of, tmp_path, name, save):
@@ -115,7 +116,24 @@ def test_another_machine_gets_the_very_inputs_of_a_result(ready, tmp_path):
     assert again.inputs.path.read_bytes() == workload.inputs.path.read_bytes()
     assert (again.method, again.inputs.path.is_relative_to(there.path)) == ("dynamic", True)
     with pytest.raises(InputError, match="not on this machine"):
-        stored_workload(Home(tmp_path / "alone"), result, program, job.build)
+        stored_workload(there, result.but(inputs_sha256="0" * 64), program, job.build)
+
+
+def test_damaged_inputs_are_replaced_here_and_where_they_are_shared(ready, tmp_path):
+    ((job, program),) = ready("methods.pte", method="dynamic", shapes={0: ["3x4"]})
+    home = Home(tmp_path / "home", programs_url=str(tmp_path / "all"))
+    workload = workload_of(home, job, program)
+    result = described(Result.of(job, "measured", now()), workload)
+    copies = [workload.inputs.path, tmp_path / "all/inputs" / workload.inputs.sha256]
+    whole = copies[0].read_bytes()
+    for use in (
+        lambda: workload_of(home, job, program),
+        lambda: stored_workload(home, result, program, job.build),
+    ):
+        for path in copies:
+            path.write_bytes(bytes(len(whole)))
+        use()
+        assert [path.read_bytes() for path in copies] == [whole, whole]
 
 
 def test_a_sample_is_cut_or_repeated_to_a_shape():

@@ -1,15 +1,15 @@
 """Reads the arrays in a user's `.npz`, `.npy`, `.safetensors` or `.pt` file. None can run code."""
 
+import math
 import tempfile
 import zipfile
-import zlib
 from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 import numpy as np
 import safetensors
 
-from coldlap.core.errors import InputError, ProgramError
+from coldlap.core.errors import InputError
 from coldlap.inputs.arrays import Array, has_numbers, tensor_of
 from coldlap.runners.values import Tensor, Value, decode
 from coldlap.system.remote import Remote
@@ -49,8 +49,10 @@ def read_arrays(path: Path, shown_as: Path | None = None) -> Arrays:
     name = shown_as or path
     try:
         return _READERS[name.suffix.lower()](path, name)
-    except (ValueError, EOFError, OSError, zipfile.BadZipFile, zlib.error, ProgramError) as error:
-        cause = str(error).rstrip(".")
+    except InputError:
+        raise
+    except Exception as error:  # NumPy and zipfile meet a false header with errors of any type.
+        cause = str(error).partition("\n")[0].rstrip(".")[:300] or "it is damaged"
         raise InputError(f"Cannot read the inputs in {name}: {cause}. Save it again.") from None
 
 
@@ -59,18 +61,31 @@ def _npz(path: Path, name: Path) -> Arrays:
     with zipfile.ZipFile(path) as archive:
         if sum(each.file_size for each in archive.infolist()) > MAX_BYTES:
             raise _too_large(name)
-        for member in archive.namelist():
+        # numpy.savez writes the arrays that it was given by position last, as arr_0 and so on.
+        for member in sorted(archive.infolist(), key=lambda each: each.filename[:4] != "arr_"):
             with archive.open(member) as file:
-                # numpy.savez pickles a None, which is told by its header and never unpickled.
-                is_none = b"'descr': '|O', 'fortran_order': False, 'shape': ()" in file.read(128)
-                file.seek(0)
-                value = None if is_none else _tensor(np.lib.format.read_array(file))
-            found[member.removesuffix(".npy")] = value
+                found[member.filename.removesuffix(".npy")] = _value(file, member.file_size)
     return Arrays(found)
 
 
 def _npy(path: Path, name: Path) -> Arrays:
-    return Arrays({"0": _tensor(np.lib.format.open_memmap(path, mode="r"))})
+    with path.open("rb") as file:
+        return Arrays({"0": _value(file, path.stat().st_size)})
+
+
+def _value(file: IO[bytes], size: int) -> Value:
+    """Reads one array, after holding its header against the bytes that are really there."""
+    npy = np.lib.format
+    is_first_version = npy.read_magic(file) == (1, 0)
+    read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
+    shape, _, dtype = read_header(file)
+    if dtype.hasobject and not shape:
+        return None  # numpy.savez pickles a None, which is never unpickled here.
+    stated, held = math.prod(shape) * dtype.itemsize, size - file.tell()
+    if stated != held and not dtype.hasobject:
+        raise ValueError(f"the header of an array states {stated:,} bytes, and {held:,} follow")
+    file.seek(0)
+    return _tensor(npy.read_array(file))
 
 
 def _tensor(array: Array) -> Tensor:
@@ -80,13 +95,11 @@ def _tensor(array: Array) -> Tensor:
 
 
 def _safetensors(path: Path, name: Path) -> Arrays:
-    try:
-        found = {
-            key: Tensor(_SAFETENSORS[each["dtype"]], tuple(each["shape"]), bytes(each["data"]))
-            for key, each in safetensors.deserialize(path.read_bytes())  # type: ignore[no-untyped-call]
-        }
-    except (safetensors.SafetensorError, KeyError) as error:
-        raise ValueError(error) from None
+    found: dict[str, Value] = {}
+    for key, each in safetensors.deserialize(path.read_bytes()):  # type: ignore[no-untyped-call]
+        if each["dtype"] not in _SAFETENSORS:
+            raise ValueError(f"it holds an array of {each['dtype']}, which no program takes")
+        found[key] = Tensor(_SAFETENSORS[each["dtype"]], tuple(each["shape"]), bytes(each["data"]))
     return Arrays(dict(sorted(found.items())), ordered=False)
 
 

@@ -15,7 +15,8 @@ from coldlap.inputs.files import Arrays
 from coldlap.runners.layout import Method, Slot
 from coldlap.runners.values import DTYPES, Tensor, Value
 
-_NUMBERED = re.compile(r"(.*?)(\d+)")
+_NUMBERED = re.compile(r"(.*?)(\d{1,9})")
+_ONLY_A_PLACE = re.compile(r"((arr|args?|in|inputs?)_?)?\d+")
 
 
 def signature(method: Method) -> str:
@@ -47,7 +48,13 @@ def fitted(arrays: Arrays, method: Method, names: Sequence[str], source: str) ->
     given = _placed(arrays, method, names, source)
     values = []
     for index, slot in enumerate(slots):
-        value = _converted(given[index], slot) if index in given else slot.number
+        try:
+            value = _converted(given[index], slot) if index in given else slot.number
+        except OverflowError as error:
+            raise InputError(
+                f"{source} has the number {error} in input {index}, which the program's "
+                f"{slot.dtype} cannot hold. Scale the input, or export for a wider type."
+            ) from None
         if not _fits(value, slot):
             raise InputError(
                 f"{source} has {_value_in_words(value)} for input {index}, and "
@@ -66,24 +73,42 @@ def _placed(arrays: Arrays, method: Method, names: Sequence[str], source: str) -
             f"{source} has {counted(len(found), 'array')}, and {signature(method)}. "
             "Give one array for each input."
         )
-    if all(names.count(name) == 1 for name in found):
-        return {names.index(name): value for name, value in found.items()}
-    numbered = [match for name in found if (match := _NUMBERED.fullmatch(name))]
-    if len(numbered) == len(found) and len({match[1] for match in numbered}) == 1:
-        order = [match[0] for match in sorted(numbered, key=lambda match: int(match[2]))]
-        return dict(zip(places, map(found.get, order), strict=True))
-    named_here = all(names[at] for at in places)
-    if len(found) > 1 and not named_here:
-        fits = [[n for n, value in found.items() if _fits(value, slots[at])] for at in places]
-        if sorted(fits) == [[name] for name in sorted(found)]:
-            return {at: found[name] for at, (name,) in zip(places, fits, strict=True)}
-    if len(found) <= 1 or (arrays.ordered and not named_here):
-        return dict(zip(places, found.values(), strict=True))
-    wanted = f"{', '.join(names[at] for at in places)}, or " if named_here else ""
-    raise InputError(
-        f"Cannot tell which input each array of {source} is for ({', '.join(found)}). "
-        f"Name them {wanted}{', '.join(map(str, range(len(found))))}."
-    )
+    placed = {names.index(name): name for name in found if names.count(name) == 1}
+    others = [name for name in found if name not in placed.values()]
+    free = [at for at in places if at not in placed]
+    # Where the inputs have names, another name is more likely a slip than a wish to go by order.
+    by_name = len(found) > 1 and all(names[at] for at in free)
+    order = _in_order(arrays, others, [slots[at] for at in free], len(slots), by_name=by_name)
+    if order is None:
+        wanted = f"{', '.join(names[at] for at in places)}, or " if by_name else ""
+        raise InputError(
+            f"Cannot tell which input each array of {source} is for ({', '.join(found)}). "
+            f"Name them {wanted}{', '.join(map(str, range(len(found))))}."
+        )
+    return {at: found[name] for at, name in (*placed.items(), *zip(free, order, strict=False))}
+
+
+def _in_order(
+    arrays: Arrays, names: list[str], slots: Sequence[Slot], inputs: int, *, by_name: bool
+) -> list[str] | None:
+    """The arrays of these names in the order of their slots, or None if that is in doubt."""
+    numbered = {name: match for name in names if (match := _NUMBERED.fullmatch(name))}
+    is_series = len(numbered) == len(names) and len({m[1] for m in numbered.values()}) <= 1
+    by_number = sorted(numbered, key=lambda name: int(numbered[name][2]))
+    # The numbers of x0 and x1 may be places among the inputs. Those of stride8 and p4 are not.
+    counts = is_series and all(int(match[2]) <= inputs for match in numbered.values())
+    if counts and all(map(_ONLY_A_PLACE.fullmatch, names)):
+        return by_number
+    if by_name and not (is_series and len(names) == len(arrays.by_name)):
+        return None
+    # A file with no order is also told by its exact types.
+    for suits in [_may_fit] if arrays.ordered else [_may_fit, _fits]:
+        fits = [[name for name in names if suits(arrays.by_name[name], slot)] for slot in slots]
+        if sorted(fits) == [[name] for name in sorted(names)]:
+            return [name for (name,) in fits]
+    if arrays.ordered or len(names) == 1:
+        return None if counts and by_number != names else names
+    return by_number if counts else None
 
 
 def _keywords(method: Method) -> list[str]:
@@ -105,18 +130,32 @@ def _keywords(method: Method) -> list[str]:
 
 
 def _converted(value: Value, slot: Slot) -> Value:
-    """NumPy makes float64 and int64 unless told otherwise, and has no bfloat16."""
+    """NumPy makes float64 and int64 unless told otherwise, and has no bfloat16.
+
+    Raises `OverflowError` with the first number that the slot's type cannot hold.
+    """
     if not isinstance(value, Tensor) or value.dtype == slot.dtype or not has_numbers(value.dtype):
         return value
     numbers = numbers_of(value).reshape(value.shape)
     if slot.number is not None:
         return slot.number if not value.shape and numbers.item() == slot.number else value
-    kinds = [("complex" in each, is_float(each)) for each in (value.dtype, slot.dtype)]
-    if kinds[0] != kinds[1] or not has_numbers(slot.dtype):
+    if not _may_fit(value, slot):
         return value
-    made = tensor_of(numbers, slot.dtype)
-    is_exact = np.array_equal(numbers_of(made), numbers.ravel())
-    return made if is_exact or is_float(slot.dtype) else value
+    with np.errstate(over="ignore"):
+        made = tensor_of(numbers, slot.dtype)
+    before, after = numbers.ravel(), numbers_of(made)
+    lost = np.isfinite(before) != np.isfinite(after) if is_float(slot.dtype) else before != after
+    if lost.any():
+        raise OverflowError(before[lost][0])
+    return made
+
+
+def _may_fit(value: Value, slot: Slot) -> bool:
+    """Whether it fits once it is converted to the slot's width."""
+    if isinstance(value, Tensor) and has_numbers(value.dtype) and has_numbers(slot.dtype):
+        kinds = {("complex" in each, is_float(each)) for each in (value.dtype, slot.dtype)}
+        return len(kinds) == 1 and _has_room(slot, value.shape)
+    return _fits(value, slot)
 
 
 def _fits(value: Value, slot: Slot) -> bool:

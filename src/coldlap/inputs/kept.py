@@ -4,12 +4,13 @@ import hashlib
 import logging
 import time
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import DeviceError
 from coldlap.store.buckets import bucket_at
 from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
-from coldlap.system.files import replacing
+from coldlap.system.files import replacing, sha256_of
 
 log = logging.getLogger(__name__)
 
@@ -17,7 +18,7 @@ FOLDER = "inputs"
 
 
 def keep(home: Home, content: bytes, *, share: bool = True) -> Path:
-    """The file's name is its hash."""
+    """The file's name is its hash. A damaged copy is replaced, here and where it is shared."""
     path = home.path / FOLDER / hashlib.sha256(content).hexdigest()
     if _is_intact(home, path):
         path.touch()
@@ -27,8 +28,12 @@ def keep(home: Home, content: bytes, *, share: bool = True) -> Path:
     if share and home.programs_url:
         bucket, key = bucket_at(home.programs_url), f"{FOLDER}/{path.name}"
         try:
-            if not bucket.has(key):
-                bucket.put_file(key, path)
+            with TemporaryDirectory(prefix="coldlap-") as folder:
+                if (
+                    not bucket.get(key, copy := Path(folder, "copy"))
+                    or sha256_of(copy) != path.name
+                ):
+                    bucket.put_file(key, path)
         except DeviceError as error:
             log.warning("%s The inputs are not shared yet.", error)
     return path

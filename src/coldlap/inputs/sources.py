@@ -43,8 +43,8 @@ def given_inputs(
 def arrays_in(home: Home, file: GivenFile) -> Arrays:
     if not (copy := kept.find(home, file.sha256)):
         raise InputError(
-            f"This machine has no copy of {file.path}. Set COLDLAP_PROGRAMS_URL on every machine, "
-            "so that inputs are shared as programs are."
+            f"This machine has no intact copy of {file.path}. Start the run again, with "
+            "COLDLAP_PROGRAMS_URL set on every machine so that inputs are shared as programs are."
         )
     return read_arrays(copy, file.path)
 

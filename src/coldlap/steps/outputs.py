@@ -1,5 +1,6 @@
 """Finds the outputs that a device must give: a bundle's, or else the host's."""
 
+import hashlib
 import logging
 import sys
 from pathlib import Path
@@ -24,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _WAIT_S = 4 * 3600
 _VARIES = b"varies"
+_CHECKSUM_BYTES = 32
 
 
 def with_expected_outputs(home: Home, job: Job, workload: Workload) -> Workload:
@@ -53,7 +55,7 @@ def _expected(home: Home, job: Job, workload: Workload) -> Expected:
 
 
 def _on_the_host(home: Home, workload: Workload) -> bytes:
-    """Computed once for a program and its inputs."""
+    """Computed once for a program and its inputs, and again if the stored copy is damaged."""
     program, inputs = workload.program, workload.inputs
     build = resolve_python(RuntimeSpec(name=INSTALLED, python=Path(sys.executable)))
     params = {"threads": 1}
@@ -62,15 +64,20 @@ def _on_the_host(home: Home, workload: Workload) -> bytes:
     fed = (workload.method, inputs and inputs.sha256, params)
     key = digest(build.sha256, program.sha256, sorted(program.data.values()), fed)
     path = home.path / FOLDER / f"{key}.outputs"
-    if not path.exists():
-        log.info("Running %s on the host, to know its outputs", program.model)
-        here = workload.but(
-            build=build, runner="python", params=params, load_mode=None, outputs=True
-        )
-        pool = Settings(name="host", kind="host", warmup_s=0, lap_s=0)
-        with hold_host(home, Claim(holder=f"the outputs of {program.model}"), _WAIT_S):
-            first, second = (run_laps(pool, [here])[0].outputs or b"" for _ in range(2))
-        with replacing(path) as scratch:
-            scratch.write_bytes(first if first == second else _VARIES)
-    path.touch()
-    return path.read_bytes()
+    stored = path.read_bytes() if path.exists() else b""
+    if stored == _with_checksum(key, outputs := stored[:-_CHECKSUM_BYTES]):
+        path.touch()
+        return outputs
+    log.info("Running %s on the host, to know its outputs", program.model)
+    here = workload.but(build=build, runner="python", params=params, load_mode=None, outputs=True)
+    pool = Settings(name="host", kind="host", warmup_s=0, lap_s=0)
+    with hold_host(home, Claim(holder=f"the outputs of {program.model}"), _WAIT_S):
+        first, second = (run_laps(pool, [here])[0].outputs or b"" for _ in range(2))
+    outputs = first if first == second else _VARIES
+    with replacing(path) as scratch:
+        scratch.write_bytes(_with_checksum(key, outputs))
+    return outputs
+
+
+def _with_checksum(key: str, outputs: bytes) -> bytes:
+    return outputs + hashlib.sha256(key.encode() + outputs).digest()

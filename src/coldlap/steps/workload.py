@@ -1,5 +1,6 @@
 """Makes what a device needs for a job's laps, and says on a result what they were fed."""
 
+import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -74,10 +75,12 @@ def stored_workload(home: Home, result: Result, program: Program, build: Build) 
         path = kept.keep(home, encode(all_ones(method.inputs)))
     elif found := kept.find(home, result.inputs_sha256):
         path = found
+    elif content := _made_again(result, program, method):
+        path = kept.keep(home, content)
     else:
         raise InputError(
-            f"The inputs {result.inputs_sha256[:12]} of {result.title} are not on this machine. "
-            "Measure it anew with `coldlap run`."
+            f"The inputs {result.inputs_sha256[:12]} of {result.title} are damaged or not on this "
+            "machine. Measure it anew with `coldlap run`."
         )
     values = decode(path.read_bytes())
     return workload.but(inputs=_inputs(path, method, values, result.inputs_origin or "generated"))
@@ -121,13 +124,27 @@ def _values(home: Home, job: Job, program: Program, method: Method) -> tuple[lis
     model = job.export.model
     if job.feed.file:
         return given_inputs(home, job.feed.file, method, program.check.input_names), "file"
+    if model.inputs and not (program.sample_inputs and method.name == "forward"):
+        return declared_inputs(model, job.params, method), "model"
+    return _own_values(program, method)
+
+
+def _own_values(program: Program, method: Method) -> tuple[list[Value], Origin]:
     if program.sample_inputs and method.name == "forward":
         return decode(program.sample_inputs.read_bytes()), "model"
-    if model.inputs:
-        return declared_inputs(model, job.params, method), "model"
     if sample := sample_of(program, method.name):
         return decode(sample[0].read_bytes()), sample[1]
     return generated(method.inputs), "generated"
+
+
+def _made_again(result: Result, program: Program, method: Method) -> bytes | None:
+    """The file of a result's inputs, if they were the program's own."""
+    values = [
+        resized(value, fed.shape) if isinstance(value, Tensor) else value
+        for value, fed in zip(_own_values(program, method)[0], result.inputs, strict=False)
+    ]
+    content = encode(list(map(as_declared, values, method.inputs)))
+    return content if hashlib.sha256(content).hexdigest() == result.inputs_sha256 else None
 
 
 def _inputs(path: Path, method: Method, values: list[Value], origin: Origin) -> Inputs:
