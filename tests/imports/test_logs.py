@@ -38,3 +38,38 @@ def test_a_programs_load_and_forward_tests_are_one_result_and_a_failed_test_has_
     medians = {name: each.median for name, each in good.metrics.items()}
     assert medians == pytest.approx({"latency_ms": 4, "load_ms": 30})
     assert (good.model, good.unit.os, bad.status, bad.metrics) == ("mv2", "iOS 18.0", "failed", {})
+
+
+def total(count, ms):
+    return f"Model executed successfully {count} time(s) in {count * ms} ms.\n"
+
+
+def took(count, ms):
+    return f"{count} inference took {count * ms} ms, avg {ms} ms\n"
+
+
+def litert(count, ms):
+    us = 1000 * ms
+    return f"STARTING!\ncount={count} first=1 avg={us}\nInference timings in us: Inference: {us}\n"
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        total(1, 50) + total(200, 10),
+        runner(50) + total(200, 10),
+        "Iteration 1 of 200: 50 ms\n" + total(200, 10),
+        took(1, 50) + took(200, 10),
+        "".join(f"Model file a.pte is loaded.\n{took(*each)}" for each in [(1, 50), (200, 10)]),
+        litert(1, 50) + litert(200, 10),
+    ],
+)
+def test_a_mean_of_many_iterations_outweighs_a_single_one(load, log):
+    _, (result,) = load(log)
+    assert result.metrics["latency_ms"].median == pytest.approx(10, abs=0.2)
+
+
+def test_a_log_that_is_weighed_has_the_id_that_a_release_gave_it(load):
+    load(total(1, 50) + total(200, 10))
+    _, results = load(took(1, 50) + took(200, 10))
+    assert {result.id for result in results} == {"d8e3bdcb3a459d88", "71d1b325371073a6"}

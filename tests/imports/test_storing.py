@@ -97,3 +97,25 @@ def test_a_package_adds_an_importer_by_an_entry_point(load, monkeypatch):
     monkeypatch.setitem(IMPORTERS._entries, "twin", [EntryPoint("twin", "timer", "")])
     with pytest.raises(InputError, match=r"could be timer or twin\. Choose one with --format"):
         load("TIMED net 2.5\n")
+
+
+@pytest.mark.parametrize(
+    ("head", "row"),
+    [
+        ("date,model,latency_ms", "2025-03-01,net,5"),
+        ("job,model,latency_ms", "7,net,5"),
+        ("model,latency_ms", "net,5"),
+        ("date,model,metric,value", "2025-03-01,net,latency_ms,5\n2025-03-01,net,load_ms,9"),
+    ],
+)
+def test_equal_rows_are_all_kept_and_never_added_twice(load, head, row):
+    def counts(rows):
+        done, _ = load("\n".join([head, *[row] * rows]))
+        return done.imported, done.duplicates
+
+    assert [counts(3), counts(3), counts(1), counts(4)] == [(3, 0), (0, 3), (0, 1), (1, 3)]
+
+
+def test_a_row_has_the_id_that_a_release_gave_it(load):
+    _, (result,) = load("date,model,latency_ms\n2025-03-01,net,5\n")
+    assert result.id == "910252f0bfc3750f"

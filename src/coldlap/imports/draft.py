@@ -35,6 +35,8 @@ class Draft:
     """Such as a trial's number. They are not stored, but tell it from an otherwise equal draft."""
     exact: dict[str, Any] = field(default_factory=dict)
     """Fields of the result, for a file that coldlap wrote itself."""
+    unweighted: "Draft | None" = None
+    """Its figures and laps before they were weighed. These, being the file's own, give its id."""
 
     @property
     def figures(self) -> dict[str, float]:

@@ -30,13 +30,19 @@ def results_of(
     hinted = source.hints.names
     named, file = _in_file_name(source), source.path.name
     seen: Counter[int] = Counter()
+    seen_with_time: Counter[int] = Counter()
     for place, draft in enumerate(drafts):
-        identity, repeat = _identity(draft, draft.about | hinted, named["model"]), 0
-        # Equal rows with no time or job are repeats that happened to agree.
-        if not (draft.at or "job" in draft.about):
-            key, repeat = int(identity[:16], 16), place + 1
-            if key in seen or len(seen) < _REMEMBERED:
-                seen[key] = repeat = seen[key] + 1
+        identity = _identity(draft, draft.about | hinted, named["model"])
+        # Equal rows of one file are repeats that happened to agree. Stored ids hold these numbers,
+        # which count from 0 for rows with a time or a job, and from 1 for the others.
+        key, repeat = int(identity[:16], 16), place + 1
+        if draft.at or "job" in draft.about:
+            if key not in seen_with_time and len(seen_with_time) >= _REMEMBERED:
+                seen_with_time.clear()
+            repeat = seen_with_time[key]
+            seen_with_time[key] += 1
+        elif key in seen or len(seen) < _REMEMBERED:
+            seen[key] = repeat = seen[key] + 1
         at = draft.at or source.saved_at - timedelta(milliseconds=count - 1 - place)
         about = named | draft.about | hinted
         about.setdefault("id", digest(identity, repeat)[:16])
@@ -46,10 +52,10 @@ def results_of(
 def _identity(draft: Draft, about: dict[str, str], file_name: str) -> str:
     """What a row says, so that it is known again in another file, format or order."""
     # A column counts the same as a parameter and as a metric.
-    figures = draft.figures
+    figures, laps = (draft.unweighted or draft).figures, (draft.unweighted or draft).laps
     said = draft.counts | draft.params | figures
     cells = {fold(k): v if isinstance(v, str) else float(v) for k, v in said.items()}
-    samples = [draft.samples_ms] if draft.samples_ms else [lap.samples_ms for lap in draft.laps]
+    samples = [draft.samples_ms] if draft.samples_ms else [lap.samples_ms for lap in laps]
     # So little could also stand in a file about another model.
     is_slight = len(cells) < 3 and not (samples or about.keys() & {"job", "model"})
     at = draft.at and draft.at.timestamp()

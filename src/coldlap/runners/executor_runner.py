@@ -18,10 +18,11 @@ NO_TIMINGS = (
     "with -DEXECUTORCH_ENABLE_LOGGING=ON and -DEXECUTORCH_LOG_LEVEL=Info."
 )
 
+_TOO_FEW_LOGGED = 0.1
 _MS = r"(\d+(?:\.\d+)?) ms"
 _LOAD = re.compile(rf"Model loaded in {_MS}")
 _ITERATION = re.compile(rf"Iteration (\d+) of \d+: {_MS}")
-_SUM = re.compile(rf"Model executed successfully ([1-9]\d*) time\(s\) in {_MS}")
+_SUM = re.compile(rf"Model executed successfully ([1-9]\d{{0,17}}) time\(s\) in {_MS}")
 _SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX? \d+: ", re.M)
 
 
@@ -76,7 +77,8 @@ def _process(log: str, total: re.Match[str], warmup: int) -> Timings:
     # By number, so that a line which is in both stderr and logcat counts once.
     by_number = {int(number): float(ms) for number, ms in _ITERATION.findall(log)}
     if not by_number:
-        return Timings(samples_ms=(total_ms / count,), values=values, notes=(ONLY_A_SUM,))
+        mean = (total_ms / count,)
+        return Timings(samples_ms=mean, values=values, notes=(ONLY_A_SUM,), iterations=count)
     times_ms = {number: by_number[number] for number in sorted(by_number) if number <= count}
     samples_ms = tuple(ms for number, ms in times_ms.items() if number > warmup)
     if not samples_ms:
@@ -87,4 +89,6 @@ def _process(log: str, total: re.Match[str], warmup: int) -> Timings:
         warmup_ms=tuple(ms for number, ms in times_ms.items() if number <= warmup),
         values=values,
         notes=(f"The log lacks {lost} of {count} iterations.",) if lost else (),
+        iterations=count,
+        mean_ms=total_ms / count if len(times_ms) <= _TOO_FEW_LOGGED * count else None,
     )

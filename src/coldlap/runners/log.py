@@ -28,6 +28,10 @@ class Timings(Record):
     values: dict[str, float]
     notes: tuple[str, ...] = ()
     cpu_s: float | None = None
+    iterations: int | None = None
+    """How many it timed, where the samples are means or only some of them."""
+    mean_ms: float | None = None
+    """The mean of those iterations, where the median of the samples would not stand for them."""
 
 
 def cause_in(log: str) -> str | None:

@@ -15,6 +15,7 @@ _MARKS = re.compile(
     r"[Ii]nference timings in us:|Warmup \(avg\): +[\d.]+ ms|Graph: \[.*\.tflite\]"
     r"|Running benchmark for at least \d+ iterations"
 )
+_COUNT = re.compile(r"count=(\d{1,18}) ")
 _ONCE = ("Graph: [", "timings in us", "BENCHMARK RESULTS")
 # Each figure as the old and the new tool print it, with the factor to its unit.
 _FIGURES: dict[str, list[tuple[str, float]]] = {
@@ -55,7 +56,8 @@ def read(source: Source) -> Iterator[Draft]:
         threads = re.search(r"(?:Num threads|#threads used for CPU inference): ?\[(\d+)\]", log)
         figures = dict(_figures(log))
         if "latency_ms" in figures:
-            timings = Timings(samples_ms=(figures.pop("latency_ms"),), values=figures)
+            mean, counts = (figures.pop("latency_ms"),), _COUNT.findall(_timed_part(log))
+            timings = Timings(samples_ms=mean, values=figures, iterations=next(iter(counts), None))
             alike.setdefault((model, config, threads[1] if threads else ""), []).append(timings)
         elif "Benchmarking failed" in log and (
             cause := re.search(r"(?:ERROR: |Failed|Benchmarking f).*", log)
@@ -84,10 +86,14 @@ def _processes(text: str) -> Iterator[str]:
     yield "\n".join(lines)
 
 
-def _figures(log: str) -> Iterator[tuple[str, float]]:
+def _timed_part(log: str) -> str:
     # The warm-up's line of statistics comes first. An operator profile has such lines too.
     head = re.split("timings in us|BENCHMARK RESULTS", log)[0]
-    timed = head[max(head.rfind("count="), 0) :] if head != log else ""
+    return head[max(head.rfind("count="), 0) :] if head != log else ""
+
+
+def _figures(log: str) -> Iterator[tuple[str, float]]:
+    timed = _timed_part(log)
     for name, forms in _FIGURES.items():
         for pattern, factor in forms:
             if found := re.findall(pattern, timed if pattern.startswith("count=") else log):

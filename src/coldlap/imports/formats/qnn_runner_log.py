@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from pathlib import PurePosixPath
+from statistics import fmean
 
 from coldlap.imports.draft import Draft
 from coldlap.imports.logs import draft_of, text_of
@@ -12,8 +13,8 @@ from coldlap.runners.log import Timings, cause_in
 _NAME = "qnn_executor_runner"
 _LOADED = re.compile(r"Model file (.+?) is loaded\.")
 # The line that begins with "Total" repeats those above it.
-_TOOK = re.compile(r"(?<!Total )\b[1-9]\d* inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
-_TOTAL = re.compile(r"Total [1-9]\d* inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
+_TOOK = re.compile(r"(?<!Total )\b([1-9]\d{0,17}) inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
+_TOTAL = re.compile(r"Total ([1-9]\d{0,17}) inferences? took [\d.]+ ms, avg (\d+\.?\d*) ms")
 _HARMLESS = re.compile(r".*ignoring error from.*")
 _FATAL = re.compile(r"(?:^|\s)F(?: [\d:.]+ executorch:|[ /]ExecuTorch)", re.MULTILINE)
 _ONLY_MEANS = "The runner logs only the mean of its iterations, so each sample is such a mean."
@@ -40,14 +41,25 @@ def read(source: Source) -> Iterator[Draft]:
         ):
             yield Draft(_about(model) | config, failure=f"{_NAME} failed: {cause}")
         elif means:
-            timings = Timings(samples_ms=tuple(map(float, means)), values={}, notes=(_ONLY_MEANS,))
-            timed.setdefault(model, []).append(timings)
+            timed.setdefault(model, []).append(_timings(means))
         elif path or not parts:
             source.skip(None, f"{_NAME} logged no timings. Run it with --input_list_path.")
     for model, processes in timed.items():
         draft = draft_of(source, processes)
         draft.about = _about(model) | config
         yield draft
+
+
+def _timings(means: list[tuple[str, str]]) -> Timings:
+    """Each of `means` is a number of iterations and their mean."""
+    counts, samples_ms = [int(count) for count, _ in means], tuple(float(ms) for _, ms in means)
+    return Timings(
+        samples_ms=samples_ms,
+        values={},
+        notes=(_ONLY_MEANS,),
+        iterations=sum(counts),
+        mean_ms=fmean(samples_ms, counts) if len(set(counts)) > 1 else None,
+    )
 
 
 def _about(model: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
 from statistics import median
@@ -45,6 +46,9 @@ _CONFIG = (
 )
 _FAILED = ("benchmark.extra_info.failure_type", "benchmark.extra_info.job_conclusion")
 
+_Joined = tuple[Draft, dict[str, int]]
+"""A draft, and how many times each of its figures was given again."""
+
 
 def recognises(source: Source) -> bool:
     return any(map(_is_record, islice(source.rows(), _SEARCHED)))
@@ -57,7 +61,7 @@ def read(source: Source) -> Iterator[Draft]:
     numbers = Numbers(source, cells_at(*_VALUE), may_be_european=source.separator == ";")
     dates = Dates(source, cells_at(*_TIME))
     kept = _kept_apart(source)
-    jobs: dict[object, list[Draft]] = {}
+    jobs: dict[object, list[_Joined]] = {}
     for row in source.rows():
         try:
             draft = _outline(source, row, dates)
@@ -67,18 +71,31 @@ def read(source: Source) -> Iterator[Draft]:
             continue
         key = (*draft.about.items(), *draft.params.items(), "job" in draft.about or draft.at)
         repeats = jobs.setdefault(key, [])
-        if not repeats or repeats[-1].metrics.get(name, figure) != figure:
-            repeats.append(draft)
-        repeats[-1].metrics[name] = figure
+        if not repeats or repeats[-1][0].metrics.get(name, figure) != figure:
+            repeats.append((draft, {}))
+        joined, again = repeats[-1]
+        # A job has one result, so with its id an equal record is a copy and no second measurement.
+        if name in joined.metrics and name != FAILURE and not draft.about.keys() & {"job", "id"}:
+            again[name] = again.get(name, 0) + 1
+        joined.metrics[name] = figure
         if name == FAILURE:
             details = [str(found) for path in _FAILED if (found := _find(row.cells, path))]
-            repeats[-1].failure = draft.failure or (
+            joined.failure = draft.failure or (
                 f"The job failed: {', '.join(details)}." if details else None
             )
         if len(jobs) > _OPEN_JOBS:
             for oldest in list(islice(jobs, _OPEN_JOBS // 2)):
-                yield from jobs.pop(oldest)
-    yield from (draft for repeats in jobs.values() for draft in repeats)
+                yield from _drafts(jobs.pop(oldest))
+    for repeats in jobs.values():
+        yield from _drafts(repeats)
+
+
+def _drafts(repeats: list[_Joined]) -> Iterator[Draft]:
+    for draft, again in repeats:
+        figures = dict(draft.metrics)
+        yield draft
+        for time in range(max(again.values(), default=0)):
+            yield replace(draft, metrics={n: figures[n] for n in again if again[n] > time})
 
 
 def _is_record(row: Row) -> bool:
