@@ -147,7 +147,7 @@ def _taken_for(column: "Column") -> str:
 
 def _outcome(done: "Imported") -> Iterator[str]:
     failures = f" Failures among them: {done.failed}." if done.failed else ""
-    also = " or in an earlier file" if done.duplicates and len(done.files) > 1 else ""
+    also = ", or are copies of these" if done.imported and done.duplicates else ""
     yield (
         f"{'Would import' if done.dry_run else 'Imported'} {counted(done.imported, 'result')}; "
         f"{done.duplicates} were in the store already{also}.{failures}"

@@ -31,14 +31,17 @@ def results_of(
     named, file = _in_file_name(source), source.path.name
     seen: Counter[int] = Counter()
     seen_with_time: Counter[int] = Counter()
+    job = None
     for place, draft in enumerate(drafts):
         identity = _identity(draft, draft.about | hinted, named["model"])
         # Equal rows of one file are repeats that happened to agree. Stored ids hold these numbers,
         # which count from 0 for rows with a time or a job, and from 1 for the others.
         key, repeat = int(identity[:16], 16), place + 1
         if draft.at or "job" in draft.about:
-            if key not in seen_with_time and len(seen_with_time) >= _REMEMBERED:
+            # A job that comes again after others is a copy, as where two exports were joined.
+            if draft.about.get("job") != job or len(seen_with_time) > _REMEMBERED:
                 seen_with_time.clear()
+            job = draft.about.get("job")
             repeat = seen_with_time[key]
             seen_with_time[key] += 1
         elif key in seen or len(seen) < _REMEMBERED:
