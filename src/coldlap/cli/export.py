@@ -30,7 +30,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def execute(args: argparse.Namespace) -> Reply:
     orders = api.exports(api.request(args.models, **options(args)), lab=args.lab)
     if args.out:
-        require_folder(args.out)
+        require_folder(args.out, orders)
     made: list[tuple[Program, list[Path]]] = []
     failed = []
     for order in orders:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
+from coldlap.core.addresses import without_secrets
 from coldlap.core.base import digest
 from coldlap.core.job import Labels
 from coldlap.core.lap import Lap
@@ -125,7 +126,8 @@ def _unit(device: str, product: str | None, os: str) -> Device:
 
 @lru_cache(maxsize=1024)
 def _labels(*labels: str | None) -> Labels:
-    repo, branch, commit = (label and label[:200].replace("\0", "") for label in labels)
+    cleaned = (label and without_secrets(label)[:200].replace("\0", "") for label in labels)
+    repo, branch, commit = cleaned
     return Labels(repo=repo, branch=branch, commit=commit)
 
 
