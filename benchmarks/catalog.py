@@ -5,7 +5,7 @@ Gated or large downloads are replaced by seeded weights, which each row says.
 
 from coldlap import api
 from coldlap.core.words import megabytes, span
-from coldlap.publish.tables import as_markdown, cell
+from coldlap.output.results import as_markdown, cell
 
 ASKED = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": {"weights": "pretrained"},

@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 from statistics import median
 
-from coldlap.stats.steps import find_steps
+from coldlap.judge.steps import find_steps
 from tests.stats.noise import series
 
 MARGIN = 5

@@ -13,7 +13,7 @@ from random import Random
 from statistics import fmean
 
 from coldlap import api
-from coldlap.core.choice import Aim
+from coldlap.experiments.choose.answer import Aim
 from tests.support.loopback import keep_to_loopback
 
 DEPTHS = (30, 31, 32, 34, 36, 38, 42, 46, 52, 58, 66, 75)

@@ -13,9 +13,9 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from coldlap.core.choice import Aim
 from coldlap.core.pool import Sampling
-from coldlap.measure.race import Race
+from coldlap.experiments.choose.answer import Aim
+from coldlap.experiments.choose.race import Race
 from coldlap.measure.strategies import UntilPrecise
 from tests.measure.driving import drive, run_race
 

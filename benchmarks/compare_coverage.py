@@ -4,7 +4,7 @@ python -m benchmarks.compare_coverage
 """
 
 from coldlap.core.comparison import StoppingRule
-from coldlap.verdicts.ratios import ratio_over
+from coldlap.judge.ratios import ratio_over
 from tests.measure.driving import until_over
 from tests.stats.noise import KINDS, pairs
 

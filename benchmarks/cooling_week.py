@@ -17,8 +17,7 @@ from statistics import median
 
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.unit import Reading, Unit
-from coldlap.leases.curve import wait_s
-from coldlap.leases.learning import WINDOW, learn
+from coldlap.leases.curve import WINDOW, learn, wait_s
 from coldlap.leases.readiness import gauge_of, next_preferred_c, obstacle_to_lap
 from coldlap.measure.strategies import RERUNS
 from coldlap.pools.shell.judge import Evidence, marks_of

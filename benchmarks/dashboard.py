@@ -11,10 +11,9 @@ import httpx
 import psutil
 
 from benchmarks.million import LONG_MODEL, fill
-from coldlap.store.catalog import count_series
-from coldlap.store.commits import recent_commits
+from coldlap.store.browse import recent_commits
 from coldlap.store.home import Home
-from coldlap.store.series import list_series, points_of
+from coldlap.store.series import count_series, list_series, points_of
 from tests.support.cli import eventually, start
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import free_port

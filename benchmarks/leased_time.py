@@ -13,7 +13,7 @@ from sqlalchemy import select
 from coldlap.core.job import Request
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import plan
-from coldlap.steps.measure import measure
+from coldlap.measure.benchmark import measure
 from coldlap.store.home import Home
 from coldlap.store.schema import leases
 from tests.sim.phone import Bench, make_runtime

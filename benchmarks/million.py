@@ -17,14 +17,14 @@ from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import UnitStatus
+from coldlap.judge.figures import metrics_of
 from coldlap.store import schema, units
+from coldlap.store.changes import changes, save_comparison
 from coldlap.store.choices import save_choice
 from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series, points_of
-from coldlap.store.verdicts import changes, save_comparison
 from coldlap.store.watches import Watch, replace_watches
-from coldlap.verdicts.figures import metrics_of
 from tests.support.results import a_lap, a_result
 from tests.web.story import a_choice, a_profile, compared, measured
 

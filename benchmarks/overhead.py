@@ -10,11 +10,11 @@ from statistics import median
 
 from coldlap import api
 from coldlap.core.lease import Claim
+from coldlap.judge.intervals import estimate
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
+from coldlap.measure.workloads import workload_of
 from coldlap.pools.kinds import driver_for
-from coldlap.stats.interval import estimate
-from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
 
 

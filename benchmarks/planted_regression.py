@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 from coldlap import api
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.session import session
+from coldlap.store.changes import list_changes
 from coldlap.store.home import Home
-from coldlap.store.verdicts import list_changes
 from tests.sim.phone import Bench, make_runtime
 from tests.support.labs import make_lab
 from tests.support.loopback import keep_to_loopback

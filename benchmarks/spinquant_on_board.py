@@ -21,10 +21,10 @@ from benchmarks.decode_rate import silenced
 from coldlap import api
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
+from coldlap.judge.intervals import estimate
 from coldlap.pools.kinds import driver_for, settings_of
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.python import installed_release
-from coldlap.stats.interval import estimate
 from coldlap.store.home import Home
 from tests.sim.board import Sshd
 

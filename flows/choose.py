@@ -2,7 +2,7 @@
 
 from prefect import flow
 
-from coldlap.core.choice import Choice
+from coldlap.experiments.choose.answer import Choice
 from coldlap.orchestrate import choosing as c
 from coldlap.orchestrate import parameters as p
 

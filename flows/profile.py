@@ -2,7 +2,7 @@
 
 from prefect import flow
 
-from coldlap.core.profile import Profile
+from coldlap.experiments.profile.answer import Profile
 from coldlap.orchestrate import comparing as c
 from coldlap.orchestrate import parameters as p
 from coldlap.orchestrate import profiling, verdicts

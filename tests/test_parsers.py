@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.words import seconds_in
-from coldlap.export.header import require_program
+from coldlap.export.given import require_program
 from coldlap.imports.dates import Dates
 from coldlap.imports.files import import_files
 from coldlap.imports.numbers import Numbers
@@ -33,7 +33,7 @@ from coldlap.pools.shell.dumpsys import read_dumpsys
 from coldlap.pools.shell.transcript import read_laps
 from coldlap.pools.shell.zones import read_zones
 from coldlap.runners import executor_runner, llama_main, xctest
-from coldlap.runtimes.archives import unpack
+from coldlap.runtimes.download import unpack
 from coldlap.store.results import iter_results
 from tests.imports.test_records import JOB
 from tests.imports.test_tables import TABLE

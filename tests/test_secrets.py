@@ -23,15 +23,13 @@ from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.deployments import check_deployments
 from coldlap.orchestrate.environment import prefect_settings
-from coldlap.publish.deliver import deliver
-from coldlap.publish.v3 import files_for
+from coldlap.output.v3 import deliver, files_for
 from coldlap.runtimes.builds import resolve_build
 from coldlap.store import jobs, runs
-from coldlap.store.database import Database
+from coldlap.store.database import MIGRATIONS, Database
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.schema import outbox
-from coldlap.store.upgrade import MIGRATIONS
 from coldlap.web.app import create_app
 from tests.support.cli import coldlap, coldlap_here
 from tests.support.results import a_result

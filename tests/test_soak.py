@@ -11,7 +11,7 @@ import pytest
 from benchmarks.soak.checks import CHECKS, RECOVERY, Evidence, PaidRun, PhoneTruth, breaches
 from benchmarks.soak.faults import WEIGHTS
 from coldlap.core.lease import Lease
-from coldlap.publish.v3 import files_for
+from coldlap.output.v3 import files_for
 from tests.sim.phone.bench import NEEDS
 from tests.support.programs import require
 from tests.support.results import a_result

@@ -11,7 +11,7 @@ import tempfile
 from pathlib import Path
 
 from coldlap.core.result import Result
-from coldlap.publish.tables import as_markdown, cell
+from coldlap.output.results import as_markdown, cell
 
 HERE = Path(__file__).parent
 EVERY = "xnnpack_fp32,xnnpack_fp16,xnnpack_q8,xnnpack_dq8"

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from benchmarks.million import fill
 from benchmarks.scale.usage import usage_of
-from coldlap.store.catalog import count_series
 from coldlap.store.home import Home
+from coldlap.store.series import count_series
 from tests.support.cli import COMMAND
 from tests.support.loopback import keep_to_loopback
 

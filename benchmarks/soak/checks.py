@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from coldlap.orchestrate.environment import PART
-from coldlap.publish.v3 import files_for
+from coldlap.output.v3 import files_for
 
 
 class PhoneTruth(NamedTuple):

@@ -12,9 +12,9 @@ from benchmarks.soak.machines import Disk, Machine
 from coldlap.core.job import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
+from coldlap.measure.programs import export
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.python import installed_release
-from coldlap.steps.export import export
 from coldlap.store.home import Home
 from tests.orchestrate.serving import Api, webhook
 from tests.sim.board import Sshd

@@ -12,22 +12,21 @@ from typing import TYPE_CHECKING, Any, Literal
 from coldlap.core.base import Value
 from coldlap.core.errors import CannotExportError, InputError, ProgramError
 from coldlap.core.finding import Finding
-from coldlap.core.job import Export, Plan, Request
-from coldlap.core.preview import Preview
+from coldlap.core.job import Export, Plan, Preview, Request
 from coldlap.core.program import Program
 from coldlap.core.result import Result, Run
+from coldlap.doctor.checkup import checkup
 from coldlap.lab import plan as planning
-from coldlap.lab.copy import copy_lab
+from coldlap.lab import preview as previewing
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 from coldlap.lab.needs import obstacle
+from coldlap.lab.preview import Listed, catalog
 from coldlap.lab.request import BENCHMARK, parameters_of, request_of
+from coldlap.lab.schemas import copy_lab
+from coldlap.measure import programs as exporting
 from coldlap.orchestrate.calling import RunFailedError, run_flow
 from coldlap.orchestrate.environment import prefect_settings
-from coldlap.steps import export as exporting
-from coldlap.steps import preview as previewing
-from coldlap.steps.catalog import Listed, catalog
-from coldlap.steps.checkup import checkup
 from coldlap.steps.prepare import prepare
 from coldlap.store import runs
 from coldlap.store.home import Home
@@ -36,9 +35,9 @@ from coldlap.store.results import iter_results
 # `run` should not wait for what only verdicts and imports need.
 if TYPE_CHECKING:
     from coldlap.core.change import Change
-    from coldlap.core.choice import Choice
     from coldlap.core.comparison import Comparison
-    from coldlap.core.profile import Profile
+    from coldlap.experiments.choose.answer import Choice
+    from coldlap.experiments.profile.answer import Profile
     from coldlap.imports.files import Imported
 
 LabPath = str | Path | None
@@ -166,7 +165,7 @@ def profile(a: str, b: str | None = None, *, lab: LabPath = None, **options: Any
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":
     """The change points in the store, oldest first."""
-    from coldlap.steps.changes import find_changes
+    from coldlap.store.trends import find_changes
 
     return find_changes(Home.open(), _listed(models), _listed(pools))
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.export.copies import copy_out, require_folder
+from coldlap.export.upkeep import copy_out, require_folder
 from tests.sim.phone import make_program
 from tests.support.cli import coldlap_here
 

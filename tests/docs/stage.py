@@ -10,8 +10,8 @@ from coldlap.core.job import Request
 from coldlap.export import cache
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan
-from coldlap.steps.measure import measure
-from coldlap.store.verdicts import amend_change
+from coldlap.measure.benchmark import measure
+from coldlap.store.changes import amend_change
 from tests.sim.farm.racks import fit_out
 from tests.sim.phone import make_runtime
 from tests.support.labs import TINY_FILE, add_stand_in

@@ -8,9 +8,9 @@ from coldlap import api
 from coldlap.core.errors import ColdlapError, ProgramError
 from coldlap.core.program import Check
 from coldlap.export.judge import fault_in
-from coldlap.publish.deliver import publish
-from coldlap.steps.export import export
-from coldlap.steps.record import begin, fail
+from coldlap.measure.programs import export
+from coldlap.measure.record import begin, fail
+from coldlap.output.v3 import publish
 from coldlap.store import leases
 from coldlap.store.home import Home
 from tests.support.cli import coldlap

@@ -7,9 +7,9 @@ from coldlap import api
 from coldlap.core.errors import ProgramError
 from coldlap.core.program import NOISE_WARNING, Program
 from coldlap.export.child import precision
-from coldlap.export.quality import quality_of
+from coldlap.export.make import quality_of
+from coldlap.judge.intervals import mean_interval
 from coldlap.runners.child.engine import Loaded
-from coldlap.stats.means import mean_interval
 from coldlap.system.serving import RefusalError
 from tests.support.labs import edit
 

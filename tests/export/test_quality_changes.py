@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from coldlap.core.program import Program
-from coldlap.export.quality import quality_of
-from coldlap.publish.tables import rows_of
-from coldlap.publish.v3 import files_for
-from coldlap.steps.alerts import alert
-from coldlap.steps.changes import acknowledge, find_changes
-from coldlap.steps.confirm import confirm_changes
+from coldlap.experiments.confirm import confirm_changes
+from coldlap.export.make import quality_of
+from coldlap.judge.ratios import quality_ratio
+from coldlap.orchestrate.alerts import alert
+from coldlap.output.results import rows_of
+from coldlap.output.v3 import files_for
 from coldlap.store.results import save_results
-from coldlap.verdicts.quality import quality_ratio
+from coldlap.store.trends import acknowledge, find_changes
 from tests.support.results import NOON, a_result
 
 

@@ -11,7 +11,7 @@ from safetensors.numpy import save_file
 
 from coldlap import api
 from coldlap.export import cache, reads, sharing
-from coldlap.steps.export import export, stored_program
+from coldlap.measure.programs import export, stored_program
 from coldlap.store.home import Home
 from tests.support.labs import make_lab
 

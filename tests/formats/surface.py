@@ -9,7 +9,7 @@ from coldlap.cli.main import COMMANDS, parser_of
 from coldlap.core import errors
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
-from coldlap.core.preview import Preview
+from coldlap.core.job import Preview
 from coldlap.core.result import Run
 
 

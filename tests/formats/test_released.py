@@ -20,14 +20,14 @@ from coldlap.export import cache
 from coldlap.export import key as keys
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
-from coldlap.steps.fit import series_of
+from coldlap.lab.schedules import series_of
 from coldlap.store import outbox, runs
+from coldlap.store.changes import list_comparisons
 from coldlap.store.choices import find_choice
 from coldlap.store.home import Home
 from coldlap.store.profiles import latest_profiles
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
-from coldlap.store.verdicts import list_comparisons
 from tests.formats.surface import surface
 from tests.support.labs import stock
 

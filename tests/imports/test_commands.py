@@ -3,7 +3,7 @@ import json
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.verdicts.metric_ratio import metric_ratio
+from coldlap.judge.metric_ratio import metric_ratio
 from tests.stats.noise import series
 from tests.support.cli import coldlap
 

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from coldlap.publish.tables import as_csv
-from coldlap.publish.v3 import files_for
+from coldlap.output.results import as_csv
+from coldlap.output.v3 import files_for
 from coldlap.store.results import save_results
 from tests.support.results import a_result
 

@@ -12,8 +12,8 @@ from coldlap.core.errors import InputError, StoreError
 from coldlap.core.metric import Estimate
 from coldlap.imports import Draft, files
 from coldlap.imports.undo import undo_import
+from coldlap.output.results import as_csv
 from coldlap.plugins import IMPORTERS
-from coldlap.publish.tables import as_csv
 from coldlap.store.results import iter_results, save_results
 from coldlap.store.series import list_series
 from tests.imports.test_columns import dated

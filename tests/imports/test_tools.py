@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import metric_of
 from tests.imports.test_tables import figures
 
 

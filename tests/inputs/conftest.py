@@ -11,8 +11,8 @@ from coldlap import api
 from coldlap.export import cache
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
-from coldlap.steps.export import export
-from coldlap.steps.measure import measure
+from coldlap.measure.benchmark import measure
+from coldlap.measure.programs import export
 from coldlap.system.files import sha256_of
 
 

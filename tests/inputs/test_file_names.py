@@ -4,12 +4,12 @@ import shutil
 import pytest
 
 from coldlap import api
-from coldlap.core.choice import Aim
 from coldlap.core.result import Result
+from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
+from coldlap.measure.record import begin, record
 from coldlap.steps.choose import _by_name, plan_choice
-from coldlap.steps.record import begin, record
 from coldlap.store import runs, uploads
 from coldlap.system.clock import now
 

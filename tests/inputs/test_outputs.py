@@ -10,11 +10,11 @@ from coldlap.core.abilities import PoolAbilities
 from coldlap.core.errors import ProgramError
 from coldlap.inputs.arrays import numbers_of, tensor_of
 from coldlap.inputs.outputs import agreement_db
+from coldlap.measure import workloads as outputs
+from coldlap.measure.benchmark import measure
 from coldlap.pools.host import driver
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.values import decode, encode
-from coldlap.steps import outputs
-from coldlap.steps.measure import measure
 
 
 def floats(*numbers):

@@ -6,13 +6,13 @@ import pytest
 
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.result import Result
-from coldlap.export.weights import weights_of
+from coldlap.export.given import weights_of
 from coldlap.lab.feeds import runner_obstacle
+from coldlap.measure.workloads import described, workload_of
+from coldlap.output.results import rows_of
 from coldlap.pools.host.lap import run_laps
-from coldlap.publish.tables import rows_of
 from coldlap.runners.executor_runner import ExecutorRunner
 from coldlap.runners.layout import methods_of
-from coldlap.steps.workload import described, workload_of
 from coldlap.system.clock import now
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap

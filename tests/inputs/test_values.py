@@ -9,9 +9,9 @@ from safetensors.numpy import save_file
 from coldlap.core.errors import InputError
 from coldlap.core.result import Result
 from coldlap.inputs.arrays import numbers_of, resized, tensor_of
+from coldlap.measure.workloads import described, stored_workload, workload_of
 from coldlap.pools.host.lap import run_laps
 from coldlap.runners.values import decode, encode
-from coldlap.steps.workload import described, stored_workload, workload_of
 from coldlap.store.home import Home
 from coldlap.system.clock import now
 

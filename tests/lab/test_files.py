@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coldlap.core.errors import InputError
-from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import BUILT_IN, Lab
+from coldlap.lab.schemas import copy_lab
 from coldlap.lab.yamlfile import MAX_BYTES, YamlFile
 
 GOOD = """\

@@ -4,9 +4,8 @@ import pytest
 from jsonschema import Draft7Validator
 from ruamel.yaml import YAML
 
-from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import BUILT_IN
-from coldlap.lab.schemas import SCHEMAS, schema_of, write_schemas
+from coldlap.lab.schemas import SCHEMAS, copy_lab, schema_of, write_schemas
 
 
 def faults(folder, data):

@@ -5,7 +5,7 @@ import pytest
 from coldlap import api
 from coldlap.core.inputs import shape_text
 from coldlap.lab.models import model_of_file
-from coldlap.lab.shapes import shape_combinations
+from coldlap.lab.sweep import shape_combinations
 
 
 @pytest.mark.parametrize(

@@ -8,11 +8,8 @@ from pydantic import ValidationError
 
 from coldlap.core.lap import Conditions
 from coldlap.core.unit import Curve, Health, Reading, Unit
-from coldlap.leases.cooldown import Cooldown
-from coldlap.leases.curve import fit, idle_level, wait_s
-from coldlap.leases.health import HealthRules
-from coldlap.leases.learning import observe
-from coldlap.leases.readiness import next_preferred_c, obstacle_to_lease
+from coldlap.leases.curve import fit, idle_level, observe, wait_s
+from coldlap.leases.readiness import Cooldown, HealthRules, next_preferred_c, obstacle_to_lease
 from coldlap.store import units
 from tests.support.results import a_lap
 

@@ -6,11 +6,12 @@ import pytest
 
 from coldlap.core.errors import LeaseLostError, WaitExpiredError
 from coldlap.core.lease import Claim
-from coldlap.leases import wait
+from coldlap.leases import hold as wait
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.store import jobs, leases, waiters
-from coldlap.store.waiters import waiting
+from coldlap.store import jobs, leases
+from coldlap.store import leases as waiters
+from coldlap.store.leases import waiting
 from tests.support.cli import eventually
 from tests.support.results import a_lap
 

@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 
 from coldlap.core.errors import LeaseLostError, WaitExpiredError
 from coldlap.core.lease import Claim
+from coldlap.leases.hold import wait_for
 from coldlap.leases.queue import Candidate
-from coldlap.leases.wait import wait_for
 from coldlap.store import jobs, leases
-from coldlap.store.waiters import waiting
+from coldlap.store.leases import waiting
 from tests.support.results import a_lap
 
 STEPS = st.tuples(st.just("claim"), st.sets(st.sampled_from("abc"), min_size=1)) | st.tuples(

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from coldlap.core.comparison import Pair, StoppingRule
+from coldlap.judge.ratios import all_ratios, pairs_of
 from coldlap.measure.strategies import ENOUGH_PAIRS, Paired
-from coldlap.verdicts.ratios import all_ratios, pairs_of
 from tests.measure.driving import drive, until_over
 from tests.stats.noise import KINDS, pairs
 from tests.support.results import a_lap

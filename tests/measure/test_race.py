@@ -4,7 +4,7 @@ from random import Random
 import pytest
 
 from coldlap.core.requirement import Requirement
-from coldlap.measure.race import FINAL_ROUNDS, FIRST_ROUNDS, Race
+from coldlap.experiments.choose.race import FINAL_ROUNDS, FIRST_ROUNDS, Race
 from tests.measure.driving import drive, run_race
 from tests.support.results import a_lap
 

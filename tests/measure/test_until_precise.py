@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from coldlap.core.pool import Sampling
+from coldlap.judge.intervals import estimate
 from coldlap.measure.strategies import Fixed, UntilPrecise
-from coldlap.stats.interval import estimate
 from tests.measure.driving import drive
 from tests.support.results import a_lap
 

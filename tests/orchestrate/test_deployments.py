@@ -13,6 +13,7 @@ from coldlap.core.errors import InputError
 from coldlap.export.cache import READS
 from coldlap.export.key import key_of
 from coldlap.export.reads import Reads
+from coldlap.lab import preview
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import plan_of
 from coldlap.orchestrate import context, running
@@ -20,7 +21,6 @@ from coldlap.orchestrate.deployments import check_deployments
 from coldlap.orchestrate.environment import PAYS, SCHEDULED
 from coldlap.orchestrate.register import register
 from coldlap.orchestrate.session import connected
-from coldlap.steps import preview
 from coldlap.store.results import iter_results
 from coldlap.store.schema import watches
 from tests.sim.phone import make_runtime

@@ -3,8 +3,8 @@ from datetime import timedelta
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError, ProgramError, WaitExpiredError
+from coldlap.measure.record import failure
 from coldlap.orchestrate.retries import DELAYS_S, progress_labels, retry_delay_s
-from coldlap.steps.record import failure
 from coldlap.system.clock import now
 from tests.support.results import a_result
 

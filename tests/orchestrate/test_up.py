@@ -16,12 +16,12 @@ from coldlap.lab.lab import Lab
 from coldlap.orchestrate import runs
 from coldlap.orchestrate.trigger import follow
 from coldlap.orchestrate.up import up as serve
-from coldlap.publish.tables import cell
+from coldlap.output.results import cell
 from coldlap.store import jobs, leases
+from coldlap.store.changes import list_comparisons
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.store.runs import url_of
-from coldlap.store.verdicts import list_comparisons
 from tests.orchestrate.serving import DEAD_PROXIES, Api, Machine, webhook
 from tests.sim.phone import make_runtime
 from tests.sim.phone.bench import Bench

@@ -1,7 +1,7 @@
 import csv
 import io
 
-from coldlap.publish.tables import as_csv, as_markdown, rows_of
+from coldlap.output.results import as_csv, as_markdown, rows_of
 from tests.support.results import a_result
 
 

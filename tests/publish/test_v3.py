@@ -9,9 +9,8 @@ import pytest
 from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
 from coldlap.core.runtime import Build
-from coldlap.publish.deliver import deliver, publish
-from coldlap.publish.v3 import files_for
-from coldlap.steps.record import record
+from coldlap.measure.record import record
+from coldlap.output.v3 import deliver, files_for, publish
 from coldlap.store.home import Home
 from tests.publish.clickhouse import rows_in
 from tests.support.results import NOON, a_result

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.runtimes.archives import unpack
+from coldlap.runtimes.download import unpack
 
 
 def tar_of(path, files=(), links=()):

@@ -9,8 +9,7 @@ import pytest
 
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.runtime import RuntimeSpec
-from coldlap.runtimes.builds import commits_between, missing_files, resolve_build
-from coldlap.runtimes.stored import stored_build
+from coldlap.runtimes.builds import commits_between, missing_files, resolve_build, stored_build
 from coldlap.system.files import sha256_of
 
 

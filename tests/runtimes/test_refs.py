@@ -4,7 +4,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
-from coldlap.lab.labels import require_true
+from coldlap.lab.runtimes import require_true
 from coldlap.runtimes.builds import commit_of
 from tests.support.repository import slow_branch
 

@@ -13,10 +13,9 @@ from pydantic import ValidationError
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.runners.base import runner_named
-from coldlap.runtimes.builds import resolve_build
+from coldlap.runtimes.builds import resolve_build, stored_build
 from coldlap.runtimes.contents import missing_from_build
 from coldlap.runtimes.python import installed_release
-from coldlap.runtimes.stored import stored_build
 from coldlap.runtimes.wheels import wheel_of
 from tests.runtimes.test_archives import zip_of
 

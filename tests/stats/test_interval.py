@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldlap.stats.interval import estimate
+from coldlap.judge.intervals import estimate
 
 
 def test_one_lap_has_no_interval():

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from coldlap.stats.paired import rank_when_fixed, rank_when_sequential
-from coldlap.verdicts.ratios import pairs_needed, ratio_over
+from coldlap.judge.intervals import rank_when_fixed, rank_when_sequential
+from coldlap.judge.ratios import pairs_needed, ratio_over
 
 
 def test_looking_after_every_pair_misses_the_median_under_5_percent_of_the_time():

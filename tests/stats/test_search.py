@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldlap.stats.discoveries import largest_believable
-from coldlap.stats.search import narrow
+from coldlap.judge.search import narrow
+from coldlap.judge.steps import largest_believable
 
 
 @given(st.integers(2, 200), st.data())

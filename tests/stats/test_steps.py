@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from coldlap.stats.steps import find_steps
+from coldlap.judge.steps import find_steps
 from tests.stats.noise import series
 
 NOISES = {

@@ -2,7 +2,7 @@ import threading
 from unittest.mock import Mock
 
 from coldlap import api
-from coldlap.steps import dispatch
+from coldlap.measure import benchmark as dispatch
 from tests.support.phones import add_pool
 
 

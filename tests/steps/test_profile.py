@@ -7,13 +7,12 @@ from coldlap import api
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.metric import Estimate
-from coldlap.core.profile import Place, Traced
+from coldlap.experiments.profile.answer import Place, Traced, changes_between, grown_most, typical
 from coldlap.lab.lab import Lab
 from coldlap.runners.etdump import iterations_in
 from coldlap.steps.compare import CompareRequest, compare
 from coldlap.steps.profile import ProfileRequest, plan_sides, profile
 from coldlap.store.profiles import find_profile
-from coldlap.verdicts.profiles import changes_between, grown_most, typical
 from tests.support.cli import coldlap_here
 
 SLOW = "aten::cumsum.out"

@@ -7,10 +7,10 @@ from alembic.migration import MigrationContext
 
 import coldlap.store
 from coldlap.core.errors import InputError, StoreError
+from coldlap.store.database import VERSION_TABLE
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results, save_results
 from coldlap.store.schema import metadata
-from coldlap.store.upgrade import VERSION_TABLE
 from tests.support.results import a_result
 
 

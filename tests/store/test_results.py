@@ -1,6 +1,6 @@
 from datetime import timedelta
 
-from coldlap.steps.record import give_up, record
+from coldlap.measure.record import give_up, record
 from coldlap.store import jobs, outbox, watches
 from coldlap.store.results import get_result, iter_results, save_results
 from coldlap.store.series import list_series, points_of

@@ -10,10 +10,10 @@ from coldlap.core.job import Request
 from coldlap.export import cache
 from coldlap.export.key import key_of
 from coldlap.export.reads import Reads
-from coldlap.lab.copy import copy_lab
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
-from coldlap.steps.export import export
+from coldlap.lab.schemas import copy_lab
+from coldlap.measure.programs import export
 
 TINY = """
 from torch import nn

@@ -6,9 +6,9 @@ from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
+from coldlap.doctor.checkup import Trials
 from coldlap.pools.adb.driver import PoolDriver
 from coldlap.pools.adb.settings import Settings
-from coldlap.steps.trial import Trials
 from coldlap.system.files import sha256_of
 from tests.sim.phone import make_program, make_runtime
 

@@ -1,11 +1,11 @@
 import subprocess
 import sys
 
-from coldlap.system.identity import has_died, this_process
+from coldlap.system.machine import has_died, this_process
 
 
 def test_a_process_is_alive_until_it_ends():
-    code = "from coldlap.system.identity import *; input(this_process() + '\\n')"
+    code = "from coldlap.system.machine import *; input(this_process() + '\\n')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
     with subprocess.Popen([sys.executable, "-c", code], **pipes) as process:
         name = process.stdout.readline().strip()

@@ -1,7 +1,7 @@
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.system.origins import CREDENTIALS, refusal, require_safe_address
+from coldlap.system.network import CREDENTIALS, refusal, require_safe_address
 
 HERE = {"host": "127.0.0.1:4200"}
 

@@ -1,6 +1,6 @@
 import errno
 
-from coldlap.system import services
+from coldlap.system import child as services
 from coldlap.system.child import Child
 from tests.support.cli import eventually
 

@@ -7,8 +7,8 @@ from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
 from coldlap.core.result import Run
 from coldlap.export import cache
+from coldlap.orchestrate.alerts import judge_run
 from coldlap.runtimes.builds import resolve_build
-from coldlap.steps.judge import judge_run
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.sim.phone import make_runtime

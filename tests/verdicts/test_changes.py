@@ -4,11 +4,11 @@ import pytest
 
 from coldlap.core.errors import InputError
 from coldlap.core.metric import Estimate
-from coldlap.steps.alerts import alert
-from coldlap.steps.changes import acknowledge, find_changes
+from coldlap.judge.differences import differences
+from coldlap.orchestrate.alerts import alert
+from coldlap.store.changes import amend_change, list_changes
 from coldlap.store.results import save_results
-from coldlap.store.verdicts import amend_change, list_changes
-from coldlap.verdicts.differences import differences
+from coldlap.store.trends import acknowledge, find_changes
 from tests.support.results import a_lap, a_result
 
 BOTH = ("mv3", "vit")

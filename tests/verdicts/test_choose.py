@@ -3,9 +3,9 @@ import re
 import pytest
 from fastapi.testclient import TestClient
 
-from coldlap.core.choice import Aim
 from coldlap.core.errors import InputError
 from coldlap.core.job import Request
+from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
 from coldlap.steps.choose import choose
 from coldlap.web.app import create_app
@@ -50,7 +50,7 @@ def test_what_is_too_large_never_reaches_a_phone_and_the_closest_is_named(
 def test_a_candidate_that_crashes_is_ruled_out_and_each_pool_has_its_answer(
     exported, lab, home, phone, monkeypatch
 ):
-    monkeypatch.setattr("coldlap.measure.race.FINAL_ROUNDS", 1)
+    monkeypatch.setattr("coldlap.experiments.choose.race.FINAL_ROUNDS", 1)
     exported("tiny"), exported("tiny", "xnnpack_q8")
     (lab / "devices/others.yaml").write_text((lab / "devices/phones.yaml").read_text())
     phone.cues[1] = "abort"

@@ -11,12 +11,12 @@ from coldlap.cli.comparing import share
 from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule
 from coldlap.core.errors import InputError, LeaseLostError, ProgramError
 from coldlap.lab.lab import Lab
+from coldlap.output.report import report
 from coldlap.steps import paired
 from coldlap.steps.compare import CompareRequest, compare
 from coldlap.steps.paired import compare_sides
-from coldlap.steps.report import report
 from coldlap.store import jobs, leases
-from coldlap.store.verdicts import find_comparison, list_comparisons, save_comparison
+from coldlap.store.changes import find_comparison, list_comparisons, save_comparison
 from coldlap.system.clock import Interrupted, stopping
 from tests.sim.farm.racks import Racks, fit_out
 from tests.sim.farm.service import Farm
@@ -142,7 +142,7 @@ def test_a_killed_comparison_gets_the_verdict_of_the_laps_it_had(home, tmp_path,
         jobs.add_lap(home.db, "job", a_lap(2 + side, side=side, round=at), None)
     paired.close_abandoned(home)
     assert list_comparisons(home.db) == []
-    monkeypatch.setattr("coldlap.store.verdicts.has_died", lambda _: True)
+    monkeypatch.setattr("coldlap.store.changes.has_died", lambda _: True)
     paired.close_abandoned(home)
     found = find_comparison(home.db, "job")
     assert (found.verdict, len(found.laps), jobs.laps_of(home.db, "job")) == ("slower", 18, ())

@@ -4,8 +4,8 @@ from random import Random
 import pytest
 
 from coldlap.core.pool import Sampling
-from coldlap.publish.tables import status_of
-from coldlap.verdicts.figures import metrics_of, summed_up
+from coldlap.judge.figures import metrics_of, summed_up
+from coldlap.output.results import status_of
 from tests.support.results import a_lap, a_result
 
 RULE = Sampling(min_laps=6, max_laps=10, precision=0.02, budget_s=60)

@@ -5,8 +5,8 @@ import pytest
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import ProgramError
 from coldlap.lab.lab import Lab
+from coldlap.output.report import report
 from coldlap.steps.compare import CompareRequest, compare
-from coldlap.steps.report import report
 from tests.sim.phone import make_runtime
 
 

@@ -2,10 +2,9 @@
 
 import pytest
 
-from coldlap.publish.report import report_markdown
-from coldlap.steps.changes import find_changes
-from coldlap.steps.report import report
-from coldlap.store.verdicts import list_changes
+from coldlap.output.report import report, report_markdown
+from coldlap.store.changes import list_changes
+from coldlap.store.trends import find_changes
 from tests.support.cli import coldlap
 
 

@@ -5,8 +5,7 @@ from markdown_it import MarkdownIt
 
 from coldlap.core.errors import InputError
 from coldlap.core.job import Labels
-from coldlap.publish.report import report_markdown
-from coldlap.steps.report import report
+from coldlap.output.report import report, report_markdown
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.support.results import a_result

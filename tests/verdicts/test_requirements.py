@@ -10,12 +10,12 @@ from coldlap.core.pool import Sampling
 from coldlap.core.program import Program
 from coldlap.core.requirement import Requirement, requirements_in
 from coldlap.core.result import Run
+from coldlap.judge.outcomes import Gate
+from coldlap.judge.requirements import check, checks_of
 from coldlap.lab.lab import Lab
 from coldlap.measure.strategies import UntilPrecise
-from coldlap.steps.judge import judge_run
+from coldlap.orchestrate.alerts import judge_run
 from coldlap.store.results import save_results
-from coldlap.verdicts.gate import Gate
-from coldlap.verdicts.requirements import check, checks_of
 from tests.measure.driving import drive
 from tests.support.cli import coldlap, coldlap_here
 from tests.support.results import NOON, a_result

@@ -6,24 +6,31 @@ from pathlib import Path
 from types import SimpleNamespace
 
 from coldlap.core.change import Change, Difference, Span
-from coldlap.core.choice import Candidate, Choice, PoolChoice
 from coldlap.core.comparison import Comparison, Pair, Side, StoppingRule
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
-from coldlap.core.profile import Breakdown, Instance, Operator, OperatorChange, Profile
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
 from coldlap.core.unit import Reading, UnitStatus
-from coldlap.store import leases, units, waiters
+from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice
+from coldlap.experiments.profile.answer import (
+    Breakdown,
+    Instance,
+    Operator,
+    OperatorChange,
+    Profile,
+)
+from coldlap.judge.ratios import all_ratios
+from coldlap.store import leases, units
+from coldlap.store import leases as waiters
+from coldlap.store.changes import amend_change, save_comparison
 from coldlap.store.choices import save_choice
 from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
-from coldlap.store.verdicts import amend_change, save_comparison
 from coldlap.system.clock import now
-from coldlap.verdicts.ratios import all_ratios
 from tests.support.results import a_lap, a_result
 
 OLD, NEW = "a1" * 20, "b2" * 20

@@ -3,10 +3,10 @@ import socket
 import pytest
 
 from coldlap.lab.lab import Lab
+from coldlap.store.changes import list_changes
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series
-from coldlap.store.verdicts import list_changes
-from coldlap.system.origins import CREDENTIALS
+from coldlap.system.network import CREDENTIALS
 from coldlap.web.views.parameters import again, in_pairs
 from tests.support.cli import coldlap
 from tests.web.reading import hidden_fields, words

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
+from coldlap.store.changes import list_changes
 from coldlap.store.results import save_results
-from coldlap.store.verdicts import list_changes
 from coldlap.system.clock import now
 from coldlap.web import change_search
 from tests.support.cli import coldlap, eventually

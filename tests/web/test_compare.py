@@ -2,8 +2,8 @@ import pytest
 
 from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
+from coldlap.store.changes import find_comparison, save_comparison
 from coldlap.store.results import save_results
-from coldlap.store.verdicts import find_comparison, save_comparison
 from tests.web.reading import words
 from tests.web.story import NEW, OLD, failed, measured, tell
 

@@ -3,7 +3,8 @@ import time
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
 from coldlap.core.unit import Reading, UnitStatus
-from coldlap.store import farm, leases, units, waiters
+from coldlap.store import farm, leases, units
+from coldlap.store import leases as waiters
 from coldlap.store.activity import Held, times_held
 from coldlap.web.views.timeline import spells_of
 from tests.support.cli import eventually

@@ -12,7 +12,7 @@ from coldlap.lab.plan import plan
 from coldlap.store import uploads
 from coldlap.store.home import Home
 from coldlap.store.results import save_results
-from coldlap.system.origins import CREDENTIALS
+from coldlap.system.network import CREDENTIALS
 from tests.web.reading import field_errors, hidden_fields, link, words
 from tests.web.story import measured, tell
 

@@ -3,8 +3,8 @@ import random
 from datetime import datetime
 
 from coldlap.core.metric import Estimate
-from coldlap.steps.changes import SEARCHED_POINTS
 from coldlap.store.results import save_results
+from coldlap.store.trends import SEARCHED_POINTS
 from tests.web.reading import figure, link, words
 from tests.web.story import around, failed, measured, store_change
 

@@ -7,11 +7,11 @@ from rich.console import Console
 from coldlap.cli.comparing import add_comparison_arguments, setting_of
 from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.showing import show_rows
+from coldlap.judge.outcomes import Gate
 from coldlap.lab.lab import Lab
-from coldlap.publish.tables import as_markdown, escaped
+from coldlap.output.results import as_markdown, escaped
 from coldlap.steps.bisect import BisectRequest, bisect
 from coldlap.store.home import Home
-from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

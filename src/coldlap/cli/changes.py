@@ -9,9 +9,9 @@ from coldlap.cli.frame import DONE, SLOWER, Names, Reply
 from coldlap.cli.import_ import hints_of, skipped_in_words, spelling_arguments
 from coldlap.core.comparison import percent
 from coldlap.core.errors import InputError
-from coldlap.core.report import outcome_of
 from coldlap.core.words import counted
-from coldlap.verdicts.gate import Gate
+from coldlap.judge.outcomes import Gate
+from coldlap.output.report import outcome_of
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -44,13 +44,13 @@ def execute(args: argparse.Namespace) -> Reply:
 
 def _in_store(args: argparse.Namespace) -> Reply:
     from coldlap.lab.lab import Lab
-    from coldlap.steps.changes import find_changes
     from coldlap.store.home import Home
+    from coldlap.store.trends import find_changes
 
     lab = Lab.open(args.lab)
     models = args.model and list(map(lab.full_name, args.model))
     if args.confirm:
-        from coldlap.steps.confirm import confirm_changes
+        from coldlap.experiments.confirm import confirm_changes
 
         found = confirm_changes(lab, Home.open(), models, args.pool)
     else:

@@ -12,9 +12,9 @@ from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Names, Reply
 from coldlap.cli.requests import options
 from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.cli.showing import show_rows
+from coldlap.judge.outcomes import Gate
 from coldlap.publish.choice import candidate_rows
 from coldlap.system.files import require_writable
-from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

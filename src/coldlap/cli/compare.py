@@ -10,11 +10,11 @@ from coldlap.cli.frame import DONE, SLOWER, Reply
 from coldlap.cli.showing import show_rows
 from coldlap.core.job import Labels
 from coldlap.core.words import span
+from coldlap.judge.outcomes import Gate
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.comparing import question_of, run_compare
-from coldlap.publish.report import comparison_markdown, comparison_title, ratio_rows, what_decides
+from coldlap.output.report import comparison_markdown, comparison_title, ratio_rows, what_decides
 from coldlap.store.home import Home
-from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

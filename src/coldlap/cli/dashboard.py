@@ -10,7 +10,7 @@ from coldlap.cli.frame import Reply
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.server import listen, url_of
 from coldlap.store.home import Home
-from coldlap.system.origins import require_safe_address
+from coldlap.system.network import require_safe_address
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

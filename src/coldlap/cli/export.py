@@ -13,8 +13,8 @@ from coldlap.cli.showing import show_rows
 from coldlap.core.errors import CannotExportError, ProgramError
 from coldlap.core.program import Program
 from coldlap.core.words import megabytes
-from coldlap.export.copies import copy_out, require_folder
-from coldlap.steps.export import export
+from coldlap.export.upkeep import copy_out, require_folder
+from coldlap.measure.programs import export
 from coldlap.store.home import Home
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from rich.console import Console
 
 from coldlap.cli.frame import Reply
 from coldlap.core.words import counted
-from coldlap.lab.copy import copy_lab
+from coldlap.lab.schemas import copy_lab
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

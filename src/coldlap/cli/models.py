@@ -6,7 +6,7 @@ from rich.console import Console
 
 from coldlap.cli.frame import Reply, table
 from coldlap.lab.lab import Lab
-from coldlap.steps.catalog import catalog
+from coldlap.lab.preview import catalog
 from coldlap.store.home import Home
 
 

@@ -3,7 +3,7 @@
 import argparse
 
 from coldlap.cli.frame import Reply
-from coldlap.leases.by_hand import release
+from coldlap.leases.hold import release
 from coldlap.store.home import Home
 
 

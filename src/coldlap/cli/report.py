@@ -7,10 +7,9 @@ from rich.console import Console
 from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Reply, span_s
 from coldlap.cli.requirements import add_requirement_arguments
 from coldlap.core.words import DAY_S
-from coldlap.publish.report import report_markdown
-from coldlap.steps.report import report
+from coldlap.judge.outcomes import Gate
+from coldlap.output.report import report, report_markdown
 from coldlap.store.home import Home
-from coldlap.verdicts.gate import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -13,10 +13,10 @@ from coldlap.cli.showing import show_reasons, show_results
 from coldlap.core.errors import InputError, suggest
 from coldlap.core.result import Result
 from coldlap.core.words import seconds_in
-from coldlap.publish.tables import as_markdown, csv_text, rows_of
-from coldlap.store.catalog import names_of
+from coldlap.output.results import as_markdown, csv_text, rows_of
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
+from coldlap.store.series import names_of
 from coldlap.system.clock import now
 
 _SHOWN = 50
@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> Reply:
     limit = args.limit or (_SHOWN if for_people else None)
     found = _chosen(args, limit)
     if args.ratio:
-        from coldlap.verdicts.metric_ratio import metric_ratio
+        from coldlap.judge.metric_ratio import metric_ratio
 
         ratio = metric_ratio(found, args.ratio)
         text = to_json(ratio).decode() if args.format == "json" else ratio.in_words

@@ -13,7 +13,7 @@ from coldlap.core.base import describe
 from coldlap.core.errors import InputError
 from coldlap.core.job import Request
 from coldlap.core.result import Run
-from coldlap.verdicts.gate import Gate
+from coldlap.judge.outcomes import Gate
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

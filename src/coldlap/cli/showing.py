@@ -8,7 +8,7 @@ from rich.console import Console
 from coldlap.cli.frame import table
 from coldlap.core.result import Delivery, Result
 from coldlap.core.words import counted
-from coldlap.publish.tables import rows_of
+from coldlap.output.results import rows_of
 
 _STYLES = {"failed": "red", "skipped": "yellow", "measured": "yellow"}
 _SPARE_COLUMNS = ("first inference", "p99", "p90", "size", "load")

@@ -7,7 +7,7 @@ from pathlib import Path
 from coldlap.cli.frame import Reply
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted
-from coldlap.steps.retention import Retention
+from coldlap.orchestrate.retention import Retention
 from coldlap.store.backup import back_up, restore
 from coldlap.store.home import Home
 

@@ -9,8 +9,7 @@ from pydantic import Field, computed_field
 from coldlap.core.base import Record, Spec
 from coldlap.core.job import Labels, Workload
 from coldlap.core.lap import Lap
-from coldlap.core.metric import Estimate
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import Estimate, metric_of
 from coldlap.core.pool import Device
 from coldlap.core.requirement import QUALITY
 from coldlap.core.words import counted, span

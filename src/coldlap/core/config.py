@@ -1,13 +1,37 @@
 """A config: how a model is exported, as its file in the lab describes it."""
 
+import re
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from coldlap.core.base import Name, Spec
-from coldlap.core.code import Function
 from coldlap.core.pool import Platform
+
+_REFERENCE = re.compile(r"(?P<file>.+\.py):(?P<name>\w+)")
+
+
+class Function(Spec):
+    file: Path
+    name: str
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_text(cls, given: Any) -> Any:
+        if not isinstance(given, str):
+            return given
+        if not (found := _REFERENCE.fullmatch(given)):
+            raise ValueError(f"{given!r} names no function. Write it like models/mine.py:name")
+        return found.groupdict()
+
+
+def function_if_named(given: Any) -> Any:
+    """For a key that takes a function or something else, such as a folder."""
+    names_function = isinstance(given, dict) or (
+        isinstance(given, str) and re.search(r"\.py(:|$)", given)
+    )
+    return Function.model_validate(given) if names_function else given
 
 
 class Config(Spec):

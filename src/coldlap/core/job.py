@@ -1,4 +1,4 @@
-"""A request, and the plan of jobs that it becomes."""
+"""The jobs that a request becomes, and what a device needs for their laps."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -167,3 +167,22 @@ class Workload(Record):
     expected: Expected = Field(Expected(), exclude=True, repr=False)
     profile: bool = Field(False, exclude=True)
     """Whether it should trace its operators, which makes it slower."""
+
+
+class PlannedJob(Record):
+    model: str
+    config: str
+    weights: Weights
+    pool: str
+    runtime: str
+    params: Params
+    cached: bool
+    skip: str | None
+    expected_s: float | None
+    """From its series' latest results: the wait for a cool device, and the laps."""
+
+
+class Preview(Record):
+    jobs: tuple[PlannedJob, ...]
+    notes: tuple[str, ...]
+    """What is not set up, what it would cost, and whether the schedules fit these pools."""

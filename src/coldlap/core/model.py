@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from coldlap.core.base import Name, Params, Spec, Value
-from coldlap.core.code import Function, function_if_named
+from coldlap.core.config import Function, function_if_named
 from coldlap.core.errors import suggest
 from coldlap.core.pool import Platform
 from coldlap.core.program import Weights

@@ -1,16 +1,138 @@
-"""A program that someone else exported: its files, and the inputs that come with it."""
+"""A program that someone else exported: its header, its weights and the inputs that it brings."""
 
 import shutil
+import struct
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from coldlap.core.errors import InputError
 from coldlap.core.inputs import Origin
 from coldlap.core.program import Program
 from coldlap.export.cache import PTE
-from coldlap.export.weights import weights_of
-from coldlap.inputs import bundle
+from coldlap.inputs import files as bundle
 from coldlap.inputs.arrays import as_declared
-from coldlap.runners.layout import methods_of, opened
+from coldlap.inputs.files import cases_in, is_bundle
+from coldlap.runners import schemas
+from coldlap.runners.layout import methods_of, opened, value_at
+from coldlap.runners.schemas import listed
 from coldlap.runners.values import decode, encode
+from coldlap.system.files import sha256_of
+
+Keys = dict[str, tuple[int, ...] | None]
+"""Each key with the type and sizes of its tensor. A back end's own data has neither."""
+
+_EXTERNAL = 1
+_XNNPACK_HEADER = struct.Struct("<4x4s2xI")
+_WEIGHTS_HEADER = struct.Struct("<8x4s4x16xQQ")
+
+
+def weights_of(program: Path) -> list[Path]:
+    """The files beside a program that it needs, whatever their names."""
+    wanted = external_keys(program)
+    held, faults = {}, []
+    for path in sorted(program.parent.glob("*.[pP][tT][dD]")):
+        try:
+            held[path] = keys_in(path)
+        except (ValueError, OSError):
+            faults.append(path.name)
+    wanted |= _keys_of_other_backends(program, held)
+    chosen: list[Path] = []
+    missing = dict(wanted)
+    while missing:
+        gives = {path: _matching(missing, keys) for path, keys in held.items()}
+        if not (best := max(gives.values(), key=len, default=None)):
+            raise _missing(program, missing, faults)
+        chosen.append(_one_of(program, [path for path in gives if gives[path] == best]))
+        missing = {key: layout for key, layout in missing.items() if key not in best}
+    return chosen
+
+
+def external_keys(program: Path) -> Keys:
+    """What its own kernels and XNNPACK will look for outside it."""
+    keys: Keys = {}
+    with opened(program) as (root, content):
+        for plan in listed(root, "ExecutionPlan"):
+            keys |= dict(_external_tensors(plan))
+            for delegate in listed(plan, "Delegates"):
+                if delegate.Id() == b"XnnpackBackend":
+                    keys |= dict.fromkeys(_xnnpack_keys(root, content, delegate.Processed()))
+        inside = {each.Key().decode() for each in listed(root, "NamedData")}
+    return {key: layout for key, layout in keys.items() if key not in inside}
+
+
+def keys_in(path: Path) -> Keys:
+    with schemas.mapped(path) as content:
+        magic, segments_at, segment_bytes = _WEIGHTS_HEADER.unpack_from(content)
+        if magic != b"FH01" or len(content) < segments_at + segment_bytes:
+            raise ValueError("it is truncated or damaged")
+        root = schemas.generated(schemas.WEIGHTS).FlatTensor.GetRootAs(content)
+        return {
+            each.Key().decode(): each.TensorLayout() and _layout(each.TensorLayout())
+            for each in listed(root, "NamedData")
+        }
+
+
+def _external_tensors(plan: Any) -> Iterator[tuple[str, tuple[int, ...]]]:
+    for index in range(plan.ValuesLength()):
+        kind, value = value_at(plan, index)
+        extra = value.ExtraTensorInfo() if kind == "Tensor" else None
+        if extra and extra.Location() == _EXTERNAL:
+            yield extra.FullyQualifiedName().decode(), _layout(value)
+
+
+def _xnnpack_keys(root: Any, content: Any, reference: Any) -> list[str]:
+    if reference.Location():
+        (segments_at,) = struct.unpack_from("<Q", content, 24)
+        at = segments_at + root.Segments(reference.Index()).Offset()
+    else:
+        content, at = schemas.bytes_of(root.BackendDelegateData(reference.Index()), "Data"), 0
+    magic, graph_at = _XNNPACK_HEADER.unpack_from(content, at)
+    if magic != b"XH00":
+        return []
+    graph = schemas.generated(schemas.XNNPACK).XNNGraph.GetRootAs(content, at + graph_at)
+    return [key.decode() for each in listed(graph, "ConstantData") if (key := each.NamedKey())]
+
+
+def _keys_of_other_backends(program: Path, held: dict[Path, Keys]) -> Keys:
+    """Their formats are their own, so a file is theirs if the program mentions all of its keys."""
+    with opened(program) as (root, content):
+        plans = listed(root, "ExecutionPlan")
+        if all(each.Id() == b"XnnpackBackend" for p in plans for each in listed(p, "Delegates")):
+            return {}
+        inside = {each.Key().decode() for each in listed(root, "NamedData")}
+        mentioned = (k for k in held.values() if all(content.find(n.encode()) >= 0 for n in k))
+        return dict.fromkeys(key for keys in mentioned for key in keys if key not in inside)
+
+
+def _layout(tensor: Any) -> tuple[int, ...]:
+    return (tensor.ScalarType(), *listed(tensor, "Sizes"))
+
+
+def _matching(wanted: Keys, held: Keys) -> set[str]:
+    return {key for key, layout in wanted.items() if key in held and layout in (None, held[key])}
+
+
+def _one_of(program: Path, files: list[Path]) -> Path:
+    """Two checkpoints of one model have the same keys, and only a name can tell them apart."""
+    files = [path for path in files if path.stem == program.stem] or files
+    if len(files) > 1 and len(set(map(sha256_of, files))) > 1:
+        raise InputError(
+            f"Each of {', '.join(path.name for path in files)} could hold the weights of "
+            f"{program}. Name the right one {program.stem}.ptd, or move the others away."
+        )
+    return files[0]
+
+
+def _missing(program: Path, keys: Keys, damaged: list[str]) -> InputError:
+    first, *others = keys
+    more = f" and {len(others)} more" if others else ""
+    unread = f" {', '.join(damaged)} cannot be read, being truncated or damaged." if damaged else ""
+    return InputError(
+        f"{program} keeps weights in a .ptd file, and none beside it has {first!r}{more}.{unread} "
+        f"Put the .ptd that was exported with it in {program.parent}."
+    )
+
 
 # A method is told by its place in the program, since its name may be no name for a file.
 _BUNDLED, _EXPECTED, _TRIED = "bundled-{}.clv", "expected-{}.clv", "tried-{}.clv"
@@ -51,3 +173,46 @@ def expected_outputs(program: Program, method: str) -> bytes | None:
 def _companion(program: Program, pattern: str, method: str) -> Path | None:
     name = pattern.format(list(methods_of(program.path)).index(method))
     return program.path.with_name(name) if name in program.companions else None
+
+
+_EXTENDED = struct.Struct("<4sIQQQ")
+
+
+def require_program(path: Path) -> None:
+    """It must also have the `.ptd` files that it needs."""
+    try:
+        with path.open("rb") as file:
+            head = file.read(8 + _EXTENDED.size)
+        size = path.stat().st_size
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    if cause := _fault(head, size) or _damage(path):
+        raise InputError(f"{path} {cause}. Export or copy it again.")
+
+
+def _fault(head: bytes, size: int) -> str | None:
+    if not size:
+        return "is empty"
+    if head.startswith(b"version https://git-lfs"):
+        return "is a Git LFS pointer, not the program (`git lfs pull` fetches it)"
+    if head[4:6] not in (b"ET", b"BP"):
+        return "is not an ExecuTorch program"
+    if len(head) < 8 + _EXTENDED.size:
+        return f"is truncated: it has only {size} bytes"
+    magic, length, program_bytes, segments_at, segment_bytes = _EXTENDED.unpack_from(head, 8)
+    # A program with no weights has no such header, and an older one has no size of its segments.
+    whole = max(program_bytes, segments_at + (segment_bytes if length >= _EXTENDED.size else 0))
+    if magic == b"eh00" and size < whole:
+        return f"is truncated: it has {size} of {whole} bytes"
+    return None
+
+
+def _damage(path: Path) -> str | None:
+    try:
+        methods_of(path)
+        weights_of(path)
+        if is_bundle(path):
+            cases_in(path)
+    except ValueError:
+        return "is truncated or damaged"
+    return None

@@ -5,19 +5,31 @@ Nothing about this machine goes into it. `reads.py` adds what the export then re
 
 import ast
 from collections.abc import Iterator
+from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from coldlap.core.base import digest
-from coldlap.core.code import Function
+from coldlap.core.config import Function
 from coldlap.core.job import Export
-from coldlap.export.toolchains import version_of
-from coldlap.export.weights import weights_of
+from coldlap.export.given import weights_of
 from coldlap.plugins import RECIPES
-from coldlap.runtimes.python import environment_of
+from coldlap.runtimes.python import environment_of, interpreter_at
 from coldlap.store.hashes import known_sha256
 from coldlap.store.home import Home
+from coldlap.system.child import run_command
+
+_PRINT_VERSION = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"
+
+
+def version_of(package: str, python: Path | None) -> str | None:
+    """The version of a toolchain in the environment that exports, where None is coldlap's own."""
+    if not python:
+        return next((found.version for found in metadata.distributions(name=package)), None)
+    finished = run_command([interpreter_at(python), "-I", "-c", _PRINT_VERSION, package], 60)
+    return finished.output.split()[-1] if finished.status == 0 else None
+
 
 REVISION = 1
 """Raised whenever a change to `export.child` changes the programs that it makes."""

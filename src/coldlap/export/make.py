@@ -1,22 +1,35 @@
-"""Makes one program in a child process, which also checks it."""
+"""Makes one program in a child process, which also checks and scores it."""
 
+import math
 import shutil
 import time
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from coldlap.core.errors import CannotExportError
 from coldlap.core.job import Export
-from coldlap.core.program import MODULES, Check, Program
+from coldlap.core.program import MODULES, Check, Program, Quality
 from coldlap.export.cache import PTE, READS
-from coldlap.export.calling import call_exporter
 from coldlap.export.given import copy_given
 from coldlap.export.key import versions_for
-from coldlap.export.quality import quality_of
+from coldlap.export.processes import call_exporter
 from coldlap.export.reads import recorded
+from coldlap.judge.intervals import mean_interval
 from coldlap.plugins import RECIPES
 from coldlap.store.home import Home
 from coldlap.system.files import sha256_of
-from coldlap.system.memory import available_gb
+from coldlap.system.machine import available_gb
+
+_RANGES = {"top1": (0.0, 1.0), "cosine": (-1.0, 1.0)}
+
+
+def quality_of(metric: str, scores: Sequence[float]) -> Quality:
+    found = Quality(metric=metric, value=fmean(scores), low=None, high=None, samples=len(scores))
+    if len(scores) < 2:
+        return found
+    (low, high), (least, most) = mean_interval(scores), _RANGES.get(metric, (-math.inf, math.inf))
+    return found.but(low=max(low, least), high=min(high, most))
 
 
 def make(home: Home, export: Export, key: str, folder: Path) -> Program:

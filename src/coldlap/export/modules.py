@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from coldlap.core.profile import Place
 from coldlap.core.program import MODULES, Program
+from coldlap.experiments.profile.answer import Place
 
 # How XNNPACK names what a convolution or a linear layer becomes.
 _LAYER = re.compile(r"Convolution|Deconvolution|Fully Connected")

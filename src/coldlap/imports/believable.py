@@ -4,8 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 
-from coldlap.core.metric import METRICS
-from coldlap.core.metric_names import unit_in
+from coldlap.core.metric import METRICS, unit_in
 from coldlap.imports.draft import Draft
 from coldlap.imports.names import FAILURE, LOAD_STATUS, is_latency
 from coldlap.imports.source import Source

@@ -6,7 +6,7 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from coldlap.core.base import Value
-from coldlap.core.metric_names import MetricUnit, metric_of, unit_called
+from coldlap.core.metric import MetricUnit, metric_of, unit_called
 from coldlap.imports.numbers import Numbers, is_number, quantity_in
 from coldlap.imports.report import Column
 from coldlap.imports.rows import BadRowError

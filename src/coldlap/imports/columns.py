@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from coldlap.core.errors import suggest
-from coldlap.core.metric import METRICS
-from coldlap.core.metric_names import unit_called
+from coldlap.core.metric import METRICS, unit_called
 from coldlap.imports.cells import Filled, Plan
 from coldlap.imports.guess import OUTCOMES, guessed_role
 from coldlap.imports.metric_columns import plan_metric

@@ -7,8 +7,8 @@ from coldlap.core.lap import Lap
 from coldlap.core.words import counted
 from coldlap.imports.draft import Draft
 from coldlap.imports.source import Source
+from coldlap.judge.figures import metrics_of
 from coldlap.runners.log import Timings
-from coldlap.verdicts.figures import metrics_of
 
 _TOO_SHORT = "it ran far fewer iterations than the rest of the log"
 

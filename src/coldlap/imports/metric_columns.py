@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from coldlap.core.metric import METRICS
-from coldlap.core.metric_names import HIGHER, LOWER, MetricUnit, metric_of, unit_called, unit_in
+from coldlap.core.metric import HIGHER, LOWER, METRICS, MetricUnit, metric_of, unit_called, unit_in
 from coldlap.imports.cells import Filled, Plan, samples_in
 from coldlap.imports.names import (
     metric_in,

@@ -4,8 +4,7 @@ import re
 from functools import lru_cache
 from unicodedata import normalize
 
-from coldlap.core.metric import METRICS
-from coldlap.core.metric_names import MetricUnit, unit_in
+from coldlap.core.metric import METRICS, MetricUnit, unit_in
 
 FAILURE = "FAILURE_REPORT"
 LOAD_STATUS = "load_status"

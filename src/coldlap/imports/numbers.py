@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 from unicodedata import normalize
 
-from coldlap.core.metric_names import unit_called
+from coldlap.core.metric import unit_called
 from coldlap.imports.rows import BadRowError
 
 if TYPE_CHECKING:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from coldlap.core.metric_names import unit_called
+from coldlap.core.metric import unit_called
 from coldlap.imports.cells import Filled, Plan
 from coldlap.imports.columns import plan_columns
 from coldlap.imports.dates import Dates, is_dotted

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from coldlap.core.base import Record
 from coldlap.core.errors import suggest
-from coldlap.core.metric_names import unit_called, unit_in
+from coldlap.core.metric import unit_called, unit_in
 from coldlap.imports.cells import Filled, Plan
 from coldlap.imports.columns import stated_roles
 from coldlap.imports.guess import OUTCOMES, guessed_role
@@ -16,7 +16,7 @@ from coldlap.imports.plain import PlainTable
 from coldlap.imports.rows import BadRowError, Row
 from coldlap.imports.source import Hints, Skipped, Source
 from coldlap.imports.status import outcome_of
-from coldlap.stats.steps import find_steps
+from coldlap.judge.steps import find_steps
 
 _ISO_DAY = re.compile(r"\d{4}(-\d\d){1,2}")
 

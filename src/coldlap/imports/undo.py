@@ -8,7 +8,7 @@ from coldlap.core.errors import InputError
 from coldlap.imports.report import Undone
 from coldlap.imports.results import FROM_FILE, IMPORT_ID
 from coldlap.store.home import Home
-from coldlap.store.removal import documents_holding, remove_results
+from coldlap.store.upkeep import documents_holding, remove_results
 
 _EARLIER = ""
 """Stands for the imports of releases that gave them no id."""

@@ -1,17 +1,19 @@
-"""Reads the arrays in a user's `.npz`, `.npy`, `.safetensors` or `.pt` file. None can run code."""
+"""Reads the arrays in a user's `.npz`, `.npy`, `.safetensors`, `.pt` or bundled `.bpte` file."""
 
 import math
 import tempfile
 import zipfile
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 import safetensors
 
 from coldlap.core.errors import InputError
-from coldlap.inputs.arrays import Array, has_numbers, tensor_of
-from coldlap.runners.values import Tensor, Value, decode
+from coldlap.inputs.arrays import Array, has_numbers, row_by_row, tensor_of
+from coldlap.runners import schemas
+from coldlap.runners.schemas import listed
+from coldlap.runners.values import DTYPES, Tensor, Value, decode, dtype_named
 from coldlap.system.remote import Remote
 
 MAX_BYTES = 2**30
@@ -117,3 +119,41 @@ def _too_large(path: Path) -> InputError:
 
 
 _READERS = {".npz": _npz, ".npy": _npy, ".safetensors": _safetensors, ".pt": _pt, ".pth": _pt}
+
+
+class Case(NamedTuple):
+    inputs: list[Value]
+    expected: list[Value]
+
+
+def is_bundle(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(6)[4:] == b"BP"
+
+
+def cases_in(path: Path) -> dict[str, Case]:
+    """The first test case of each method. Raises `ValueError` if the file is damaged."""
+    with schemas.mapped(path) as content:
+        root = schemas.generated(schemas.BUNDLE).BundledProgram.GetRootAs(content)
+        return {
+            suite.MethodName().decode(): _case(suite.TestCases(0))
+            for suite in listed(root, "MethodTestSuites")
+            if suite.TestCasesLength()
+        }
+
+
+def _case(case: Any) -> Case:
+    return Case(
+        *(list(map(_bundled_value, listed(case, field))) for field in ("Inputs", "ExpectedOutputs"))
+    )
+
+
+def _bundled_value(holder: Any) -> Value:
+    kind, value = schemas.member(schemas.generated(schemas.BUNDLE), "ValueUnion", holder)
+    if kind != "Tensor":
+        number: Value = getattr(value, f"{kind}Val")()
+        return number
+    dtype, shape = dtype_named(value.ScalarType()), tuple(listed(value, "Sizes"))
+    # A bundle holds a tensor's whole storage, which is longer if the tensor is a slice.
+    data = schemas.bytes_of(value, "Data")[: math.prod(shape) * DTYPES[dtype][1]]
+    return row_by_row(Tensor(dtype, shape, data), listed(value, "DimOrder") or range(len(shape)))

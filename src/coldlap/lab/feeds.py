@@ -12,10 +12,10 @@ from coldlap.core.errors import InputError
 from coldlap.core.inputs import Feed, GivenFile, shape_text
 from coldlap.core.job import Export, Request
 from coldlap.core.model import Model
-from coldlap.export.weights import weights_of
-from coldlap.inputs import sources
+from coldlap.export.given import weights_of
+from coldlap.inputs import fitting as sources
 from coldlap.inputs.fitting import require_shapes
-from coldlap.lab.shapes import methods_asked, shape_combinations
+from coldlap.lab.sweep import methods_asked, shape_combinations
 from coldlap.runners.base import Runner
 from coldlap.runners.layout import Method, main_method, methods_of
 from coldlap.runners.values import DTYPES

@@ -23,9 +23,9 @@ from coldlap.core.model import AS_GIVEN, Model
 from coldlap.lab.folder import Folder
 from coldlap.lab.models import is_program
 from coldlap.store import jobs, runs, uploads
-from coldlap.store.catalog import matching, series_where
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
+from coldlap.store.series import matching, series_where
 
 _NOT_IN_NAMES = r"[\x00-\x20;,:@]"
 _LONGEST = 200

@@ -12,18 +12,16 @@ from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.requirement import requirements_in
-from coldlap.export.header import require_program
-from coldlap.inputs.sources import kept_file
+from coldlap.export.given import require_program
+from coldlap.inputs.fitting import kept_file
 from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
 from coldlap.lab.file_names import job_id
 from coldlap.lab.lab import Lab
-from coldlap.lab.loading import load_params, with_load_mode
 from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
-from coldlap.lab.needs import obstacle
+from coldlap.lab.needs import obstacle, unsupported_by_runtime
 from coldlap.lab.runtimes import Choice, choose
 from coldlap.lab.runtimes import resolved as resolved
-from coldlap.lab.support import unsupported_by_runtime
-from coldlap.lab.sweep import combinations, require_known
+from coldlap.lab.sweep import combinations, load_params, require_known, with_load_mode
 from coldlap.store import uploads
 from coldlap.store.home import Home
 

@@ -1,23 +1,62 @@
-"""Chooses the runtime and the runner of a job, and resolves a runtime for a pool's devices."""
+"""Chooses the runtime and runner of a job, finds its build, and holds the run's labels to it."""
 
 import logging
+import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
-from coldlap.core.errors import InputError
-from coldlap.core.job import Job, Plan
+from coldlap.core.errors import DeviceError, InputError
+from coldlap.core.job import Job, Labels, Plan
 from coldlap.core.pool import Pool
-from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
+from coldlap.core.runtime import EXECUTORCH, INSTALLED, Build, RuntimeSpec, owner_and_name
 from coldlap.lab.lab import Lab
-from coldlap.lab.labels import require_true
-from coldlap.lab.loading import with_load_mode
-from coldlap.lab.support import unsupported_by_build
+from coldlap.lab.needs import unsupported_by_build
+from coldlap.lab.sweep import with_load_mode
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
-from coldlap.runtimes.builds import missing_files, resolve_build
+from coldlap.runtimes.builds import commit_of, missing_files, resolve_build
 from coldlap.runtimes.python import installed_release, resolve_python
 from coldlap.store.home import Home
 from coldlap.system.files import files_in
+
+
+def are_about(labels: Labels, spec: RuntimeSpec) -> bool:
+    """Labels of any other repository, such as that of the user's own app, are not judged."""
+    ours = {EXECUTORCH, owner_and_name(spec.repository or EXECUTORCH)}
+    return owner_and_name(labels.repo or "") in ours
+
+
+def require_true(
+    labels: Labels, spec: RuntimeSpec, commit: str | None, version: str | None = None
+) -> None:
+    """`commit` and `version` are those of the runtime's build."""
+    if not (commit and are_about(labels, spec)):
+        return
+    built = spec.ref or spec.branch
+    if labels.commit:
+        tags = {version, f"v{version}"}
+        if _same_commit(labels.commit, commit) or labels.commit in tags:
+            return
+        claim = labels.commit
+    else:
+        claim = re.sub(r"^refs/(heads/)?", "", labels.branch or built)
+        # A commit can be on many branches, so only a build from a named ref contradicts one.
+        is_pinned = _same_commit(built, commit) or (spec.commit and not spec.ref)
+        if claim == built or not spec.repository or is_pinned:
+            return
+    mend = "give it as the ref" if spec.repository else "use a runtime that follows the repository"
+    raise InputError(
+        f"The labels name {claim} of {labels.repo}, but the runtime {spec.name} is its commit "
+        f"{commit[:12]}, and a label builds nothing. To measure {claim}, {mend} "
+        f"(--ref {claim}; see docs/runtimes.md). Otherwise leave the labels out."
+    )
+
+
+def _same_commit(one: str, other: str) -> bool:
+    one, other = one.strip().lower(), other.lower()
+    return one.startswith(other) or other.startswith(one)
+
 
 log = logging.getLogger(__name__)
 
@@ -175,3 +214,18 @@ def _mismatch(pool: Pool, spec: RuntimeSpec, runners: list[Runner], able: list[R
         f"The pool {pool.name} needs {' or '.join(wanted)}, and the runtime {spec.name} is not. "
         "Name another with --runtime, or see docs/runtimes.md."
     )
+
+
+def require_sources(lab: Lab, home: Home, planned: Plan) -> None:
+    """Nothing is built from a repository here."""
+    labels = planned.request.labels
+    for job in {job.runtime: job for job in planned.jobs if not job.skip}.values():
+        spec = runtime_on(lab, job.pool, job.runtime)
+        # What this machine lacks or cannot reach is checked where the job is measured.
+        if (spec.ref or are_about(labels, spec)) and not missing_files(spec):
+            with suppress(DeviceError):
+                if spec.repository:
+                    require_true(labels, spec, commit_of(spec, home))
+                else:
+                    build = resolve_runtime(spec, home, job.pool)
+                    require_true(labels, spec, build.commit, build.version)

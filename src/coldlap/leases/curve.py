@@ -1,12 +1,15 @@
-"""Learns how a unit cools, and says how long it has yet to. Pure."""
+"""Learns from its readings how a device cools, and says how long it has yet to."""
 
 import math
 from collections.abc import Sequence
 from statistics import fmean, median
+from typing import NamedTuple
 
 import numpy as np
+from sqlalchemy import Connection
 
-from coldlap.core.unit import Curve, Reading
+from coldlap.core.unit import Curve, Reading, Unit
+from coldlap.store import units
 
 _TAUS_S = np.geomspace(0.5, 4000, 60)
 _STRETCHES = 20
@@ -91,3 +94,32 @@ def _past_peak(stretch: Sequence[Reading]) -> Sequence[Reading]:
 
 def _warmth(reading: Reading) -> float:
     return min(reading.worked_s / _DIE_WARMS_S, 1)
+
+
+WINDOW = 600
+"""The readings that count. Older ones tell of another room."""
+
+
+class Learnt(NamedTuple):
+    unit: Unit
+    rest: Sequence[Reading] = ()
+    """The readings since it last worked."""
+
+
+def learn(unit: Unit, readings: Sequence[Reading], settle_s: float) -> Learnt:
+    rest = stretches_of(readings)[-1]
+    idle_c = idle_level(rest, unit.idle_c, settle_s)
+    return Learnt(unit.but(curve=fit(readings) or unit.curve, idle_c=idle_c), rest)
+
+
+def observe(
+    connection: Connection, device: str, reading: Reading, settle_s: float, used_at: float = 0
+) -> Learnt:
+    """Stores a reading. `used_at` is when the unit was last in others' hands, if ever."""
+    earlier = units.readings(connection, device, limit=WINDOW)
+    if earlier and earlier[-1].at < used_at:
+        reading = reading._replace(worked_s=used_at - earlier[-1].at)
+    units.add_reading(connection, device, reading)
+    learnt = learn(units.unit(connection, device), sorted([*earlier, reading]), settle_s)
+    units.save_unit(connection, learnt.unit)
+    return learnt

@@ -11,9 +11,9 @@ from coldlap.core.comparison import Pair, StoppingRule
 from coldlap.core.lap import Lap
 from coldlap.core.pool import Sampling
 from coldlap.core.requirement import Requirement
-from coldlap.verdicts.figures import metrics_of
-from coldlap.verdicts.ratios import is_decided, pairs_of
-from coldlap.verdicts.requirements import check, count_to_settle
+from coldlap.judge.figures import metrics_of
+from coldlap.judge.ratios import is_decided, pairs_of
+from coldlap.judge.requirements import check, count_to_settle
 
 RERUNS = 2
 """How often a marked lap is run again."""
@@ -117,3 +117,32 @@ def unmarked(batches: Batches) -> list[Lap]:
 def shuffled(sides: Sequence[int], seed: str, round_number: int) -> list[int]:
     """The same for the same seed, so that a batch that was paid for is recognised later."""
     return Random(f"{seed} {round_number}").sample(sides, len(sides))
+
+
+@dataclass(frozen=True)
+class Rounds:
+    count: int
+    sides: int
+    seed: str
+    at_once: bool = False
+    """Ask for all of them in one batch."""
+
+    def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
+        sides = range(self.sides)
+        if self.at_once:
+            rounds = [shuffled(sides, self.seed, at) for at in range(self.count)]
+            return None if batches else Batch(rounds)
+        believed = len(believed_rounds(list(chain(*batches)), self.sides))
+        if believed >= self.count or len(batches) - believed > RERUNS:
+            return None
+        return Batch([shuffled(sides, self.seed, len(batches))], in_turns=True)
+
+
+def believed_rounds(laps: list[Lap], sides: int) -> list[list[Lap]]:
+    """Those with an unmarked lap of every side, each in the order of the sides."""
+    latest = {(lap.round, lap.side): lap for lap in laps if not lap.marks}
+    rounds = (
+        [latest[at, side] for side in range(sides) if (at, side) in latest]
+        for at in sorted({at for at, _ in latest})
+    )
+    return [each for each in rounds if len(each) == sides]

@@ -5,7 +5,7 @@ from prefect.artifacts import create_markdown_artifact, create_table_artifact
 from coldlap.core.result import Run
 from coldlap.orchestrate.context import current_flow_run
 from coldlap.orchestrate.environment import dashboard_url
-from coldlap.publish.tables import escaped, rows_of
+from coldlap.output.results import escaped, rows_of
 
 RESULTS = "results"
 _SHOWN = 500

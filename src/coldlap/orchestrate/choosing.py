@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from coldlap.core.choice import Aim, Choice
 from coldlap.core.job import Request
+from coldlap.experiments.choose.answer import Aim, Choice
 from coldlap.lab.entries import from_parameters
 from coldlap.lab.request import request_of
 from coldlap.orchestrate.artifacts import show_markdown

@@ -24,7 +24,7 @@ from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL, pr
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.system.clock import Interrupted, pause, stopping
-from coldlap.system.identity import this_process
+from coldlap.system.machine import this_process
 
 _WATCH_EVERY_S = 3
 _to_page = APILogHandler()

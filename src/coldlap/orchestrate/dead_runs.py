@@ -12,12 +12,12 @@ from prefect.client.schemas.filters import FlowRunFilter, WorkerFilter
 from prefect.client.schemas.objects import FlowRun
 from prefect.states import Cancelled, Crashed
 
+from coldlap.measure.record import give_up
 from coldlap.orchestrate.environment import PROCESS_LABEL, WORK_POOL
-from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.system.clock import now
-from coldlap.system.identity import has_died
+from coldlap.system.machine import has_died
 
 _WORKER_LABEL = "prefect.worker.name"
 _WORKER_DEAD = timedelta(seconds=120)

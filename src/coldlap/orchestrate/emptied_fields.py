@@ -12,7 +12,7 @@ from fastapi import Request
 
 from coldlap.core.job import with_public_labels
 from coldlap.orchestrate.environment import TAG
-from coldlap.system.origins import App, Message, Receive, Send
+from coldlap.system.network import App, Message, Receive, Send
 
 _START = "/create_flow_run"
 

@@ -9,9 +9,8 @@ from coldlap.core.addresses import split_login, without_secrets
 from coldlap.core.base import Record
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
-from coldlap.system.identity import has_died
-from coldlap.system.origins import credentials
-from coldlap.system.proxies import bypass_proxy
+from coldlap.system.machine import has_died
+from coldlap.system.network import bypass_proxy, credentials
 
 WORK_POOL = "coldlap"
 MAIN_QUEUE = "default"

@@ -14,18 +14,17 @@ from prefect.states import AwaitingRetry
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
 from coldlap.core.words import DAY_S, span
+from coldlap.measure.record import close_abandoned
+from coldlap.orchestrate.alerts import notify, send_alerts
 from coldlap.orchestrate.dead_runs import end_dead_runs, runs_in
 from coldlap.orchestrate.environment import PART, WORK_POOL, run_page
-from coldlap.orchestrate.notify import notify
 from coldlap.orchestrate.register import show_pauses
+from coldlap.orchestrate.retention import Retention
 from coldlap.orchestrate.retries import DELAYS_S, RETRIED_AFTER_LABEL, RETRIES_LABEL, retry_delay_s
 from coldlap.orchestrate.turns import skip_backlogs
+from coldlap.output.v3 import deliver
 from coldlap.pools.kinds import driver_for
-from coldlap.publish.deliver import deliver
 from coldlap.steps import paired
-from coldlap.steps.alerts import send_alerts
-from coldlap.steps.record import close_abandoned
-from coldlap.steps.retention import Retention
 from coldlap.store import watches
 from coldlap.store.home import Home
 from coldlap.system.clock import now

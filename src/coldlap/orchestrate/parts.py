@@ -15,6 +15,7 @@ from prefect.states import Cancelled, Cancelling
 from coldlap.core.job import Plan
 from coldlap.core.lease import automatic_retry
 from coldlap.lab.request import parameters_of
+from coldlap.measure.record import give_up
 from coldlap.orchestrate.context import current_flow_run, pays_for_language_models
 from coldlap.orchestrate.dead_runs import runs_in
 from coldlap.orchestrate.environment import (
@@ -27,7 +28,6 @@ from coldlap.orchestrate.environment import (
     WORKER_ALIVE,
     queue_of,
 )
-from coldlap.steps.record import give_up
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results

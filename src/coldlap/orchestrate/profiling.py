@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from coldlap.core.profile import Profile
+from coldlap.experiments.profile.answer import Profile
 from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.calling import run_flow

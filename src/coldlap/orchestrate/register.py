@@ -22,6 +22,8 @@ from prefect.workers.process import ProcessWorker
 from coldlap.core.base import Record
 from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
+from coldlap.lab.preview import Readiness, readiness_of
+from coldlap.lab.schedules import schedule_costs, series_of
 from coldlap.orchestrate import labflows
 from coldlap.orchestrate.deployments import Checked
 from coldlap.orchestrate.environment import (
@@ -33,8 +35,6 @@ from coldlap.orchestrate.environment import (
     queue_of,
 )
 from coldlap.orchestrate.parts import has_worker
-from coldlap.steps.fit import schedule_costs, series_of
-from coldlap.steps.preview import Readiness, readiness_of
 from coldlap.store.home import Home
 from coldlap.store.watches import Watch, replace_watches
 

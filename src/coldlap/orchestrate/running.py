@@ -8,8 +8,10 @@ from typing import NamedTuple
 from coldlap.core.errors import InputError
 from coldlap.core.job import Plan, Request
 from coldlap.lab.plan import for_run, resolved
+from coldlap.lab.preview import skip_without_weights
+from coldlap.lab.runtimes import require_sources
 from coldlap.lab.schedules import skip_unagreed
-from coldlap.lab.sources import require_sources
+from coldlap.measure.record import begin, close_abandoned, give_up, without_skipped
 from coldlap.orchestrate.context import (
     current_flow_run,
     is_scheduled,
@@ -21,11 +23,9 @@ from coldlap.orchestrate.parts import handed_over
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.turns import await_turn
 from coldlap.steps.prepare import take_plan
-from coldlap.steps.preview import skip_without_weights
-from coldlap.steps.record import begin, close_abandoned, give_up, without_skipped
 from coldlap.store import jobs, runs
 from coldlap.store.home import Home
-from coldlap.system.identity import this_process
+from coldlap.system.machine import this_process
 
 log = logging.getLogger(__name__)
 

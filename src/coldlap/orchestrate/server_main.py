@@ -12,7 +12,7 @@ def main(kind: str, descriptor: str) -> None:
     from prefect.server.api.server import create_app
 
     from coldlap.orchestrate.emptied_fields import KeepEmptied
-    from coldlap.system.origins import SameOrigin
+    from coldlap.system.network import SameOrigin
 
     app = SameOrigin(KeepEmptied(create_app(ephemeral=kind == "passing", final=True)))
     config = uvicorn.Config(

@@ -7,17 +7,17 @@ from coldlap.core.errors import ColdlapError
 from coldlap.core.job import Export, Job, Plan
 from coldlap.core.program import Program
 from coldlap.core.result import Result, Run
+from coldlap.measure import benchmark as measuring
+from coldlap.measure import programs as exporting
+from coldlap.measure.benchmark import measure_as_ready, quickest_first
+from coldlap.measure.record import fail
 from coldlap.orchestrate.artifacts import show
 from coldlap.orchestrate.calling import RunFailedError
 from coldlap.orchestrate.context import is_scheduled
 from coldlap.orchestrate.running import running
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.task import task
-from coldlap.publish import deliver
-from coldlap.steps import export as exporting
-from coldlap.steps import measure as measuring
-from coldlap.steps.dispatch import measure_as_ready, quickest_first
-from coldlap.steps.record import fail
+from coldlap.output import v3 as deliver
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 

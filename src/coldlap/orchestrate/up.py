@@ -17,16 +17,15 @@ from coldlap.lab.lab import Lab
 from coldlap.orchestrate import environment
 from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
 from coldlap.orchestrate.rest import require_answer
+from coldlap.orchestrate.retention import Retention
 from coldlap.orchestrate.server import Server, await_health, listen, url_of
 from coldlap.orchestrate.session import connected
 from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
-from coldlap.steps.retention import Retention
 from coldlap.store.home import Home
-from coldlap.system.child import Child
+from coldlap.system.child import Child, Service
 from coldlap.system.clock import Interrupted, pause
-from coldlap.system.identity import this_process
-from coldlap.system.origins import require_safe_address
-from coldlap.system.services import Service
+from coldlap.system.machine import this_process
+from coldlap.system.network import require_safe_address
 
 if TYPE_CHECKING:
     from coldlap.orchestrate.register import Registered

@@ -2,19 +2,18 @@
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
-from coldlap.core.profile import Profile
 from coldlap.core.result import Run
+from coldlap.experiments.profile.answer import Profile
 from coldlap.lab.lab import Lab
+from coldlap.orchestrate.alerts import judge_run, notify
 from coldlap.orchestrate.artifacts import show_markdown
 from coldlap.orchestrate.context import this_run
-from coldlap.orchestrate.notify import notify
 from coldlap.orchestrate.session import current_lab
 from coldlap.orchestrate.task import task
+from coldlap.output.report import comparison_markdown
 from coldlap.publish.profiles import profile_markdown
-from coldlap.publish.report import comparison_markdown
 from coldlap.steps import compare as comparing
 from coldlap.steps import profile as profiling
-from coldlap.steps.judge import judge_run
 from coldlap.store.home import Home
 
 

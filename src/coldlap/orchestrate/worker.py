@@ -4,9 +4,9 @@ import sys
 from collections.abc import Sequence
 
 from coldlap.lab.lab import Lab
+from coldlap.lab.preview import pool_missing_setup
 from coldlap.lab.runtimes import has_runtime
 from coldlap.orchestrate.environment import SERVED, prefect_settings, queue_of
-from coldlap.steps.preview import pool_missing_setup
 from coldlap.store.home import Home
 from coldlap.system.child import Child
 

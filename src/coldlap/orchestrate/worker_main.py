@@ -9,7 +9,7 @@ from contextlib import suppress
 import psutil
 
 from coldlap.orchestrate.environment import WORK_POOL
-from coldlap.system.identity import this_process
+from coldlap.system.machine import this_process
 from coldlap.system.startup import collect_garbage_less
 
 

@@ -7,10 +7,11 @@ from typing import Any
 from coldlap.core.base import Record
 from coldlap.core.errors import ColdlapError, InputError, WaitExpiredError, unknown
 from coldlap.core.lease import Claim, Lease, Waiter
+from coldlap.leases.hold import wait_for
 from coldlap.leases.queue import Candidate
-from coldlap.leases.wait import wait_for
 from coldlap.pools.base import DeviceState, Driver, Offer
-from coldlap.store import units, waiters
+from coldlap.store import leases as waiters
+from coldlap.store import units
 from coldlap.store.home import Home
 
 

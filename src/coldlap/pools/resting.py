@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 from coldlap.core.lap import Conditions
 from coldlap.core.unit import Unit
-from coldlap.leases.cooldown import Cooldown
-from coldlap.leases.readiness import obstacle_to_lease
+from coldlap.leases.readiness import Cooldown, obstacle_to_lease
 from coldlap.pools.base import DeviceState
 from coldlap.store import leases
 from coldlap.store.database import Database

@@ -1,11 +1,10 @@
 """A choice as rows: for a terminal, a run's page and the dashboard."""
 
-from coldlap.core.choice import Candidate, Choice, PoolChoice
 from coldlap.core.metric import METRICS
 from coldlap.core.requirement import Requirement
 from coldlap.core.words import figure, with_interval
-from coldlap.publish.tables import Row, as_markdown, escaped
-from coldlap.verdicts.choice import cost_in
+from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice, cost_in
+from coldlap.output.results import Row, as_markdown, escaped
 
 
 def ordered(choice: Choice, pool: PoolChoice) -> list[Candidate]:

@@ -4,9 +4,15 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
-from coldlap.core.profile import Breakdown, Instance, Operator, OperatorChange, Profile
 from coldlap.core.words import figure, with_interval
-from coldlap.publish.tables import Row, as_markdown, escaped
+from coldlap.experiments.profile.answer import (
+    Breakdown,
+    Instance,
+    Operator,
+    OperatorChange,
+    Profile,
+)
+from coldlap.output.results import Row, as_markdown, escaped
 
 SHOWN = 10
 

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldlap.core.errors import ProgramError
-from coldlap.core.profile import Place, Traced
+from coldlap.experiments.profile.answer import Place, Traced
 from coldlap.runners import schemas
 from coldlap.runners.layout import opened
 from coldlap.runners.schemas import listed

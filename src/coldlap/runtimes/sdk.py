@@ -14,7 +14,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.pool import Architecture
 from coldlap.runners.native import EXECUTABLE, SOURCES
 from coldlap.runtimes import kernels
-from coldlap.runtimes.archives import MAX_BYTES
+from coldlap.runtimes.download import MAX_BYTES
 from coldlap.runtimes.toolchain import LOADERS, compiler_for
 from coldlap.system.child import run_command
 from coldlap.system.files import sha256_of

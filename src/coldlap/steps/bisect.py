@@ -10,16 +10,16 @@ from coldlap.core.errors import InputError
 from coldlap.core.job import Job
 from coldlap.core.metric import require_metric
 from coldlap.core.requirement import QUALITY
-from coldlap.core.series import Point
+from coldlap.core.result import Point
+from coldlap.judge.history import software
 from coldlap.lab.lab import Lab
 from coldlap.runtimes.builds import commits_between, resolve_build
 from coldlap.steps.bisection import Bisection, Bisector, Candidate
-from coldlap.steps.changes import get_change
 from coldlap.steps.sides import SideOptions, plan_side, side_of, stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
-from coldlap.verdicts.history import software
+from coldlap.store.trends import get_change
 
 
 class BisectRequest(SideOptions):

@@ -8,7 +8,7 @@ from coldlap.core.base import Record
 from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule, Verdict
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.pool import Pool
-from coldlap.stats.search import Answer, narrow
+from coldlap.judge.search import Answer, narrow
 from coldlap.steps.paired import compare_sides, default_budget_s
 from coldlap.store.home import Home
 

@@ -3,11 +3,21 @@
 from collections.abc import Sequence
 
 from coldlap.core.base import describe
-from coldlap.core.choice import Aim, Candidate, Choice, PoolChoice
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job, Plan, Request
 from coldlap.core.metric import require_metric
 from coldlap.core.requirement import QUALITY
+from coldlap.experiments.choose.answer import (
+    Aim,
+    Candidate,
+    Choice,
+    PoolChoice,
+    answer_for,
+    best_for_all,
+    closest_of,
+    speed_metric,
+    with_frontier,
+)
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan, resolved
 from coldlap.pools.kinds import driver_for
@@ -15,13 +25,6 @@ from coldlap.steps.racing import PoolRace
 from coldlap.store.choices import save_choice
 from coldlap.store.home import Home
 from coldlap.system.clock import now
-from coldlap.verdicts.choice import (
-    answer_for,
-    best_for_all,
-    closest_of,
-    speed_metric,
-    with_frontier,
-)
 
 MOST_CANDIDATES = 64
 

@@ -7,11 +7,10 @@ from coldlap.core.job import Job
 from coldlap.core.metric import require_metric
 from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
-from coldlap.lab.labels import require_true
-from coldlap.lab.runtimes import runtime_on
+from coldlap.lab.runtimes import require_true, runtime_on
+from coldlap.measure.record import failure
 from coldlap.steps.operators import with_operators
 from coldlap.steps.paired import compare_sides
-from coldlap.steps.record import failure
 from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.store.home import Home
 from coldlap.store.results import save_results

@@ -3,11 +3,11 @@
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.pool import Pool
+from coldlap.experiments.profile import answer as profiles
 from coldlap.runners.base import runner_of
 from coldlap.steps.tracing import take_rounds, traces_in
+from coldlap.store.changes import save_comparison
 from coldlap.store.home import Home
-from coldlap.store.verdicts import save_comparison
-from coldlap.verdicts import profiles
 
 _LAPS = 3
 

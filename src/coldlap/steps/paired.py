@@ -11,14 +11,14 @@ from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Device, Pool
 from coldlap.core.words import counted
+from coldlap.judge.ratios import all_ratios, deciding, pairs_of
+from coldlap.judge.requirements import least_iterations
 from coldlap.measure.loop import Measurement
 from coldlap.measure.strategies import ENOUGH_PAIRS, Paired
 from coldlap.store import jobs
+from coldlap.store.changes import discard_unfinished, save_comparison, unfinished_comparisons
 from coldlap.store.home import Home
-from coldlap.store.verdicts import discard_unfinished, save_comparison, unfinished_comparisons
 from coldlap.system.clock import now
-from coldlap.verdicts.ratios import all_ratios, deciding, pairs_of
-from coldlap.verdicts.requirements import least_iterations
 
 HOST_BUDGET_S = 30
 DEVICE_BUDGET_S = 1800

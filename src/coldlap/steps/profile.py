@@ -11,17 +11,17 @@ from coldlap.core.comparison import Side
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job
 from coldlap.core.lap import Lap
-from coldlap.core.profile import Breakdown, Profile, Traced
+from coldlap.experiments.profile import answer as profiles
+from coldlap.experiments.profile.answer import Breakdown, Profile, Traced
 from coldlap.export.modules import modules_of
+from coldlap.judge.intervals import estimate
 from coldlap.lab.lab import Lab
 from coldlap.runners.base import runner_named
-from coldlap.stats.interval import estimate
 from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.steps.tracing import take_rounds, traces_in
 from coldlap.store.home import Home
 from coldlap.store.profiles import save_profile
 from coldlap.system.clock import now
-from coldlap.verdicts import profiles
 
 LAPS = 6
 MOST_LAPS = 200

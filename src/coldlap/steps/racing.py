@@ -4,23 +4,21 @@ import logging
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coldlap.core.choice import Aim, Candidate, PoolChoice
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, Check, Requirement
+from coldlap.experiments.choose.answer import Aim, Candidate, PoolChoice, cost_in
+from coldlap.experiments.choose.race import Final, Race
+from coldlap.judge.figures import metrics_of
+from coldlap.judge.ratios import pairs_of, ratio_over
+from coldlap.judge.requirements import check, figures_of, least_iterations
 from coldlap.measure.loop import Measurement
-from coldlap.measure.race import Final, Race
-from coldlap.steps.export import export
-from coldlap.steps.outputs import with_expected_outputs
+from coldlap.measure.programs import export
+from coldlap.measure.workloads import with_expected_outputs, workload_of
 from coldlap.steps.paired import default_budget_s
-from coldlap.steps.workload import workload_of
 from coldlap.store.home import Home
-from coldlap.verdicts.choice import cost_in
-from coldlap.verdicts.figures import metrics_of
-from coldlap.verdicts.ratios import pairs_of, ratio_over
-from coldlap.verdicts.requirements import check, figures_of, least_iterations
 
 log = logging.getLogger(__name__)
 

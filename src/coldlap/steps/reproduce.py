@@ -9,6 +9,9 @@ from coldlap.core.lease import Claim
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Pool
 from coldlap.core.result import Result
+from coldlap.judge.differences import differences
+from coldlap.judge.figures import summed_up
+from coldlap.judge.ratios import unpaired
 from coldlap.lab.lab import Lab
 from coldlap.measure.loop import Measurement
 from coldlap.measure.strategies import Fixed
@@ -17,9 +20,6 @@ from coldlap.steps.sides import stored_side
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.system.clock import now
-from coldlap.verdicts.differences import differences
-from coldlap.verdicts.differs import unpaired
-from coldlap.verdicts.figures import summed_up
 
 
 class Agreement(Record):

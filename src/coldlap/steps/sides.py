@@ -13,10 +13,9 @@ from coldlap.core.result import Result
 from coldlap.lab.lab import Lab
 from coldlap.lab.models import is_program
 from coldlap.lab.plan import plan
-from coldlap.runtimes.stored import stored_build
-from coldlap.steps.export import export, stored_program
-from coldlap.steps.outputs import with_expected_outputs
-from coldlap.steps.workload import stored_workload, workload_of
+from coldlap.measure.programs import export, stored_program
+from coldlap.measure.workloads import stored_workload, with_expected_outputs, workload_of
+from coldlap.runtimes.builds import stored_build
 from coldlap.store.home import Home
 
 _SIDE = re.compile(

@@ -7,12 +7,12 @@ from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Device, Pool
-from coldlap.core.profile import Traced
+from coldlap.experiments.profile import answer as profiles
+from coldlap.experiments.profile.answer import Traced
 from coldlap.measure.loop import Measurement
-from coldlap.measure.rounds import Rounds, believed_rounds
+from coldlap.measure.strategies import Rounds, believed_rounds
 from coldlap.runners.etdump import instruction_names, iterations_in
 from coldlap.store.home import Home
-from coldlap.verdicts import profiles
 
 
 def take_rounds(

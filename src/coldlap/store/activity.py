@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
 
 from coldlap.core.unit import Reading
+from coldlap.store.changes import comparisons
 from coldlap.store.choices import choices
 from coldlap.store.database import Database
 from coldlap.store.profiles import profiles
 from coldlap.store.schema import leases, results, runs, waiters
 from coldlap.store.units import unit_readings
-from coldlap.store.verdicts import comparisons
 
 
 class Held(NamedTuple):

@@ -8,9 +8,8 @@ from pathlib import Path
 from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 
 from coldlap.core.errors import InputError
-from coldlap.store.database import Database
+from coldlap.store.database import VERSION_TABLE, Database, revision_of, upgrade
 from coldlap.store.schema import waiters
-from coldlap.store.upgrade import VERSION_TABLE, revision_of, upgrade
 from coldlap.system.files import replacing
 
 Counts = dict[str, int]

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Table, Text, delete, insert, select
 
-from coldlap.core.choice import Choice
+from coldlap.experiments.choose.answer import Choice
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata
 

@@ -26,7 +26,7 @@ from coldlap.core.base import Record
 from coldlap.core.words import DAY_S
 from coldlap.store.database import Database, now
 from coldlap.store.schema import metadata
-from coldlap.system.identity import has_died, this_process
+from coldlap.system.machine import has_died, this_process
 
 _SILENCE_S = 900
 """How long a watcher on another machine may be silent before it counts as dead."""

@@ -13,8 +13,7 @@ from coldlap.core.addresses import with_quoted_login, without_secrets
 from coldlap.core.errors import InputError
 from coldlap.plugins import add_metrics_of_plugins
 from coldlap.store.buckets import require_address
-from coldlap.store.database import Database
-from coldlap.store.upgrade import upgrade
+from coldlap.store.database import Database, upgrade
 
 _SETTINGS = ("COLDLAP_DATABASE_URL", "COLDLAP_PROGRAMS_URL", "COLDLAP_PUBLISH_URL")
 

@@ -12,7 +12,7 @@ from coldlap.store.leases import require_live
 from coldlap.store.outbox import add_to_outbox
 from coldlap.store.results import add_results
 from coldlap.store.schema import open_jobs, open_laps, results
-from coldlap.system.identity import has_died, this_process
+from coldlap.system.machine import has_died, this_process
 
 
 def open_all(db: Database, outlines: Sequence[Result]) -> None:

@@ -2,7 +2,7 @@
 
 from sqlalchemy import Column, Double, Table, Text, delete, insert, select
 
-from coldlap.core.profile import Profile
+from coldlap.experiments.profile.answer import Profile
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata
 

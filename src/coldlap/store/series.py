@@ -1,13 +1,13 @@
-"""The list of series, kept up as results arrive, and the points of each."""
+"""The list of series, kept up as results arrive, the search in it, and the points of each."""
 
 import re
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, insert, or_, select, update
+from sqlalchemy import ColumnElement, Connection, Select, exists, func, insert, or_, select, update
 
-from coldlap.core.result import Result
-from coldlap.core.series import Point, Series
+from coldlap.core.result import Point, Result, Series
 from coldlap.store.database import Database
 from coldlap.store.schema import IN_TREND, results, series
 
@@ -114,3 +114,81 @@ def _first_branch(connection: Connection, series_id: str) -> str | None:
 
 def _branch_of(result: Result) -> str | None:
     return (result.labels.branch or "").removeprefix("refs/heads/") or None
+
+
+_S = series.c
+_FAMILY = (_S.model, _S.config, _S.pool, _S.weights, _S.clocks, _S.runtime)
+
+
+class Family(NamedTuple):
+    """Series that differ in their parameters alone."""
+
+    member: Series
+    size: int
+
+
+def find_series(db: Database, ids: Iterable[str]) -> dict[str, Series]:
+    return {each.id: each for each in _read(db, select(series).where(_S.id.in_(list(ids))))}
+
+
+def matching(search: str = "", **equal: str | None) -> list[ColumnElement[bool]]:
+    """Each word of `search` is part of the model or the config. An empty value asks nothing."""
+    words = [
+        or_(*(column.icontains(word, autoescape=True) for column in (_S.model, _S.config)))
+        for word in search.split()
+    ]
+    return [*words, *(_S[name] == value for name, value in equal.items() if value)]
+
+
+def measured_at(commit: str) -> ColumnElement[bool]:
+    return exists().where(results.c.commit == commit, results.c.series == _S.id)
+
+
+def series_where(
+    db: Database,
+    wanted: Sequence[ColumnElement[bool]],
+    offset: int = 0,
+    limit: int | None = None,
+    *,
+    last_runtime: str | None = None,
+) -> list[Series]:
+    """By pool, model and config. The series of `last_runtime` come after all others."""
+    first = [_S.runtime == last_runtime] if last_runtime else []
+    query = select(series).where(*wanted).order_by(*first, _S.pool, _S.model, _S.config, _S.id)
+    return _read(db, query.offset(offset).limit(limit))
+
+
+def count_series(db: Database, wanted: Sequence[ColumnElement[bool]] = ()) -> int:
+    with db.read() as connection:
+        return connection.scalar(select(func.count()).select_from(series).where(*wanted)) or 0
+
+
+def names_of(db: Database, column: str) -> list[str]:
+    """Every pool, config or runtime that has a result."""
+    with db.read() as connection:
+        return sorted(connection.scalars(select(_S[column]).distinct()))
+
+
+def commonest(db: Database, column: str) -> list[str]:
+    """The same names, that with the most series first."""
+    query = select(_S[column]).group_by(_S[column]).order_by(func.count().desc(), _S[column])
+    with db.read() as connection:
+        return list(connection.scalars(query))
+
+
+def has_simulated(db: Database) -> bool:
+    with db.read() as connection:
+        return bool(connection.scalar(select(exists().where(_S.simulated))))
+
+
+def families(db: Database, offset: int, limit: int) -> list[Family]:
+    query = select(func.min(_S.id), func.count()).group_by(*_FAMILY).having(func.count() > 1)
+    with db.read() as connection:
+        rows = connection.execute(query.order_by(*_FAMILY).offset(offset).limit(limit)).all()
+    members = find_series(db, (member for member, _ in rows))
+    return [Family(members[member], size) for member, size in rows]
+
+
+def _read(db: Database, query: Select[*tuple[object, ...]]) -> list[Series]:
+    with db.read() as connection:
+        return [Series(**row) for row in connection.execute(query).mappings()]

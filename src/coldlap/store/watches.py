@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from sqlalchemy import delete, insert, select, update
 
-from coldlap.core.series import Silence
+from coldlap.core.result import Silence
 from coldlap.store.database import Database, now
 from coldlap.store.schema import series, watches
 

@@ -8,15 +8,14 @@ from fastapi.responses import StreamingResponse
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
-from coldlap.core.choice import Choice
 from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
-from coldlap.core.profile import Profile
-from coldlap.core.result import Result
-from coldlap.core.series import Point, Series
+from coldlap.core.result import Point, Result, Series
+from coldlap.experiments.choose.answer import Choice
+from coldlap.experiments.profile.answer import Profile
+from coldlap.output.results import as_csv
 from coldlap.publish.profiles import trace_of
-from coldlap.publish.tables import as_csv
-from coldlap.store import catalog
+from coldlap.store import series as catalog
 from coldlap.store.browse import newest_points, newest_results
 from coldlap.store.choices import find_choice
 from coldlap.web import asked

@@ -10,7 +10,7 @@ from fastapi.middleware.gzip import GZipMiddleware
 from coldlap import __version__
 from coldlap.lab.lab import Lab
 from coldlap.store.home import Home
-from coldlap.system.origins import SameOrigin
+from coldlap.system.network import SameOrigin
 from coldlap.web import api, assets, errors, prometheus
 from coldlap.web.guard import Guard
 from coldlap.web.pages import (

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from coldlap.core.change import Change
 from coldlap.lab.lab import Lab
-from coldlap.steps.changes import find_changes
 from coldlap.store.browse import count_results
+from coldlap.store.changes import list_changes
 from coldlap.store.home import Home
-from coldlap.store.verdicts import list_changes
+from coldlap.store.trends import find_changes
 from coldlap.system.child import run_command
 
 MOST_RESULTS_WHILE_WAITING = 20_000

@@ -6,10 +6,10 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from coldlap import __version__
-from coldlap.core.choice import Candidate, Choice, PoolChoice
 from coldlap.core.words import figure
+from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice
+from coldlap.output.results import Row
 from coldlap.publish.choice import candidate_rows, ordered
-from coldlap.publish.tables import Row
 from coldlap.web.charts.frontier import Plot, plot_of
 
 _STYLES = ("theme.css", "layout.css", "parts.css", "choice.css")

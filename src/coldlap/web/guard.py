@@ -6,7 +6,7 @@ import secrets
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.responses import PlainTextResponse
 
-from coldlap.system.origins import App, Message, Receive, Send, credentials
+from coldlap.system.network import App, Message, Receive, Send, credentials
 
 _HEADERS = {
     # plotly.js writes its styles into the page.

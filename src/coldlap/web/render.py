@@ -9,9 +9,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from coldlap.core import words
 from coldlap.core.base import describe
 from coldlap.core.comparison import higher_is_better, percent
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import metric_of
 from coldlap.orchestrate.environment import lasting_api, ui_of
-from coldlap.store.catalog import has_simulated
+from coldlap.store.series import has_simulated
 from coldlap.web import wording
 from coldlap.web.assets import asset
 from coldlap.web.site import site_of

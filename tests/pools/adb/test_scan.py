@@ -8,7 +8,8 @@ import pytest
 from coldlap.core.errors import WaitExpiredError
 from coldlap.pools.adb.listing import read_listing
 from coldlap.pools.shell.attached import scan
-from coldlap.store import leases, units, waiters
+from coldlap.store import leases, units
+from coldlap.store import leases as waiters
 from tests.sim.phone import MODELS
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps

@@ -8,7 +8,7 @@ import pytest
 from coldlap import api
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
-from coldlap.steps.measure import measure
+from coldlap.measure.benchmark import measure
 from tests.support.labs import edit
 
 

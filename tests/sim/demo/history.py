@@ -5,10 +5,10 @@ from datetime import timedelta
 from coldlap.core.base import digest
 from coldlap.core.job import Request
 from coldlap.core.result import Result
+from coldlap.judge.figures import summed_up
 from coldlap.lab.plan import plan
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
-from coldlap.verdicts.figures import summed_up
 from tests.sim.demo import commits, stage
 from tests.sim.demo.patterns import patterns_of, rng
 

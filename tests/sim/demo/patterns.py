@@ -14,8 +14,8 @@ from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim
 from coldlap.core.pool import Device
 from coldlap.core.program import Program
+from coldlap.measure.programs import export
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.export import export
 
 rng = random.Random(8)
 

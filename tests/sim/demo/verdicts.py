@@ -6,14 +6,14 @@ from datetime import timedelta
 from sqlalchemy import update
 
 from coldlap.core.comparison import Comparison, Pair, StoppingRule
-from coldlap.steps.changes import find_changes
+from coldlap.judge.ratios import all_ratios
 from coldlap.steps.sides import stored_side
+from coldlap.store.changes import amend_change, save_comparison
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches
 from coldlap.store.series import list_series
-from coldlap.store.verdicts import amend_change, save_comparison
+from coldlap.store.trends import find_changes
 from coldlap.store.watches import Watch, replace_watches
-from coldlap.verdicts.ratios import all_ratios
 from tests.sim.demo import commits, stage
 from tests.sim.demo.patterns import rng
 

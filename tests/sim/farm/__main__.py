@@ -15,7 +15,7 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from coldlap.lab.copy import copy_lab
+from coldlap.lab.schemas import copy_lab
 from tests.sim.farm.racks import Racks, fit_out
 from tests.sim.farm.service import Farm
 from tests.sim.phone import Bench

@@ -7,8 +7,7 @@ from typing import Any
 import torch
 
 from coldlap.export.child import checks
-from coldlap.inputs.arrays import as_declared
-from coldlap.inputs.generated import candidates
+from coldlap.inputs.arrays import as_declared, candidates
 from coldlap.runners.child.decoder import Decoder
 from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError
 from coldlap.runners.child.values import to_torch

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from coldlap.core.base import Params
-from coldlap.core.metric_names import unit_in
+from coldlap.core.metric import unit_in
 from coldlap.imports.cells import rescaled
 from coldlap.imports.draft import Draft
 from coldlap.imports.names import metric_in

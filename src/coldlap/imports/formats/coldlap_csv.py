@@ -16,7 +16,7 @@ from coldlap.imports.names import fold
 from coldlap.imports.numbers import Numbers, is_blank
 from coldlap.imports.rows import Row
 from coldlap.imports.source import Source
-from coldlap.publish.tables import CSV_DETAILS, inert
+from coldlap.output.results import CSV_DETAILS, inert
 
 _MARKS = {"id", "run", "weights", "runtime", "trusted", "metric", "median"}
 

@@ -7,7 +7,7 @@ from itertools import groupby
 from statistics import median
 from typing import Any
 
-from coldlap.core.metric_names import unit_called
+from coldlap.core.metric import unit_called
 from coldlap.imports.cells import rescaled
 from coldlap.imports.dates import Dates
 from coldlap.imports.draft import Draft

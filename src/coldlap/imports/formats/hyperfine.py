@@ -9,8 +9,8 @@ from coldlap.imports.draft import Draft
 from coldlap.imports.logs import lap_of
 from coldlap.imports.source import Source
 from coldlap.imports.tool_rows import keys_of, tool_rows
+from coldlap.judge.intervals import estimate
 from coldlap.runners.log import Timings
-from coldlap.stats.interval import estimate
 
 _MARKS = {"command", "mean", "median", "user", "system"}
 _FIGURES = {"median": "latency_ms"} | {

@@ -8,7 +8,7 @@ from itertools import islice
 from statistics import median
 from typing import Any
 
-from coldlap.core.metric_names import unit_called, unit_in
+from coldlap.core.metric import unit_called, unit_in
 from coldlap.imports.cells import Plan
 from coldlap.imports.dates import Dates
 from coldlap.imports.draft import Draft

@@ -13,7 +13,7 @@ from coldlap.core.errors import ColdlapError
 from coldlap.pools.device_farm.answers import Artifact
 from coldlap.pools.device_farm.client import Client
 from coldlap.pools.device_farm.transfer import receive
-from coldlap.runtimes.archives import unpack
+from coldlap.runtimes.download import unpack
 
 log = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from botocore.session import Session
 from coldlap.core.errors import ColdlapError, DeviceError, InputError
 from coldlap.pools.device_farm.answers import Answer
 from coldlap.system.clock import pause
-from coldlap.system.origins import is_loopback
+from coldlap.system.network import is_loopback
 
 A = TypeVar("A", bound=Answer)
 T = TypeVar("T")

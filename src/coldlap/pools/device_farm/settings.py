@@ -8,7 +8,7 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 
 from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Spec
-from coldlap.leases.cooldown import Cooldown
+from coldlap.leases.readiness import Cooldown
 from coldlap.pools.device_farm.budget import Budget
 from coldlap.pools.iphone.settings import AbsoluteCooldown
 from coldlap.pools.shell.settings import AndroidPool

@@ -22,7 +22,7 @@ from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of, resolve_python
 from coldlap.store import leases
 from coldlap.store.home import Home
-from coldlap.system.memory import available_gb
+from coldlap.system.machine import available_gb
 
 # A loaded program also holds a packed copy of its weights, and working memory.
 _MEMORY_PER_BYTE = 3

@@ -14,8 +14,7 @@ from coldlap.core.errors import KilledError, ProgramError, StoreError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.words import span
-from coldlap.inputs.arrays import as_declared
-from coldlap.inputs.generated import generated
+from coldlap.inputs.arrays import as_declared, generated
 from coldlap.pools.host import machine, processes
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of

@@ -12,7 +12,7 @@ import psutil
 from coldlap.core.errors import DeviceError
 from coldlap.core.lap import Conditions
 from coldlap.core.pool import Device
-from coldlap.system.memory import total_gb
+from coldlap.system.machine import total_gb
 
 _CPU_SENSORS = ("coretemp", "k10temp", "cpu_thermal")
 

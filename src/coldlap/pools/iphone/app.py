@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldlap.core.errors import InputError
 from coldlap.core.runtime import Build
-from coldlap.runtimes.archives import unpack
+from coldlap.runtimes.download import unpack
 
 
 class App(NamedTuple):

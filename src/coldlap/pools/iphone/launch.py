@@ -13,7 +13,7 @@ from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.program import Program
 from coldlap.core.words import span
-from coldlap.leases.cooldown import Cooldown
+from coldlap.leases.readiness import Cooldown
 from coldlap.pools.iphone.battery import read_battery
 from coldlap.pools.iphone.devicectl import IPhone, read_details
 from coldlap.pools.iphone.position import lowered_sequence_limit

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field
 from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name
 from coldlap.core.pool import Pool
-from coldlap.leases.cooldown import Cooldown
+from coldlap.leases.readiness import Cooldown
 
 
 def _absolute(cooldown: Cooldown) -> Cooldown:

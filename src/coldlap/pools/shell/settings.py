@@ -14,7 +14,7 @@ from pydantic import (
 
 from coldlap.core.base import Name, Spec
 from coldlap.core.pool import ClockMode, Pool
-from coldlap.leases.cooldown import Cooldown
+from coldlap.leases.readiness import Cooldown
 from coldlap.pools.shell.script import System
 
 _LOCKED_LIMITS = {"max_c": 36.5, "hot_c": 38.5}

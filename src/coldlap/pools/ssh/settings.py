@@ -16,7 +16,7 @@ from pydantic import (
 from coldlap.core.base import Name
 from coldlap.core.pool import Architecture, Sampling
 from coldlap.core.runtime import INSTALLED
-from coldlap.leases.cooldown import Cooldown, Sensor
+from coldlap.leases.readiness import Cooldown, Sensor
 from coldlap.pools.shell.attached.settings import AttachedPool
 from coldlap.pools.shell.script import System
 from coldlap.pools.shell.settings import Clocks

@@ -16,12 +16,11 @@ import torch
 
 from coldlap.runners.child.decoder import Decoder
 from coldlap.runners.child.engine import Loaded, native
-from coldlap.runners.child.turns import take_turns
+from coldlap.runners.child.turns import take_turns, with_queueing
 from coldlap.runners.child.values import from_torch, to_torch
 from coldlap.runners.layout import methods_of
 from coldlap.runners.order import Order
 from coldlap.runners.values import decode, encode
-from coldlap.system.queueing import with_queueing
 from coldlap.system.serving import RefusalError, in_brief, peak_mb
 
 _LEAST_TURN_S = 0.01

@@ -4,7 +4,7 @@ import html
 from collections.abc import Sequence
 from typing import Any
 
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import metric_of
 from coldlap.web.wording import utc
 
 Json = dict[str, Any]

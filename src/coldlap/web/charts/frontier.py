@@ -4,11 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coldlap.core.choice import Candidate
 from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.requirement import QUALITY, Requirement
-from coldlap.verdicts.choice import other_axis
-from coldlap.verdicts.requirements import figures_of
+from coldlap.experiments.choose.answer import Candidate, other_axis
+from coldlap.judge.requirements import figures_of
 
 _PADDING = 0.08
 

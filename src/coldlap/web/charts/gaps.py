@@ -5,7 +5,7 @@ from itertools import pairwise
 from statistics import median
 from typing import TypeVar
 
-from coldlap.core.series import Point
+from coldlap.core.result import Point
 from coldlap.store.browse import Dot
 from coldlap.store.watches import SILENT_AFTER_PERIODS
 

@@ -1,7 +1,7 @@
 """The pairs of a comparison, against its margin."""
 
 from coldlap.core.comparison import Comparison, percent
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import metric_of
 from coldlap.web.charts import figure as f
 
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from coldlap.core.profile import Operator, Profile
 from coldlap.core.words import counted, with_interval
+from coldlap.experiments.profile.answer import Operator, Profile
 from coldlap.web.charts import figure as f
 
 MOST_BARS = 15

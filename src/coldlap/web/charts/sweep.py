@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from coldlap.core.base import Value, describe
-from coldlap.core.metric_names import metric_of
+from coldlap.core.metric import metric_of
 from coldlap.core.words import with_interval
 from coldlap.web.charts import figure as f
 from coldlap.web.views.builds import version_of

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from coldlap.core.metric_names import metric_of
-from coldlap.core.series import Point
+from coldlap.core.metric import metric_of
+from coldlap.core.result import Point
 from coldlap.core.words import DAY_S, with_interval
 from coldlap.web.charts import figure as f
 from coldlap.web.charts.gaps import stretches

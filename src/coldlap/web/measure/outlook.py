@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from coldlap.core.job import Plan
+from coldlap.core.job import Plan, PlannedJob
 from coldlap.core.pool import Pool
-from coldlap.core.preview import PlannedJob
 from coldlap.core.words import counted, span
 from coldlap.pools.kinds import driver_for
 from coldlap.store.home import Home

@@ -7,7 +7,7 @@ from fastapi.responses import RedirectResponse
 from starlette.datastructures import FormData
 
 from coldlap.orchestrate.trigger import start_flow
-from coldlap.system.origins import credentials
+from coldlap.system.network import credentials
 from coldlap.web.measure.fields import Parameters
 from coldlap.web.measure.kinds import Kind
 from coldlap.web.measure.outlook import costs

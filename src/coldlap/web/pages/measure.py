@@ -10,7 +10,7 @@ from fastapi.responses import RedirectResponse
 from coldlap.core.errors import unknown
 from coldlap.core.metric import METRICS
 from coldlap.core.requirement import QUALITY
-from coldlap.steps.preview import preview
+from coldlap.lab.preview import preview
 from coldlap.web.asked import Posted
 from coldlap.web.measure.checking import Checked, check
 from coldlap.web.measure.fields import Form, Values

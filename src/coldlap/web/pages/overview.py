@@ -3,7 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from coldlap.imports.draft import IMPORTED
-from coldlap.store import catalog
+from coldlap.store import series as catalog
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.render import render
 from coldlap.web.site import Here

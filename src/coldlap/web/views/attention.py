@@ -6,14 +6,13 @@ from collections.abc import Sequence
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
-from coldlap.core.result import Result
-from coldlap.core.series import Silence
+from coldlap.core.result import Result, Silence
 from coldlap.core.unit import UnitStatus
 from coldlap.core.words import DAY_S
 from coldlap.store import units, watches
 from coldlap.store.browse import open_failures
-from coldlap.store.catalog import find_series
 from coldlap.store.database import Database
+from coldlap.store.series import find_series
 
 _MOST_FAILURES = 300
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from coldlap.core.comparison import Comparison
-from coldlap.core.series import Point
+from coldlap.core.result import Point
 from coldlap.store.browse import newest_points
 from coldlap.store.database import Database
 

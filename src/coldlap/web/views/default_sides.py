@@ -3,8 +3,8 @@
 from collections import Counter, defaultdict
 from itertools import combinations
 
-from coldlap.store import catalog
-from coldlap.store.commits import neighbouring_commit, recent_commits
+from coldlap.store import series as catalog
+from coldlap.store.browse import neighbouring_commit, recent_commits
 from coldlap.store.database import Database
 from coldlap.web.views.sides import Asked, full_name, row_key
 

@@ -13,7 +13,8 @@ from coldlap.core.words import DAY_S
 from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.device_farm.budget import Budget
-from coldlap.store import farm, leases, units, waiters
+from coldlap.store import farm, leases, units
+from coldlap.store import leases as waiters
 from coldlap.store.activity import thinned_readings, times_held
 from coldlap.store.database import Database
 from coldlap.web.site import Site

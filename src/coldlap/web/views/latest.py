@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from coldlap.core.metric import Estimate
-from coldlap.core.result import Result
-from coldlap.core.series import Series
+from coldlap.core.result import Result, Series
 from coldlap.imports.draft import IMPORTED
 from coldlap.store.browse import newest_values, results_by_id
 from coldlap.store.database import Database

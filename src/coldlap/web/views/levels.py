@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from coldlap.core.base import Record
 from coldlap.core.comparison import Verdict, key_metrics
 from coldlap.core.metric import Estimate
-from coldlap.core.series import Point
-from coldlap.stats.interval import estimate
-from coldlap.verdicts.differs import unpaired
+from coldlap.core.result import Point
+from coldlap.judge.intervals import estimate
+from coldlap.judge.ratios import unpaired
 from coldlap.web.views.builds import Version, version_of
 from coldlap.web.wording import in_order
 

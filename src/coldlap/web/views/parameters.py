@@ -5,8 +5,7 @@ from typing import Any
 
 from coldlap.core.base import digest
 from coldlap.core.errors import ColdlapError, InputError
-from coldlap.core.result import Result
-from coldlap.core.series import Series
+from coldlap.core.result import Result, Series
 from coldlap.imports.draft import IMPORTED
 from coldlap.lab.lab import Lab
 

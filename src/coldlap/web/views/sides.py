@@ -8,10 +8,9 @@ from sqlalchemy import ColumnElement
 
 from coldlap.core.base import Record
 from coldlap.core.errors import InputError, unknown
-from coldlap.core.series import Point, Series
-from coldlap.store import catalog
-from coldlap.store.browse import newest_points
-from coldlap.store.commits import commits_starting, recent_commits
+from coldlap.core.result import Point, Series
+from coldlap.store import series as catalog
+from coldlap.store.browse import commits_starting, newest_points, recent_commits
 from coldlap.store.database import Database
 from coldlap.web.asked import PAGE_SIZE, PageNumber, PoolName, Search, offset_of
 from coldlap.web.views.builds import trusted_points_of

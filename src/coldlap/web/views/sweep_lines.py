@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from coldlap.core.base import Params, Value
 from coldlap.core.errors import unknown
-from coldlap.core.series import Series
+from coldlap.core.result import Series
 from coldlap.web.wording import natural
 
 CONFIG = "config"

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import percent
-from coldlap.core.series import Point, Series
-from coldlap.stats.discoveries import FALSE_SHARE
-from coldlap.steps.changes import SEARCHED_POINTS
+from coldlap.core.result import Point, Series
+from coldlap.judge.history import FoundStep, History, span_of, steps_in
+from coldlap.judge.steps import FALSE_SHARE
 from coldlap.store.browse import newest_points
+from coldlap.store.changes import list_changes
 from coldlap.store.database import Database
-from coldlap.store.verdicts import list_changes
-from coldlap.verdicts.history import FoundStep, History, span_of, steps_in
+from coldlap.store.trends import SEARCHED_POINTS
 from coldlap.web.charts.trend import Mark
 from coldlap.web.wording import chosen_metric, in_order
 

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 from sqlalchemy import Connection
 
 from coldlap.core.unit import Reading, UnitStatus
-from coldlap.leases.learning import Learnt, observe
+from coldlap.leases.curve import Learnt, observe
 from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
 from coldlap.pools.shell.attached.probes import Probe, Prober
 from coldlap.pools.shell.attached.settings import AttachedPool

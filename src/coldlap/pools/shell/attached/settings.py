@@ -3,7 +3,7 @@
 from pydantic import AliasChoices, Field, NonNegativeFloat, PositiveFloat
 
 from coldlap.core.abilities import PoolAbilities
-from coldlap.leases.health import HealthRules
+from coldlap.leases.readiness import HealthRules
 from coldlap.pools.shell.settings import ShellPool
 
 

@@ -6,10 +6,8 @@ import math
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.unit import Reading, UnitStatus
 from coldlap.core.words import span
-from coldlap.leases.cooldown import Cooldown
-from coldlap.leases.curve import wait_s
-from coldlap.leases.learning import observe
-from coldlap.leases.readiness import gauge_of
+from coldlap.leases.curve import observe, wait_s
+from coldlap.leases.readiness import Cooldown, gauge_of
 from coldlap.pools.shell.transcript import GateReading
 from coldlap.store import units
 from coldlap.store.database import Database

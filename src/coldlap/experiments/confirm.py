@@ -1,0 +1,108 @@
+"""Measures a suspected change again, old against new, before anyone is told."""
+
+import logging
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from coldlap.core.change import Change
+from coldlap.core.comparison import MARGIN, Comparison, StoppingRule
+from coldlap.core.errors import ColdlapError
+from coldlap.core.pool import Pool
+from coldlap.judge.differences import inputs_differ, load_mode_differs
+from coldlap.judge.history import software
+from coldlap.lab.lab import Lab
+from coldlap.steps.bisect import arrivals, name_of, stored_candidates
+from coldlap.steps.bisection import Bisector
+from coldlap.steps.operators import with_operators
+from coldlap.steps.paired import compare_sides
+from coldlap.steps.sides import stored_side
+from coldlap.store.changes import amend_change
+from coldlap.store.home import Home
+from coldlap.store.results import get_result
+from coldlap.store.series import points_of
+from coldlap.store.trends import find_changes, location
+
+log = logging.getLogger(__name__)
+
+MOST_TRIES = 3
+"""After so many scheduled runs without a verdict, a change is left as suspected."""
+
+
+def confirm_changes(
+    lab: Lab,
+    home: Home,
+    models: Sequence[str] | None = None,
+    pools: Sequence[str] | None = None,
+    *,
+    series: Collection[str] | None = None,
+    scheduled: bool = False,
+) -> list[Change]:
+    """Stores every change that is found, and tries to confirm each suspected one."""
+    judged = []
+    for found in find_changes(home, models, pools):
+        if series is not None and found.series not in series:
+            continue
+        change = _update(home, found)
+        is_open = change.status == "suspected" and not change.acknowledged_at
+        if is_open and (change.tries < MOST_TRIES or not scheduled):
+            change = _confirmed(lab, home, _update(home, change, tries=change.tries + 1), scheduled)
+        judged.append(change)
+    return judged
+
+
+def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
+    # Old and new need only show whether a good part of the change is theirs.
+    margin = max(MARGIN, min(abs(change.ratio - 1) / 4, 0.02))
+    try:
+        ends = [get_result(home.db, each) for each in (change.span.old, change.span.new)]
+        old, new = (stored_side(lab, home, result, ends) for result in ends)
+        pool, rule = lab.pool(change.pool), StoppingRule(margin=margin, metric=change.metric)
+        found = compare_sides(home, pool, old, new, rule, purpose="confirm", scheduled=scheduled)
+        comparison = with_operators(home, pool, found)
+    except ColdlapError as error:
+        log.warning("%s: %s could not be measured again: %s", change.title, change.size, error)
+        return _update(home, change, note=f"It could not be measured again: {error}")
+    change = _update(home, change, **_outcome(change, comparison))
+    log.info("%s: %s, %s", change.title, change.size, change.standing)
+    return _traced(lab, home, pool, change, scheduled) if change.status == "confirmed" else change
+
+
+def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
+    ratio = comparison.headline
+    fields: dict[str, Any] = {"confirmation": ratio, "comparison": comparison.id, "note": None}
+    fields["judged_at"] = comparison.ended_at
+    if ratio.verdict == ("slower" if change.worse else "faster"):
+        return fields | {"status": "confirmed", "note": " ".join(comparison.remarks) or None}
+    fields["note"] = f"New against old on one device gave {ratio.in_words}."
+    if ratio.verdict == "unsure":
+        return fields
+    if inputs_differ(change.differences):
+        return fields | {"status": "inputs"}
+    if load_mode_differs(change.differences):
+        return fields | {"status": "load_mode"}
+    # A level that lasts is real even so. Its cause is then not the program or the runtime.
+    return fields | {"status": "dismissed" if change.p is None else "surroundings"}
+
+
+def _traced(lab: Lab, home: Home, pool: Pool, change: Change, scheduled: bool) -> Change:
+    """Narrows a change to the result that brought it. On a paid cloud that is left to the user."""
+    points = arrivals(home, change)
+    if not change.confirmation or (len(points) > 2 and pool.abilities.paid):
+        return change
+    bisector = Bisector(home, pool, StoppingRule(), scheduled=scheduled)
+    try:
+        found = bisector.within(stored_candidates(lab, home, points), change.confirmation)
+    except ColdlapError as error:
+        return _update(home, change, note=f"It could not be bisected: {error}")
+    names = [name_of(point) for point in points]
+    good, first = (points[names.index(name or "")] for name in (found.last_good, found.first_slow))
+    since = points_of(home.db, change.series, since=good.ended_at)
+    old = [p for p in since if software(p) == software(good) and p.ended_at < first.ended_at][-1]
+    culprit = " or ".join((*found.undecided, name_of(first)))
+    place = location(home.db, change.series, old, first, first)
+    return _update(home, change, culprit=culprit, **place)
+
+
+def _update(home: Home, change: Change, **fields: Any) -> Change:
+    """Only these fields, since someone may have acknowledged the change meanwhile."""
+    return amend_change(home.db, change, lambda stored: stored.but(**fields)) or change

@@ -1,0 +1,1 @@
+"""Statistics, verdicts, changes and requirements. All of it is pure."""

@@ -1,0 +1,148 @@
+"""The one rule for whether two things differ, applied to pairs of laps, results and quality."""
+
+from collections.abc import Iterable, Sequence
+from math import hypot
+
+import numpy as np
+
+from coldlap.core.comparison import (
+    Pair,
+    Ratio,
+    StoppingRule,
+    Verdict,
+    higher_is_better,
+    key_metrics,
+)
+from coldlap.core.errors import unknown
+from coldlap.core.lap import Lap
+from coldlap.core.metric import Estimate
+from coldlap.core.program import Program
+from coldlap.core.requirement import QUALITY
+from coldlap.judge.intervals import estimate, rank_when_fixed, rank_when_sequential
+
+
+def verdict_of(
+    metric: str, ratio: float, low: float | None, high: float | None, margin: float
+) -> Verdict:
+    """For B over A with its interval. Without an interval nothing is sure."""
+    if low is None or high is None:
+        return "unsure"
+    if low >= 1 - margin and high <= 1 + margin:
+        return "same"
+    if (low > 1 or high < 1) and abs(ratio - 1) > margin:
+        return "slower" if (ratio > 1) != higher_is_better(metric) else "faster"
+    return "unsure"
+
+
+def unpaired(metric: str, a: Estimate, b: Estimate, margin: float) -> Ratio:
+    """B over A from two estimates above 0 that were not measured in pairs.
+
+    The interval goes from end to end, which is wider than 95 %, since such results also drift.
+    """
+    ratio, low, high = b.median / a.median, None, None
+    if a.low and a.high and b.low and b.high:
+        low, high = b.low / a.high, b.high / a.low
+    verdict = verdict_of(metric, ratio, low, high, margin)
+    return Ratio(metric=metric, ratio=ratio, low=low, high=high, verdict=verdict, pairs=0, a=a, b=b)
+
+
+_MOST_PAIRS = 4096
+
+
+def pairs_of(laps: Iterable[Lap], a: int = 0, b: int = 1) -> list[Pair]:
+    """One for each round with both sides. A lap that was run again replaces its first try."""
+    latest = {(lap.round, lap.side): lap for lap in laps}
+    rounds = sorted(at for at, side in latest if side == a and (at, b) in latest)
+    return [_pair(latest[at, a], latest[at, b]) for at in rounds]
+
+
+def ratio_over(
+    metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False
+) -> Ratio:
+    """What the pairs so far say. Only with `fixed` may their number not depend on their values."""
+    ordered, n = sorted(ratios), len(ratios)
+    ratio = float(np.sqrt(ordered[(n - 1) // 2] * ordered[n // 2]))
+    k = rank_when_fixed(n) if fixed else rank_when_sequential(n)
+    low, high = (ordered[k - 1], ordered[-k]) if k else (None, None)
+    verdict = verdict_of(metric, ratio, low, high, margin)
+    return Ratio(metric=metric, ratio=ratio, low=low, high=high, verdict=verdict, pairs=n)
+
+
+def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False) -> int | None:
+    """How many pairs in all would give a verdict if they were spread like these.
+
+    None when no sane number would, because the ratio sits on the margin itself.
+    """
+    n = len(ratios) + 1
+    while n < _MOST_PAIRS:
+        if k := rank_when_fixed(n) if fixed else rank_when_sequential(n):
+            low, ratio, high = np.quantile(ratios, [k / (n + 1), 0.5, 1 - k / (n + 1)])
+            if verdict_of("", ratio, low, high, margin) != "unsure":
+                return n
+        n += max(1, n // 10)
+    return None
+
+
+def deciding(pairs: Sequence[Pair], rule: StoppingRule) -> tuple[str, ...]:
+    metrics = dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios)
+    if rule.metric and metrics and rule.metric not in metrics:
+        raise unknown("metric", rule.metric, metrics)
+    return (rule.metric,) if rule.metric else key_metrics(metrics)
+
+
+def is_decided(pairs: Sequence[Pair], rule: StoppingRule) -> bool:
+    ratios = (
+        [pair.ratios[name] for pair in _having(pairs, name)] for name in deciding(pairs, rule)
+    )
+    verdicts = [each and ratio_over("", each, rule.margin).verdict for each in ratios]
+    return bool(verdicts) and all(verdicts) and "unsure" not in verdicts
+
+
+def all_ratios(pairs: Sequence[Pair], rule: StoppingRule, spent_s: float) -> tuple[Ratio, ...]:
+    """With `rule.pairs`, the intervals are those of a single look, which are narrower."""
+    fixed, found = rule.pairs is not None, []
+    for metric in dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios):
+        having = _having(pairs, metric)
+        ratios = [pair.ratios[metric] for pair in having]
+        ratio = ratio_over(metric, ratios, rule.margin, fixed=fixed).but(
+            a=estimate([pair.a[metric] for pair in having]),
+            b=estimate([pair.b[metric] for pair in having]),
+        )
+        if ratio.verdict == "unsure" and (total := pairs_needed(ratios, rule.margin, fixed=fixed)):
+            more = total - len(ratios)
+            ratio = ratio.but(more_pairs=more, more_s=round(more * spent_s / len(ratios), 1))
+        found.append(ratio)
+    return tuple(found)
+
+
+def _having(pairs: Sequence[Pair], metric: str) -> list[Pair]:
+    return [pair for pair in pairs if not pair.marks and metric in pair.ratios]
+
+
+def _pair(first: Lap, second: Lap) -> Pair:
+    a, b = first.figures, second.figures
+    ratios = {name: b[name] / a[name] for name in a if min(a[name], b.get(name, 0)) > 0}
+    return Pair(a=a, b=b, ratios=ratios, marks=(*first.marks, *second.marks))
+
+
+_MARGIN = 0.001
+_ROUNDING_DB = 60
+"""Above this an SQNR measures only the order in which floats were added."""
+
+
+def quality_ratio(old: Program, new: Program) -> Ratio | None:
+    """None unless both were scored on the same samples with the same metric."""
+    a, b = old.quality, new.quality
+    if not a or not b or old.evaluation_sha256 != new.evaluation_sha256:
+        return None
+    if a.low is None or a.high is None or b.low is None or b.high is None:
+        return None
+    if a.metric == "sqnr" and min(a.value, b.value) > _ROUNDING_DB:
+        return None
+    # Newcombe's interval of the difference, as a share of the old figure, which may be negative.
+    scale = abs(a.value) or 1
+    ratio = 1 + (b.value - a.value) / scale
+    low = ratio - hypot(b.value - b.low, a.high - a.value) / scale
+    high = ratio + hypot(b.high - b.value, a.value - a.low) / scale
+    verdict = verdict_of(QUALITY, ratio, low, high, _MARGIN)
+    return Ratio(metric=QUALITY, ratio=ratio, low=low, high=high, verdict=verdict, pairs=0)

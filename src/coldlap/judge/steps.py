@@ -1,0 +1,212 @@
+"""Finds lasting steps in a series.
+
+Ranks propose places generously. Each is then held against its neighbours, and the weakest goes
+until all that remain are too large for chance, too abrupt for drift, and large enough to matter.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from functools import cache
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+
+from coldlap.judge.drift import (
+    Floats,
+    abruptness,
+    shift,
+    slope_within,
+    split_scores,
+    spread,
+    without_cycle,
+)
+
+SHORTEST = 5
+"""A level that holds for fewer points is a run of outliers."""
+WINDOW = 120
+"""How many points on each side bear on a step."""
+PROPOSE_Z = 3.5
+ALPHA = 0.011
+"""The chance of a false step in a series, over all its places and all looks as it grows."""
+LEAD = 3.0
+"""By how much a step must fit better than a ramp."""
+DRIFTS = 0.05
+"""Devices drift by about this much, so a smaller step must beat the ramp by more."""
+SMALLEST = 0.015
+"""A smaller step is reported only in a series without noise, such as a size."""
+# How many independent tests those places and looks amount to.
+TRIES_A_POINT = 8
+BLOCK = 4000
+"""A longer series is searched in overlapping blocks, so that the time grows as its length."""
+
+
+class Step(NamedTuple):
+    at: int
+    """The first point of the new level."""
+    ratio: float | None
+    """The new level over the old. None where values at or below 0 make that meaningless."""
+    p: float
+    """The chance of so clear a step anywhere, at any look, in a series without one."""
+
+
+class _Trial(NamedTuple):
+    p: float
+    size: float
+    strength: float
+    """1 or more when it passes every test."""
+
+
+def find_steps(
+    values: Sequence[float],
+    times_s: Sequence[float] | None = None,
+    units: Sequence[str | None] | None = None,
+) -> list[Step]:
+    raw = np.asarray(values, dtype=np.float64)
+    if len(raw) < 2 * SHORTEST:
+        return []
+    positive = bool(raw.min() > 0)
+    scaled = np.log(raw) if positive else raw / (np.median(np.abs(raw)) or np.ptp(raw) or 1)
+    times = None if times_s is None else np.asarray(times_s, dtype=np.float64)
+    found: dict[int, _Trial] = {}
+    # Offsets are first taken as if there were no step, then again given the steps found.
+    for _ in range(3 if units and len(set(units)) > 1 else 1):
+        level = _without_offsets(scaled, units, list(found)) if units else scaled
+        level = without_cycle(level, times)
+        # In a long series, later rounds only try again the steps that the first one found.
+        cuts = list(found) if found and len(level) > BLOCK else _candidates(level)
+        found = _prune(level, cuts, len(level))
+        if not found:  # The next round would be this one again.
+            break
+    return [
+        Step(
+            at,
+            math.exp(trial.size) if positive else None,
+            trial.p,
+        )
+        for at, trial in found.items()
+    ]
+
+
+def _without_offsets(values: Floats, units: Sequence[str | None], cuts: list[int]) -> Floats:
+    """Median polish into a level for each stretch and an offset for each unit."""
+    stretch = np.searchsorted(cuts, np.arange(len(values)), side="right")
+    _, which, counts = np.unique([u or "" for u in units], return_inverse=True, return_counts=True)
+    places = np.split(np.argsort(which, kind="stable"), np.cumsum(counts)[:-1])
+    # A unit that was seen only a few times cannot be told from noise, and keeps its values.
+    known, values = [own for own in places if len(own) >= SHORTEST], values.copy()
+    for _ in range(4):
+        levels = np.array([np.median(each) for each in np.split(values, cuts)])
+        left = values - levels[stretch]
+        for own in known:
+            values[own] -= np.median(left[own])
+    return values
+
+
+def _candidates(values: Floats) -> list[int]:
+    if len(values) <= BLOCK:
+        return _propose(values, 0, len(values), PROPOSE_Z)
+    # So long a series asks more of a step, and a place far short of that cannot become one.
+    least_z, cuts = _needed_z(len(values)) - 1, [0]
+    for start in range(0, len(values), BLOCK):
+        left = max(start - WINDOW, 0)
+        block = values[left : start + BLOCK + WINDOW]
+        for at in _prune(block, _propose(block, 0, len(block), least_z), len(values)):
+            is_inside = start - SHORTEST <= left + at < start + BLOCK + SHORTEST
+            if is_inside and left + at >= cuts[-1] + SHORTEST:
+                cuts.append(left + at)
+    return cuts[1:]
+
+
+def _propose(values: Floats, start: int, end: int, least_z: float) -> list[int]:
+    """Binary segmentation. Shorter windows show a rise and fall that cancel in a long one."""
+    best_z, best, width = least_z, None, end - start
+    # No split of n ranks reaches a z of the root of n.
+    while width >= max(3 * SHORTEST, least_z**2) and best is None:
+        count = math.ceil(2 * (end - start) / width) - 1
+        for left in np.linspace(start, end - width, count).astype(int):
+            scores = np.abs(split_scores(values[left : left + width]))[SHORTEST : 1 - SHORTEST]
+            if scores.max() > best_z:
+                best_z, best = scores.max(), int(left + SHORTEST + scores.argmax())
+        width = width * 2 // 3
+    if best is None:
+        return []
+    return [*_propose(values, start, best, least_z), best, *_propose(values, best, end, least_z)]
+
+
+def _prune(values: Floats, cuts: list[int], points: int) -> dict[int, _Trial]:
+    @cache
+    def tried(start: int, at: int, end: int) -> tuple[int, _Trial]:
+        place, trial = _try(values[start:end], at - start, points)
+        return start + place, trial
+
+    edges = [0, *cuts, len(values)]
+    while len(edges) > 2:
+        trials = []
+        for i in range(1, len(edges) - 1):
+            start, at, end = edges[i - 1 : i + 2]
+            edges[i], trial = tried(max(start, at - WINDOW), at, min(end, at + WINDOW))
+            trials.append(trial)
+        weakest = min(range(len(trials)), key=lambda i: trials[i].strength)
+        if trials[weakest].strength >= 1:
+            return dict(zip(edges[1:-1], trials, strict=True))
+        del edges[weakest + 1]
+    return {}
+
+
+def _try(values: Floats, at: int, points: int) -> tuple[int, _Trial]:
+    """The best place for the one step in these values, and how well it holds there."""
+    index = np.arange(len(values))
+    at = _place(values - slope_within(values, at) * index, at)
+    slope = slope_within(values, at)
+    level = values - slope * index
+    z, lead = abruptness(level, at, sloped=bool(slope))
+    size = shift(level[:at][-40:], level[at:][:40])
+    noiseless = not np.ptp(values[:at]) and not np.ptp(values[at:])
+    matters = math.inf if noiseless else abs(size) / SMALLEST
+    needed_lead = LEAD * min(max(DRIFTS / max(abs(size), SMALLEST), 1) ** 2, 4)
+    p = min(1, _tries(points) * math.erfc(z / math.sqrt(2)))
+    return at, _Trial(p, size, min(z / _needed_z(points), 1 + (lead - needed_lead) / 20, matters))
+
+
+def _tries(points: int) -> int:
+    return TRIES_A_POINT * max(points, WINDOW)
+
+
+def _needed_z(points: int) -> float:
+    return -NormalDist().inv_cdf(ALPHA / _tries(points) / 2)
+
+
+def _place(values: Floats, at: int) -> int:
+    """The median of where the step may lie, given the shape of the noise on its two sides.
+
+    The best rank split leans towards the middle of a window, and is blind to how far values moved.
+    """
+    size = shift(values[:at], values[at:])
+    noise = np.append(values[:at], values[at:] - size)
+    scale = max(spread(noise), np.std(noise) / 4, 1e-9) * len(noise) ** -0.2 * math.sqrt(3)
+
+    def log_density(points: Floats) -> Floats:
+        # Student's kernel, (1 + d²/3)⁻², in place: this is where a long series spends its time.
+        kernel = np.subtract.outer(points / scale, noise / scale)
+        kernel *= kernel
+        kernel += 1
+        kernel *= kernel
+        np.reciprocal(kernel, out=kernel)
+        np.fill_diagonal(kernel, 0)
+        return np.asarray(np.log(kernel.sum(axis=1) + 0.1))
+
+    gain = np.append(0, np.cumsum(log_density(values) - log_density(values - size)))
+    gain = gain[SHORTEST : len(values) - SHORTEST + 1]
+    weight = np.cumsum(np.exp(gain - gain.max()))
+    return SHORTEST + int(np.searchsorted(weight, weight[-1] / 2))
+
+
+FALSE_SHARE = 0.05
+
+
+def largest_believable(p_values: Iterable[float], searches: int) -> float:
+    """Benjamini and Hochberg's cut, given the least p-value of each search that found anything."""
+    ranked = enumerate(sorted(p_values), 1)
+    passing = max((rank for rank, p in ranked if p <= FALSE_SHARE * rank / searches), default=0)
+    return FALSE_SHARE * passing / searches if passing else -1

@@ -1,0 +1,1 @@
+"""Answers and results as text, Markdown, CSV and v3 records."""

@@ -1,1 +1,0 @@
-"""Intervals, comparison and change detection. Pure."""

@@ -1,1 +1,0 @@
-"""Pure functions of stored laps and results: the figures, the rule for "differs", the gate."""
