@@ -20,8 +20,7 @@ from coldlap.runners.base import runner_named
 from coldlap.runners.order import Order
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.python import installed_release
-from coldlap.runtimes.sdk import compile_against, unpack_sdk
-from coldlap.runtimes.toolchain import compiler_for
+from coldlap.runtimes.sdk import compile_against, compiler_for, unpack_sdk
 from coldlap.runtimes.wheels import wheel_of
 from coldlap.store.home import Home
 from tests.sim.board import Sshd

@@ -12,11 +12,10 @@ from coldlap.core.job import Workload
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.pools.shell.files import lap_files
 from coldlap.runners.native import KERNELS, KERNELS_FOLDER
-from coldlap.runtimes import kernels
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.contents import NO_KERNELS_FILE
 from coldlap.runtimes.python import installed_release
-from coldlap.runtimes.toolchain import compiler_for
+from coldlap.runtimes.sdk import KERNELS_IN_WHEEL, add_kernels, compiler_for
 from coldlap.runtimes.wheels import wheel_of
 from tests.support.cli import coldlap_here
 from tests.support.labs import FEW_TOKENS
@@ -89,13 +88,13 @@ def test_a_wheel_without_the_kernels_skips_the_llama_and_measures_the_rest(expor
 def test_a_library_that_cannot_load_leaves_the_reason(native_build, tmp_path, code, why):
     build = shutil.copytree(native_build(HERE).path, tmp_path / "build")
     stand_ins = shutil.move(build / KERNELS_FOLDER, tmp_path / "torch")
-    gxx, library = compiler_for(HERE, None), tmp_path / "sdk" / kernels.IN_WHEEL
+    gxx, library = compiler_for(HERE, None), tmp_path / "sdk" / KERNELS_IN_WHEEL
     library.parent.mkdir(parents=True)
     library.write_text("cut short")
     if code:
         link = ["-Wl,--no-as-needed", "-L", stand_ins, "-lc10"]
         command = [gxx, "-shared", "-fPIC", "-o", library, *link, "-x", "c++", "-"]
         subprocess.run(command, input=code, text=True, check=True)
-    kernels.add_kernels(tmp_path / "sdk", gxx, HERE, build)
+    add_kernels(tmp_path / "sdk", gxx, HERE, build)
     assert why in (build / NO_KERNELS_FILE).read_text()
     assert not (build / KERNELS_FOLDER).exists()

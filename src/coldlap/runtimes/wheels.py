@@ -18,8 +18,7 @@ from coldlap.core.pool import Architecture
 from coldlap.core.runtime import LATEST, RuntimeSpec
 from coldlap.runtimes.cache import BuildCache, Hasher, downloads_folder, locked, read_hash
 from coldlap.runtimes.download import download, published_checksum, verify
-from coldlap.runtimes.sdk import build_runner, sources_hash
-from coldlap.runtimes.toolchain import named_compiler
+from coldlap.runtimes.sdk import build_runner, named_compiler, sources_hash
 from coldlap.system.child import run_command
 from coldlap.system.files import replacing, sha256_of
 

@@ -8,8 +8,7 @@ import torch
 
 from coldlap.export.child import checks
 from coldlap.inputs.arrays import as_declared, candidates
-from coldlap.runners.child.decoder import Decoder
-from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError
+from coldlap.runners.child.engine import PTE, Decoder, Loaded, MissingOperatorError
 from coldlap.runners.child.values import to_torch
 from coldlap.runners.layout import Method, backends_of, methods_of
 from coldlap.runners.values import Value, encode

@@ -80,8 +80,7 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
     import torch
 
     from coldlap.export.child import agreement, checks
-    from coldlap.runners.child.decoder import Decoder
-    from coldlap.runners.child.engine import PTE, Loaded
+    from coldlap.runners.child.engine import PTE, Decoder, Loaded
 
     language, backend = order["model"]["source"]["language"], order["lowering"]["backend"]
     share, eager = checks.delegated_share(builder.edge_manager), builder.model

@@ -47,7 +47,7 @@ def warm(build: Build) -> Remote:
         if key in _zygotes and _zygotes[key].child.process.poll() is not None:
             _zygotes.pop(key).close()
         if key not in _zygotes:
-            _zygotes[key] = Remote("coldlap.runners.child.zygote:Zygote", build.path, ENVIRONMENT)
+            _zygotes[key] = Remote("coldlap.runners.child.lap:Zygote", build.path, ENVIRONMENT)
         return _zygotes[key]
 
 

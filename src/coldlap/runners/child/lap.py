@@ -1,27 +1,34 @@
-"""One lap: takes an order, loads a program, times it and writes the report."""
+"""One lap in Python: loads a program, times it alone or in turns, and writes the report."""
 
 import ctypes
 import gc
 import json
 import os
 import resource
+import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from io import FileIO
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from time import perf_counter, perf_counter_ns, process_time_ns
 from typing import Any
 
 import torch
 
-from coldlap.runners.child.decoder import Decoder
-from coldlap.runners.child.engine import Loaded, native
-from coldlap.runners.child.turns import take_turns, with_queueing
+from coldlap.runners import schemas
+from coldlap.runners.child.engine import Decoder, Loaded, native
 from coldlap.runners.child.values import from_torch, to_torch
 from coldlap.runners.layout import methods_of
 from coldlap.runners.order import Order
 from coldlap.runners.values import decode, encode
-from coldlap.system.serving import RefusalError, in_brief, peak_mb
+from coldlap.system.serving import RefusalError, Served, in_brief, peak_mb
+
+_GO, _MORE, _STOP = b"g", b"m", b"s"
+
+_SCHEDULER = Path("/proc/thread-self/schedstat")
 
 _LEAST_TURN_S = 0.01
 _MOST_IN_A_TURN = 100
@@ -31,7 +38,7 @@ _CAP_IPC_LOCK = 14
 
 
 def main(order: str) -> int:
-    """`order` is an `Order` as JSON. Returns the exit status."""
+    """Runs the lap of an `Order` that is given as JSON, and returns the exit status."""
     try:
         report = _Lap(Order(**json.loads(order))).run()
     except RefusalError as error:
@@ -40,6 +47,38 @@ def main(order: str) -> int:
         report = {"error": f"The lap failed: {in_brief(error)}"}
     print("\ncoldlap-lap", json.dumps(report), flush=True)
     return int("error" in report)
+
+
+class Zygote(Served):
+    """A process that has imported the runtime and run nothing, and forks one for each lap."""
+
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        schemas.generated(schemas.PROGRAM)
+
+    def fork(self, order: str, log: str, cores: list[int]) -> int:
+        """The caller sends a socket straight after this call. It closes when the lap ends."""
+        alive = recv_handle(self.connection)
+        if pid := os.fork():
+            os.close(alive)
+            return pid
+        status = 1
+        try:
+            self.connection.close()
+            output = os.open(log, os.O_RDWR)
+            os.dup2(output, 1)
+            os.dup2(output, 2)
+            if cores:
+                # Before the threads exist, so that they inherit it.
+                os.sched_setaffinity(0, cores)
+            status = main(order)
+        finally:
+            os._exit(status)
+
+    def end(self, pid: int) -> int:
+        """Returns the lap's exit status, after killing it if it still runs."""
+        os.kill(pid, signal.SIGKILL)
+        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
 
 
 class _Lap:
@@ -55,7 +94,7 @@ class _Lap:
         gc.disable()
         torch.set_num_threads(1)
         if order.wait:
-            take_turns(order, self._start, self._turn)
+            _take_turns(order, self._start, self._turn)
         else:
             self._start()
             _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
@@ -122,9 +161,16 @@ class _Lap:
         return len(self._samples_ns)
 
     def _timed_with_queueing(self) -> int:
-        sample_ns, queued_ns = with_queueing(self._timed)
-        if queued_ns is not None:
-            self._queued_ns.append(queued_ns)
+        """Times one iteration, and notes its wait in Linux's run queue.
+
+        Taking off only this wait, unlike using CPU time, keeps whatever the work sleeps for.
+        """
+        before_ns, cpu_ns = _queued_ns(), process_time_ns()
+        sample_ns = self._timed()
+        cpu_ns, after_ns = process_time_ns() - cpu_ns, _queued_ns()
+        if before_ns is not None and after_ns is not None:
+            # A wait just outside the timing, or one for this process's own threads, must not count.
+            self._queued_ns.append(max(0, min(after_ns - before_ns, sample_ns - cpu_ns)))
         return sample_ns
 
     def _untimed(self) -> int:
@@ -160,6 +206,52 @@ class _Lap:
         return times[-1] - start
 
 
+def _take_turns(order: Order, start: Callable[[], None], turn: Callable[[], int]) -> None:
+    """Takes turns with other laps in a ring of named pipes.
+
+    `start` loads and warms up. `turn` times a few iterations, and returns their count so far.
+    """
+    assert order.wait
+    assert order.pass_to
+    # Opening a pipe waits for its other end, so one lap must open the two in the other order.
+    ends = [(order.wait, "r"), (order.pass_to, "w")][:: -1 if order.first else 1]
+    with FileIO(*ends[0]) as one, FileIO(*ends[1]) as other:
+        wait, pass_to = (other, one) if order.first else (one, other)
+
+        def received() -> bytes:
+            if not (token := wait.read(1)):
+                raise RefusalError("The lap that this one took turns with ended early.")
+            return bytes(token)
+
+        def after_passing(token: bytes) -> bytes:
+            pass_to.write(token)
+            return received()
+
+        if not order.first:
+            received()
+            start()
+            token = after_passing(_MORE)
+            while token != _STOP:
+                wants_more = turn() < order.iterations or token == _MORE
+                token = after_passing(_MORE if wants_more else _GO)
+            pass_to.write(_STOP)
+            return
+        start()
+        token = after_passing(_MORE)
+        end, timed = perf_counter() + order.seconds, 0
+        while token == _MORE or timed < order.iterations or perf_counter() < end:
+            timed = turn()
+            token = after_passing(_GO)
+        after_passing(_STOP)
+
+
+def _queued_ns() -> int | None:
+    try:
+        return int(_SCHEDULER.read_bytes().split()[1])
+    except OSError:
+        return None
+
+
 def _forbid_locking() -> None:
     """Keeps the mapped program unlocked, as it is in an Android app.
 
@@ -176,7 +268,7 @@ def _forbid_locking() -> None:
 
 
 def _repeat(once: Callable[[], int], times_ns: list[int], least: int, seconds: float) -> None:
-    """Until there are so many times, and it has taken so long."""
+    """Adds to `times_ns` until it holds `least` times and `seconds` have passed."""
     end = perf_counter() + seconds
     while len(times_ns) < least or perf_counter() < end:
         times_ns.append(once())
