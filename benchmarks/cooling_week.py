@@ -15,14 +15,14 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from statistics import median
 
+from coldlap.core.device import DeviceHistory, Reading
 from coldlap.core.lap import Conditions, Lap
-from coldlap.core.unit import Reading, Unit
 from coldlap.leases.curve import WINDOW, learn, wait_s
 from coldlap.leases.readiness import gauge_of, next_preferred_c, obstacle_to_lap
 from coldlap.measure.strategies import RERUNS
 from coldlap.pools.shell.judge import Evidence, marks_of
+from coldlap.pools.shell.readings import Cluster, Snapshot
 from coldlap.pools.shell.settings import AndroidPool
-from coldlap.pools.shell.snapshot import Cluster, Snapshot
 from tests.sim.phone.thermal import MODELS, Body
 
 # Each job's lap: its seconds of work at top frequency, and the samples that it reports.
@@ -121,7 +121,7 @@ class Coldlap:
     def __init__(self, rig, clocks):
         self.pool = AndroidPool(name="week", kind="adb", root=True, clocks=clocks)
         self.rig, self.cooldown, self.tally = rig, self.pool.cooldown, Tally()
-        self.unit, self.readings = Unit(id="phone"), deque(maxlen=WINDOW)
+        self.unit, self.readings = DeviceHistory(id="phone"), deque(maxlen=WINDOW)
 
     def run(self, until_s):
         for job in itertools.cycle(JOBS.values()):

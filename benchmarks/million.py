@@ -12,13 +12,13 @@ from sqlalchemy import delete, insert, select, update
 
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Span
+from coldlap.core.device import Sighting
 from coldlap.core.job import Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
-from coldlap.core.unit import UnitStatus
 from coldlap.judge.figures import metrics_of
-from coldlap.store import schema, units
+from coldlap.store import devices, schema
 from coldlap.store.changes import changes, save_comparison
 from coldlap.store.choices import save_choice
 from coldlap.store.profiles import save_profile
@@ -144,13 +144,13 @@ def _add_units(connection):
     now = time.time()
     for pool, number in product(range(POOLS), range(UNITS_A_POOL)):
         unit, warm = f"pool{pool}-{number}", Conditions(skin_c=30)
-        seen = UnitStatus(id=unit, pool=f"pool{pool}", at=now, address=unit, state="ready")
-        units.save_statuses(connection, seen.pool, [seen.but(limit_c=33, conditions=warm)])
+        seen = Sighting(id=unit, pool=f"pool{pool}", at=now, address=unit, state="ready")
+        devices.save_sightings(connection, seen.pool, [seen.but(limit_c=33, conditions=warm)])
         readings = [
             {"device": unit, "at": now - ago, "celsius": 28 + ago % 1800 / 250, "worked_s": 0}
             for ago in reversed(range(0, 86_400, _READING_S))
         ]
-        connection.execute(insert(units.unit_readings), readings)
+        connection.execute(insert(devices.unit_readings), readings)
 
 
 def _add_changes(db):

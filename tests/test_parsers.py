@@ -24,14 +24,13 @@ from coldlap.imports.source import Hints, Source
 from coldlap.imports.tables import find_layout, read_rows
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import rhythm_of
-from coldlap.pools.adb.listing import read_listing
+from coldlap.pools.adb.driver import read_listing
 from coldlap.pools.device_farm.artifacts import read_spec_output
 from coldlap.pools.iphone.battery import read_battery
 from coldlap.pools.iphone.devicectl import read_details
 from coldlap.pools.shell.batch import Batch
-from coldlap.pools.shell.dumpsys import read_dumpsys
+from coldlap.pools.shell.readings import read_dumpsys, read_zones
 from coldlap.pools.shell.transcript import read_laps
-from coldlap.pools.shell.zones import read_zones
 from coldlap.runners import executor_runner, llama_main, xctest
 from coldlap.runtimes.download import unpack
 from coldlap.store.results import iter_results

@@ -6,11 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import ValidationError
 
+from coldlap.core.device import Curve, DeviceHistory, Health, Reading
 from coldlap.core.lap import Conditions
-from coldlap.core.unit import Curve, Health, Reading, Unit
 from coldlap.leases.curve import fit, idle_level, observe, wait_s
 from coldlap.leases.readiness import Cooldown, HealthRules, next_preferred_c, obstacle_to_lease
-from coldlap.store import units
+from coldlap.store import devices
 from tests.support.results import a_lap
 
 
@@ -61,8 +61,8 @@ def test_use_by_others_starts_a_new_spell_and_old_readings_go(any_home):
         observe(connection, "A", Reading(1e6, 30), 180)
         unit, rest = observe(connection, "A", Reading(1e6 + 60, 35), 180, used_at=1e6 + 50)
         assert rest == [Reading(1e6 + 60, 35, 50)]
-        assert len(units.readings(connection, "A")) == 2
-        assert units.unit(connection, "A") == unit
+        assert len(devices.readings(connection, "A")) == 2
+        assert devices.history(connection, "A") == unit
 
 
 @pytest.mark.parametrize(
@@ -79,7 +79,9 @@ def test_use_by_others_starts_a_new_spell_and_old_readings_go(any_home):
     ],
 )
 def test_what_keeps_a_unit_from_a_lease(conditions, rested_s, state, reason):
-    found = obstacle_to_lease(Conditions(**conditions), Cooldown(), Unit(id="A"), [], rested_s, 0)
+    found = obstacle_to_lease(
+        Conditions(**conditions), Cooldown(), DeviceHistory(id="A"), [], rested_s, 0
+    )
     assert (found and found.state) == state
     assert not found or reason in found.reason
 

@@ -10,7 +10,7 @@ import pytest
 
 from coldlap.core.job import Workload
 from coldlap.core.runtime import RuntimeSpec
-from coldlap.pools.shell.files import lap_files
+from coldlap.pools.shell.batch import lap_files
 from coldlap.runners.native import KERNELS, KERNELS_FOLDER
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.contents import NO_KERNELS_FILE

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 
 from coldlap.core.change import Change, Difference, Span
 from coldlap.core.comparison import Comparison, Pair, Side, StoppingRule
+from coldlap.core.device import Reading, Sighting
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
@@ -14,7 +15,6 @@ from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
-from coldlap.core.unit import Reading, UnitStatus
 from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice
 from coldlap.experiments.profile.answer import (
     Breakdown,
@@ -24,7 +24,7 @@ from coldlap.experiments.profile.answer import (
     Profile,
 )
 from coldlap.judge.ratios import all_ratios
-from coldlap.store import leases, units
+from coldlap.store import devices, leases
 from coldlap.store import leases as waiters
 from coldlap.store.changes import amend_change, save_comparison
 from coldlap.store.choices import save_choice
@@ -170,10 +170,10 @@ def a_choice(name, device):
 
 def _farm(home, name, conditions):
     at = time.time()
-    seen = UnitStatus(id=name, pool=name, at=at, address=name, state="set_aside", reason=name)
+    seen = Sighting(id=name, pool=name, at=at, address=name, state="set_aside", reason=name)
     with home.db.write() as connection:
-        units.save_statuses(connection, name, [seen.but(conditions=conditions, limit_c=33)])
+        devices.save_sightings(connection, name, [seen.but(conditions=conditions, limit_c=33)])
         for minutes, celsius in enumerate((31, 34, 37)):
-            units.add_reading(connection, name, Reading(at - 300 * minutes, celsius))
+            devices.add_reading(connection, name, Reading(at - 300 * minutes, celsius))
         leases.grant(connection, name, Claim(holder=name, run="run"), 3600, by_hand=True)
         waiters.join(connection, Claim(holder=name), 0, 3600)

@@ -1,9 +1,9 @@
 import time
 
+from coldlap.core.device import Reading, Sighting
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
-from coldlap.core.unit import Reading, UnitStatus
-from coldlap.store import farm, leases, units
+from coldlap.store import devices, farm, leases
 from coldlap.store import leases as waiters
 from coldlap.store.activity import Held, times_held
 from coldlap.web.views.timeline import spells_of
@@ -48,11 +48,11 @@ def test_a_lease_whose_holder_vanished_ends_at_its_expiry(home):
 
 def test_it_shows_states_holders_the_time_until_ready_and_the_queue(home, client):
     at = time.time()
-    warm = UnitStatus(id="A", pool="p", at=at - 600, address="", state="cooling", limit_c=33)
+    warm = Sighting(id="A", pool="p", at=at - 600, address="", state="cooling", limit_c=33)
     warm = warm.but(ready_in_s=600 + 5.4 * 3600, conditions=Conditions(skin_c=38.25))
     with home.db.write() as connection:
-        units.save_statuses(connection, "p", [warm, warm.but(id="B")])
-        units.add_reading(connection, "A", Reading(at - 600, 38.25))
+        devices.save_sightings(connection, "p", [warm, warm.but(id="B")])
+        devices.add_reading(connection, "A", Reading(at - 600, 38.25))
         leases.grant(connection, "B", Claim(holder="Ann"), 3600, by_hand=True)
         waiters.join(connection, Claim(holder="a nightly job", scheduled=True), 0, 3600)
         waiters.join(connection, Claim(holder="an urgent job"), 3600, 3600)

@@ -2,8 +2,8 @@ import time
 
 from sqlalchemy import update
 
-from coldlap.core.unit import UnitStatus
-from coldlap.store import schema, units
+from coldlap.core.device import Sighting
+from coldlap.store import devices, schema
 from coldlap.store.results import save_results
 from coldlap.store.watches import Watch, replace_watches
 from coldlap.system.clock import now
@@ -39,10 +39,10 @@ def test_what_needs_attention_comes_before_the_results(home, client):
     save_results(home.db, [old, new, failed(1, "It crashed.", model="broken")])
     store_change(home, old, new)
     replace_watches(home.db, [Watch(new.series, new.title, "hourly", 3600)])
-    ailing = UnitStatus(id="B7", pool="p", at=1, address="", state="set_aside", reason="it hangs")
+    ailing = Sighting(id="B7", pool="p", at=1, address="", state="set_aside", reason="it hangs")
     with home.db.write() as connection:
         connection.execute(update(schema.watches).values(since=time.time() - 10**6))
-        units.save_statuses(connection, "p", [ailing])
+        devices.save_sightings(connection, "p", [ailing])
 
     news, _, results = words(client.get("/")).partition("Latest results")
 

@@ -9,7 +9,7 @@ from rich.text import Text
 from coldlap import api
 from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
 from coldlap.core.errors import InputError
-from coldlap.pools.shell import dumpsys
+from coldlap.pools.shell.readings import is_dumpsys, read_dumpsys
 from coldlap.system.text import read_text
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "red"}
@@ -47,12 +47,12 @@ def execute(args: argparse.Namespace) -> Reply:
 
 def _dumpsys(path: Path) -> Reply:
     text = read_text(path, _MAX_DUMPSYS_BYTES)
-    if not dumpsys.recognises(text):
+    if not is_dumpsys(text):
         raise InputError(
             f"{path} has no output of `dumpsys thermalservice` or `dumpsys battery`. "
             "Save some with `adb shell dumpsys battery > FILE`."
         )
-    conditions = dumpsys.read_dumpsys(text)
+    conditions = read_dumpsys(text)
     readings = {name: getattr(conditions, name) for name in _READINGS}
     lines = [
         f"{name:<17}{'unknown' if value is None else value}" for name, value in readings.items()

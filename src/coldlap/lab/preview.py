@@ -18,7 +18,7 @@ from coldlap.lab.runtimes import missing_runtimes
 from coldlap.lab.schedules import HOW_TO_AGREE, expected_s, missing_consent, schedule_fit
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import resolve_python
-from coldlap.store import units
+from coldlap.store import devices
 from coldlap.store.home import Home
 
 
@@ -113,7 +113,7 @@ def readiness_of(
 def _never_seen(home: Home, plan: Plan) -> Iterator[str]:
     """Names each pool whose last scan listed only devices that have never said what they are."""
     for pool, _ in plan.by_pool:
-        listed = units.statuses(home.db, pool.name)
+        listed = devices.sightings(home.db, pool.name)
         if listed and all(each.state == "unavailable" and not each.product for each in listed):
             yield (
                 f"No device of {pool.name} has answered yet ({listed[0].id}: {listed[0].reason}). "

@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 from sqlalchemy import Connection
 
-from coldlap.core.unit import Curve, Reading, Unit
-from coldlap.store import units
+from coldlap.core.device import Curve, DeviceHistory, Reading
+from coldlap.store import devices
 
 _TAUS_S = np.geomspace(0.5, 4000, 60)
 _STRETCHES = 20
@@ -101,12 +101,12 @@ WINDOW = 600
 
 
 class Learnt(NamedTuple):
-    unit: Unit
+    unit: DeviceHistory
     rest: Sequence[Reading] = ()
     """The readings since it last worked."""
 
 
-def learn(unit: Unit, readings: Sequence[Reading], settle_s: float) -> Learnt:
+def learn(unit: DeviceHistory, readings: Sequence[Reading], settle_s: float) -> Learnt:
     rest = stretches_of(readings)[-1]
     idle_c = idle_level(rest, unit.idle_c, settle_s)
     return Learnt(unit.but(curve=fit(readings) or unit.curve, idle_c=idle_c), rest)
@@ -116,10 +116,10 @@ def observe(
     connection: Connection, device: str, reading: Reading, settle_s: float, used_at: float = 0
 ) -> Learnt:
     """Stores a reading. `used_at` is when the unit was last in others' hands, if ever."""
-    earlier = units.readings(connection, device, limit=WINDOW)
+    earlier = devices.readings(connection, device, limit=WINDOW)
     if earlier and earlier[-1].at < used_at:
         reading = reading._replace(worked_s=used_at - earlier[-1].at)
-    units.add_reading(connection, device, reading)
-    learnt = learn(units.unit(connection, device), sorted([*earlier, reading]), settle_s)
-    units.save_unit(connection, learnt.unit)
+    devices.add_reading(connection, device, reading)
+    learnt = learn(devices.history(connection, device), sorted([*earlier, reading]), settle_s)
+    devices.save_history(connection, learnt.unit)
     return learnt

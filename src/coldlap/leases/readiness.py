@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt, model_validator
 
 from coldlap.core.base import Spec
+from coldlap.core.device import DeviceHistory, Health, Reading
 from coldlap.core.lap import Conditions, Lap
-from coldlap.core.unit import Health, Reading, Unit
 from coldlap.core.words import counted, span
 from coldlap.leases.curve import wait_s
 
@@ -112,7 +112,7 @@ def obstacle_to_lap(
 def obstacle_to_lease(
     conditions: Conditions,
     cooldown: Cooldown,
-    unit: Unit,
+    unit: DeviceHistory,
     rest: Sequence[Reading],
     rested_s: float | None,
     at: float,

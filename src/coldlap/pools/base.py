@@ -1,17 +1,25 @@
-"""What a kind of pool must provide."""
+"""What a kind of pool must provide.
 
+The state of a unit whose cooling is not learnt: an iPhone, or a private unit in a cloud.
+"""
+
+import time
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from coldlap.core.base import Record
+from coldlap.core.device import DeviceHistory
 from coldlap.core.finding import Finding
 from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.lease import Claim, Lease
 from coldlap.core.pool import Architecture, Device, Pool
 from coldlap.core.runtime import RuntimeSpec
+from coldlap.leases.readiness import Cooldown, obstacle_to_lease
+from coldlap.store import leases
+from coldlap.store.database import Database
 from coldlap.store.home import Home
 
 P = TypeVar("P", bound=Pool)
@@ -160,3 +168,18 @@ class Driver(ABC, Generic[P]):
     def device_minutes(self, job: str) -> float | None:
         """What a cloud has counted for the job with this id."""
         return None
+
+
+def resting_state(
+    row: DeviceState, cooldown: Cooldown, db: Database, look: Callable[[], Conditions] = Conditions
+) -> DeviceState:
+    """The row, amended if the unit is leased, warm or resting. A leased one is not looked at."""
+    if lease := leases.active(db).get(row.id):
+        return row.but(state="leased", holder=lease.holder, reason=None)
+    if row.state != "ready":
+        return row
+    conditions, rested_s = look(), leases.rested_s(db, [row.id]).get(row.id)
+    obstacle = obstacle_to_lease(
+        conditions, cooldown, DeviceHistory(id=row.id), [], rested_s, time.time()
+    )
+    return row.but(conditions=conditions, **(obstacle._asdict() if obstacle else {}))

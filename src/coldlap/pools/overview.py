@@ -11,7 +11,7 @@ from coldlap.leases.hold import wait_for
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver, Offer
 from coldlap.store import leases as waiters
-from coldlap.store import units
+from coldlap.store.devices import sightings
 from coldlap.store.home import Home
 
 
@@ -50,7 +50,7 @@ def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True
 
 
 def pool_of(home: Home, device: str | None, pools: Collection[str]) -> str:
-    seen = [each for each in units.statuses(home.db) if each.id == device and each.pool in pools]
+    seen = [each for each in sightings(home.db) if each.id == device and each.pool in pools]
     if not seen:
         raise InputError("Name the pool with --pool. `coldlap devices` lists each pool's devices.")
     return max(seen, key=lambda each: each.at).pool

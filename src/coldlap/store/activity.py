@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
 
-from coldlap.core.unit import Reading
+from coldlap.core.device import Reading
 from coldlap.store.changes import comparisons
 from coldlap.store.choices import choices
 from coldlap.store.database import Database
+from coldlap.store.devices import unit_readings
 from coldlap.store.profiles import profiles
 from coldlap.store.schema import leases, results, runs, waiters
-from coldlap.store.units import unit_readings
 
 
 class Held(NamedTuple):

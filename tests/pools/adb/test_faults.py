@@ -10,14 +10,14 @@ import pytest
 
 from coldlap.core.errors import DeviceError, LeaseLostError, ProgramError
 from coldlap.pools.shell.batch import Batch, run_command, settings_text, stop_command
-from coldlap.store import leases, units
+from coldlap.store import devices, leases
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps
 
 
 def health_of(home, phone):
     with home.db.read() as connection:
-        return units.unit(connection, phone.serial).health
+        return devices.history(connection, phone.serial).health
 
 
 @pytest.mark.parametrize(
@@ -182,9 +182,11 @@ def test_a_phone_that_keeps_failing_is_set_aside_and_tried_again_later(bench, ho
         assert driver.devices()[0].state == state
     assert "after 2 failures in a row" in driver.devices()[0].reason
     with home.db.write() as connection:
-        unit = units.unit(connection, phone.serial)
+        unit = devices.history(connection, phone.serial)
         assert unit.health.set_aside_until == pytest.approx(time.time() + 1000, abs=100)
-        units.save_unit(connection, unit.but(health=unit.health.but(set_aside_until=time.time())))
+        devices.save_history(
+            connection, unit.but(health=unit.health.but(set_aside_until=time.time()))
+        )
     run_laps(driver, workload)
     assert health_of(home, phone).failures == 0
 

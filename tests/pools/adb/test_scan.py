@@ -6,9 +6,9 @@ from dataclasses import replace
 import pytest
 
 from coldlap.core.errors import WaitExpiredError
-from coldlap.pools.adb.listing import read_listing
-from coldlap.pools.shell.attached import scan
-from coldlap.store import leases, units
+from coldlap.pools.adb.driver import read_listing
+from coldlap.pools.shell import scan
+from coldlap.store import devices, leases
 from coldlap.store import leases as waiters
 from tests.sim.phone import MODELS
 from tests.support.cli import eventually
@@ -77,12 +77,12 @@ def test_a_cooling_phone_shows_an_estimate_that_the_store_keeps(bench, home):
     eventually(
         lambda: driver.devices()[0].conditions.skin_c < 44 and driver.devices()[0].ready_in_s
     )
-    [seen] = units.statuses(home.db)
+    [seen] = devices.sightings(home.db)
     assert (seen.state, seen.limit_c, seen.simulated) == ("cooling", 28, True)
     assert seen.ready_in_s > 0
     with home.db.read() as connection:
-        assert units.readings(connection, "SIM1")[-1].celsius == seen.conditions.skin_c
-        assert units.unit(connection, "SIM1").curve
+        assert devices.readings(connection, "SIM1")[-1].celsius == seen.conditions.skin_c
+        assert devices.history(connection, "SIM1").curve
 
 
 def test_a_limit_above_idle_waits_for_the_units_own_level(bench, home):

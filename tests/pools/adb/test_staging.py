@@ -7,8 +7,8 @@ from coldlap.core.errors import DeviceError, ProgramError
 from coldlap.core.inputs import OutputCheck
 from coldlap.measure import loop
 from coldlap.measure.strategies import Batch
-from coldlap.pools.shell.attached import staging
-from coldlap.pools.shell.files import files_for, lap_files
+from coldlap.pools.shell import staging
+from coldlap.pools.shell.batch import files_for, lap_files
 from coldlap.system.files import sha256_of
 from tests.support.phones import CLAIM, a_driver, a_workload, run_laps
 

@@ -3,9 +3,8 @@ import math
 import pytest
 
 from coldlap.core.lap import Conditions
-from coldlap.pools.shell import dumpsys
-from coldlap.pools.shell.dumpsys import read_dumpsys
-from coldlap.pools.shell.zones import read_zones
+from coldlap.pools.shell import readings as dumpsys
+from coldlap.pools.shell.readings import read_dumpsys, read_zones
 
 THERMAL = """IsStatusOverride: false
 Thermal Status: 1

@@ -8,7 +8,7 @@ import pytest
 
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.shell import script
-from coldlap.pools.shell.dumpsys import read_dumpsys
+from coldlap.pools.shell.readings import read_dumpsys
 from tests.pools.shell.test_dumpsys import BATTERY, THERMAL
 from tests.support.programs import require
 

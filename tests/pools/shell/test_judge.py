@@ -3,8 +3,8 @@ from pydantic import ValidationError
 
 from coldlap.core.lap import Conditions
 from coldlap.pools.shell.judge import Evidence, marks_of, notes_of
+from coldlap.pools.shell.readings import Cluster, Snapshot
 from coldlap.pools.shell.settings import AndroidPool
-from coldlap.pools.shell.snapshot import Cluster, Snapshot
 
 LOCKED = AndroidPool(name="a", kind="adb", root=True, clocks="locked")
 FREE = AndroidPool(name="a", kind="adb")

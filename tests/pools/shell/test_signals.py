@@ -3,9 +3,9 @@ import signal
 from enum import IntEnum
 
 from coldlap.plugins import RUNNERS
-from coldlap.pools.shell import faults
+from coldlap.pools.shell import transcript as faults
+from coldlap.pools.shell.readings import Tags
 from coldlap.pools.shell.settings import AndroidPool
-from coldlap.pools.shell.tags import Tags
 
 
 def test_a_phones_signal_has_its_linux_name_on_a_mac_too(monkeypatch):

@@ -5,9 +5,9 @@ import time
 
 from sqlalchemy import insert
 
+from coldlap.store.devices import unit_readings
 from coldlap.store.farm import Booking, bookings
 from coldlap.store.schema import leases
-from coldlap.store.units import unit_readings
 from tests.sim.demo import stage
 from tests.sim.demo.patterns import rng
 

@@ -5,8 +5,7 @@ from typing import ClassVar
 from pydantic import Field, field_validator
 
 from coldlap.core.base import Spec
-from coldlap.pools.shell.attached.settings import AttachedPool
-from coldlap.pools.shell.settings import AndroidPool
+from coldlap.pools.shell.settings import AndroidPool, AttachedPool
 
 
 class Address(Spec):

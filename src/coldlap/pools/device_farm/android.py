@@ -10,10 +10,15 @@ from coldlap.pools.device_farm.artifacts import Output
 from coldlap.pools.device_farm.package import Package
 from coldlap.pools.device_farm.settings import Settings
 from coldlap.pools.device_farm.upload_file import UploadFile
-from coldlap.pools.shell.android import read_identity
-from coldlap.pools.shell.batch import Batch, run_command, settings_text, stop_command
-from coldlap.pools.shell.files import DeviceFile, files_for
-from coldlap.pools.shell.tags import Tags
+from coldlap.pools.shell.batch import (
+    Batch,
+    DeviceFile,
+    files_for,
+    run_command,
+    settings_text,
+    stop_command,
+)
+from coldlap.pools.shell.readings import Tags, read_identity
 from coldlap.pools.shell.transcript import read_laps
 
 _ADB = "bash android.sh"

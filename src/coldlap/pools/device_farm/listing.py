@@ -1,10 +1,9 @@
 """What `coldlap devices` shows of a Device Farm account."""
 
-from coldlap.pools.base import DeviceState, Offer
+from coldlap.pools.base import DeviceState, Offer, resting_state
 from coldlap.pools.device_farm.account import Account, Target
 from coldlap.pools.device_farm.answers import Unit
 from coldlap.pools.device_farm.settings import Settings
-from coldlap.pools.resting import unit_state
 from coldlap.store.database import Database
 
 
@@ -18,7 +17,7 @@ def state_of(pool: Settings, db: Database, target: Target) -> DeviceState:
         return row.but(state=state, reason=reason, leasable=False)
     if unit.status != "AVAILABLE":
         row = row.but(state="unavailable", reason=f"Device Farm says {_words(unit.status)}")
-    return unit_state(row, pool.cooldown, db)
+    return resting_state(row, pool.cooldown, db)
 
 
 def inventory(account: Account) -> list[Offer]:

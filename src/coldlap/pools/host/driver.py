@@ -15,8 +15,7 @@ from coldlap.core.runtime import RuntimeSpec
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
-from coldlap.pools.host import machine, processes
-from coldlap.pools.host.lap import run_laps
+from coldlap.pools.host.lap import conditions, cores_for, host_id, run_laps, this_machine, warm
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of, resolve_python
@@ -34,14 +33,14 @@ def fit_together(sides: Sequence[Workload]) -> bool:
 
 def hold_host(home: Home, claim: Claim, timeout_s: float) -> AbstractContextManager[Lease]:
     """Laps and exports both take this lease, so that neither runs during a lap."""
-    return hold(home, claim, lambda: [Candidate(machine.host_id(), ready=True)], timeout_s)
+    return hold(home, claim, lambda: [Candidate(host_id(), ready=True)], timeout_s)
 
 
 class ReservedHost:
     def __init__(self, pool: Settings, lease: Lease) -> None:
         self.pool = pool
         self.lease = lease
-        self.device = machine.this_machine()
+        self.device = this_machine()
         self._versions: dict[str, dict[str, str]] = {}
 
     def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
@@ -72,7 +71,7 @@ class ReservedHost:
             learnt = {
                 key: versions.get(key, "unknown") for key in ("python", "torch", "executorch")
             }
-        cores = machine.cores_for(threads, self.pool.cores)
+        cores = cores_for(threads, self.pool.cores)
         learnt |= {"threads": str(threads), "affinity": ",".join(map(str, cores)) or "not pinned"}
         self.device = self.device.but(fingerprint=self.device.fingerprint | learnt)
 
@@ -85,7 +84,7 @@ class PoolDriver(Driver[Settings]):
 
     def start_early(self, runtime: RuntimeSpec) -> None:
         if self.pool.forks and runtime.python:
-            processes.warm(resolve_python(runtime))
+            warm(resolve_python(runtime))
 
     def architecture(self) -> Architecture:
         system, architecture = platform.system(), platform.machine()
@@ -98,7 +97,7 @@ class PoolDriver(Driver[Settings]):
         return "aarch64" if architecture == "aarch64" else "x86_64"
 
     def devices(self) -> list[DeviceState]:
-        device = machine.this_machine()
+        device = this_machine()
         lease = leases.active(self.home.db).get(device.id)
         state = DeviceState(
             id=device.id,
@@ -106,13 +105,13 @@ class PoolDriver(Driver[Settings]):
             product=device.product,
             state="leased" if lease else "ready",
             holder=lease.holder if lease else None,
-            conditions=machine.conditions(),
+            conditions=conditions(),
             ready_in_s=None if lease else 0,
         )
         return [state]
 
     def checkup(self) -> Iterator[Finding]:
-        device, load, cores = machine.this_machine(), os.getloadavg()[0], os.cpu_count() or 1
+        device, load, cores = this_machine(), os.getloadavg()[0], os.cpu_count() or 1
         yield Finding(
             subject="host", status="ok", detail=f"{device.product}, {cores} cores, {device.os}"
         )

@@ -1,29 +1,47 @@
-"""Runs laps on this machine: one alone, or several that take turns."""
+"""Runs laps on this machine: one alone, or several that take turns.
 
+A fresh process for each lap: started as the runner says, or forked where that is Python.
+
+This machine as a device: its fingerprint, its conditions and its cores.
+"""
+
+import atexit
 import os
+import platform
+import re
+import select
 import shutil
 import signal
+import socket
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Protocol
 
-from coldlap.core.errors import KilledError, ProgramError, StoreError
+import psutil
+
+from coldlap.core.errors import DeviceError, KilledError, ProgramError, StoreError
 from coldlap.core.job import Workload
-from coldlap.core.lap import Lap
+from coldlap.core.lap import Conditions, Lap
+from coldlap.core.pool import Device
+from coldlap.core.runtime import Build
 from coldlap.core.words import span
 from coldlap.inputs.arrays import as_declared, generated
-from coldlap.pools.host import machine, processes
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
 from coldlap.runners.layout import methods_of
 from coldlap.runners.log import Timings
 from coldlap.runners.order import Order
+from coldlap.runners.python import ENVIRONMENT, as_json
 from coldlap.runners.values import encode
-from coldlap.system.child import how_it_ended
+from coldlap.system.child import Child, how_it_ended
 from coldlap.system.clock import now, pause
+from coldlap.system.machine import total_gb
+from coldlap.system.remote import Remote
 
 TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
@@ -44,13 +62,13 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
             for slot, (each, order) in enumerate(zip(workloads, orders, strict=True))
         ]
         started_at, start = now(), time.monotonic()
-        before, busy_s = machine.conditions(), machine.busy_s()
+        before, was_busy_s = conditions(), busy_s()
         timings = _timings(running, pool.lap_timeout_s)
         duration_s = time.monotonic() - start
-        others_s = machine.busy_s() - busy_s - sum(each.cpu_s or 0 for each in timings)
+        others_s = busy_s() - was_busy_s - sum(each.cpu_s or 0 for each in timings)
         other_cores = round(min(max(others_s / duration_s, 0), os.cpu_count() or 1), 2)
         is_known = all(each.cpu_s is not None for each in timings)
-        after = machine.conditions()
+        after = conditions()
         return [
             Lap(
                 started_at=started_at,
@@ -86,13 +104,13 @@ def _scratch_folder() -> Iterator[Path]:
 class _Running:
     def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
         self.order, self._log, self._runner = order, log, runner_of(workload)
-        cores = machine.cores_for(order.threads, pool.cores)
+        cores = cores_for(order.threads, pool.cores)
         shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
         self.notes = (shared,) if 0 < len(cores) < order.threads else ()
         self._process = (
-            processes.Forked(workload.build, order, log, cores)
+            Forked(workload.build, order, log, cores)
             if pool.forks and self._runner.name == "python"
-            else processes.started(workload, order, log, cores)
+            else started(workload, order, log, cores)
         )
 
     def timings(self, timeout_s: float) -> Timings | None:
@@ -184,3 +202,152 @@ def _in_a_ring(orders: Sequence[Order], folder: Path) -> Iterator[list[Order]]:
 
 def _content(path: str | None) -> bytes | None:
     return Path(path).read_bytes() if path and Path(path).is_file() else None
+
+
+_IMPORT_TIMEOUT_S = 600
+
+_zygotes: dict[tuple[Path, str], Remote] = {}
+_lock = threading.RLock()
+
+
+class Process(Protocol):
+    def wait(self, timeout_s: float) -> int | None:
+        """The exit status, or None if it still runs."""
+
+    def close(self) -> None:
+        """Ends it, if it still runs."""
+
+
+def started(workload: Workload, order: Order, log: Path, cores: Sequence[int]) -> Process:
+    runner, build = runner_of(workload), workload.build
+    where = {name: str(path) for name, path in runner.files_for(build, workload.program).items()}
+    command = runner.command(build, order, where)
+    with _pinned(cores):
+        return Child(command.argv, env=command.env, cwd=log.parent, log=log)
+
+
+def warm(build: Build) -> Remote:
+    """Starts importing the runtime, which takes seconds that other work can overlap."""
+    with _lock:
+        key = (build.path, build.sha256)
+        if key in _zygotes and _zygotes[key].child.process.poll() is not None:
+            _zygotes.pop(key).close()
+        if key not in _zygotes:
+            _zygotes[key] = Remote("coldlap.runners.child.lap:Zygote", build.path, ENVIRONMENT)
+        return _zygotes[key]
+
+
+class Forked:
+    """A lap of the Python runner, which is spared the seconds that importing torch takes."""
+
+    def __init__(self, build: Build, order: Order, log: Path, cores: Sequence[int]) -> None:
+        log.touch()
+        self._zygote = warm(build)
+        self._status: int | None = None
+        self._alive, theirs = socket.socketpair()
+        with theirs, _talking_to(self._zygote):
+            self._pid = self._zygote.call(
+                f"The import of runtime {build.name}",
+                _IMPORT_TIMEOUT_S,
+                "fork",
+                theirs,
+                order=as_json(order),
+                log=str(log),
+                cores=cores,
+            )
+
+    def wait(self, timeout_s: float) -> int | None:
+        if self._status is None and select.select([self._alive], [], [], timeout_s)[0]:
+            self._end()
+        return self._status
+
+    def close(self) -> None:
+        self._alive.close()
+        if self._status is None and not self._zygote.connection.closed:
+            self._end()
+
+    def _end(self) -> None:
+        with _talking_to(self._zygote):
+            self._status = self._zygote.call("The end of a lap", 60, "end", pid=self._pid)
+
+
+@contextmanager
+def _pinned(cores: Sequence[int]) -> Iterator[None]:
+    """Pins this thread for a moment, so that a process that it starts is pinned from birth."""
+    if not cores:
+        yield
+        return
+    before = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores)
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, before)
+
+
+@contextmanager
+def _talking_to(zygote: Remote) -> Iterator[None]:
+    """A call that is cut short leaves its answer unread, so that zygote is not used again."""
+    with _lock:
+        try:
+            yield
+        except BaseException:
+            zygote.close()
+            raise
+
+
+@atexit.register
+def close_all() -> None:
+    with _lock:
+        while _zygotes:
+            _zygotes.popitem()[1].close()
+
+
+_CPU_SENSORS = ("coretemp", "k10temp", "cpu_thermal")
+
+
+def host_id() -> str:
+    return socket.gethostname()
+
+
+def this_machine() -> Device:
+    cpu = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
+    product = cpu[1] if cpu else platform.machine()
+    fingerprint = {
+        "cpu": product,
+        "cores": str(os.cpu_count()),
+        "memory_gb": f"{total_gb():.0f}",
+        "os": platform.platform(),
+        "governor": _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or "unknown",
+    }
+    os_name = f"{platform.system()} {platform.release()}"
+    return Device(id=host_id(), product=product, os=os_name, fingerprint=fingerprint)
+
+
+def conditions() -> Conditions:
+    sensors = psutil.sensors_temperatures() if hasattr(psutil, "sensors_temperatures") else {}
+    readings = [each.current for name in _CPU_SENSORS for each in sensors.get(name, ())]
+    return Conditions(load_average=round(os.getloadavg()[0], 2), cpu_c=max(readings, default=None))
+
+
+def busy_s() -> float:
+    """CPU time that the whole machine has spent on work."""
+    times = psutil.cpu_times()
+    return float(times.user + times.nice + times.system + getattr(times, "steal", 0))
+
+
+def cores_for(threads: int, chosen: Sequence[int] | None) -> list[int]:
+    """The last cores, since the system favours the first. Empty where none can be pinned."""
+    if not hasattr(os, "sched_getaffinity"):
+        return []
+    allowed = sorted(os.sched_getaffinity(0))
+    if chosen and not set(chosen) <= set(allowed):
+        raise DeviceError(f"The pool names cores {list(chosen)}, and only {allowed} can be used.")
+    return list(chosen or allowed)[-threads:]
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""

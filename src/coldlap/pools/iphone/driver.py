@@ -12,13 +12,12 @@ from coldlap.core.lease import Claim
 from coldlap.core.words import span
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.pools.base import DeviceState, Driver, TryLap
+from coldlap.pools.base import DeviceState, Driver, TryLap, resting_state
 from coldlap.pools.iphone.battery import TOOL, battery_of
 from coldlap.pools.iphone.devicectl import IPhone, known_iphones
 from coldlap.pools.iphone.reserved import ReservedIPhone
 from coldlap.pools.iphone.settings import Settings
 from coldlap.pools.iphone.trial import about_the_phone, without_identity
-from coldlap.pools.resting import unit_state
 
 
 class PoolDriver(Driver[Settings]):
@@ -124,7 +123,7 @@ class PoolDriver(Driver[Settings]):
         )
         if phone.trouble:
             return row.but(state="unavailable", reason=phone.trouble)
-        return unit_state(row, self.pool.cooldown, self.home.db, lambda: battery_of(device.id))
+        return resting_state(row, self.pool.cooldown, self.home.db, lambda: battery_of(device.id))
 
 
 def _has_xcode() -> bool:

@@ -5,8 +5,8 @@ from statistics import median
 from typing import NamedTuple
 
 from coldlap.leases.readiness import THROTTLED, gauge_of
+from coldlap.pools.shell.readings import Cluster, Snapshot
 from coldlap.pools.shell.settings import ShellPool
-from coldlap.pools.shell.snapshot import Cluster, Snapshot
 
 ABOUT_FIXED_MODE = "fixed performance mode"
 """Every mark or note that doubts it has these words."""

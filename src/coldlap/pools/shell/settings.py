@@ -1,9 +1,13 @@
-"""What the file of any pool whose devices run the lap script may set."""
+"""What the file of any pool whose devices run the lap script may set.
+
+What the file of an `adb` or an `ssh` pool may set, besides all that concerns the lap script.
+"""
 
 from abc import abstractmethod
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
+    AliasChoices,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -12,9 +16,10 @@ from pydantic import (
     model_validator,
 )
 
+from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name, Spec
 from coldlap.core.pool import ClockMode, Pool
-from coldlap.leases.readiness import Cooldown
+from coldlap.leases.readiness import Cooldown, HealthRules
 from coldlap.pools.shell.script import System
 
 _LOCKED_LIMITS = {"max_c": 36.5, "hot_c": 38.5}
@@ -116,3 +121,20 @@ class AndroidPool(ShellPool):
     @property
     def home(self) -> str:
         return "/data/local/tmp/coldlap"
+
+
+class AttachedPool(ShellPool):
+    health: HealthRules = HealthRules()
+    """When a device that keeps failing is taken out of use."""
+    call_timeout_s: PositiveFloat = 20
+    """How long a device may stay silent, outside a lap."""
+    absent_timeout_s: NonNegativeFloat = 20
+    """How long a job waits while the pool has no usable device at all."""
+    keep_free_mb: NonNegativeFloat = 500
+    """The storage that coldlap leaves free on a device."""
+    copy_ahead: bool = Field(True, validation_alias=AliasChoices("copy_ahead", "stock_all"))
+    """After a run, copy its files to each idle device that has room for them."""
+
+    @property
+    def abilities(self) -> PoolAbilities:
+        return PoolAbilities(turns=True)

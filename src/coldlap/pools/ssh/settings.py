@@ -17,9 +17,8 @@ from coldlap.core.base import Name
 from coldlap.core.pool import Architecture, Sampling
 from coldlap.core.runtime import INSTALLED
 from coldlap.leases.readiness import Cooldown, Sensor
-from coldlap.pools.shell.attached.settings import AttachedPool
 from coldlap.pools.shell.script import System
-from coldlap.pools.shell.settings import Clocks
+from coldlap.pools.shell.settings import AttachedPool, Clocks
 
 CpuCelsius = Annotated[float, Field(ge=10, le=110)]
 

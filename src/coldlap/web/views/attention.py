@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
+from coldlap.core.device import Sighting
 from coldlap.core.result import Result, Silence
-from coldlap.core.unit import UnitStatus
 from coldlap.core.words import DAY_S
-from coldlap.store import units, watches
+from coldlap.store import devices, watches
 from coldlap.store.browse import open_failures
 from coldlap.store.database import Database
 from coldlap.store.series import find_series
@@ -29,7 +29,7 @@ class Attention(Record):
     """Confirmed and not acknowledged, regressions first."""
     failures: list[Failure]
     silent: list[Silence]
-    sick: list[UnitStatus]
+    sick: list[Sighting]
     drifted: list[Change]
     """Changes that one unit alone shows."""
     unconfirmed: int
@@ -42,7 +42,7 @@ class Attention(Record):
 def attention(db: Database, changes: Sequence[Change]) -> Attention:
     unseen = [change for change in reversed(changes) if not change.acknowledged_at]
     confirmed = [change for change in unseen if change.status == "confirmed"]
-    sick = {s.id: s for s in units.statuses(db) if s.state in ("set_aside", "unavailable")}
+    sick = {s.id: s for s in devices.sightings(db) if s.state in ("set_aside", "unavailable")}
     return Attention(
         changes=sorted(confirmed, key=lambda change: not change.worse),
         failures=_failures(db),

@@ -6,14 +6,14 @@ from datetime import date
 from typing import NamedTuple
 
 from coldlap.core.base import Record
+from coldlap.core.device import Reading
 from coldlap.core.errors import ColdlapError
 from coldlap.core.lease import Lease, Waiter
-from coldlap.core.unit import Reading
 from coldlap.core.words import DAY_S
 from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState
 from coldlap.pools.device_farm.budget import Budget
-from coldlap.store import farm, leases, units
+from coldlap.store import devices, farm, leases
 from coldlap.store import leases as waiters
 from coldlap.store.activity import thinned_readings, times_held
 from coldlap.store.database import Database
@@ -91,7 +91,7 @@ def _units(site: Site) -> list[UnitNow]:
     """A unit that is in several pools stands as it was last seen by any."""
     poller, held = site.poller, leases.active(site.db)
     found = {each.id: UnitNow(**dict(each), seen_at=poller.seen_at) for each in poller.devices}
-    for each in sorted(units.statuses(site.db), key=lambda each: each.at):
+    for each in sorted(devices.sightings(site.db), key=lambda each: each.at):
         found[each.id] = UnitNow(**dict(each), seen_at=each.at)
     for device in held.keys() - found.keys():
         found[device] = UnitNow(id=device, pool="", state="leased")

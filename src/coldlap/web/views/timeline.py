@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from coldlap.core.unit import Reading
+from coldlap.core.device import Reading
 from coldlap.store.activity import Held
 
 Activity = Literal["measuring", "cooling", "by hand", "idle"]

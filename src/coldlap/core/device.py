@@ -32,14 +32,14 @@ class Health(Record):
     set_aside_until: float | None = None
 
 
-class Unit(Record):
+class DeviceHistory(Record):
     id: str
     curve: Curve | None = None
     idle_c: float | None = None
     health: Health = Health()
 
 
-class UnitStatus(Record):
+class Sighting(Record):
     """A unit as one pool last saw it. Whether it is leased is for the leases to say."""
 
     id: str

@@ -15,7 +15,7 @@ from sqlalchemy import (
     select,
 )
 
-from coldlap.core.unit import Reading, Unit, UnitStatus
+from coldlap.core.device import DeviceHistory, Reading, Sighting
 from coldlap.core.words import DAY_S
 from coldlap.store.database import Database
 from coldlap.store.schema import metadata
@@ -49,12 +49,12 @@ unit_readings = Table(
 )
 
 
-def unit(connection: Connection, device: str) -> Unit:
+def history(connection: Connection, device: str) -> DeviceHistory:
     document = connection.scalar(select(units.c.document).where(units.c.id == device))
-    return Unit.model_validate_json(document) if document else Unit(id=device)
+    return DeviceHistory.model_validate_json(document) if document else DeviceHistory(id=device)
 
 
-def save_unit(connection: Connection, new: Unit) -> None:
+def save_history(connection: Connection, new: DeviceHistory) -> None:
     connection.execute(delete(units).where(units.c.id == new.id))
     connection.execute(insert(units).values(id=new.id, document=new.model_dump_json()))
 
@@ -80,16 +80,16 @@ def add_reading(connection: Connection, device: str, reading: Reading) -> None:
     connection.execute(insert(unit_readings).values(device=device, **reading._asdict()))
 
 
-def statuses(db: Database, pool: str | None = None) -> list[UnitStatus]:
+def sightings(db: Database, pool: str | None = None) -> list[Sighting]:
     query = select(unit_statuses.c.document).order_by(unit_statuses.c.pool, unit_statuses.c.id)
     if pool:
         query = query.where(unit_statuses.c.pool == pool)
     with db.read() as connection:
-        return [UnitStatus.model_validate_json(document) for document in connection.scalars(query)]
+        return [Sighting.model_validate_json(document) for document in connection.scalars(query)]
 
 
-def save_statuses(
-    connection: Connection, pool: str, seen: Sequence[UnitStatus], forget: Iterable[str] = ()
+def save_sightings(
+    connection: Connection, pool: str, seen: Sequence[Sighting], forget: Iterable[str] = ()
 ) -> None:
     replaced = [*forget, *(each.id for each in seen)]
     columns = unit_statuses.c

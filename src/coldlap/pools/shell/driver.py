@@ -1,29 +1,119 @@
-"""Reserves the devices that a transport reaches."""
+"""Offers a waiting claim the devices that could serve it, best first.
 
+Copies a run's files to idle devices, so that the next run can start at once on any of them.
+
+Reserves the devices that a transport reaches.
+"""
+
+import logging
+import math
 import time
 from abc import abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import TypeVar
 
-from coldlap.core.errors import DeviceError, LeaseLostError, StoreError
+from coldlap.core.device import Health, Sighting
+from coldlap.core.errors import (
+    DeviceError,
+    LeaseLostError,
+    ProgramError,
+    StoreError,
+    WaitExpiredError,
+)
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim, Lease
-from coldlap.core.unit import Health, UnitStatus
 from coldlap.leases.hold import hold
+from coldlap.leases.queue import Candidate
+from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState, Driver, TryLap
-from coldlap.pools.shell.attached.checkup import TRIED, check_device
-from coldlap.pools.shell.attached.copy_ahead import copy_to_devices
-from coldlap.pools.shell.attached.reserved import ReservedDevice
-from coldlap.pools.shell.attached.scan import Scanner
-from coldlap.pools.shell.attached.search import Search, usable_of
-from coldlap.pools.shell.attached.settings import AttachedPool
-from coldlap.pools.shell.attached.transport import Transport, TransportError
-from coldlap.pools.shell.attached.trial import try_device
-from coldlap.pools.shell.faults import NotReadyError, lab_fault
-from coldlap.store import leases, units
+from coldlap.pools.shell.batch import DeviceFile, files_for
+from coldlap.pools.shell.checkup import TRIED, check_device, try_device
+from coldlap.pools.shell.reserved import ReservedDevice
+from coldlap.pools.shell.scan import Scanner
+from coldlap.pools.shell.settings import AttachedPool
+from coldlap.pools.shell.staging import Staging
+from coldlap.pools.shell.transcript import NotReadyError, lab_fault
+from coldlap.pools.shell.transport import Shell, Transport, TransportError
+from coldlap.store import devices as units
+from coldlap.store import leases
+from coldlap.store.home import Home
+
+log = logging.getLogger(__name__)
+
+
+class Search:
+    """The scan of one claim. It gives up early when waiting could not help."""
+
+    def __init__(self, pool: AttachedPool, scanner: Scanner, only: str | None) -> None:
+        self._pool, self._scanner, self._only = pool, scanner, only
+        self._hopeful_at, self._said = time.monotonic(), ""
+        self.seen: dict[str, Sighting] = {}
+
+    def __call__(self, about: Collection[str] | None = None) -> list[Candidate]:
+        none_listed = self._scanner.transport.none_listed
+        try:
+            found = self._scanner.for_claim(about)
+            self.seen = {each.id: each for each in found if self._only in (None, each.id)}
+            reason = " ".join(f"{each.id}: {each.reason}." for each in self.seen.values())
+        except TransportError as error:
+            self.seen, reason = {}, str(error)
+        if usable := usable_of(list(self.seen.values())):
+            self._hopeful_at, self._said = time.monotonic(), ""
+        elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
+            raise WaitExpiredError(f"No {self._pool.noun} can be used. {reason or none_listed}")
+        elif self._said != (reason := reason or none_listed):
+            log.info("%s", reason)
+            self._said = reason
+        ready = TRIED if self._only else ("ready",)
+        return [
+            Candidate(each.id, each.state in ready, each.reason, each.ready_in_s)
+            for each in sorted(usable, key=_preference)
+        ]
+
+
+def usable_of(seen: Sequence[Sighting]) -> list[Sighting]:
+    return [each for each in seen if each.state != "unavailable"]
+
+
+def _preference(status: Sighting) -> tuple[bool, float, float]:
+    """The coolest of those that are ready, and then the one that will be ready first."""
+    gauge, ready_in_s = gauge_of(status.conditions, EVERY_SENSOR), status.ready_in_s
+    soon = math.inf if ready_in_s is None else ready_in_s
+    return status.state == "set_aside", soon, gauge.celsius if gauge else math.inf
+
+
+_CLAIM = Claim(holder="copying files", scheduled=True)
+
+
+def copy_to_devices(
+    pool: AttachedPool, home: Home, devices: Mapping[str, Shell], workloads: Sequence[Workload]
+) -> None:
+    """It evicts nothing, and passes over a device that anyone is waiting for."""
+    files: dict[DeviceFile, None] = {}
+    for workload in workloads:
+        with suppress(ProgramError):  # Its job has failed for that reason already.
+            files |= dict.fromkeys(files_for(pool.system, workload))
+
+    def copy(device: str) -> None:
+        staging = Staging(pool, devices[device])
+        try:
+            storage = staging.storage()
+            size = sum(file.size for file in storage.missing(files))
+            if 0 < size <= storage.free_bytes - pool.keep_free_mb * 1e6:
+                with hold(home, _CLAIM, lambda: [Candidate(device, ready=True)], timeout_s=0):
+                    staging.stage(list(files))
+        except WaitExpiredError:
+            pass
+        except DeviceError as error:
+            log.info("%s gets this run's files when it needs them: %s", device, error)
+
+    with ThreadPoolExecutor() as threads:
+        list(threads.map(copy, devices))
+
 
 P = TypeVar("P", bound=AttachedPool)
 
@@ -104,7 +194,7 @@ class AttachedDriver(Driver[P]):
                 shells = {each.id: self.transport.shell(each.address) for each in idle}
                 copy_to_devices(self.pool, self.home, shells, workloads)
 
-    def _take(self, lease: Lease, status: UnitStatus) -> ReservedDevice:
+    def _take(self, lease: Lease, status: Sighting) -> ReservedDevice:
         pool, shell = self.pool, self.transport.shell(status.address)
         identity = shell.become_root() if pool.root else shell.identify()
         if pool.root and not identity.root:
@@ -133,7 +223,7 @@ class AttachedDriver(Driver[P]):
             units.save_unit(connection, unit.but(health=health))
 
 
-def _state(status: UnitStatus, lease: Lease | None) -> DeviceState:
+def _state(status: Sighting, lease: Lease | None) -> DeviceState:
     state = DeviceState(**dict(status))
     if lease is None:
         return state

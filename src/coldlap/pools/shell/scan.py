@@ -1,21 +1,112 @@
-"""Finds the devices of a pool and the state of each, and writes both to the store."""
+"""Asks every device how it is, all at once, so that a hung one holds up no other.
+
+Finds the devices of a pool and the state of each, and writes both to the store.
+"""
 
 import math
 import threading
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Container, Sequence
+from concurrent.futures import Future
+from typing import NamedTuple
 from weakref import WeakValueDictionary
 
 from sqlalchemy import Connection
 
-from coldlap.core.unit import Reading, UnitStatus
+from coldlap.core.device import Reading, Sighting
+from coldlap.core.errors import DeviceError
+from coldlap.core.lap import Conditions
 from coldlap.leases.curve import Learnt, observe
 from coldlap.leases.readiness import Obstacle, gauge_of, obstacle_to_lease
-from coldlap.pools.shell.attached.probes import Probe, Prober
-from coldlap.pools.shell.attached.settings import AttachedPool
-from coldlap.pools.shell.attached.transport import ABSENT, Listed, Transport
-from coldlap.store import leases, units
+from coldlap.pools.shell.readings import Identity, Tags, read_snapshot
+from coldlap.pools.shell.script import scripts_for
+from coldlap.pools.shell.settings import AttachedPool
+from coldlap.pools.shell.transcript import no_root
+from coldlap.pools.shell.transport import ABSENT, Listed, Transport
+from coldlap.store import devices as units
+from coldlap.store import leases
 from coldlap.store.database import Database, now
+from coldlap.system.clock import pause
+
+_GRACE_S = 2
+
+
+class Probe(NamedTuple):
+    address: str
+    identity: Identity | None = None
+    conditions: Conditions = Conditions()
+    problem: str | None = None
+    selected: bool = True
+    at: float = 0
+
+
+class Prober:
+    def __init__(self, pool: AttachedPool, transport: Transport) -> None:
+        self._pool, self._transport = pool, transport
+        self._pending: dict[str, tuple[float, Future[Probe]]] = {}
+        self._identities: dict[Listed, Identity] = {}
+        self._lock = threading.Lock()
+
+    def probe(self, devices: Sequence[Listed], held: Container[str], *, hurry: bool) -> list[Probe]:
+        """In a hurry, a slow one is left behind if another could serve. None is asked twice."""
+        with self._lock:
+            asked = {each.address: self._ask(each, held) for each in devices}
+        started, answers, last_s = time.monotonic(), 0, math.inf
+        while late := [since for since, future in asked.values() if not future.done()]:
+            usable = sum(future.done() and _usable(future.result()) for _, future in asked.values())
+            if usable > answers:
+                answers, last_s = usable, time.monotonic() - started
+            # On a busy machine all are slow, so the grace grows with the latest answer's time.
+            if hurry and time.monotonic() > max(late) + _GRACE_S + 2 * last_s:
+                break
+            pause(0.01)
+        return [
+            future.result() if future.done() else Probe(address, problem="it is slow to answer")
+            for address, (_, future) in asked.items()
+        ]
+
+    def _ask(self, listed: Listed, held: Container[str]) -> tuple[float, Future[Probe]]:
+        if listed.address not in self._pending or self._pending[listed.address][1].done():
+            future: Future[Probe] = Future()
+            self._pending[listed.address] = (time.monotonic(), future)
+            # Not an executor, whose threads would keep the process from ending.
+            threading.Thread(target=self._fulfil, args=(listed, held, future), daemon=True).start()
+        return self._pending[listed.address]
+
+    def _fulfil(self, listed: Listed, held: Container[str], future: Future[Probe]) -> None:
+        try:
+            future.set_result(self._look(listed, held))
+        except DeviceError as error:
+            reason = str(error).rstrip(".")
+            future.set_result(Probe(listed.address, problem=reason[0].lower() + reason[1:]))
+        except BaseException as error:
+            future.set_exception(error)
+
+    def _look(self, listed: Listed, held: Container[str]) -> Probe:
+        if listed.problem:
+            return Probe(listed.address, problem=listed.problem)
+        pool, transport = self._pool, self._transport
+        shell = transport.shell(listed.address)
+        known = self._identities.get(listed) if listed.connection_id else None
+        identity = self._identities[listed] = known or shell.identify()
+        device = identity.device.id
+        if not (transport.is_named(device, listed.address) and transport.is_described(identity)):
+            return Probe(listed.address, identity, selected=False)
+        if device in held:  # Reading its sensors would disturb a lap.
+            return Probe(listed.address, identity)
+        if pool.root and not shell.may_become_root(identity):
+            identity = self._identities[listed] = shell.identify(try_root=True)
+        problem = transport.problem_with(identity)
+        if pool.root and not shell.may_become_root(identity):
+            problem = problem or no_root(pool)
+        tags = Tags(shell.run(scripts_for(pool.system).look))
+        conditions = read_snapshot(tags, "now").conditions
+        return Probe(listed.address, identity, conditions, problem, at=time.time())
+
+
+def _usable(probe: Probe) -> bool:
+    return probe.selected and not probe.problem
+
 
 _STANDS_S = 0.05
 """For waiting claims a status stands this long for each device, which bounds the asking."""
@@ -31,7 +122,7 @@ class Scanner:
         self._pool, self.transport, self._db = pool, transport, db
         self._prober = Prober(pool, transport)
         self._lock = threading.Lock()
-        self._latest: tuple[float, list[UnitStatus]] = (-math.inf, [])
+        self._latest: tuple[float, list[Sighting]] = (-math.inf, [])
 
     @staticmethod
     def shared(pool: AttachedPool, transport: Transport, name: str, db: Database) -> "Scanner":
@@ -39,7 +130,7 @@ class Scanner:
         key = (pool.model_dump_json(), name, db)
         return _in_use.setdefault(key, Scanner(pool, transport, db))
 
-    def for_claim(self, about: Collection[str] | None = None) -> list[UnitStatus]:
+    def for_claim(self, about: Collection[str] | None = None) -> list[Sighting]:
         """Claims that ask about all devices while a scan is under way all get the next one."""
         if about is not None:
             return self.scan(hurry=True, reuse=True, about=about)
@@ -51,7 +142,7 @@ class Scanner:
 
     def scan(
         self, *, hurry: bool = False, reuse: bool = False, about: Collection[str] | None = None
-    ) -> list[UnitStatus]:
+    ) -> list[Sighting]:
         """A leased device is left in peace, and stands as it was last seen."""
         listed, held = self.transport.listed(), leases.active(self._db)
         everywhere = units.statuses(self._db)
@@ -78,7 +169,7 @@ class Scanner:
         return sorted((seen | busy).values(), key=lambda each: each.id)
 
     def _standing(
-        self, idle: dict[str, UnitStatus], listed: list[Listed], about: Collection[str] | None
+        self, idle: dict[str, Sighting], listed: list[Listed], about: Collection[str] | None
     ) -> set[str]:
         """Those that need not be asked: not in question, or seen lately and not used since."""
         at, freed_s = time.time(), leases.freed_within(self._db, _STANDS_AT_MOST_S)
@@ -90,16 +181,16 @@ class Scanner:
         aged.sort(key=lambda seen: (seen.state == "ready", seen.at + (seen.ready_in_s or 0)))
         return {seen.id for seen in usable} - due - {seen.id for seen in aged[:_ASKED_AGAIN]}
 
-    def _counts(self, status: UnitStatus) -> bool:
+    def _counts(self, status: Sighting) -> bool:
         """A board whose name has left the pool's file does not pass that name on."""
         return not status.boot or status.pool != self._pool.name or self._named(status)
 
-    def _named(self, status: UnitStatus) -> bool:
+    def _named(self, status: Sighting) -> bool:
         return self.transport.is_named(status.id, status.address)
 
     def _status_of(
-        self, connection: Connection, name: str, probe: Probe, last: UnitStatus | None
-    ) -> UnitStatus:
+        self, connection: Connection, name: str, probe: Probe, last: Sighting | None
+    ) -> Sighting:
         cooldown, at = self._pool.cooldown, probe.at or time.time()
         ended = leases.last_end(connection, name)
         rested_s = None if ended is None else now(connection) - ended
@@ -114,7 +205,7 @@ class Scanner:
             else obstacle_to_lease(probe.conditions, cooldown, *learnt, rested_s, at)
         )
         about = probe.identity.device if probe.identity else last
-        return UnitStatus(
+        return Sighting(
             id=name,
             pool=self._pool.name,
             at=at,
@@ -130,7 +221,7 @@ class Scanner:
             **(obstacle._asdict() if obstacle else {"state": "ready", "ready_in_s": 0}),
         )
 
-    def _absent(self, known: dict[str, UnitStatus], present: set[str]) -> dict[str, UnitStatus]:
+    def _absent(self, known: dict[str, Sighting], present: set[str]) -> dict[str, Sighting]:
         """Phones that the pool names, or had within the week, and that are no longer listed."""
         at, pool = time.time(), self._pool
         gone = {
@@ -141,7 +232,7 @@ class Scanner:
         }
         accounted = {*present, *gone, *(each.address for each in gone.values())}
         for name in set(self.transport.expected) - accounted:
-            gone[name] = UnitStatus(
+            gone[name] = Sighting(
                 id=name, pool=pool.name, at=at, address=name, state="unavailable", reason=ABSENT
             )
         return gone
@@ -150,7 +241,7 @@ class Scanner:
 _in_use: WeakValueDictionary[tuple[str, str, Database], Scanner] = WeakValueDictionary()
 
 
-def _by_unit(probes: list[Probe], earlier: list[UnitStatus]) -> dict[str, Probe]:
+def _by_unit(probes: list[Probe], earlier: list[Sighting]) -> dict[str, Probe]:
     """A device that cannot say who it is keeps the id that it last had at that address."""
     ids = {each.address: each.id for each in earlier if each.product}
     by_boot = {each.boot: each.id for each in earlier if each.boot}

@@ -15,9 +15,9 @@ from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError
 from coldlap.core.words import megabytes
-from coldlap.pools.shell.attached.settings import AttachedPool
-from coldlap.pools.shell.attached.transport import Shell
-from coldlap.pools.shell.files import DeviceFile
+from coldlap.pools.shell.batch import DeviceFile
+from coldlap.pools.shell.settings import AttachedPool
+from coldlap.pools.shell.transport import Shell
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from typing import IO, BinaryIO, NamedTuple
 
 from coldlap.core.errors import DeviceError
 from coldlap.core.finding import Finding
-from coldlap.pools.shell.identity import Identity
+from coldlap.pools.shell.readings import Identity
 from coldlap.system.clock import pause
 
 ABSENT = "it is not connected. Check its cable"

@@ -1,1 +1,0 @@
-"""The driver of devices whose shell this machine reaches itself, through adb or SSH."""
