@@ -8,7 +8,7 @@ from keyword import iskeyword
 from types import ModuleType
 
 from coldlap import __version__
-from coldlap.system.startup import collect_garbage_less
+from coldlap.system import collect_garbage_less
 
 # Each has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
 COMMANDS = {

@@ -16,7 +16,7 @@ from coldlap.export.key import is_self_contained
 from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import interpreter_at
 from coldlap.store.home import Home
-from coldlap.system.remote import Remote
+from coldlap.system.child import Remote
 
 _ENVIRONMENT = {
     "PYTHONWARNINGS": "ignore",

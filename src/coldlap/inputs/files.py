@@ -14,7 +14,7 @@ from coldlap.inputs.arrays import Array, has_numbers, row_by_row, tensor_of
 from coldlap.runners import schemas
 from coldlap.runners.schemas import listed
 from coldlap.runners.values import DTYPES, Tensor, Value, decode, dtype_named
-from coldlap.system.remote import Remote
+from coldlap.system.child import Remote
 
 MAX_BYTES = 2**30
 

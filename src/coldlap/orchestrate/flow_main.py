@@ -2,7 +2,7 @@
 
 import runpy
 
-from coldlap.system.startup import collect_garbage_less
+from coldlap.system import collect_garbage_less
 
 if __name__ == "__main__":
     collect_garbage_less()

@@ -3,7 +3,7 @@
 import socket
 import sys
 
-from coldlap.system.startup import collect_garbage_less
+from coldlap.system import collect_garbage_less
 
 
 def main(kind: str, descriptor: str) -> None:

@@ -9,8 +9,8 @@ from contextlib import suppress
 import psutil
 
 from coldlap.orchestrate.environment import WORK_POOL
+from coldlap.system import collect_garbage_less
 from coldlap.system.machine import this_process
-from coldlap.system.startup import collect_garbage_less
 
 
 async def main(*queues: str) -> None:

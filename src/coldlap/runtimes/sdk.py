@@ -26,9 +26,8 @@ from coldlap.runners.native import EXECUTABLE, KERNELS, KERNELS_FOLDER, SOURCES
 from coldlap.runtimes.cache import downloads_folder, locked
 from coldlap.runtimes.contents import NO_KERNELS_FILE
 from coldlap.runtimes.download import MAX_BYTES
-from coldlap.system.child import how_it_ended, run_command
+from coldlap.system.child import Remote, how_it_ended, run_command
 from coldlap.system.files import sha256_of
-from coldlap.system.remote import Remote
 
 log = logging.getLogger(__name__)
 

@@ -1,20 +1,32 @@
-"""Child processes that have a deadline or are kept running, and that never outlive coldlap."""
+"""Child processes that never outlive coldlap: commands, services, and objects to call into."""
 
+import json
 import logging
 import os
 import re
 import signal
+import socket
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from multiprocessing.connection import Connection
+from multiprocessing.reduction import send_handle
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
-from coldlap.core.errors import ColdlapError
+from coldlap.core.errors import ColdlapError, DeviceError, ProgramError
+from coldlap.core.words import span
+from coldlap.system import serving
 from coldlap.system.clock import pause
 
+log = logging.getLogger(__name__)
+
+MAX_LOG_BYTES = 2**26
+_RESTART_S = 10
+_REMIND_S = 60
 # Leads the process group, and ends it when its input closes, as it does when coldlap dies.
 _WATCHDOG = ("/bin/sh", "-c", "trap '' TERM INT; read _; kill -s KILL 0")
 _TAIL_BYTES = 8192
@@ -131,13 +143,9 @@ def how_it_ended(status: int | None) -> str:
     return f"was killed by {name}" + (", perhaps for want of memory" if name == "SIGKILL" else "")
 
 
-log = logging.getLogger(__name__)
-
-MAX_LOG_BYTES = 2**26
-_RESTART_S = 10
-
-
 class Service:
+    """A child that is started again when it ends."""
+
     def __init__(self, name: str, start: Callable[[], Child], stop_s: float) -> None:
         self.name, self._start, self._stop_s = name, start, stop_s
         self.child, self._started_at = start(), time.monotonic()
@@ -163,3 +171,85 @@ class Service:
 
     def close(self) -> None:
         self.child.close(self._stop_s)
+
+
+class Channel:
+    """Calls an object in a child. Its failure is a `ProgramError`, unless the child was killed."""
+
+    def __init__(
+        self,
+        end: socket.socket,
+        exit_status: Callable[[], int | None],
+        last_output: Callable[[], str],
+    ) -> None:
+        self.connection = Connection(end.detach())
+        self._exit_status = exit_status
+        self._last_output = last_output
+
+    def call(
+        self,
+        what: str,
+        timeout_s: float,
+        method: str,
+        handing: socket.socket | None = None,
+        /,
+        **arguments: object,
+    ) -> Any:
+        """`what` names the work in messages, as in "The export". `handing` follows the call."""
+        try:
+            self.connection.send_bytes(json.dumps([method, arguments]).encode())
+            if handing:
+                send_handle(self.connection, handing.fileno(), 0)
+            return self._reply(what, timeout_s)
+        except (EOFError, ConnectionError):
+            status = self._exit_status()
+            # These signals come from outside: from the kernel short of memory, or from a person.
+            kind = DeviceError if status in (-signal.SIGKILL, -signal.SIGTERM) else ProgramError
+            raise kind(self._with_output(f"{what} {how_it_ended(status)}.")) from None
+
+    def _reply(self, what: str, timeout_s: float) -> Any:
+        start = reminded = time.monotonic()
+        while (at := time.monotonic()) < start + timeout_s:
+            pause()
+            if at - reminded > _REMIND_S:
+                log.info("%s has run for %s", what, span(at - start))
+                reminded = at
+            if not self.connection.poll(0.2):
+                continue
+            kind, content = json.loads(self.connection.recv_bytes())
+            if kind == "value":
+                return content
+            if kind == "refusal":
+                raise ProgramError(content)
+            if kind == "error":
+                raise ProgramError(self._with_output(f"{what} failed: {content}"))
+            log.info("%s: %s", what, content)
+        late = f"{what} did not finish within {span(timeout_s)} and was ended."
+        raise ProgramError(self._with_output(late))
+
+    def _with_output(self, message: str) -> str:
+        output = self._last_output()
+        return f"{message} Its last output:\n{output}" if output else message
+
+
+class Remote(Channel):
+    """A new process that serves one instance of `target`, given as `module:Class`."""
+
+    def __init__(
+        self, target: str, python: Path | None = None, env: Mapping[str, str] | None = None
+    ) -> None:
+        mine, theirs = socket.socketpair()
+        with mine, theirs:
+            argv = [python or sys.executable, serving.__file__, target, str(theirs.fileno())]
+            self.child = Child(argv, env=env, pass_fds=[theirs.fileno()])
+            super().__init__(mine, lambda: self.child.wait(10), self.child.last_output)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.child.close()
+        self.connection.close()

@@ -8,13 +8,26 @@ from pathlib import Path
 
 import psutil
 
+_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def total_gb() -> float:
+    texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
+    limits = [int(text) for text in texts if text.isdecimal()]
+    return min([psutil.virtual_memory().total, *limits]) / 2**30
+
+
+def available_gb() -> float:
+    return min(psutil.virtual_memory().available / 2**30, total_gb())
+
 
 def this_process() -> str:
+    """A name that no other process has, on any machine or after a reboot."""
     return _name_of(os.getpid())
 
 
 def has_died(process: str | None) -> bool:
-    """False where it cannot be known, as for a process on another machine."""
+    """Whether this process has ended. False if unknown, as for a process on another machine."""
     pid, _, rest = (process or "").partition("@")
     machine, _, birth = rest.partition("~")
     if machine != _machine():
@@ -47,16 +60,3 @@ def _birth(pid: int) -> str | None:
         return None if found.status() == psutil.STATUS_ZOMBIE else f"{found.create_time():.0f}"
     except (FileNotFoundError, ProcessLookupError, psutil.NoSuchProcess):
         return None
-
-
-_CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
-
-
-def total_gb() -> float:
-    texts = [path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists()]
-    limits = [int(text) for text in texts if text.isdecimal()]
-    return min([psutil.virtual_memory().total, *limits]) / 2**30
-
-
-def available_gb() -> float:
-    return min(psutil.virtual_memory().available / 2**30, total_gb())

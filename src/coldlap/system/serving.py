@@ -1,4 +1,4 @@
-"""The child's end of `remote`. It needs only the standard library, so any environment runs it."""
+"""The child's end of `Remote`. It needs only the standard library, so any environment runs it."""
 
 import gc
 import importlib

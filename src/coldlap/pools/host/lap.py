@@ -38,10 +38,9 @@ from coldlap.runners.log import Timings
 from coldlap.runners.order import Order
 from coldlap.runners.python import ENVIRONMENT, as_json
 from coldlap.runners.values import encode
-from coldlap.system.child import Child, how_it_ended
+from coldlap.system.child import Child, Remote, how_it_ended
 from coldlap.system.clock import now, pause
 from coldlap.system.machine import total_gb
-from coldlap.system.remote import Remote
 
 TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
