@@ -13,7 +13,7 @@ from pathlib import Path
 from statistics import median
 
 from coldlap.judge.steps import find_steps
-from tests.stats.noise import series
+from tests.judge.noise import series
 
 MARGIN = 5
 NOISES = {

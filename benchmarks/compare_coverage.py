@@ -5,8 +5,8 @@ python -m benchmarks.compare_coverage
 
 from coldlap.core.comparison import StoppingRule
 from coldlap.judge.ratios import ratio_over
+from tests.judge.noise import KINDS, pairs
 from tests.measure.driving import until_over
-from tests.stats.noise import KINDS, pairs
 
 TRUTHS = (1, 1.005, 1.01, 1.02, 1.1)
 TRIALS = 2000

@@ -11,9 +11,8 @@ import httpx
 import psutil
 
 from benchmarks.million import LONG_MODEL, fill
-from coldlap.store.browse import recent_commits
 from coldlap.store.home import Home
-from coldlap.store.series import count_series, list_series, points_of
+from coldlap.store.series import count_series, list_series, points_of, recent_commits
 from tests.support.cli import eventually, start
 from tests.support.loopback import keep_to_loopback
 from tests.support.servers import free_port

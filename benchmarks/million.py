@@ -23,8 +23,7 @@ from coldlap.store.changes import changes, save_comparison
 from coldlap.store.choices import save_choice
 from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
-from coldlap.store.series import list_series, points_of
-from coldlap.store.watches import Watch, replace_watches
+from coldlap.store.series import Watch, list_series, points_of, replace_watches
 from tests.support.results import a_lap, a_result
 from tests.web.story import a_choice, a_profile, compared, measured
 

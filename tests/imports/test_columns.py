@@ -7,7 +7,7 @@ import pytest
 from coldlap.core.errors import InputError
 from coldlap.imports.series_file import changes_in_file
 from tests.imports.test_tables import figures
-from tests.stats.noise import series
+from tests.judge.noise import series
 
 
 def dated(header, *rows):

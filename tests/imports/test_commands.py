@@ -3,8 +3,8 @@ import json
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.judge.metric_ratio import metric_ratio
-from tests.stats.noise import series
+from coldlap.judge.ratios import metric_ratio
+from tests.judge.noise import series
 from tests.support.cli import coldlap
 
 ROWS = [

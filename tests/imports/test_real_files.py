@@ -9,7 +9,7 @@ import pytest
 
 from coldlap.core.errors import InputError
 from coldlap.imports.series_file import changes_in_file
-from coldlap.judge.metric_ratio import metric_ratio
+from coldlap.judge.ratios import metric_ratio
 
 S22, S24, LLAMA2 = "v2-android-artifacts-31017223108", "llama-main-galaxy-s24", "llama2-iphone13pro"
 VALUES = [

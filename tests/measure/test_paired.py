@@ -6,8 +6,8 @@ import pytest
 from coldlap.core.comparison import Pair, StoppingRule
 from coldlap.judge.ratios import all_ratios, pairs_of
 from coldlap.measure.strategies import ENOUGH_PAIRS, Paired
+from tests.judge.noise import KINDS, pairs
 from tests.measure.driving import drive, until_over
-from tests.stats.noise import KINDS, pairs
 from tests.support.results import a_lap
 
 MARKED = Pair(a={}, b={}, ratios={"latency_ms": 9}, marks=("it ran hot",))

@@ -7,10 +7,10 @@ from coldlap.core.lease import Claim
 from coldlap.judge.figures import metrics_of
 from coldlap.measure.record import record
 from coldlap.store import leases, outbox
-from coldlap.store.backup import back_up, restore
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results, save_results
 from coldlap.store.series import list_series
+from coldlap.store.upkeep import back_up, restore
 from coldlap.system.clock import now
 from tests.support.cli import coldlap
 from tests.support.results import a_lap, a_result

@@ -7,9 +7,8 @@ from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
 from coldlap.core.runtime import Build
 from coldlap.output.report import report
-from coldlap.store.browse import newest_points
 from coldlap.store.results import save_results
-from coldlap.store.series import list_series, points_of
+from coldlap.store.series import list_series, newest_points, points_of
 from coldlap.store.trends import find_changes
 from tests.support.results import NOON, a_result
 

@@ -1,9 +1,9 @@
 from datetime import timedelta
 
 from coldlap.measure.record import give_up, record
-from coldlap.store import jobs, outbox, watches
+from coldlap.store import jobs, outbox, series
 from coldlap.store.results import get_result, iter_results, save_results
-from coldlap.store.series import list_series, points_of
+from coldlap.store.series import list_series, newest_points
 from coldlap.system.clock import now
 from tests.support.results import NOON, a_lap, a_result
 
@@ -21,7 +21,8 @@ def test_a_series_knows_its_latest_results_in_whatever_order_they_came(any_home)
         save_results(any_home.db, [result])
     found = {each.weights: each for each in list_series(any_home.db)}["seeded"]
     assert (found.last_result, found.last_trusted_result) == (bad.id, good.id)
-    assert [p.id for p in points_of(any_home.db, found.id, trusted_only=True)] == [old.id, good.id]
+    trusted = newest_points(any_home.db, [found.id], None, status="trusted")
+    assert [p.id for p in trusted[found.id]] == [old.id, good.id]
     assert list(iter_results(any_home.db, limit=2)) == [good, bad]
 
 
@@ -39,15 +40,15 @@ def test_a_measurement_replaces_a_failure_and_nothing_replaces_a_measurement(any
 
 def test_a_silent_series_is_reported_once_until_it_speaks_again(home, monkeypatch):
     result, at = a_result(), [now().timestamp()]
-    monkeypatch.setattr(watches, "now", lambda connection: at[0])
+    monkeypatch.setattr(series, "now", lambda connection: at[0])
 
     def after(hours):
         at[0] += hours * 3600
-        watches.replace_watches(home.db, [watches.Watch(result.series, "mv3", "pixels", 7200)])
-        return [each.reported for each in watches.silent(home.db)]
+        series.replace_watches(home.db, [series.Watch(result.series, "mv3", "pixels", 7200)])
+        return [each.reported for each in series.silent(home.db)]
 
     assert (after(0), after(4), after(2)) == ([], [], [False])
-    watches.mark_reported(home.db, [result.series])
+    series.mark_reported(home.db, [result.series])
     assert after(1) == [True]
     save_results(home.db, [result.but(ended_at=now() + timedelta(hours=7))])
     assert (after(1), after(5)) == ([], [False])

@@ -5,7 +5,7 @@ from sqlalchemy import update
 from coldlap.core.device import Sighting
 from coldlap.store import devices, schema
 from coldlap.store.results import save_results
-from coldlap.store.watches import Watch, replace_watches
+from coldlap.store.series import Watch, replace_watches
 from coldlap.system.clock import now
 from tests.web.reading import link, words
 from tests.web.story import failed, measured, store_change, tell

@@ -2,11 +2,12 @@ import csv
 import random
 from datetime import datetime
 
+from coldlap.core.comparison import percent
 from coldlap.core.metric import Estimate
 from coldlap.store.results import save_results
-from coldlap.store.trends import SEARCHED_POINTS
+from coldlap.store.trends import SEARCHED_POINTS, find_changes
 from tests.web.reading import figure, link, words
-from tests.web.story import around, failed, measured, store_change
+from tests.web.story import NEW, around, failed, measured, store_change
 
 
 def shown(home, client, results, **query):
@@ -67,6 +68,21 @@ def test_a_step_is_marked_as_unconfirmed_until_it_is_judged_and_then_once(home, 
     assert [(round(float(label[:5])), label[-1]) for label in labels()] == [(10, "?")]
     store_change(home, results[29], results[30], ratio=1.09)
     assert labels() == ["+9.0 %"]
+
+
+def test_the_chart_marks_what_changes_lists_however_it_is_filtered(home, client):
+    noise = random.Random(2)
+    results = [measured(60 - i, noise.gauss(10 if i < 30 else 11, 0.01)) for i in range(60)]
+    # One slow result of a new build is no step yet, but `changes` suspects it.
+    results.append(measured(0, 14, NEW))
+    save_results(home.db, results)
+    listed = [f"{percent(change.ratio)}?" for change in find_changes(home)]
+
+    assert len(listed) == 2
+    # The second stretch has too few points before the step to find it in them.
+    for query in ({}, {"since": "33h"}):
+        layout, _ = figure(shown(home, client, results, **query), "trend")
+        assert [note["text"] for note in layout["annotations"]] == listed
 
 
 def test_older_results_are_a_link_away_and_none_is_lost_between(home, client):

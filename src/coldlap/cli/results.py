@@ -67,7 +67,7 @@ def execute(args: argparse.Namespace) -> Reply:
     limit = args.limit or (_SHOWN if for_people else None)
     found = _chosen(args, limit)
     if args.ratio:
-        from coldlap.judge.metric_ratio import metric_ratio
+        from coldlap.judge.ratios import metric_ratio
 
         ratio = metric_ratio(found, args.ratio)
         text = to_json(ratio).decode() if args.format == "json" else ratio.in_words

@@ -8,8 +8,8 @@ from coldlap.cli.frame import Reply
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted
 from coldlap.orchestrate.retention import Retention
-from coldlap.store.backup import back_up, restore
 from coldlap.store.home import Home
+from coldlap.store.upkeep import back_up, restore
 
 log = logging.getLogger(__name__)
 

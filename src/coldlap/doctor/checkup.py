@@ -29,9 +29,10 @@ from coldlap.pools.base import Tried
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of
-from coldlap.store import outbox, watches
+from coldlap.store import outbox
 from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
+from coldlap.store.series import silent
 
 TRIAL_MODEL = Model(
     name="doctor",
@@ -130,7 +131,7 @@ def _store(home: Home) -> Iterator[Finding]:
     yield _ok("store", home.db.name)
     if (free_gb := shutil.disk_usage(home.path).free / 2**30) < _LOW_DISK_GB:
         yield _warning("disk", f"{free_gb:.1f} GB free in {home.path}. Try `coldlap cache prune`.")
-    for each in watches.silent(home.db):
+    for each in silent(home.db):
         detail = f"No trusted result for {span(each.silent_s)}. See the runs of {each.deployment}."
         yield _warning(each.title, detail)
 

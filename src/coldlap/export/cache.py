@@ -9,8 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from coldlap.core.program import Program
-from coldlap.store.hashes import known_sha256
-from coldlap.store.home import Home
+from coldlap.store.home import Home, known_sha256
 from coldlap.system.files import replacing
 
 log = logging.getLogger(__name__)

@@ -16,8 +16,7 @@ from coldlap.core.job import Export
 from coldlap.export.given import weights_of
 from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import environment_of, interpreter_at
-from coldlap.store.hashes import known_sha256
-from coldlap.store.home import Home
+from coldlap.store.home import Home, known_sha256
 from coldlap.system.child import run_command
 
 _PRINT_VERSION = "import sys, importlib.metadata as m; print(m.version(sys.argv[1]))"

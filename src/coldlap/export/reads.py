@@ -18,8 +18,7 @@ from coldlap.core.errors import CannotExportError
 from coldlap.core.job import Export
 from coldlap.export import cache
 from coldlap.export.key import is_self_contained, key_of, named_files
-from coldlap.store.hashes import known_sha256
-from coldlap.store.home import Home
+from coldlap.store.home import Home, known_sha256
 from coldlap.system.files import replacing
 
 Kind = Literal["content", "listing", "status", "variable"]

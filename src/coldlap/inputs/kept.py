@@ -8,8 +8,7 @@ from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import DeviceError
 from coldlap.store.buckets import bucket_at
-from coldlap.store.hashes import known_sha256
-from coldlap.store.home import Home
+from coldlap.store.home import Home, known_sha256
 from coldlap.system.files import replacing, sha256_of
 
 log = logging.getLogger(__name__)

@@ -11,6 +11,27 @@ from coldlap.core.words import DAY_S
 
 Floats = NDArray[np.float64]
 
+# The search for a cycle.
+FEWEST_POINTS = 24
+FEWEST_TURNS = 3
+# How far a frequency's power must stand above the median of its neighbours, and of all.
+PEAK = 22
+HARMONICS = 4
+
+# What noise with a memory has to gain, in twice the log likelihood, to be preferred to plain noise.
+MEMORY_COST = 4.0
+SLOPE_Z = 2.5
+DISCOUNT = 1.5
+CLIFF_Z = 8
+CLIFF_POINTS = 8
+
+
+class Abruptness(NamedTuple):
+    z: float
+    """The step against the noise, with the noise's own slow movements allowed for."""
+    lead: float
+    """Twice the log likelihood by which a step beats a ramp."""
+
 
 def centred_ranks(values: Floats) -> Floats:
     """Ranks less their mean. Equal values share one."""
@@ -37,15 +58,8 @@ def spread(values: Floats) -> float:
     return float(1.4826 * np.median(np.abs(values - np.median(values))))
 
 
-FEWEST_POINTS = 24
-FEWEST_TURNS = 3
-# How far a frequency's power must stand above the median of its neighbours, and of all.
-PEAK = 22
-HARMONICS = 4
-
-
 def without_cycle(values: Floats, times_s: Floats | None = None) -> Floats:
-    """With times, a day is tried first. Any other period is looked for in the order of points."""
+    """Removes a daily cycle if there are times, and then any period in the order of points."""
     if len(values) < FEWEST_POINTS:
         return values
     if times_s is not None and np.ptp(times_s) >= FEWEST_TURNS * DAY_S:
@@ -54,6 +68,31 @@ def without_cycle(values: Floats, times_s: Floats | None = None) -> Floats:
     if period := _period(values):
         values = values - _wave(values, np.arange(len(values)) / period, period)
     return values
+
+
+def slope_within(values: Floats, at: int) -> float:
+    """The slope that shows inside the two sides, which a step at `at` cannot cause. Often 0."""
+    slopes = np.concatenate([_slopes(values[:at]), _slopes(values[at:])])
+    variance = sum(n * (n - 1) * (2 * n + 5) / 18 for n in (at, len(values) - at))
+    kendall_z = np.sign(slopes).sum() / np.sqrt(variance)
+    return float(np.median(slopes)) if abs(kendall_z) > SLOPE_Z else 0
+
+
+def abruptness(values: Floats, at: int, *, sloped: bool) -> Abruptness:
+    """Measures how clearly the values step at `at`.
+
+    It goes by ranks, or at a discount by size, since in ranks a sloping cliff looks like a ramp.
+    """
+    level = np.where(np.arange(len(values)) < at, np.median(values[:at]), np.median(values[at:]))
+    tamed = level + np.clip(values - level, *np.quantile(values - level, [0.05, 0.95]))
+    by_rank, by_size = (_fit(each, at, sloped) for each in (centred_ranks(values), tamed))
+    # Ranks cannot say more of two short stretches than that they do not overlap.
+    is_cliff = by_size.z > CLIFF_Z and min(at, len(values) - at) >= CLIFF_POINTS
+    z = min(max(by_rank.z, by_size.z / DISCOUNT), abs(split_scores(values)[at]) + is_cliff)
+    # A slope that chance made can itself make a step, so more is asked of a step beside one.
+    return Abruptness(
+        float(z) * (0.9 if sloped else 1), max(by_rank.lead, by_size.lead / DISCOUNT**2)
+    )
 
 
 def _period(values: Floats) -> float | None:
@@ -96,29 +135,6 @@ def _running_median(values: Floats, width: int) -> Floats:
     return np.concatenate([np.partition(each, half, axis=1)[:, half].copy() for each in pieces])
 
 
-# What noise with a memory has to gain, in twice the log likelihood, to be preferred to plain noise.
-MEMORY_COST = 4.0
-SLOPE_Z = 2.5
-DISCOUNT = 1.5
-CLIFF_Z = 8
-CLIFF_POINTS = 8
-
-
-class Abruptness(NamedTuple):
-    z: float
-    """The step against the noise, with the noise's own slow movements allowed for."""
-    lead: float
-    """Twice the log likelihood by which a step beats a ramp."""
-
-
-def slope_within(values: Floats, at: int) -> float:
-    """The slope that shows inside the two sides, which a step at `at` cannot cause. Often 0."""
-    slopes = np.concatenate([_slopes(values[:at]), _slopes(values[at:])])
-    variance = sum(n * (n - 1) * (2 * n + 5) / 18 for n in (at, len(values) - at))
-    kendall_z = np.sign(slopes).sum() / np.sqrt(variance)
-    return float(np.median(slopes)) if abs(kendall_z) > SLOPE_Z else 0
-
-
 def _slopes(values: Floats) -> Floats:
     first, second, gaps = _pairs(len(values))
     return np.asarray((values.take(second) - values.take(first)) / gaps)
@@ -128,20 +144,6 @@ def _slopes(values: Floats) -> Floats:
 def _pairs(n: int) -> tuple[NDArray[np.intp], NDArray[np.intp], Floats]:
     first, second = np.triu_indices(n, 1)
     return first, second, (second - first).astype(np.float64)
-
-
-def abruptness(values: Floats, at: int, *, sloped: bool) -> Abruptness:
-    """By ranks, or at a discount by size: in ranks even a cliff looks like a ramp if it slopes."""
-    level = np.where(np.arange(len(values)) < at, np.median(values[:at]), np.median(values[at:]))
-    tamed = level + np.clip(values - level, *np.quantile(values - level, [0.05, 0.95]))
-    by_rank, by_size = (_fit(each, at, sloped) for each in (centred_ranks(values), tamed))
-    # Ranks cannot say more of two short stretches than that they do not overlap.
-    is_cliff = by_size.z > CLIFF_Z and min(at, len(values) - at) >= CLIFF_POINTS
-    z = min(max(by_rank.z, by_size.z / DISCOUNT), abs(split_scores(values)[at]) + is_cliff)
-    # A slope that chance made can itself make a step, so more is asked of a step beside one.
-    return Abruptness(
-        float(z) * (0.9 if sloped else 1), max(by_rank.lead, by_size.lead / DISCOUNT**2)
-    )
 
 
 def _fit(values: Floats, at: int, sloped: bool) -> Abruptness:

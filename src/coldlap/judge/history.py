@@ -82,7 +82,7 @@ def software(point: Point) -> tuple[str | None, str | None]:
 
 
 def searches(history: History) -> Iterator[tuple[str, str | None]]:
-    """Each metric over all units, and the first one on each unit alone, to catch a failing one."""
+    """Yields each metric over all devices, and the first on each alone, to catch a failing one."""
     metrics, units = history.metrics, history.units
     wanted: list[tuple[str, str | None]] = [(metric, None) for metric in metrics]
     wanted += [(metric, unit) for metric in metrics[:1] for unit in units if len(units) > 1]
@@ -125,10 +125,6 @@ def newcomer_in(history: History, since: float) -> FoundStep | None:
     return None
 
 
-def _logs(points: Sequence[Point], metric: str) -> Floats:
-    return np.log([point.metrics[metric].median for point in points])
-
-
 def unit_to_blame(step: FoundStep, histories: Sequence[History]) -> str | None:
     """The unit on which every model moved at once, while no other unit of the pool did.
 
@@ -151,6 +147,10 @@ def unit_to_blame(step: FoundStep, histories: Sequence[History]) -> str | None:
     if any(others) or not (others or step.same_software):
         return None
     return everything[0]
+
+
+def _logs(points: Sequence[Point], metric: str) -> Floats:
+    return np.log([point.metrics[metric].median for point in points])
 
 
 def _models_moved(step: FoundStep, unit: str, pool: Sequence[History]) -> dict[str, bool]:

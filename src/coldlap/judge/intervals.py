@@ -9,53 +9,39 @@ import numpy as np
 
 from coldlap.core.metric import Estimate
 
-# The chance that the median escapes, and Student's t at that chance for two to five values.
-_MISS, _T = 0.05, {2: 12.706, 3: 4.303, 4: 3.182, 5: 2.776}
-_STRICT_MISS, _STRICT_T = 0.02, {2: 31.821, 3: 6.965, 4: 4.541, 5: 3.747}
+ALPHA = 0.05
+"""The chance that an interval misses."""
+SPARED = 7
+"""After n pairs, 1 - SPARED/n of ALPHA may be spent: few budgets allow more than some dozens."""
+
+# scipy.stats has these figures, but its import takes longer than a cached run.
+_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_T = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
+"""Student's t at ALPHA, by the degrees of freedom."""
+_STRICT_ALPHA, _STRICT_T = 0.02, {1: 31.821, 2: 6.965, 3: 4.541, 4: 3.747}
 
 
 def estimate(values: Sequence[float], *, stopped_by_width: bool = False) -> Estimate:
-    """From six values on, the interval is a pair of order statistics and assumes no shape.
+    """Returns the median of the values, with its interval.
 
-    Fewer cannot reach 95 % that way, so their range is widened to Student's interval. To stop once
-    an interval looks narrow favours those that miss, so such values get a stricter one.
+    From six values on, the ends are two of the values, and no shape is assumed. Fewer cannot reach
+    95 % that way, so their range is widened to Student's interval. To stop once an interval looks
+    narrow favours those that miss, so such values get a stricter one.
     """
-    miss, student_t = (_STRICT_MISS, _STRICT_T) if stopped_by_width else (_MISS, _T)
+    alpha, student_t = (_STRICT_ALPHA, _STRICT_T) if stopped_by_width else (ALPHA, _T)
     ordered, count = sorted(values), len(values)
     middle = median(ordered)
     if count == 1:
         return Estimate(median=middle)
-    if count in student_t:
-        low, high = _student(ordered, student_t[count])
+    if count < 6:
+        low, high = _student(ordered, student_t[count - 1])
         return Estimate(median=middle, low=min(low, ordered[0]), high=max(high, ordered[-1]))
-    outside = _may_drop(count, miss)
-    return Estimate(median=middle, low=ordered[outside], high=ordered[-1 - outside])
-
-
-def _may_drop(count: int, miss: float) -> int:
-    """How many values may lie beyond each end while the median escapes at most that often."""
-    dropped, ways = 0, 1 + count
-    while 2 * ways / 2**count <= miss:
-        dropped += 1
-        ways += math.comb(count, dropped + 1)
-    return dropped
-
-
-def _student(ordered: Sequence[float], t: float) -> tuple[float, float]:
-    # On a log scale where it can be, so that the interval of a time never reaches below zero.
-    positive = ordered[0] > 0
-    scaled = [math.log(value) for value in ordered] if positive else ordered
-    reach = t * stdev(scaled) / math.sqrt(len(scaled))
-    low, high = fmean(scaled) - reach, fmean(scaled) + reach
-    return (math.exp(low), math.exp(min(high, 700))) if positive else (low, high)
-
-
-_Z = NormalDist().inv_cdf(0.975)
-_T_BY_DEGREES = {1: 12.706, 2: 4.303, 3: 3.182, 4: 2.776, 5: 2.571}
+    k = max(rank_when_fixed(count, alpha), 1)
+    return Estimate(median=middle, low=ordered[k - 1], high=ordered[-k])
 
 
 def mean_interval(values: Sequence[float]) -> tuple[float, float]:
-    """Wilson's interval where each value is 0 or 1, and else Student's. It needs two values."""
+    """Returns Wilson's interval for values of 0 and 1, and else Student's. It needs two values."""
     count, mean = len(values), fmean(values)
     if set(values) <= {0, 1}:
         # Student's interval would claim certainty when all of them are 1.
@@ -67,6 +53,31 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     return mean - reach, mean + reach
 
 
+def rank_when_sequential(n: int) -> int:
+    """Returns the k whose k-th least and greatest of n values hold the median at every n at once.
+
+    0 means no interval yet.
+    """
+    return _ranks(1 << n.bit_length())[n]
+
+
+@cache
+def rank_when_fixed(n: int, alpha: float = ALPHA) -> int:
+    """Returns that k for one look at a number of values that was fixed beforehand."""
+    below = np.arange(1, n // 2 + 1)
+    log_ways = np.append(0, np.cumsum(np.log((n + 1 - below) / below)))
+    return int(np.sum(np.cumsum(np.exp(log_ways - n * math.log(2))) <= alpha / 2))
+
+
+def _student(ordered: Sequence[float], t: float) -> tuple[float, float]:
+    # On a log scale where it can be, so that the interval of a time never reaches below zero.
+    positive = ordered[0] > 0
+    scaled = [math.log(value) for value in ordered] if positive else ordered
+    reach = t * stdev(scaled) / math.sqrt(len(scaled))
+    low, high = fmean(scaled) - reach, fmean(scaled) + reach
+    return (math.exp(low), math.exp(min(high, 700))) if positive else (low, high)
+
+
 def _t(degrees: int) -> float:
     """Past the table, the Cornish-Fisher series is right to a part in a thousand."""
     terms = (
@@ -75,21 +86,7 @@ def _t(degrees: int) -> float:
         (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / 96,
         (3 * _Z**7 + 19 * _Z**5 + 17 * _Z**3 - 15 * _Z) / 384,
     )
-    return _T_BY_DEGREES.get(degrees) or sum(each / degrees**n for n, each in enumerate(terms))
-
-
-ALPHA = 0.05
-# After n pairs, 1 - SPARED/n of ALPHA may have been used. Most goes on the first few dozen looks,
-# since a budget rarely allows more.
-SPARED = 7
-
-
-def rank_when_sequential(n: int) -> int:
-    """The k for which the k-th least and greatest of n values hold the median at every n at once.
-
-    0 means no interval yet.
-    """
-    return _ranks(1 << n.bit_length())[n]
+    return _T.get(degrees) or sum(each / degrees**n for n, each in enumerate(terms))
 
 
 @cache
@@ -104,11 +101,3 @@ def _ranks(looks: int) -> list[int]:
         paths[:k] = paths[n + 1 - k :] = 0
         ranks.append(k)
     return ranks
-
-
-@cache
-def rank_when_fixed(n: int) -> int:
-    """The same for one look at a number of values that was fixed beforehand."""
-    below = np.arange(1, n // 2 + 1)
-    log_ways = np.append(0, np.cumsum(np.log((n + 1 - below) / below)))
-    return int(np.sum(np.cumsum(np.exp(log_ways - n * math.log(2))) <= ALPHA / 2))

@@ -1,10 +1,12 @@
-"""The one rule for whether two things differ, applied to pairs of laps, results and quality."""
+"""The one rule for whether two things differ, and the ratios of laps, results and quality."""
 
 from collections.abc import Iterable, Sequence
-from math import hypot
+from math import hypot, sqrt
+from statistics import geometric_mean
 
 import numpy as np
 
+from coldlap.core.base import Record
 from coldlap.core.comparison import (
     Pair,
     Ratio,
@@ -13,18 +15,45 @@ from coldlap.core.comparison import (
     higher_is_better,
     key_metrics,
 )
-from coldlap.core.errors import unknown
+from coldlap.core.errors import InputError, unknown
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.program import Program
 from coldlap.core.requirement import QUALITY
+from coldlap.core.result import Point, Result
 from coldlap.judge.intervals import estimate, rank_when_fixed, rank_when_sequential
+
+_MOST_PAIRS = 4096
+
+_QUALITY_MARGIN = 0.001
+_ROUNDING_DB = 60
+"""Above this an SQNR measures only the order in which floats were added."""
+
+
+class MetricRatio(Record):
+    """One metric over another across many results, as a sweep of kernels is summed up."""
+
+    ratio: str
+    geomean: float
+    lower: int
+    """In how many results the first metric is below the second."""
+    n: int
+    left_out: int
+    """Results that have both metrics, but are not trusted or hold a value that is not above 0."""
+
+    @property
+    def in_words(self) -> str:
+        rest = f" {self.left_out} untrusted or not above 0 were left out." if self.left_out else ""
+        return (
+            f"{self.ratio}: geometric mean {self.geomean:.4f}, "
+            f"below 1 in {self.lower} of {self.n} results.{rest}"
+        )
 
 
 def verdict_of(
     metric: str, ratio: float, low: float | None, high: float | None, margin: float
 ) -> Verdict:
-    """For B over A with its interval. Without an interval nothing is sure."""
+    """Judges B over A by its interval. Without an interval nothing is sure."""
     if low is None or high is None:
         return "unsure"
     if low >= 1 - margin and high <= 1 + margin:
@@ -35,7 +64,7 @@ def verdict_of(
 
 
 def unpaired(metric: str, a: Estimate, b: Estimate, margin: float) -> Ratio:
-    """B over A from two estimates above 0 that were not measured in pairs.
+    """Returns B over A from two estimates above 0 that were not measured in pairs.
 
     The interval goes from end to end, which is wider than 95 %, since such results also drift.
     """
@@ -46,11 +75,8 @@ def unpaired(metric: str, a: Estimate, b: Estimate, margin: float) -> Ratio:
     return Ratio(metric=metric, ratio=ratio, low=low, high=high, verdict=verdict, pairs=0, a=a, b=b)
 
 
-_MOST_PAIRS = 4096
-
-
 def pairs_of(laps: Iterable[Lap], a: int = 0, b: int = 1) -> list[Pair]:
-    """One for each round with both sides. A lap that was run again replaces its first try."""
+    """Returns a pair for each round with both sides. A lap's last try replaces the others."""
     latest = {(lap.round, lap.side): lap for lap in laps}
     rounds = sorted(at for at, side in latest if side == a and (at, b) in latest)
     return [_pair(latest[at, a], latest[at, b]) for at in rounds]
@@ -59,9 +85,9 @@ def pairs_of(laps: Iterable[Lap], a: int = 0, b: int = 1) -> list[Pair]:
 def ratio_over(
     metric: str, ratios: Sequence[float], margin: float, *, fixed: bool = False
 ) -> Ratio:
-    """What the pairs so far say. Only with `fixed` may their number not depend on their values."""
+    """Judges the pairs so far. `fixed` says that their number did not depend on their values."""
     ordered, n = sorted(ratios), len(ratios)
-    ratio = float(np.sqrt(ordered[(n - 1) // 2] * ordered[n // 2]))
+    ratio = sqrt(ordered[(n - 1) // 2] * ordered[n // 2])
     k = rank_when_fixed(n) if fixed else rank_when_sequential(n)
     low, high = (ordered[k - 1], ordered[-k]) if k else (None, None)
     verdict = verdict_of(metric, ratio, low, high, margin)
@@ -69,7 +95,7 @@ def ratio_over(
 
 
 def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False) -> int | None:
-    """How many pairs in all would give a verdict if they were spread like these.
+    """Returns how many pairs in all would give a verdict if they were spread like these.
 
     None when no sane number would, because the ratio sits on the margin itself.
     """
@@ -84,6 +110,7 @@ def pairs_needed(ratios: Sequence[float], margin: float, *, fixed: bool = False)
 
 
 def deciding(pairs: Sequence[Pair], rule: StoppingRule) -> tuple[str, ...]:
+    """Returns the metrics whose verdicts a comparison waits for."""
     metrics = dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios)
     if rule.metric and metrics and rule.metric not in metrics:
         raise unknown("metric", rule.metric, metrics)
@@ -99,7 +126,7 @@ def is_decided(pairs: Sequence[Pair], rule: StoppingRule) -> bool:
 
 
 def all_ratios(pairs: Sequence[Pair], rule: StoppingRule, spent_s: float) -> tuple[Ratio, ...]:
-    """With `rule.pairs`, the intervals are those of a single look, which are narrower."""
+    """Judges every metric. With `rule.pairs` there was a single look, so intervals narrow."""
     fixed, found = rule.pairs is not None, []
     for metric in dict.fromkeys(name for pair in pairs if not pair.marks for name in pair.ratios):
         having = _having(pairs, metric)
@@ -115,23 +142,8 @@ def all_ratios(pairs: Sequence[Pair], rule: StoppingRule, spent_s: float) -> tup
     return tuple(found)
 
 
-def _having(pairs: Sequence[Pair], metric: str) -> list[Pair]:
-    return [pair for pair in pairs if not pair.marks and metric in pair.ratios]
-
-
-def _pair(first: Lap, second: Lap) -> Pair:
-    a, b = first.figures, second.figures
-    ratios = {name: b[name] / a[name] for name in a if min(a[name], b.get(name, 0)) > 0}
-    return Pair(a=a, b=b, ratios=ratios, marks=(*first.marks, *second.marks))
-
-
-_MARGIN = 0.001
-_ROUNDING_DB = 60
-"""Above this an SQNR measures only the order in which floats were added."""
-
-
 def quality_ratio(old: Program, new: Program) -> Ratio | None:
-    """None unless both were scored on the same samples with the same metric."""
+    """Judges the new quality over the old, if both come from the same samples and metric."""
     a, b = old.quality, new.quality
     if not a or not b or old.evaluation_sha256 != new.evaluation_sha256:
         return None
@@ -144,5 +156,50 @@ def quality_ratio(old: Program, new: Program) -> Ratio | None:
     ratio = 1 + (b.value - a.value) / scale
     low = ratio - hypot(b.value - b.low, a.high - a.value) / scale
     high = ratio + hypot(b.high - b.value, a.value - a.low) / scale
-    verdict = verdict_of(QUALITY, ratio, low, high, _MARGIN)
+    verdict = verdict_of(QUALITY, ratio, low, high, _QUALITY_MARGIN)
     return Ratio(metric=QUALITY, ratio=ratio, low=low, high=high, verdict=verdict, pairs=0)
+
+
+def metric_ratio(results: Iterable[Result | Point], ratio: str) -> MetricRatio:
+    """Sums up `METRIC/METRIC`, written in any letter case, over these results."""
+    rows = [
+        (result.trusted, {name.casefold(): each.median for name, each in result.metrics.items()})
+        for result in results
+    ]
+    top, bottom = _split(ratio, {name for _, figures in rows for name in figures})
+    both = [(trusted, f[top], f[bottom]) for trusted, f in rows if top in f and bottom in f]
+    ratios = [a / b for trusted, a, b in both if trusted and a > 0 and b > 0]
+    if not ratios:
+        raise InputError(
+            f"No trusted result has both {top} and {bottom} above 0. Widen the filters."
+        )
+    return MetricRatio(
+        ratio=f"{top}/{bottom}",
+        geomean=geometric_mean(ratios),
+        lower=sum(each < 1 for each in ratios),
+        n=len(ratios),
+        left_out=len(both) - len(ratios),
+    )
+
+
+def _having(pairs: Sequence[Pair], metric: str) -> list[Pair]:
+    return [pair for pair in pairs if not pair.marks and metric in pair.ratios]
+
+
+def _pair(first: Lap, second: Lap) -> Pair:
+    a, b = first.figures, second.figures
+    ratios = {name: b[name] / a[name] for name in a if min(a[name], b.get(name, 0)) > 0}
+    return Pair(a=a, b=b, ratios=ratios, marks=(*first.marks, *second.marks))
+
+
+def _split(ratio: str, known: set[str]) -> tuple[str, str]:
+    """A metric's own name may hold a slash, as `tokens/s` does."""
+    text = ratio.casefold()
+    ways = [(text[:at].strip(), text[at + 1 :].strip()) for at, c in enumerate(text) if c == "/"]
+    if not any(map(all, ways)):
+        raise InputError(f"--ratio {ratio!r} must name two metrics, like load_ms/latency_ms.")
+    best = max(ways, key=lambda way: sum(name in known for name in way))
+    for name in best:
+        if name not in known:
+            raise unknown("metric", name, known)
+    return best

@@ -40,6 +40,8 @@ TRIES_A_POINT = 8
 BLOCK = 4000
 """A longer series is searched in overlapping blocks, so that the time grows as its length."""
 
+FALSE_SHARE = 0.05
+
 
 class Step(NamedTuple):
     at: int
@@ -60,8 +62,9 @@ class _Trial(NamedTuple):
 def find_steps(
     values: Sequence[float],
     times_s: Sequence[float] | None = None,
-    units: Sequence[str | None] | None = None,
+    devices: Sequence[str | None] | None = None,
 ) -> list[Step]:
+    """Returns the steps in order. Times let it remove a daily cycle, and devices their offsets."""
     raw = np.asarray(values, dtype=np.float64)
     if len(raw) < 2 * SHORTEST:
         return []
@@ -70,8 +73,8 @@ def find_steps(
     times = None if times_s is None else np.asarray(times_s, dtype=np.float64)
     found: dict[int, _Trial] = {}
     # Offsets are first taken as if there were no step, then again given the steps found.
-    for _ in range(3 if units and len(set(units)) > 1 else 1):
-        level = _without_offsets(scaled, units, list(found)) if units else scaled
+    for _ in range(3 if devices and len(set(devices)) > 1 else 1):
+        level = _without_offsets(scaled, devices, list(found)) if devices else scaled
         level = without_cycle(level, times)
         # In a long series, later rounds only try again the steps that the first one found.
         cuts = list(found) if found and len(level) > BLOCK else _candidates(level)
@@ -79,21 +82,25 @@ def find_steps(
         if not found:  # The next round would be this one again.
             break
     return [
-        Step(
-            at,
-            math.exp(trial.size) if positive else None,
-            trial.p,
-        )
-        for at, trial in found.items()
+        Step(at, math.exp(trial.size) if positive else None, trial.p) for at, trial in found.items()
     ]
 
 
-def _without_offsets(values: Floats, units: Sequence[str | None], cuts: list[int]) -> Floats:
-    """Median polish into a level for each stretch and an offset for each unit."""
+def largest_believable(p_values: Iterable[float], searches: int) -> float:
+    """Returns Benjamini and Hochberg's cut, given the least p-value of each search with a find."""
+    ranked = enumerate(sorted(p_values), 1)
+    passing = max((rank for rank, p in ranked if p <= FALSE_SHARE * rank / searches), default=0)
+    return FALSE_SHARE * passing / searches if passing else -1
+
+
+def _without_offsets(values: Floats, devices: Sequence[str | None], cuts: list[int]) -> Floats:
+    """Median polish into a level for each stretch and an offset for each device."""
     stretch = np.searchsorted(cuts, np.arange(len(values)), side="right")
-    _, which, counts = np.unique([u or "" for u in units], return_inverse=True, return_counts=True)
+    _, which, counts = np.unique(
+        [u or "" for u in devices], return_inverse=True, return_counts=True
+    )
     places = np.split(np.argsort(which, kind="stable"), np.cumsum(counts)[:-1])
-    # A unit that was seen only a few times cannot be told from noise, and keeps its values.
+    # A device that was seen only a few times cannot be told from noise, and keeps its values.
     known, values = [own for own in places if len(own) >= SHORTEST], values.copy()
     for _ in range(4):
         levels = np.array([np.median(each) for each in np.split(values, cuts)])
@@ -200,13 +207,3 @@ def _place(values: Floats, at: int) -> int:
     gain = gain[SHORTEST : len(values) - SHORTEST + 1]
     weight = np.cumsum(np.exp(gain - gain.max()))
     return SHORTEST + int(np.searchsorted(weight, weight[-1] / 2))
-
-
-FALSE_SHARE = 0.05
-
-
-def largest_believable(p_values: Iterable[float], searches: int) -> float:
-    """Benjamini and Hochberg's cut, given the least p-value of each search that found anything."""
-    ranked = enumerate(sorted(p_values), 1)
-    passing = max((rank for rank, p in ranked if p <= FALSE_SHARE * rank / searches), default=0)
-    return FALSE_SHARE * passing / searches if passing else -1

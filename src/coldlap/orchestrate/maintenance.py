@@ -25,8 +25,8 @@ from coldlap.orchestrate.turns import skip_backlogs
 from coldlap.output.v3 import deliver
 from coldlap.pools.kinds import driver_for
 from coldlap.steps import paired
-from coldlap.store import watches
 from coldlap.store.home import Home
+from coldlap.store.series import mark_reported, silent
 from coldlap.system.clock import now
 
 log = logging.getLogger(__name__)
@@ -117,11 +117,11 @@ def _retry_or_tell(client: SyncPrefectClient, api: str) -> None:
 
 
 def _tell_silence(home: Home) -> None:
-    if new := [each for each in watches.silent(home.db) if not each.reported]:
+    if new := [each for each in silent(home.db) if not each.reported]:
         lines = (
             f"{each.title}: no trusted result for {span(each.silent_s)}. "
             f"See the runs of the deployment {each.deployment}."
             for each in new
         )
         if notify(f"coldlap: {len(new)} series went silent", "\n".join(lines)):
-            watches.mark_reported(home.db, (each.series for each in new))
+            mark_reported(home.db, (each.series for each in new))

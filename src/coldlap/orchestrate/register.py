@@ -36,7 +36,7 @@ from coldlap.orchestrate.environment import (
 )
 from coldlap.orchestrate.parts import has_worker
 from coldlap.store.home import Home
-from coldlap.store.watches import Watch, replace_watches
+from coldlap.store.series import Watch, replace_watches
 
 log = logging.getLogger(__name__)
 

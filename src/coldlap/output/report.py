@@ -14,10 +14,10 @@ from coldlap.core.words import DAY_S, counted, figure, span
 from coldlap.judge.requirements import checks_of
 from coldlap.output.results import Row, as_markdown, escaped, rows_of
 from coldlap.steps.paired import close_abandoned
-from coldlap.store.changes import commits_like, list_comparisons
+from coldlap.store.changes import list_comparisons
 from coldlap.store.database import Database
 from coldlap.store.home import Home
-from coldlap.store.results import get_result, iter_results
+from coldlap.store.results import commits_starting, get_result, iter_results
 from coldlap.store.trends import find_changes
 from coldlap.system.clock import now
 
@@ -155,7 +155,7 @@ def _latest(results: Iterable[Result]) -> dict[str, Result]:
 def _named(db: Database, name: str) -> _Selection:
     if results := list(iter_results(db, run=name, laps=False)):
         return _Selection(f"run {name}", results, [])
-    results = [r for c in commits_like(db, name) for r in iter_results(db, commit=c, laps=False)]
+    results = list(iter_results(db, commit=commits_starting(db, name), laps=False))
     compared = list_comparisons(db, commit=name)
     if not results and not compared:
         raise InputError(

@@ -14,8 +14,7 @@ from platformdirs import user_cache_path
 
 from coldlap.core.base import digest
 from coldlap.core.errors import InputError
-from coldlap.store.hashes import known_sha256
-from coldlap.store.home import Home
+from coldlap.store.home import Home, known_sha256
 from coldlap.system.clock import pause
 from coldlap.system.files import files_in, replacing, sha256_of
 

@@ -1,18 +1,16 @@
 """Comparisons, finished or still being measured, and the changes that were judged."""
 
-import math
 from collections.abc import Callable
 from datetime import datetime
 
-from sqlalchemy import Column, Double, Table, Text, delete, func, insert, select, update
+from sqlalchemy import Column, Double, Table, Text, delete, insert, select, update
 
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison, Purpose
 from coldlap.store import jobs
-from coldlap.store.browse import commits_starting
 from coldlap.store.database import Database
 from coldlap.store.results import LAPS
-from coldlap.store.schema import IN_TREND, metadata, results
+from coldlap.store.schema import metadata
 from coldlap.system.machine import has_died, this_process
 
 comparisons = Table(
@@ -106,16 +104,6 @@ def list_changes(db: Database, *, series_id: str | None = None) -> list[Change]:
         query = query.where(changes.c.series == series_id)
     with db.read() as connection:
         return [Change.model_validate_json(document) for document in connection.scalars(query)]
-
-
-def trusted_before(db: Database, series_id: str, at: float) -> int:
-    earlier = (results.c.series == series_id, results.c.trusted, results.c.ended_at < at)
-    with db.read() as connection:
-        return connection.scalar(select(func.count()).where(*earlier, IN_TREND)) or 0
-
-
-def commits_like(db: Database, prefix: str) -> list[str]:
-    return commits_starting(db, prefix, most=math.inf)
 
 
 def amend_change(

@@ -29,6 +29,10 @@ _RESTART_S = 60
 _OUTAGES = (OperationalError, InterfaceError, InternalError, DatabaseError)
 """Any other error of the database is a mistake in a query."""
 
+MIGRATIONS = Path(__file__).with_name("migrations")
+VERSION_TABLE = "coldlap_version"
+"""Not Alembic's usual name, so that the store can share a database with Prefect."""
+
 
 class _Writing(threading.local):
     connection: Connection | None = None
@@ -140,6 +144,34 @@ def now(connection: Connection) -> float:
     return float(connection.exec_driver_sql(query).scalar_one())
 
 
+def upgrade(db: Database) -> None:
+    # Each migration's file begins with its revision, which spares most commands Alembic's import.
+    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
+    found = revision_of(db)
+    if found == known[-1]:
+        return
+    if found and found not in known:
+        raise InputError(
+            f"The store {db.name} has format {found}, and this coldlap knows up to {known[-1]}. "
+            "It was left untouched. Upgrade coldlap to open it."
+        )
+    from alembic import command
+    from alembic.config import Config
+
+    with db.write() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+        command.upgrade(config, "head")
+
+
+def revision_of(db: Database) -> str | None:
+    with db.read() as connection:
+        if not inspect(connection).has_table(VERSION_TABLE):
+            return None
+        found: str | None = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
+    return found
+
+
 def _begin_on_postgresql() -> list[str]:
     """All of it ends with the transaction, so it suits a pooler and spares slow readers."""
     return [
@@ -186,36 +218,3 @@ def _parsed(address: str) -> URL:
         "COLDLAP_DATABASE_URL is not a database address. "
         "Write sqlite:///PATH, or postgresql://HOST/NAME with any USER:PASSWORD@ before the host."
     )
-
-
-MIGRATIONS = Path(__file__).with_name("migrations")
-VERSION_TABLE = "coldlap_version"
-"""Not Alembic's usual name, so that the store can share a database with Prefect."""
-
-
-def upgrade(db: Database) -> None:
-    # Each migration's file begins with its revision, which spares most commands Alembic's import.
-    known = sorted(path.name.partition("_")[0] for path in MIGRATIONS.glob("versions/[0-9]*.py"))
-    found = revision_of(db)
-    if found == known[-1]:
-        return
-    if found and found not in known:
-        raise InputError(
-            f"The store {db.name} has format {found}, and this coldlap knows up to {known[-1]}. "
-            "It was left untouched. Upgrade coldlap to open it."
-        )
-    from alembic import command
-    from alembic.config import Config
-
-    with db.write() as connection:
-        config = Config(attributes={"connection": connection})
-        config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
-        command.upgrade(config, "head")
-
-
-def revision_of(db: Database) -> str | None:
-    with db.read() as connection:
-        if not inspect(connection).has_table(VERSION_TABLE):
-            return None
-        found: str | None = connection.exec_driver_sql(f"SELECT * FROM {VERSION_TABLE}").scalar()
-    return found

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -10,12 +11,16 @@ from filelock import FileLock
 from platformdirs import user_data_path
 
 from coldlap.core.addresses import with_quoted_login, without_secrets
+from coldlap.core.base import digest
 from coldlap.core.errors import InputError
 from coldlap.plugins import add_metrics_of_plugins
 from coldlap.store.buckets import require_address
 from coldlap.store.database import Database, upgrade
+from coldlap.system.files import replacing, sha256_of
 
 _SETTINGS = ("COLDLAP_DATABASE_URL", "COLDLAP_PROGRAMS_URL", "COLDLAP_PUBLISH_URL")
+
+_WORTH_KEEPING_BYTES = 2**20
 
 
 class Home:
@@ -67,16 +72,16 @@ class Home:
             return self._db
 
     def await_db(self) -> None:
-        """For unattended work, which should sit out a restart where a person wants the error."""
+        """Opens the store, waiting while its server restarts. It is meant for unattended work."""
         Database(self.database_url).patiently(lambda: self.db)
 
     def require_addresses(self) -> None:
-        """Before any work, which would otherwise end with nowhere to put its files."""
+        """Refuses a wrong address for files, before any work ends with nowhere to put them."""
         for url in filter(None, (self.publish_url, self.programs_url)):
             require_address(url)
 
     def log(self, name: str) -> Path:
-        """An empty place for a service's log. The log of its last start is kept beside it."""
+        """Returns a free path for a service's log, and keeps that of its last start beside it."""
         path = self.path / "logs" / f"{name}.log"
         path.parent.mkdir(exist_ok=True)
         if path.exists():
@@ -87,6 +92,19 @@ class Home:
         """Lets go of the database's connections. It opens them again if it is used again."""
         if self._db:
             self._db.close()
+
+
+def known_sha256(home: Home, path: Path) -> str:
+    """Returns a file's hash. That of a large file is remembered, since it takes seconds."""
+    stat = path.stat()
+    # A file that has only just changed could change again within one tick of its timestamp.
+    if stat.st_size < _WORTH_KEEPING_BYTES or time.time() - stat.st_ctime < 2:
+        return sha256_of(path)
+    note = home.path / "hashes" / digest(str(path), stat.st_ino, stat.st_size, stat.st_ctime_ns)
+    if not note.exists():
+        with replacing(note) as scratch:
+            scratch.write_text(sha256_of(path))
+    return note.read_text()
 
 
 def _quote_proxy_logins() -> None:

@@ -1,53 +1,92 @@
-"""Stores results and reads them back."""
+"""Stores results, and reads them back through one query."""
 
+import math
+import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import islice
-from typing import Any
+from typing import Any, Literal, TypedDict, Unpack
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, Row, insert, literal, select
+from sqlalchemy import ColumnElement, Connection, Select, func, insert, literal, or_, select, update
 
 from coldlap.core.errors import InputError
 from coldlap.core.lap import Lap
 from coldlap.core.result import Result, Status
 from coldlap.store.database import Database
-from coldlap.store.schema import results, series
-from coldlap.store.series import advance_series
+from coldlap.store.schema import IN_TREND, results, series
 
 LAPS = TypeAdapter(tuple[Lap, ...])
 _BATCH = 500
+_IDENTITY = {"model", "config", "weights", "pool", "clocks", "runtime", "params"}
+_MAIN_BRANCHES = (None, "main", "master", "trunk")
+_R = results.c
+
+Names = str | Collection[str] | None
+"""One name, or any of several. None and "" ask nothing, and an empty list matches nothing."""
 
 
-def save_results(db: Database, batch: Iterable[Result]) -> int:
-    """Stores those whose ids are new, and says how many that was."""
-    remaining, added = iter(batch), 0
-    while chunk := list(islice(remaining, _BATCH)):
-        with db.write() as connection:
-            added += add_results(connection, chunk)
-    return added
+class Selection(TypedDict, total=False):
+    """Which results are wanted. A key that is left out or None asks nothing."""
+
+    ids: Names
+    series_id: Names
+    models: Names
+    pools: Names
+    run: Names
+    commit: Names
+    build: Names
+    device: Names
+    status: Status | Literal["trusted", "untrusted", ""] | None
+    hide_untrusted: bool
+    since: datetime | float | None
+    until: datetime | float | None
+    """A number is Unix seconds. `until` itself is left out."""
 
 
-def add_results(connection: Connection, batch: Sequence[Result]) -> int:
-    new = {result.id: result for result in reversed(batch)}
-    for stored in stored_ids(connection, new):
-        del new[stored]
-    if new:
-        rows = [_row(result) for result in new.values()]
-        connection.execute(insert(results), rows)
-        advance_series(connection, list(new.values()))
-    return len(new)
+def select_results(*columns: Any, **wanted: Unpack[Selection]) -> Select[Any]:
+    """Returns the query for these columns of the wanted results. The caller orders it."""
+    query = select(*columns).select_from(results)
+    own = {"ids": _R.id, "series_id": _R.series, "run": _R.run, "commit": _R.commit}
+    query = query.where(*_named(own | {"build": _R.build_sha256, "device": _R.device}, wanted))
+    if of_series := _named({"models": series.c.model, "pools": series.c.pool}, wanted):
+        query = query.where(_R.series.in_(select(series.c.id).where(*of_series)))
+    if (status := wanted.get("status")) in ("failed", "skipped"):
+        query = query.where(_R.status == status)
+    elif status:
+        # Nearly all are measured, so that status must not draw SQLite to its index.
+        query = query.where(_R.status + "" == "measured")
+        if status != "measured":
+            query = query.where(_R.trusted if status == "trusted" else ~_R.trusted)
+    if wanted.get("hide_untrusted"):
+        query = query.where(or_(_R.trusted, _R.status != "measured"))
+    if (since := wanted.get("since")) is not None:
+        query = query.where(_R.ended_at >= _seconds(since))
+    if (until := wanted.get("until")) is not None:
+        query = query.where(_R.ended_at < _seconds(until))
+    return query
 
 
-def stored_ids(connection: Connection, ids: Collection[str]) -> set[str]:
-    return set(connection.scalars(select(results.c.id).where(results.c.id.in_(ids))))
+def iter_results(
+    db: Database, *, limit: int | None = None, laps: bool = True, **wanted: Unpack[Selection]
+) -> Iterator[Result]:
+    """Yields the wanted results, oldest first. A limit keeps the newest."""
+    stored_laps = (_R.laps if laps else literal("[]")).label("laps")
+    chosen = select_results(_R.id, _R.ended_at, _R.document, stored_laps, **wanted)
+    if limit is not None:
+        chosen = chosen.order_by(_R.ended_at.desc()).limit(limit)
+    found = chosen.subquery().c
+    query = select(found.document, found.laps).order_by(found.ended_at, found.id)
+    with db.read() as connection:
+        for row in connection.execute(query.execution_options(yield_per=_BATCH)):
+            result = Result.model_validate_json(row.document)
+            yield result.but(laps=LAPS.validate_json(row.laps)) if laps else result
 
 
 def find_result(db: Database, result_id: str) -> Result | None:
-    with db.read() as connection:
-        query = select(results.c.document, results.c.laps).where(results.c.id == result_id)
-        row = connection.execute(query).first()
-    return _result(row) if row else None
+    found = list(iter_results(db, ids=[result_id]))
+    return found[0] if found else None
 
 
 def get_result(db: Database, result_id: str) -> Result:
@@ -56,41 +95,100 @@ def get_result(db: Database, result_id: str) -> Result:
     raise InputError(f"No result has the id {result_id!r}. `coldlap results` lists the ids.")
 
 
-def iter_results(
-    db: Database,
-    *,
-    models: Sequence[str] | None = None,
-    pools: Sequence[str] | None = None,
-    series_id: str | None = None,
-    run: str | None = None,
-    commit: str | None = None,
-    status: Status | None = None,
-    since: datetime | None = None,
-    limit: int | None = None,
-    laps: bool = True,
-) -> Iterator[Result]:
-    """Matching results, oldest first. A limit keeps the newest."""
-    chosen = select(results.c.id, results.c.ended_at, results.c.document)
-    chosen = chosen.add_columns((results.c.laps if laps else literal("[]")).label("laps"))
-    for column, names in ((series.c.model, models), (series.c.pool, pools)):
-        if names is not None:
-            chosen = chosen.where(
-                results.c.series.in_(select(series.c.id).where(column.in_(names)))
-            )
-    wanted = {"series": series_id, "run": run, "commit": commit}
-    chosen = chosen.where(*(results.c[key] == value for key, value in wanted.items() if value))
-    if status:
-        # Nearly all are measured, so that status must not draw SQLite to its index.
-        stored = results.c.status + "" if status == "measured" else results.c.status
-        chosen = chosen.where(stored == status)
-    if since:
-        chosen = chosen.where(results.c.ended_at >= since.timestamp())
-    if limit is not None:
-        chosen = chosen.order_by(results.c.ended_at.desc()).limit(limit)
-    found = chosen.subquery()
-    query = select(found.c.document, found.c.laps).order_by(found.c.ended_at, found.c.id)
+def results_by_id(db: Database, ids: Iterable[str | None]) -> dict[str, Result]:
+    """Returns these results without their laps."""
+    return {each.id: each for each in iter_results(db, ids=list(filter(None, ids)), laps=False)}
+
+
+def newest_results(
+    db: Database, wanted: Selection, limit: int, after: str | None = None
+) -> list[Result]:
+    """Returns a page of results without their laps, newest first.
+
+    `after` is the last id of the page before. The start of a commit will do for the commit.
+    """
+    if (start := wanted.get("commit")) and isinstance(start, str):
+        commits = commits_starting(db, start)
+        wanted = {**wanted, "commit": start if start in commits else commits}
+    query = select_results(_R.id, **wanted)
+    if after:
+        last_at = select_results(_R.ended_at, ids=after).correlate(None).scalar_subquery()
+        query = query.where(_R.ended_at <= last_at, or_(_R.ended_at < last_at, _R.id < after))
     with db.read() as connection:
-        yield from map(_result, connection.execute(query.execution_options(yield_per=_BATCH)))
+        # Ordered by time alone, each series' index is read only as far as it can matter.
+        times = query.with_only_columns(_R.ended_at).order_by(_R.ended_at.desc()).limit(limit)
+        if not (found_at := connection.scalars(times).all()):
+            return []
+        query = query.where(_R.ended_at >= found_at[-1]).order_by(_R.ended_at.desc(), _R.id.desc())
+        ids = connection.scalars(query.limit(limit)).all()
+    return list(iter_results(db, ids=ids, laps=False))[::-1]
+
+
+def open_failures(db: Database, since: float, mended_since: float, limit: int) -> list[Result]:
+    """Returns the failures that are their series' last result, and recent others, newest first."""
+    is_last = select(series.c.id).where(series.c.id == _R.series, series.c.last_result == _R.id)
+    query = select_results(_R.document, status="failed", since=since)
+    query = query.where(or_(_R.ended_at >= mended_since, is_last.exists()))
+    with db.read() as connection:
+        return _results(connection, query.order_by(_R.ended_at.desc()).limit(limit))
+
+
+def count_results(db: Database) -> int:
+    with db.read() as connection:
+        return connection.scalar(select_results(func.count())) or 0
+
+
+def commits_starting(db: Database, prefix: str, most: float = math.inf) -> list[str]:
+    """Returns the commits with this prefix, one by one, because LIKE would read every result."""
+    found: list[str] = []
+    with db.read() as connection:
+        while len(found) < most:
+            later = _R.commit > found[-1] if found else _R.commit >= prefix
+            commit = connection.scalar(select(_R.commit).where(later).order_by(_R.commit).limit(1))
+            if commit is None or not commit.startswith(prefix):
+                break
+            found.append(commit)
+    return found
+
+
+def stored_ids(connection: Connection, ids: Collection[str]) -> set[str]:
+    return set(connection.scalars(select_results(_R.id, ids=ids)))
+
+
+def save_results(db: Database, batch: Iterable[Result]) -> int:
+    """Stores the results whose ids are new, and returns how many that was."""
+    remaining, added = iter(batch), 0
+    while chunk := list(islice(remaining, _BATCH)):
+        with db.write() as connection:
+            added += add_results(connection, chunk)
+    return added
+
+
+def add_results(connection: Connection, batch: Sequence[Result]) -> int:
+    """Does what `save_results` does, inside the caller's transaction."""
+    new = {result.id: result for result in reversed(batch)}
+    for stored in stored_ids(connection, new):
+        del new[stored]
+    if new:
+        connection.execute(insert(results), list(map(_row, new.values())))
+        _advance_series(connection, new.values())
+    return len(new)
+
+
+def _named(columns: dict[str, Any], wanted: Selection) -> list[ColumnElement[bool]]:
+    return [
+        column == names if isinstance(names, str) else column.in_(names)
+        for key, column in columns.items()
+        if (names := wanted.get(key)) not in (None, "")
+    ]
+
+
+def _seconds(moment: datetime | float) -> float:
+    return moment.timestamp() if isinstance(moment, datetime) else moment
+
+
+def _results(connection: Connection, documents: Select[Any]) -> list[Result]:
+    return list(map(Result.model_validate_json, connection.scalars(documents)))
 
 
 def _row(result: Result) -> dict[str, object]:
@@ -111,5 +209,70 @@ def _row(result: Result) -> dict[str, object]:
     }
 
 
-def _result(row: Row[Any, Any]) -> Result:
-    return Result.model_validate_json(row.document).but(laps=LAPS.validate_json(row.laps))
+def _advance_series(connection: Connection, added: Iterable[Result]) -> None:
+    """Records the newest result of each series. Imported history may arrive in any order."""
+    grouped: dict[str, list[Result]] = defaultdict(list)
+    for result in sorted(added, key=lambda result: result.ended_at):
+        if _is_of_another_branch(connection, result):
+            _take_out_of_trend(connection, result)
+        else:
+            grouped[result.series].append(result)
+    query = select(series).where(series.c.id.in_(grouped))
+    stored = {row["id"]: dict(row) for row in connection.execute(query).mappings()}
+    for series_id, members in grouped.items():
+        row = stored.get(series_id) or members[0].model_dump(include=_IDENTITY)
+        for result in _giving_way_to_main(connection, members):
+            _take_out_of_trend(connection, result)
+            if result.id == row.get("last_trusted_result"):
+                row |= {"last_trusted_at": None, "last_trusted_result": None}
+        for result in members:
+            at = result.ended_at.timestamp()
+            row["simulated"] = row.get("simulated") or result.simulated
+            if at >= row.get("last_at", at):
+                row |= {"last_at": at, "last_result": result.id}
+            if result.trusted and at >= (row.get("last_trusted_at") or at):
+                row |= {"last_trusted_at": at, "last_trusted_result": result.id}
+        if series_id in stored:
+            connection.execute(update(series).where(series.c.id == series_id), row)
+        else:
+            connection.execute(insert(series), {"id": series_id, **row})
+
+
+def _is_of_another_branch(connection: Connection, result: Result) -> bool:
+    """A series follows the usual main branches, and whichever branch it began on."""
+    # An import has no build, and says by itself which of its rows belong together.
+    if (branch := _branch_of(result)) in _MAIN_BRANCHES or not result.build:
+        return False
+    return branch != _first_branch(connection, result.series)
+
+
+def _giving_way_to_main(connection: Connection, added: Sequence[Result]) -> list[Result]:
+    """Returns the results of the branch that a series began on, once a main branch is measured.
+
+    Results with no branch displace only a pull request, which is never the branch to follow.
+    """
+    series_id, branches = added[0].series, {_branch_of(each) for each in added if each.build}
+    mains = branches.intersection(_MAIN_BRANCHES)
+    if not mains or (first := _first_branch(connection, series_id)) in _MAIN_BRANCHES:
+        return []
+    if not any(mains) and not re.match(r"(refs/)?pull/|\d+/merge$", first or ""):
+        return []
+    trend = _results(connection, _trend(series_id))
+    return [each for each in trend if each.build and _branch_of(each) == first]
+
+
+def _take_out_of_trend(connection: Connection, result: Result) -> None:
+    this = update(results).where(_R.id == result.id)
+    connection.execute(this.values(other_branch=_branch_of(result)))
+
+
+def _first_branch(connection: Connection, series_id: str) -> str | None:
+    return _branch_of(_results(connection, _trend(series_id).limit(1))[0])
+
+
+def _trend(series_id: str) -> Select[Any]:
+    return select_results(_R.document, series_id=series_id).where(IN_TREND).order_by(_R.ended_at)
+
+
+def _branch_of(result: Result) -> str | None:
+    return (result.labels.branch or "").removeprefix("refs/heads/") or None

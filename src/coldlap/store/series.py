@@ -1,123 +1,36 @@
-"""The list of series, kept up as results arrive, the search in it, and the points of each."""
+"""The series: their list, the points and commits of their trends, and which have gone silent."""
 
-import re
-from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Unpack
 
-from sqlalchemy import ColumnElement, Connection, Select, exists, func, insert, or_, select, update
+from sqlalchemy import (
+    ColumnElement,
+    Select,
+    bindparam,
+    delete,
+    exists,
+    func,
+    insert,
+    or_,
+    select,
+    update,
+)
 
-from coldlap.core.result import Point, Result, Series
-from coldlap.store.database import Database
-from coldlap.store.schema import IN_TREND, results, series
+from coldlap.core.result import Point, Series, Silence, Status
+from coldlap.store.database import Database, now
+from coldlap.store.results import Selection, commits_starting, select_results
+from coldlap.store.schema import IN_TREND, results, series, watches
 
-_IDENTITY = {"model", "config", "weights", "pool", "clocks", "runtime", "params"}
-_MAIN_BRANCHES = (None, "main", "master", "trunk")
+SILENT_AFTER_PERIODS = 2.5
+"""One missed run may be chance. By now a second is overdue."""
 
-
-def list_series(db: Database) -> list[Series]:
-    query = select(series).order_by(series.c.model, series.c.config, series.c.pool, series.c.id)
-    with db.read() as connection:
-        return [Series(**row) for row in connection.execute(query).mappings()]
-
-
-def points_of(
-    db: Database,
-    series_id: str,
-    *,
-    trusted_only: bool = False,
-    since: float | None = None,
-    limit: int | None = None,
-    also: Collection[str] = (),
-) -> list[Point]:
-    """The trend, oldest first, and `also` these results. A limit keeps the newest."""
-    query = select(*(results.c[name] for name in Point.model_fields))
-    query = query.where(results.c.series == series_id, or_(IN_TREND, results.c.id.in_(also)))
-    if trusted_only:
-        query = query.where(results.c.trusted)
-    if since is not None:
-        query = query.where(results.c.ended_at >= since)
-    with db.read() as connection:
-        rows = connection.execute(query.order_by(results.c.ended_at.desc()).limit(limit))
-        return [Point(**row) for row in rows.mappings()][::-1]
-
-
-def latest_trusted_programs(db: Database) -> set[str]:
-    """The hashes that a later comparison would need as its old side."""
-    query = select(results.c.program_sha256).join(
-        series, series.c.last_trusted_result == results.c.id
-    )
-    with db.read() as connection:
-        return set(filter(None, connection.scalars(query)))
-
-
-def advance_series(connection: Connection, added: Sequence[Result]) -> None:
-    """Records the newest result of each series. Imported history may arrive in any order."""
-    grouped: dict[str, list[Result]] = defaultdict(list)
-    for result in sorted(added, key=lambda result: result.ended_at):
-        if branch := _other_branch(connection, result):
-            this = update(results).where(results.c.id == result.id)
-            connection.execute(this.values(other_branch=branch))
-        else:
-            grouped[result.series].append(result)
-    query = select(series).where(series.c.id.in_(grouped))
-    stored = {row["id"]: dict(row) for row in connection.execute(query).mappings()}
-    for series_id, members in grouped.items():
-        row = stored.get(series_id) or members[0].model_dump(include=_IDENTITY)
-        if row.get("last_trusted_result") in _give_way_to_main(connection, members):
-            row |= {"last_trusted_at": None, "last_trusted_result": None}
-        for result in members:
-            at = result.ended_at.timestamp()
-            row["simulated"] = row.get("simulated") or result.simulated
-            if at >= row.get("last_at", at):
-                row |= {"last_at": at, "last_result": result.id}
-            if result.trusted and at >= (row.get("last_trusted_at") or at):
-                row |= {"last_trusted_at": at, "last_trusted_result": result.id}
-        if series_id in stored:
-            connection.execute(update(series).where(series.c.id == series_id), row)
-        else:
-            connection.execute(insert(series), {"id": series_id, **row})
-
-
-def _other_branch(connection: Connection, result: Result) -> str | None:
-    """A series follows the usual main branches, and whichever branch it began on."""
-    # An import has no build, and says by itself which of its rows belong together.
-    if (branch := _branch_of(result)) in _MAIN_BRANCHES or not result.build:
-        return None
-    return None if branch == _first_branch(connection, result.series) else branch
-
-
-def _give_way_to_main(connection: Connection, added: Sequence[Result]) -> list[str]:
-    """Takes the branch that a series began on out of its trend, once a main branch is measured.
-
-    Results with no branch do this only to a pull request, which is never the branch to follow.
-    """
-    series_id, branches = added[0].series, {_branch_of(each) for each in added if each.build}
-    mains = branches.intersection(_MAIN_BRANCHES)
-    if not mains or (first := _first_branch(connection, series_id)) in _MAIN_BRANCHES:
-        return []
-    if not any(mains) and not re.match(r"(refs/)?pull/|\d+/merge$", first or ""):
-        return []
-    query = select(results.c.document).where(results.c.series == series_id, IN_TREND)
-    stored = map(Result.model_validate_json, connection.scalars(query).all())
-    ids = [each.id for each in stored if each.build and _branch_of(each) == first]
-    for each in ids:
-        connection.execute(update(results).where(results.c.id == each).values(other_branch=first))
-    return ids
-
-
-def _first_branch(connection: Connection, series_id: str) -> str | None:
-    query = select(results.c.document).where(results.c.series == series_id, IN_TREND)
-    first = connection.execute(query.order_by(results.c.ended_at).limit(1)).scalar_one()
-    return _branch_of(Result.model_validate_json(first))
-
-
-def _branch_of(result: Result) -> str | None:
-    return (result.labels.branch or "").removeprefix("refs/heads/") or None
-
-
-_S = series.c
+_R, _S = results.c, series.c
+_FIELDS = tuple(Point.model_fields)
+_POINT = [_R[name] for name in _FIELDS]
 _FAMILY = (_S.model, _S.config, _S.pool, _S.weights, _S.clocks, _S.runtime)
+# These bound the search for commits, so that it takes no longer in a large store.
+_NEWEST = 5000
+_SERIES_TRIED = 20
 
 
 class Family(NamedTuple):
@@ -127,12 +40,33 @@ class Family(NamedTuple):
     size: int
 
 
+class Dot(NamedTuple):
+    """As much of a result as a sparkline needs."""
+
+    ended_at: float
+    status: Status
+    trusted_median: float | None
+
+
+class Watch(NamedTuple):
+    """A series that a schedule should feed."""
+
+    series: str
+    title: str
+    deployment: str
+    every_s: float
+
+
+def list_series(db: Database) -> list[Series]:
+    return _series(db, select(series).order_by(_S.model, _S.config, _S.pool, _S.id))
+
+
 def find_series(db: Database, ids: Iterable[str]) -> dict[str, Series]:
-    return {each.id: each for each in _read(db, select(series).where(_S.id.in_(list(ids))))}
+    return {each.id: each for each in _series(db, select(series).where(_S.id.in_(list(ids))))}
 
 
 def matching(search: str = "", **equal: str | None) -> list[ColumnElement[bool]]:
-    """Each word of `search` is part of the model or the config. An empty value asks nothing."""
+    """Asks that each word of `search` be in the model or config. An empty value asks nothing."""
     words = [
         or_(*(column.icontains(word, autoescape=True) for column in (_S.model, _S.config)))
         for word in search.split()
@@ -141,7 +75,7 @@ def matching(search: str = "", **equal: str | None) -> list[ColumnElement[bool]]
 
 
 def measured_at(commit: str) -> ColumnElement[bool]:
-    return exists().where(results.c.commit == commit, results.c.series == _S.id)
+    return exists().where(_R.commit == commit, _R.series == _S.id)
 
 
 def series_where(
@@ -152,10 +86,10 @@ def series_where(
     *,
     last_runtime: str | None = None,
 ) -> list[Series]:
-    """By pool, model and config. The series of `last_runtime` come after all others."""
+    """Returns series by pool, model and config. Those of `last_runtime` come after all others."""
     first = [_S.runtime == last_runtime] if last_runtime else []
     query = select(series).where(*wanted).order_by(*first, _S.pool, _S.model, _S.config, _S.id)
-    return _read(db, query.offset(offset).limit(limit))
+    return _series(db, query.offset(offset).limit(limit))
 
 
 def count_series(db: Database, wanted: Sequence[ColumnElement[bool]] = ()) -> int:
@@ -164,13 +98,12 @@ def count_series(db: Database, wanted: Sequence[ColumnElement[bool]] = ()) -> in
 
 
 def names_of(db: Database, column: str) -> list[str]:
-    """Every pool, config or runtime that has a result."""
-    with db.read() as connection:
-        return sorted(connection.scalars(select(_S[column]).distinct()))
+    """Returns every model, pool, config or runtime that has a result."""
+    return sorted(commonest(db, column))
 
 
 def commonest(db: Database, column: str) -> list[str]:
-    """The same names, that with the most series first."""
+    """Returns the names in a column, the one with the most series first."""
     query = select(_S[column]).group_by(_S[column]).order_by(func.count().desc(), _S[column])
     with db.read() as connection:
         return list(connection.scalars(query))
@@ -189,6 +122,143 @@ def families(db: Database, offset: int, limit: int) -> list[Family]:
     return [Family(members[member], size) for member, size in rows]
 
 
-def _read(db: Database, query: Select[*tuple[object, ...]]) -> list[Series]:
+def newest_points(
+    db: Database,
+    series_ids: Iterable[str],
+    limit: int | None,
+    *,
+    also: Collection[str] = (),
+    **wanted: Unpack[Selection],
+) -> dict[str, list[Point]]:
+    """Returns the last points of each series, oldest first.
+
+    Results of other branches are left out, unless their commit is asked for or `also` has their id.
+    """
+    query = select_results(*_POINT, **wanted)
+    if not wanted.get("commit"):
+        query = query.where(or_(IN_TREND, _R.id.in_(also)) if also else IN_TREND)
+    found = _newest_rows(db, query, series_ids, limit)
+    return {each: list(map(_point, rows)) for each, rows in found.items()}
+
+
+def points_of(db: Database, series_id: str, *, since: float | None = None) -> list[Point]:
+    """Returns the trend of one series, oldest first."""
+    return newest_points(db, [series_id], None, since=since)[series_id]
+
+
+def oldest_points(db: Database, series_id: str, limit: int, since: float) -> list[Point]:
+    query = select_results(*_POINT, series_id=series_id, since=since).where(IN_TREND)
+    return list(_points(db, query.order_by(_R.ended_at).limit(limit)).values())
+
+
+def points_by_id(db: Database, ids: Iterable[str | None]) -> dict[str, Point]:
+    return _points(db, select_results(*_POINT, ids=list(filter(None, ids))))
+
+
+def last_trusted_points(db: Database) -> dict[str, Point]:
+    """Returns the last trusted point of each series, by its result's id."""
+    return _points(db, select_results(*_POINT).where(_R.id.in_(select(_S.last_trusted_result))))
+
+
+def latest_trusted_programs(db: Database) -> set[str]:
+    """Returns the hashes of the programs that a later comparison would need as its old side."""
+    return set(filter(None, (each.program_sha256 for each in last_trusted_points(db).values())))
+
+
+def trusted_before(db: Database, series_id: str, at: float) -> int:
+    query = select_results(func.count(), series_id=series_id, status="trusted", until=at)
+    with db.read() as connection:
+        return connection.scalar(query.where(IN_TREND)) or 0
+
+
+def newest_values(db: Database, metrics: Mapping[str, str], limit: int) -> dict[str, list[Dot]]:
+    """Returns the last values of one metric in each series, far more cheaply than whole points."""
+    query = select_results(_R.ended_at, _R.status, _R.trusted, _R.metrics).where(IN_TREND)
+    return {
+        each: [
+            Dot(at, status, found.get(metrics[each], {}).get("median") if trusted else None)
+            for at, status, trusted, found in rows
+        ]
+        for each, rows in _newest_rows(db, query, metrics, limit).items()
+    }
+
+
+def recent_commits(db: Database, limit: int) -> list[str]:
+    """Returns commits, newest first. Others follow if the newest results name few."""
+    query = select_results(_R.commit).where(IN_TREND).order_by(_R.ended_at.desc()).limit(_NEWEST)
+    with db.read() as connection:
+        found = dict.fromkeys(filter(None, connection.scalars(query)))
+    if len(found) < 2:
+        found |= dict.fromkeys(commits_starting(db, "", limit))
+    return list(found)[:limit]
+
+
+def neighbouring_commit(db: Database, commit: str) -> str | None:
+    """Returns the newest other commit that has a trusted result in one of this commit's series."""
+    own = select_results(_R.series, commit=commit, status="trusted").distinct()
+    with db.read() as connection:
+        series_ids = connection.scalars(own.limit(_SERIES_TRIED)).all()
+    query = select_results(_R.ended_at, _R.commit, status="trusted").where(IN_TREND)
+    found = _newest_rows(db, query, series_ids, _NEWEST // _SERIES_TRIED).values()
+    others = [(at, other) for rows in found for at, other in rows if other and other != commit]
+    return str(max(others)[1]) if others else None
+
+
+def replace_watches(db: Database, wanted: Iterable[Watch]) -> None:
+    """Sets the watched series. One that stays keeps its clock, and its fastest schedule counts."""
+    chosen = {each.series: each for each in sorted(wanted, key=lambda each: -each.every_s)}
+    with db.write() as connection:
+        query = select(watches.c.series, watches.c.since, watches.c.reported_at)
+        before = {row["series"]: dict(row) for row in connection.execute(query).mappings()}
+        fresh = {"since": now(connection), "reported_at": None}
+        connection.execute(delete(watches))
+        for watch in chosen.values():
+            connection.execute(insert(watches), before.get(watch.series, fresh) | watch._asdict())
+
+
+def silent(db: Database) -> list[Silence]:
+    query = select(watches, _S.last_trusted_at).outerjoin(series, _S.id == watches.c.series)
+    with db.read() as connection:
+        at, rows = now(connection), connection.execute(query.order_by(watches.c.title)).all()
+    return [
+        Silence(
+            series=row.series,
+            title=row.title,
+            deployment=row.deployment,
+            every_s=row.every_s,
+            silent_s=at - heard_at,
+            reported=(row.reported_at or 0) > heard_at,
+        )
+        for row in rows
+        if at - (heard_at := max(row.since, row.last_trusted_at or 0))
+        > SILENT_AFTER_PERIODS * row.every_s
+    ]
+
+
+def mark_reported(db: Database, series_ids: Iterable[str]) -> None:
+    with db.write() as connection:
+        chosen = update(watches).where(watches.c.series.in_(list(series_ids)))
+        connection.execute(chosen.values(reported_at=now(connection)))
+
+
+def _series(db: Database, query: Select[Any]) -> list[Series]:
     with db.read() as connection:
         return [Series(**row) for row in connection.execute(query).mappings()]
+
+
+def _points(db: Database, query: Select[Any]) -> dict[str, Point]:
+    with db.read() as connection:
+        return {row.id: _point(row) for row in connection.execute(query)}
+
+
+def _point(row: Sequence[Any]) -> Point:
+    return Point.model_validate(dict(zip(_FIELDS, row, strict=True)))
+
+
+def _newest_rows(
+    db: Database, query: Select[Any], series_ids: Iterable[str], limit: int | None
+) -> dict[str, Sequence[Any]]:
+    """Runs a query for each series, and returns its last rows, oldest first."""
+    query = query.where(_R.series == bindparam("each")).order_by(_R.ended_at.desc()).limit(limit)
+    with db.read() as connection:
+        return {each: connection.execute(query, {"each": each}).all()[::-1] for each in series_ids}

@@ -4,11 +4,10 @@ from collections.abc import Collection, Iterator, Sequence
 from datetime import UTC, datetime
 from getpass import getuser
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any
 
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Standing
-from coldlap.core.comparison import Ratio
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.requirement import QUALITY
 from coldlap.core.result import Point
@@ -24,33 +23,12 @@ from coldlap.judge.history import (
 )
 from coldlap.judge.ratios import quality_ratio
 from coldlap.judge.steps import largest_believable
-from coldlap.store.changes import amend_change, list_changes, trusted_before
+from coldlap.store.changes import amend_change, list_changes
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
-from coldlap.store.series import list_series, points_of
+from coldlap.store.series import list_series, newest_points, trusted_before
 from coldlap.system.clock import now, pause
-
-
-class QualityStep(NamedTuple):
-    old: Point
-    new: Point
-    ratio: Ratio
-    note: str
-
-
-def quality_steps(db: Database, points: list[Point]) -> Iterator[QualityStep]:
-    exchanges = [(a, b) for a, b in pairwise(points) if a.program_sha256 != b.program_sha256]
-    # Most series have no evaluation data, and one read tells that.
-    if not exchanges or not (last := get_result(db, points[-1].id).program) or not last.quality:
-        return
-    for old, new in exchanges:
-        before, after = (get_result(db, point.id).program for point in (old, new))
-        ratio = before and after and quality_ratio(before, after)
-        if before and after and ratio and ratio.verdict in ("slower", "faster"):
-            figures = f"from {before.describe_quality()} to {after.describe_quality()}"
-            yield QualityStep(old, new, ratio, f"On the same samples, quality went {figures}.")
-
 
 SEARCHED_POINTS = 1000
 
@@ -61,7 +39,7 @@ def find_changes(
     pools: Sequence[str] | None = None,
     also: Collection[str] = (),
 ) -> list[Change]:
-    """Oldest first. It measures nothing and stores nothing.
+    """Returns every change, judged or not, oldest first. It measures and stores nothing.
 
     `also` are results of other branches to hold against the trend, which otherwise leaves them out.
     """
@@ -71,16 +49,9 @@ def find_changes(
         for name in set(names or ()) - known:
             raise unknown(f"{what} in the store", name, known)
     # All of a pool's models are read, since only together can they show a unit to be at fault.
-    histories = [
-        History(series, points)
-        for series in every
-        if series.pool in (pools or [series.pool])
-        and (
-            points := points_of(
-                home.db, series.id, trusted_only=True, limit=SEARCHED_POINTS, also=also
-            )
-        )
-    ]
+    searched = {each.id: each for each in every if each.pool in (pools or [each.pool])}
+    trends = newest_points(home.db, searched, SEARCHED_POINTS, also=also, status="trusted")
+    histories = [History(searched[each], points) for each, points in trends.items() if points]
     steps = _believable(histories)
     found: list[Change] = []
     for history in histories:
@@ -124,7 +95,7 @@ def undo_acknowledgement(home: Home, change_id: str) -> Change:
 
 
 def location(db: Database, series: str, old: Point, first: Point, new: Point) -> dict[str, Any]:
-    """The fields of a change that say where it lies, and what else differs there."""
+    """Returns the fields of a change that say where it lies, and what else differs there."""
     return {
         "index": trusted_before(db, series, first.ended_at),
         "result": first.id,
@@ -136,6 +107,7 @@ def location(db: Database, series: str, old: Point, first: Point, new: Point) ->
 
 
 def _believable(histories: Sequence[History]) -> list[FoundStep]:
+    """Returns the steps that are too clear for chance, given how many searches were made."""
     found = []
     for history in histories:
         pause()
@@ -174,11 +146,22 @@ def _of_series(
 
 
 def _in_quality(db: Database, history: History, stored: list[Change]) -> Iterator[Change]:
-    """Quality belongs to the program and not to a device, so it needs no measuring again."""
+    """Yields the changes of quality. It belongs to the program, so it needs no measuring again."""
     yield from stored
-    for old, new, ratio, note in quality_steps(db, history.points):
+    points = history.points
+    exchanges = [(a, b) for a, b in pairwise(points) if a.program_sha256 != b.program_sha256]
+    # Most series have no evaluation data, and one read tells that.
+    if not exchanges or not (last := get_result(db, points[-1].id).program) or not last.quality:
+        return
+    for old, new in exchanges:
+        before, after = (get_result(db, point.id).program for point in (old, new))
+        ratio = before and after and quality_ratio(before, after)
+        if not (before and after and ratio and ratio.verdict in ("slower", "faster")):
+            continue
         change = _change(db, FoundStep(history, QUALITY, ratio.ratio, None, old, new, new), None)
         if change.id not in {each.id for each in stored}:
+            figures = f"from {before.describe_quality()} to {after.describe_quality()}"
+            note = f"On the same samples, quality went {figures}."
             yield change.but(status="confirmed", note=note)
 
 
@@ -236,6 +219,6 @@ def _same_but_for_the_runner(db: Database, step: FoundStep) -> bool:
 
 
 def _reshaped(db: Database, step: FoundStep) -> bool:
-    """Then old and new cannot be fed alike, so measuring them again would prove nothing."""
+    """Whether the inputs' shapes changed, so that old and new cannot be measured alike."""
     old, new = (get_result(db, point.id).inputs for point in (step.old, step.new))
     return bool(old and new and old != new)

@@ -16,8 +16,9 @@ from coldlap.experiments.profile.answer import Profile
 from coldlap.output.results import as_csv
 from coldlap.publish.profiles import trace_of
 from coldlap.store import series as catalog
-from coldlap.store.browse import newest_points, newest_results
 from coldlap.store.choices import find_choice
+from coldlap.store.results import newest_results
+from coldlap.store.series import newest_points
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
 from coldlap.web.site import Here

@@ -10,7 +10,7 @@ from starlette.datastructures import FormData
 from coldlap.core.errors import InputError
 from coldlap.core.result import Status
 from coldlap.core.words import seconds_in
-from coldlap.store.browse import Selection
+from coldlap.store.results import Selection
 
 T = TypeVar("T")
 
@@ -70,9 +70,18 @@ def _selection(
     unit: Annotated[str, Query(description="A device's id.")] = "",
     untrusted: Annotated[Literal["", "hide"], Query(description="hide leaves them out.")] = "",
 ) -> Selection:
-    names = [name or None for name in (series, model, pool, run, commit.strip(), status)]
-    window = moment(since, "since"), moment(until, "until")
-    return Selection._make([*names, *window, unit or None, bool(untrusted)])
+    return Selection(
+        series_id=series,
+        models=model,
+        pools=pool,
+        run=run,
+        commit=commit.strip(),
+        status=status,
+        since=moment(since, "since"),
+        until=moment(until, "until"),
+        device=unit,
+        hide_untrusted=bool(untrusted),
+    )
 
 
 Selected = Annotated[Selection, Depends(_selection)]

@@ -8,9 +8,8 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from coldlap.core.base import describe
-from coldlap.store.browse import last_trusted_points
 from coldlap.store.changes import list_changes
-from coldlap.store.series import list_series
+from coldlap.store.series import last_trusted_points, list_series
 from coldlap.web.site import Here, Site
 from coldlap.web.views.attention import attention
 from coldlap.web.views.farm import farm_now

@@ -10,11 +10,10 @@ from coldlap.core.comparison import Comparison
 from coldlap.core.result import Result, Series
 from coldlap.experiments.profile.answer import Profile
 from coldlap.lab.lab import FOLDERS, Lab
-from coldlap.store.browse import results_by_id
 from coldlap.store.changes import find_comparison
 from coldlap.store.home import Home
 from coldlap.store.profiles import find_profile
-from coldlap.store.results import find_result
+from coldlap.store.results import find_result, results_by_id
 from coldlap.store.series import find_series
 from coldlap.web.asked import found
 from coldlap.web.askers import Askers

@@ -11,9 +11,8 @@ from coldlap.steps.sides import stored_side
 from coldlap.store.changes import amend_change, save_comparison
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches
-from coldlap.store.series import list_series
+from coldlap.store.series import Watch, list_series, replace_watches
 from coldlap.store.trends import find_changes
-from coldlap.store.watches import Watch, replace_watches
 from tests.sim.demo import commits, stage
 from tests.sim.demo.patterns import rng
 

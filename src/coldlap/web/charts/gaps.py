@@ -6,8 +6,7 @@ from statistics import median
 from typing import TypeVar
 
 from coldlap.core.result import Point
-from coldlap.store.browse import Dot
-from coldlap.store.watches import SILENT_AFTER_PERIODS
+from coldlap.store.series import SILENT_AFTER_PERIODS, Dot
 
 T = TypeVar("T", Point, Dot)
 

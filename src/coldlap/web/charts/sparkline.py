@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from coldlap.core.device import Reading
-from coldlap.store.browse import Dot
+from coldlap.store.series import Dot
 from coldlap.web.charts.gaps import stretches
 from coldlap.web.views.timeline import unbroken
 

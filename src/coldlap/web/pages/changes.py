@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from coldlap.store.browse import newest_points, oldest_points, points_by_id
+from coldlap.store.series import newest_points, oldest_points, points_by_id
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.charts.trend import trend
 from coldlap.web.render import render

@@ -6,9 +6,9 @@ from fastapi.responses import RedirectResponse
 from coldlap.core.errors import ColdlapError
 from coldlap.core.metric import METRICS
 from coldlap.store import series as catalog
-from coldlap.store.browse import results_by_id
 from coldlap.store.changes import list_comparisons
 from coldlap.store.choices import newest_choices
+from coldlap.store.results import results_by_id
 from coldlap.web.asked import Paging
 from coldlap.web.charts.pairs import pairs_figure
 from coldlap.web.render import render

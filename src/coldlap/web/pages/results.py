@@ -5,7 +5,7 @@ import shlex
 from fastapi import APIRouter, Request, Response
 
 from coldlap.store import series as catalog
-from coldlap.store.browse import newest_results
+from coldlap.store.results import newest_results
 from coldlap.store.runs import url_of
 from coldlap.web.asked import PAGE_SIZE, Selected
 from coldlap.web.charts.laps import MOST_SAMPLES, lap_figure

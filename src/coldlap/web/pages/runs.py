@@ -6,10 +6,10 @@ from coldlap.core.errors import ColdlapError, InputError
 from coldlap.orchestrate.logs import MOST_LINES, log_of
 from coldlap.orchestrate.runs import list_runs, list_schedules
 from coldlap.store.activity import answers_of, is_known_run, newest_runs
-from coldlap.store.browse import Selection, newest_results
 from coldlap.store.changes import find_comparison
 from coldlap.store.choices import find_choice, newest_choices
 from coldlap.store.profiles import find_profile
+from coldlap.store.results import Selection, newest_results
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging
 from coldlap.web.render import render
 from coldlap.web.site import Here

@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from coldlap.store.browse import results_by_id
+from coldlap.store.results import results_by_id
 from coldlap.web.asked import moment
 from coldlap.web.charts.trend import trend
 from coldlap.web.render import render
@@ -33,7 +33,10 @@ def series_page(
 ) -> Response:
     series = site.series(series_id)
     window = moment(since, "since"), moment(until, "until")
-    shown = trend_of(site.db, series, metric, unit, *window, hide_untrusted=bool(untrusted))
+    search = site.changes()
+    shown = trend_of(
+        site.db, series, search.changes, metric, unit, *window, hide_untrusted=bool(untrusted)
+    )
     ids = [point.id for point in reversed(shown.points[-_LISTED:])]
     last = list(map(results_by_id(site.db, ids).__getitem__, ids))
     return render(
@@ -41,6 +44,7 @@ def series_page(
         "series.html",
         series=series,
         trend=shown,
+        search=search,
         last=last,
         firsts=site.firsts(shown.changes),
         program=next((result.program for result in last if result.program), None),

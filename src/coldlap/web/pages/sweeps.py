@@ -4,7 +4,7 @@ from typing import Literal
 
 from fastapi import APIRouter, Request, Response
 
-from coldlap.store.browse import results_by_id
+from coldlap.store.results import results_by_id
 from coldlap.store.series import families
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.charts.sweep import sweep_figure

@@ -9,10 +9,10 @@ from coldlap.core.change import Change
 from coldlap.core.device import Sighting
 from coldlap.core.result import Result, Silence
 from coldlap.core.words import DAY_S
-from coldlap.store import devices, watches
-from coldlap.store.browse import open_failures
+from coldlap.store import devices
 from coldlap.store.database import Database
-from coldlap.store.series import find_series
+from coldlap.store.results import open_failures
+from coldlap.store.series import find_series, silent
 
 _MOST_FAILURES = 300
 
@@ -46,7 +46,7 @@ def attention(db: Database, changes: Sequence[Change]) -> Attention:
     return Attention(
         changes=sorted(confirmed, key=lambda change: not change.worse),
         failures=_failures(db),
-        silent=watches.silent(db),
+        silent=silent(db),
         sick=list(sick.values()),
         drifted=[change for change in unseen if change.status == "unit"],
         unconfirmed=sum(change.status in ("suspected", "surroundings") for change in unseen),

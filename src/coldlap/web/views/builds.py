@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from coldlap.core.comparison import Comparison
 from coldlap.core.result import Point
-from coldlap.store.browse import newest_points
 from coldlap.store.database import Database
+from coldlap.store.series import newest_points
 
 
 class Version(NamedTuple):
@@ -30,7 +30,7 @@ def trusted_points_of(
 ) -> dict[str, list[Point]]:
     """The last trusted points that each series has of this version, oldest first."""
     found = newest_points(
-        db, series_ids, limit, commit=version.commit, build=version.build_sha256, trusted=True
+        db, series_ids, limit, commit=version.commit, build=version.build_sha256, status="trusted"
     )
     return {s: [p for p in points if version_of(p) == version] for s, points in found.items()}
 

@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from itertools import combinations
 
 from coldlap.store import series as catalog
-from coldlap.store.browse import neighbouring_commit, recent_commits
 from coldlap.store.database import Database
+from coldlap.store.series import neighbouring_commit, recent_commits
 from coldlap.web.views.sides import Asked, full_name, row_key
 
 _COMMITS_TRIED = 20

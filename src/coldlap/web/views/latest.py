@@ -6,8 +6,9 @@ from typing import NamedTuple
 from coldlap.core.metric import Estimate
 from coldlap.core.result import Result, Series
 from coldlap.imports.draft import IMPORTED
-from coldlap.store.browse import newest_values, results_by_id
 from coldlap.store.database import Database
+from coldlap.store.results import results_by_id
+from coldlap.store.series import newest_values
 from coldlap.web.charts.sparkline import Sparkline, sparkline
 from coldlap.web.wording import chosen_metric, natural
 

@@ -10,8 +10,9 @@ from coldlap.core.base import Record
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.result import Point, Series
 from coldlap.store import series as catalog
-from coldlap.store.browse import commits_starting, newest_points, recent_commits
 from coldlap.store.database import Database
+from coldlap.store.results import commits_starting
+from coldlap.store.series import newest_points, recent_commits
 from coldlap.web.asked import PAGE_SIZE, PageNumber, PoolName, Search, offset_of
 from coldlap.web.views.builds import trusted_points_of
 from coldlap.web.views.levels import Contrast, contrast, metrics_to_show
@@ -144,7 +145,7 @@ def full_name(db: Database, by: By, name: str) -> str:
         if name not in (known := choices(db, by)):
             raise unknown(by, name, known)
         return name
-    matches = commits_starting(db, name)
+    matches = commits_starting(db, name, most=2)
     if name in matches or len(matches) == 1:
         return matches[0]
     mend = "Several start like that, so give more of it." if matches else "Pick one from the list."

@@ -8,10 +8,10 @@ from coldlap.core.base import Value, digest
 from coldlap.core.errors import InputError
 from coldlap.core.metric import Estimate
 from coldlap.core.result import Point, Series
-from coldlap.judge.metric_ratio import MetricRatio, metric_ratio
+from coldlap.judge.ratios import MetricRatio, metric_ratio
 from coldlap.store import series as catalog
-from coldlap.store.browse import points_by_id
 from coldlap.store.database import Database
+from coldlap.store.series import points_by_id
 from coldlap.web.views.builds import Version, trusted_points_of, version_of
 from coldlap.web.views.sweep_lines import CONFIG, MOST_LINES, arrange, varying_in
 from coldlap.web.wording import chosen_metric, in_order

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coldlap.judge.steps import find_steps
-from tests.stats.noise import series
+from tests.judge.noise import series
 
 NOISES = {
     "plain": {},

@@ -1,8 +1,8 @@
 import pytest
 
 from coldlap.lab.lab import Lab
+from tests.judge.schedule import Schedule
 from tests.support.phones import add_pool
-from tests.verdicts.schedule import Schedule
 
 
 @pytest.fixture
