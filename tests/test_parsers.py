@@ -25,9 +25,8 @@ from coldlap.imports.tables import find_layout, read_rows
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import rhythm_of
 from coldlap.pools.adb.driver import read_listing
-from coldlap.pools.device_farm.artifacts import read_spec_output
-from coldlap.pools.iphone.battery import read_battery
-from coldlap.pools.iphone.devicectl import read_details
+from coldlap.pools.device_farm.transfers import read_spec_output
+from coldlap.pools.iphone.tools import read_battery, read_details
 from coldlap.pools.shell.batch import Batch
 from coldlap.pools.shell.readings import read_dumpsys, read_zones
 from coldlap.pools.shell.transcript import read_laps

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from datetime import UTC, date, datetime
-from typing import NamedTuple
 
 from sqlalchemy import (
     JSON,
@@ -96,11 +95,6 @@ class Booking(Record):
         return self.process is not None and not self.watched(at) and at - self.booked_at < DAY_S
 
 
-class Spent(NamedTuple):
-    run_minutes: float
-    day_minutes: float
-
-
 class Usage(Record):
     day: date
     pool: str
@@ -134,7 +128,7 @@ def touch(db: Database, booking: Booking) -> None:
 
 
 def give_up(db: Database, booking: Booking, unwatched_s: float) -> bool:
-    """Gives up a booking that nobody has waited for so long. False if somebody has."""
+    """Gives up a booking that was unwatched for `unwatched_s`, and returns whether it did."""
     with db.write() as connection:
         since = max(now(connection) - unwatched_s, 0)
         this = update(bookings).where(_C.name == booking.name, _C.watched_at <= since)
@@ -143,14 +137,12 @@ def give_up(db: Database, booking: Booking, unwatched_s: float) -> bool:
 
 
 def named(db: Database, name: str) -> Booking:
-    with db.read() as connection:
-        return _where(connection, _C.name == name)[0]
+    return _read(db, _C.name == name)[0]
 
 
 def latest(db: Database, pool: str) -> Booking | None:
     newest = select(func.max(_C.booked_at)).where(_C.pool == pool).scalar_subquery()
-    with db.read() as connection:
-        return next(iter(_where(connection, _C.pool == pool, _C.booked_at == newest)), None)
+    return next(iter(_read(db, _C.pool == pool, _C.booked_at == newest)), None)
 
 
 def take_over(db: Database, run: str, job: str, batch: str, target: str) -> list[Booking]:
@@ -170,12 +162,11 @@ def take_over(db: Database, run: str, job: str, batch: str, target: str) -> list
 
 
 def of_job(db: Database, job: str) -> list[Booking]:
-    with db.read() as connection:
-        return _where(connection, _C.job == job)
+    return _read(db, _C.job == job)
 
 
 def unwatched(db: Database, pool: str) -> list[Booking]:
-    """Those that are not settled, and that no live process waits for."""
+    """Returns the pool's bookings that are not settled, and that no live process waits for."""
     with db.read() as connection:
         unsettled = _where(connection, _C.pool == pool, _C.metered_minutes.is_(None))
         return [booking for booking in unsettled if not booking.watched(now(connection))]
@@ -193,19 +184,17 @@ def has_used(db: Database, pool: str, *, private: bool) -> bool:
         return connection.scalar(query.limit(1)) is not None
 
 
-def spent(connection: Connection, pool: str, run: str | None) -> Spent:
-    """What a pool has used or booked for one run, and since midnight UTC."""
+def spent(connection: Connection, pool: str, run: str | None) -> tuple[float, float]:
+    """Returns the minutes that a pool has used or booked for one run, and since midnight UTC."""
     total = select(func.coalesce(func.sum(_C.minutes), 0)).where(_C.pool == pool)
-    today = _C.booked_at >= now(connection) // DAY_S * DAY_S
-    parts = (connection.execute(total.where(each)).scalar_one() for each in (_C.run == run, today))
-    return Spent(*parts)
+    in_run = connection.execute(total.where(_C.run == run)).scalar_one()
+    return in_run, connection.execute(total.where(_booked_today(connection))).scalar_one()
 
 
 def metered_today(connection: Connection, project: str | None) -> float:
-    """Over all pools, since midnight UTC. A public run that is not settled counts at its most."""
+    """Sums all pools' metered minutes since midnight UTC, with open public runs at their most."""
     minutes = func.coalesce(_C.metered_minutes, case((_C.private, 0), else_=_C.minutes))
-    total = select(func.coalesce(func.sum(minutes), 0))
-    total = total.where(_C.booked_at >= now(connection) // DAY_S * DAY_S)
+    total = select(func.coalesce(func.sum(minutes), 0)).where(_booked_today(connection))
     if project:
         total = total.where(_C.project == project)
     return float(connection.execute(total).scalar_one())
@@ -214,9 +203,8 @@ def metered_today(connection: Connection, project: str | None) -> float:
 def usage(db: Database, since: float = 0) -> list[Usage]:
     """Device minutes for each UTC day and pool, oldest first."""
     groups: dict[tuple[date, str], list[Booking]] = defaultdict(list)
-    with db.read() as connection:
-        for each in _where(connection, _C.booked_at >= since):
-            groups[datetime.fromtimestamp(each.booked_at, UTC).date(), each.pool].append(each)
+    for each in _read(db, _C.booked_at >= since):
+        groups[datetime.fromtimestamp(each.booked_at, UTC).date(), each.pool].append(each)
     return [
         Usage(
             day=day,
@@ -226,6 +214,15 @@ def usage(db: Database, since: float = 0) -> list[Usage]:
         )
         for (day, pool), group in sorted(groups.items())
     ]
+
+
+def _booked_today(connection: Connection) -> ColumnElement[bool]:
+    return _C.booked_at >= now(connection) // DAY_S * DAY_S
+
+
+def _read(db: Database, *conditions: ColumnElement[bool]) -> list[Booking]:
+    with db.read() as connection:
+        return _where(connection, *conditions)
 
 
 def _where(connection: Connection, *conditions: ColumnElement[bool]) -> list[Booking]:

@@ -5,7 +5,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from coldlap.pools.device_farm.budget import (
-    SETUP_MINUTES,
     Cap,
     OverBudgetError,
     expected_minutes,
@@ -13,6 +12,7 @@ from coldlap.pools.device_farm.budget import (
     split,
     timeout_within,
 )
+from coldlap.pools.device_farm.settings import SETUP_MINUTES
 
 LAP_MINUTES = st.floats(0.05, 70)
 

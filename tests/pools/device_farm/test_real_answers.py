@@ -6,9 +6,8 @@ import re
 import pytest
 
 from coldlap.core.errors import DeviceError
-from coldlap.pools.device_farm.answers import Artifact, Execution, Upload
-from coldlap.pools.device_farm.artifacts import read_spec_output
-from coldlap.pools.device_farm.client import Client, TransientError
+from coldlap.pools.device_farm.client import Artifact, Client, Execution, TransientError, Upload
+from coldlap.pools.device_farm.transfers import read_spec_output
 from tests.sim.farm.catalog import arn
 
 

@@ -1,8 +1,7 @@
 import pytest
 
-from coldlap.pools.device_farm.artifacts import read_spec_output
 from coldlap.pools.device_farm.package import Package, spec_text
-from coldlap.pools.device_farm.upload_file import UploadFile
+from coldlap.pools.device_farm.transfers import UploadFile, read_spec_output
 from tests.sim.farm.host import Host, read_spec
 
 

@@ -4,10 +4,9 @@ import zipfile
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.pools.device_farm import artifacts
+from coldlap.pools.device_farm import transfers
 from coldlap.pools.device_farm.client import Client
-from coldlap.pools.device_farm.upload_file import UploadFile
-from coldlap.pools.device_farm.uploads import LIMIT_BYTES, upload
+from coldlap.pools.device_farm.transfers import MAX_UPLOAD_BYTES, UploadFile, upload
 from tests.sim.farm.catalog import arn
 
 PARCEL = UploadFile("EXTERNAL_DATA", ".zip", {"weights": b"0" * 3_000_000})
@@ -49,7 +48,7 @@ def test_a_refused_upload_gives_the_services_reason(put):
 
 def test_more_than_the_service_takes_is_not_sent(farm, put, tmp_path):
     with (path := tmp_path / "huge").open("wb") as sparse:
-        sparse.truncate(LIMIT_BYTES + 1)
+        sparse.truncate(MAX_UPLOAD_BYTES + 1)
     with pytest.raises(InputError, match="takes 4 GB"):
         put(UploadFile("EXTERNAL_DATA", ".zip", {"weights": path}))
     assert farm.calls == []
@@ -79,14 +78,14 @@ def test_an_archive_that_is_unsafe_to_unpack_is_passed_over(
             archive.writestr(name, "0" * size)
         return files
 
-    monkeypatch.setattr(artifacts, "LIMIT_BYTES", 100_000)
+    monkeypatch.setattr(transfers, "MAX_DOWNLOAD_BYTES", 100_000)
     farm.edit_artifacts = replace
     assert len(measure()) == 2
     assert reason in caplog.text
 
 
 def test_a_download_stops_at_the_limit(measure, monkeypatch):
-    monkeypatch.setattr(artifacts, "LIMIT_BYTES", 100)
+    monkeypatch.setattr(transfers, "MAX_DOWNLOAD_BYTES", 100)
     with pytest.raises(DeviceError, match="larger than the limit"):
         measure()
 

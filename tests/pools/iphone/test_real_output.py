@@ -1,4 +1,4 @@
-from coldlap.pools.iphone.battery import read_battery
+from coldlap.pools.iphone.tools import read_battery
 
 
 def test_a_battery_reading(shared):

@@ -8,14 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, TypeVar
 
 from coldlap.core.errors import ColdlapError, InputError, suggest
-from coldlap.pools.device_farm.answers import Answer, DevicePool, Phone, Rule, Unit
-from coldlap.pools.device_farm.client import Client
+from coldlap.pools.base import Offer
+from coldlap.pools.device_farm.client import Answer, Client, DevicePool, Phone, Rule, Unit
 from coldlap.pools.device_farm.settings import PROJECT_VARIABLE, Settings
 
 log = logging.getLogger(__name__)
 A = TypeVar("A", bound=Answer)
-
-UNKNOWN_UNIT = "unknown"
 
 
 class Target(NamedTuple):
@@ -29,13 +27,30 @@ class Target(NamedTuple):
         return (self.unit or self.phone).arn
 
     @property
+    def status(self) -> str:
+        return self.unit.status if self.unit else self.phone.availability
+
+    @property
     def in_service(self) -> bool:
-        status = self.unit.status if self.unit else self.phone.availability
-        return not status.endswith("NOT_AVAILABLE")
+        return not self.status.endswith("NOT_AVAILABLE")
+
+    @property
+    def status_in_words(self) -> str:
+        return self.status.lower().replace("_", " ") or "of unknown availability"
+
+    @property
+    def offer(self) -> Offer:
+        labels = [f"label {label}" for label in self.unit.labels] if self.unit else []
+        return Offer(
+            kind="private unit" if self.unit else "public model",
+            name=self.phone.product,
+            id=self.arn,
+            detail=", ".join([self.phone.system, self.status_in_words, *labels]),
+        )
 
     @property
     def id(self) -> str:
-        return (self.unit.udid or self.arn.rpartition(":")[2]) if self.unit else UNKNOWN_UNIT
+        return (self.unit.udid or self.arn.rpartition(":")[2]) if self.unit else "unknown"
 
 
 class Account:
@@ -66,20 +81,15 @@ class Account:
 
     @cached_property
     def phones(self) -> list[Phone]:
-        """The physical ones, of the pool's platform."""
+        """The physical phones of the pool's platform."""
         found = self.client.every(Phone, "list_devices", "devices", arn=self.project)
         platform = self.pool.platform.upper()
         return [each for each in found if each.platform == platform and each.type != "VIRTUAL"]
 
     def fleet(self) -> list[Target]:
-        """All that the pool's platform and fleet hold, with each private unit's present status."""
-        phones = {p.arn: p for p in self.phones if p.fleet_type == self.pool.fleet.upper()}
-        if not self.pool.private:
-            return list(map(Target, phones.values()))
-        units = self.client.every(Unit, "list_device_instances", "deviceInstances")
-        return [
-            Target(phones[unit.device_arn], unit) for unit in units if unit.device_arn in phones
-        ]
+        """Returns every phone of the pool's platform and fleet, with its present status."""
+        phones = [phone for phone in self.phones if phone.fleet_type == self.pool.fleet.upper()]
+        return self._private_targets(phones) if self.pool.private else list(map(Target, phones))
 
     def targets(self) -> list[Target]:
         """The selected private units, or the one kind of public phone that is best to ask for."""
@@ -104,6 +114,16 @@ class Account:
             )
         return [best]
 
+    def inventory(self) -> list[Offer]:
+        """Returns what a pool's file can name."""
+        offers = [Offer(kind="project", name=each.name, id=each.arn) for each in self.projects]
+        offers += [Offer(kind="device pool", name=p.name, id=p.arn) for p in self.device_pools]
+        offers += [target.offer for target in self._private_targets(self.phones)]
+        public = (phone for phone in self.phones if phone.fleet_type == "PUBLIC")
+        return offers + [
+            Target(each).offer for each in sorted(public, key=lambda p: (p.product, p.os))
+        ]
+
     def private_words(self) -> list[str]:
         """The names in the account, as far as it can be reached."""
         pool = self.pool
@@ -113,6 +133,11 @@ class Account:
             words += [project.name for project in self.projects]
             words += [target.id for target in self.fleet() if target.unit]
         return list(filter(None, words))
+
+    def _private_targets(self, phones: list[Phone]) -> list[Target]:
+        by_arn = {phone.arn: phone for phone in phones}
+        units = self.client.every(Unit, "list_device_instances", "deviceInstances")
+        return [Target(by_arn[u.device_arn], u) for u in units if u.device_arn in by_arn]
 
     def _selects(self, target: Target) -> bool:
         select, (phone, unit) = self.pool.select, target
@@ -163,7 +188,7 @@ def _named(what: str, wanted: str, items: list[A]) -> A:
 
 
 def _admits(rule: Rule, unit: Unit) -> bool:
-    """Device Farm applies a pool's rules to kinds of phone. This applies those about units."""
+    """Applies a device pool's rule about private phones, which Device Farm does not do."""
     if rule.attribute not in ("INSTANCE_ARN", "INSTANCE_LABELS"):
         return True
     try:
@@ -176,7 +201,7 @@ def _admits(rule: Rule, unit: Unit) -> bool:
 
 
 def _preference(target: Target) -> tuple[bool, list[int], int, str]:
-    """In service, then the newest OS, then the shortest queue."""
+    """Ranks a phone in service first, then the newest OS, then the shortest queue."""
     readiness = {"HIGHLY_AVAILABLE": 2, "AVAILABLE": 1}.get(target.phone.availability, 0)
     return target.in_service, _version(target.phone.os), readiness, target.arn
 

@@ -9,19 +9,15 @@ from coldlap.core.job import Job
 from coldlap.core.lease import Claim
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
-from coldlap.pools.base import DeviceState, Driver, Offer, TryLap
+from coldlap.pools.base import DeviceState, Driver, Offer, TryLap, resting_state
 from coldlap.pools.device_farm.account import Account, Target
-from coldlap.pools.device_farm.budget import tightest
-from coldlap.pools.device_farm.caps import caps_of
-from coldlap.pools.device_farm.checkup import checkup
+from coldlap.pools.device_farm.budget import caps_of, daily_cost, forecast, tightest
 from coldlap.pools.device_farm.client import Client
-from coldlap.pools.device_farm.forecast import daily_cost, forecast
-from coldlap.pools.device_farm.listing import inventory, state_of
+from coldlap.pools.device_farm.doctor import checkup, try_pool
 from coldlap.pools.device_farm.reserved import ReservedInFarm
 from coldlap.pools.device_farm.runs import Runs
 from coldlap.pools.device_farm.settings import Settings
-from coldlap.pools.device_farm.trial import try_pool
-from coldlap.pools.iphone.trial import without_identity
+from coldlap.pools.iphone.launch import without_identity
 from coldlap.store import farm as ledger
 
 
@@ -60,11 +56,11 @@ class PoolDriver(Driver[Settings]):
         if not self.pool.project_name:
             return []
         account = self._account()
-        rows = (state_of(self.pool, self.home.db, target) for target in account.targets())
+        rows = map(self._state, account.targets())
         return [row.but(simulated=account.client.simulated) for row in rows]
 
     def inventory(self) -> list[Offer]:
-        return inventory(self._account())
+        return self._account().inventory() if self.pool.project_name else []
 
     def checkup(self) -> Iterator[Finding]:
         return checkup(self._account(), self.home.db)
@@ -104,10 +100,20 @@ class PoolDriver(Driver[Settings]):
     def _account(self) -> Account:
         return Account(Client(self.pool.profile, self.pool.poll_s), self.pool)
 
+    def _state(self, target: Target) -> DeviceState:
+        product, status = f"{target.phone.product}, {target.phone.system}", target.status_in_words
+        row = DeviceState(id=target.id, pool=self.pool.name, product=product, state="ready")
+        if not target.unit:
+            state = "ready" if target.in_service else "unavailable"
+            return row.but(state=state, reason=f"any public unit; {status}", leasable=False)
+        if target.status != "AVAILABLE":
+            row = row.but(state="unavailable", reason=f"Device Farm says {status}")
+        return resting_state(row, self.pool.cooldown, self.home.db)
+
     def _candidates(self, targets: list[Target], earlier: set[str]) -> list[Candidate]:
-        """A unit that is busy with a run which this job may take over needs no waiting for."""
+        """Counts a phone as ready if it is busy with a run that this job may take over."""
         ours = earlier | {each.target for each in ledger.abandoned(self.home.db, self.pool.name)}
-        rows = [(target, state_of(self.pool, self.home.db, target)) for target in targets]
+        rows = [(target, self._state(target)) for target in targets]
         return [
             Candidate(
                 row.id, row.state == "ready" or target.arn in ours, row.reason, row.ready_in_s
@@ -116,7 +122,7 @@ class PoolDriver(Driver[Settings]):
         ]
 
     def _keep_fleets_apart(self) -> None:
-        """A series goes by its pool's name, so that name must keep to one fleet."""
+        """Refuses a pool that has changed its fleet, since a series goes by the pool's name."""
         if ledger.has_used(self.home.db, self.pool.name, private=not self.pool.private):
             raise InputError(
                 f"The pool {self.pool.name} has results from the other fleet, and public and "

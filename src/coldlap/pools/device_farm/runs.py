@@ -9,8 +9,7 @@ from typing import Any
 
 from coldlap.core.errors import ColdlapError, DeviceError, StoreError
 from coldlap.core.words import DAY_S
-from coldlap.pools.device_farm.answers import Execution
-from coldlap.pools.device_farm.client import AnswerLostError, Client
+from coldlap.pools.device_farm.client import AnswerLostError, Client, Execution
 from coldlap.store import farm as ledger
 from coldlap.store.database import Database
 from coldlap.store.farm import Booking
@@ -31,7 +30,7 @@ class Runs:
 
     @contextmanager
     def watching(self, booking: Booking) -> Iterator[None]:
-        """However the block ends, the run is stopped if it still goes."""
+        """Marks the run as watched during the block, and stops it afterwards if it still goes."""
         ledger.touch(self.db, booking)
         try:
             yield

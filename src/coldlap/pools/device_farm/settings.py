@@ -9,12 +9,32 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat, model_validator
 from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Spec
 from coldlap.leases.readiness import Cooldown
-from coldlap.pools.device_farm.budget import Budget
 from coldlap.pools.iphone.settings import AbsoluteCooldown
 from coldlap.pools.shell.settings import AndroidPool
 
 PROJECT_VARIABLE = "COLDLAP_FARM_PROJECT"
+SETUP_MINUTES = 3
+"""What Device Farm adds to each run, even beyond its timeout."""
+LEAST_TIMEOUT_MINUTES, MOST_TIMEOUT_MINUTES = 5, 150
+ROOM_MINUTES = MOST_TIMEOUT_MINUTES - SETUP_MINUTES
+"""What the longest run leaves for laps."""
 _ANDROID_ONLY = ("root", "clocks", "iterations", "warmup", "max_drift", "threads", "apk")
+
+
+class Budget(Spec):
+    minutes_per_run: NonNegativeFloat = 120
+    """The cap for all the jobs of one coldlap run on this pool, or for one comparison."""
+    minutes_per_day: NonNegativeFloat = 240
+    """The cap for this pool from midnight UTC, across all machines that share the store."""
+    lap_minutes: PositiveFloat = Field(1.5, le=ROOM_MINUTES)
+    """What a lap is expected to take, cooling included."""
+    language_lap_minutes: PositiveFloat = Field(3, le=ROOM_MINUTES)
+    """The same for a language model."""
+    usd_per_minute: NonNegativeFloat = 0.17
+    """The price, which is used only for estimates."""
+
+    def minutes_a_lap(self, *, language: bool) -> float:
+        return self.language_lap_minutes if language else self.lap_minutes
 
 
 class Select(Spec):
@@ -76,8 +96,9 @@ class Settings(AndroidPool):
     @model_validator(mode="before")
     @classmethod
     def _runtime_of_platform(cls, value: object) -> object:
-        is_ios = isinstance(value, dict) and value.get("platform") == "ios"
-        return {"runtime": "ios", **value} if isinstance(value, dict) and is_ios else value
+        if isinstance(value, dict) and value.get("platform") == "ios":
+            return {"runtime": "ios", **value}
+        return value
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -1,23 +1,64 @@
-"""Leases the iPhones that are attached to this Mac."""
+"""Leases the iPhones that are attached to this Mac, and runs laps on them."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.finding import Finding, assumption
-from coldlap.core.lease import Claim
+from coldlap.core.job import Workload
+from coldlap.core.lap import Lap
+from coldlap.core.lease import Claim, Lease
+from coldlap.core.pool import Device
 from coldlap.core.words import span
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver, TryLap, resting_state
-from coldlap.pools.iphone.battery import TOOL, battery_of
-from coldlap.pools.iphone.devicectl import IPhone, known_iphones
-from coldlap.pools.iphone.reserved import ReservedIPhone
+from coldlap.pools.iphone.launch import (
+    SCRIPT,
+    about_the_phone,
+    app_of,
+    read_launch,
+    variables,
+    without_identity,
+    work_key,
+)
 from coldlap.pools.iphone.settings import Settings
-from coldlap.pools.iphone.trial import about_the_phone, without_identity
+from coldlap.pools.iphone.tools import TOOL, IPhone, battery_of, known_iphones
+from coldlap.system.child import run_command
+
+_STAGING_S = 900
+
+
+@dataclass
+class ReservedIPhone:
+    pool: Settings
+    device: Device
+    lease: Lease
+    scratch: Path
+    output: str = ""
+    """What the latest launch printed."""
+
+    def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
+        for slot, workload in enumerate(batch):
+            self.output = self._launch(workload)
+            yield read_launch(self.output, workload, self.pool.cooldown).but(slot=slot)
+
+    def _launch(self, workload: Workload) -> str:
+        pool, app, work = self.pool, app_of(workload.build), self.scratch / work_key(workload)
+        (plan := work.with_suffix(".xctestrun")).write_bytes(app.xctestrun)
+        env = variables(workload, pool.cooldown, pool.lap_timeout_s) | {
+            "UDID": self.device.id,
+            "WORK": str(work),
+            "APP": str(app.path),
+            "XCTESTRUN": str(plan),
+            "SIGN": pool.signing_identity,
+        }
+        before_s = _STAGING_S + pool.cooldown.max_wait_s + pool.cooldown.blind_rest_s
+        return run_command(["bash", SCRIPT], before_s + pool.lap_timeout_s, env=env).output
 
 
 class PoolDriver(Driver[Settings]):
@@ -71,11 +112,9 @@ class PoolDriver(Driver[Settings]):
                 yield Finding(subject=subject, status="warning", detail=detail)
 
     def trial(self, try_lap: TryLap) -> Iterator[Finding]:
-        """One launch proves what nothing else can: the signing, the install and the tests."""
-        tried, claim = (
-            try_lap(),
-            "The app installs and runs once it is signed again with a program.",
-        )
+        """Makes one launch, which tries the signing, the install and the tests."""
+        tried = try_lap()
+        claim = "The app installs and runs once it is signed again with a program."
         detail = tried.error or f"A launch gave {len(tried.laps[0].samples_ms)} timings."
         subject, held = f"{self.pool.name} launch", not tried.error
         yield assumption(subject, claim, held, detail, tried.raw, needed=True)

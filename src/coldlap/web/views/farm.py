@@ -12,7 +12,7 @@ from coldlap.core.lease import Lease, Waiter
 from coldlap.core.words import DAY_S
 from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState
-from coldlap.pools.device_farm.budget import Budget
+from coldlap.pools.device_farm.settings import Budget
 from coldlap.store import devices, farm, leases
 from coldlap.store import leases as waiters
 from coldlap.store.activity import thinned_readings, times_held

@@ -1,6 +1,11 @@
-"""Reads what Xcode's `devicectl` says about iPhones."""
+"""Reads what Xcode's `devicectl` says about iPhones, and `pymobiledevice3` about a battery.
+
+`pymobiledevice3` is under the GPL, so it is only ever run, never imported.
+"""
 
 import json
+import re
+import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,14 +14,19 @@ from pydantic import AliasChoices, AliasPath, Field
 
 from coldlap.core.base import Record
 from coldlap.core.errors import DeviceError
+from coldlap.core.lap import Conditions
 from coldlap.core.pool import Device
 from coldlap.system.child import run_command
 
 _REAL = ("iOS", "physical")
 
+TOOL = "pymobiledevice3"
+_BELIEVABLE_C = (10, 80)
+"""`launch.sh` holds the same bounds."""
+
 
 def _at(*paths: str, default: str = "") -> Any:
-    """Xcode 27 keeps everything under `properties`, and will drop the older groups."""
+    """A field at the first of these paths. Xcode 27 has moved everything under `properties`."""
     choices = AliasChoices(*(AliasPath(*path.split(".")) for path in paths))
     return Field(default, validation_alias=choices)
 
@@ -99,3 +109,26 @@ def read_details(text: str) -> IPhone:
         return IPhone.model_validate(json.loads(text)["result"])
     except (ValueError, KeyError, TypeError):
         return IPhone()
+
+
+def battery_of(udid: str) -> Conditions:
+    if not shutil.which(TOOL):
+        return Conditions()
+    command = [TOOL, "diagnostics", "battery", "single", "--udid", udid]
+    return read_battery(run_command(command, 60).output)
+
+
+def read_battery(text: str) -> Conditions:
+    """Reads the tool's JSON, also with log lines around it. Any key can be missing."""
+    values = dict(re.findall(r'"(\w+)": *(-?\d+|true|false)\b', text))
+
+    def number(key: str) -> int | None:
+        return int(values[key]) if values.get(key, "").isdigit() else None
+
+    battery_c, percent = (number("Temperature") or 0) / 100, number("CurrentCapacity")
+    return Conditions(
+        battery_c=battery_c if _BELIEVABLE_C[0] <= battery_c < _BELIEVABLE_C[1] else None,
+        # Older systems give this in mAh.
+        battery_percent=percent if percent is not None and percent <= 100 else None,
+        charging={"true": True, "false": False}.get(values.get("IsCharging", "")),
+    )
