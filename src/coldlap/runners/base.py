@@ -60,7 +60,7 @@ class Runner(ABC):
         return self.abilities.load_modes
 
     def command(self, build: Build, order: Order, where: Mapping[str, str]) -> Command:
-        """`where` gives the path on the device of each of `files`, all of them executable."""
+        """Returns how to start a lap. `where` gives the path on the device of each of `files`."""
         folders = library_path(where)
         argv = [where[self.executable or ""], *self.arguments(order)]
         return Command(argv, {"LD_LIBRARY_PATH": folders} if folders else {})

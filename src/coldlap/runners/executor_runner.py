@@ -9,7 +9,7 @@ from coldlap.runners.log import Timings, cause_in
 from coldlap.runners.order import Order
 
 NAME = "executor_runner"
-ONLY_A_SUM = (
+_ONLY_A_SUM = (
     "This executor_runner logs only the sum of its iterations, so a lap gives one sample: their "
     "mean, the cold first one included. Build ExecuTorch 1.3.1 or later to get each iteration."
 )
@@ -31,23 +31,17 @@ class ExecutorRunner(Runner):
     abilities = RunnerAbilities(load_modes=("file",))
 
     def arguments(self, order: Order) -> list[str]:
-        return arguments(
-            order.program, order.threads, order.warmup + order.iterations, order.method
-        )
+        return [
+            f"--model_path={order.program}",
+            f"--cpu_threads={order.threads}",
+            f"--num_executions={order.warmup + order.iterations}",
+            # Or it would time whichever method comes first. Releases before 1.3 can do no other.
+            f"--method_name={order.method}",
+            "--undefok=method_name",
+        ]
 
     def read(self, output: str, order: Order) -> Timings:
         return read(output, order.warmup)[-1]
-
-
-def arguments(program: str, threads: int, executions: int, method: str = "forward") -> list[str]:
-    return [
-        f"--model_path={program}",
-        f"--cpu_threads={threads}",
-        f"--num_executions={executions}",
-        # Or it would time whichever method comes first. Releases before 1.3 can do no other.
-        f"--method_name={method}",
-        "--undefok=method_name",
-    ]
 
 
 def recognises(log: str) -> bool:
@@ -78,7 +72,7 @@ def _process(log: str, total: re.Match[str], warmup: int) -> Timings:
     by_number = {int(number): float(ms) for number, ms in _ITERATION.findall(log)}
     if not by_number:
         mean = (total_ms / count,)
-        return Timings(samples_ms=mean, values=values, notes=(ONLY_A_SUM,), iterations=count)
+        return Timings(samples_ms=mean, values=values, notes=(_ONLY_A_SUM,), iterations=count)
     times_ms = {number: by_number[number] for number in sorted(by_number) if number <= count}
     samples_ms = tuple(ms for number, ms in times_ms.items() if number > warmup)
     if not samples_ms:

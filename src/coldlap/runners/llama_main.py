@@ -8,7 +8,7 @@ from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
 from coldlap.core.errors import ProgramError
 from coldlap.runners.base import Runner
-from coldlap.runners.log import Timings, cause_in
+from coldlap.runners.log import Timings, cause_in, first_problem
 from coldlap.runners.order import Order
 
 NAME = "llama_main"
@@ -60,30 +60,23 @@ class LlamaMain(Runner):
     )
 
     def arguments(self, order: Order) -> list[str]:
-        counts = order.prompt_tokens, order.new_tokens
-        return arguments(order.program, order.tokenizer or "", order.threads, *counts)
+        return [
+            f"--model_path={order.program}",
+            f"--tokenizer_path={order.tokenizer or ''}",
+            f"--cpu_threads={order.threads}",
+            # It takes only text, and this word is one token in every common vocabulary.
+            f"--prompt={' the' * order.prompt_tokens}",
+            "--temperature=0",
+            "--warmup",
+            f"--max_new_tokens={order.new_tokens}",
+            "--ignore_eos",
+            # Older releases lack the last two flags. `timings_for` checks what they then did.
+            f"--seq_len={order.prompt_tokens + order.new_tokens}",
+            "--undefok=max_new_tokens,ignore_eos",
+        ]
 
     def read(self, output: str, order: Order) -> Timings:
         return timings_for(read(output)[-1], order.prompt_tokens, order.new_tokens)
-
-
-def arguments(
-    program: str, tokenizer: str, threads: int, prompt_tokens: int, new_tokens: int
-) -> list[str]:
-    return [
-        f"--model_path={program}",
-        f"--tokenizer_path={tokenizer}",
-        f"--cpu_threads={threads}",
-        # It takes only text, and this word is one token in every common vocabulary.
-        f"--prompt={' the' * prompt_tokens}",
-        "--temperature=0",
-        "--warmup",
-        f"--max_new_tokens={new_tokens}",
-        "--ignore_eos",
-        # Older releases lack the last two flags. `timings_for` checks what they then did.
-        f"--seq_len={prompt_tokens + new_tokens}",
-        "--undefok=max_new_tokens,ignore_eos",
-    ]
 
 
 def recognises(log: str) -> bool:
@@ -95,9 +88,7 @@ def read(log: str) -> list[Report]:
     try:
         reports = [Report.model_validate_json(text) for text in _REPORT.findall(log)]
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = " ".join([*map(str, first["loc"]), first["msg"]])
-        raise ProgramError(f"The report of {NAME} is unreadable: {problem}.") from None
+        raise ProgramError(f"The report of {NAME} is unreadable: {first_problem(error)}.") from None
     if reports:
         return reports
     if cause := cause_in(log):

@@ -2,7 +2,7 @@
 
 import re
 
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from coldlap.core.base import Record
 
@@ -45,3 +45,9 @@ def cause_in(log: str) -> str | None:
         return min(lines, key=lambda line: line["level"])["text"].strip()
     found = _OUTSIDE_THE_LOG.search(log)
     return found[0].strip() if found else None
+
+
+def first_problem(error: ValidationError) -> str:
+    """Names the first field of a runner's report that is wrong, and why."""
+    first = error.errors()[0]
+    return " ".join([*map(str, first["loc"]), first["msg"]])

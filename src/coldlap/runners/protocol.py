@@ -10,7 +10,7 @@ from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
 from coldlap.core.errors import ProgramError
 from coldlap.runners.base import Runner
-from coldlap.runners.log import Timings, cause_in
+from coldlap.runners.log import Timings, cause_in, first_problem
 from coldlap.runners.order import Order
 
 _REPORT = re.compile(r"coldlap-lap (\{.*\})")
@@ -53,14 +53,14 @@ class ProtocolRunner(Runner):
             raise ProgramError(
                 f"The {self.name} runner reported no timings: {cause or 'it wrote nothing'}"
             )
-        return timings_of(report, order)
+        return _timings_of(report, order)
 
     def cause(self, output: str) -> str | None:
         report = _report_in(output)
         return (report and report.error) or cause_in(output)
 
 
-def timings_of(report: Report, order: Order) -> Timings:
+def _timings_of(report: Report, order: Order) -> Timings:
     values = {
         "load_ms": report.load_ns / 1e6,
         "peak_memory_mb": report.peak_memory_bytes / 1e6,
@@ -86,7 +86,7 @@ def timings_of(report: Report, order: Order) -> Timings:
 
 
 def _token_values(report: Report, order: Order) -> dict[str, float]:
-    """As ExecuTorch counts: the first token belongs to the prefill."""
+    """Returns the token rates. As in ExecuTorch, the first token belongs to the prefill."""
     if not report.first_token_ns:
         return {}
     prefill_ns = median(report.first_token_ns)
@@ -104,9 +104,7 @@ def _report_in(output: str) -> Report | None:
     try:
         return Report.model_validate_json(reports[-1]) if reports else None
     except ValidationError as error:
-        first = error.errors()[0]
-        problem = " ".join([*map(str, first["loc"]), first["msg"]])
-        return Report(error=f"The runner's report is unreadable: {problem}.")
+        return Report(error=f"The runner's report is unreadable: {first_problem(error)}.")
 
 
 def _in_ms(times_ns: tuple[int, ...]) -> tuple[float, ...]:

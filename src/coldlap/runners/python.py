@@ -19,7 +19,7 @@ class PythonRunner(ProtocolRunner):
     abilities = EVERYTHING.but(in_python=True, load_modes=("mmap",))
 
     def command(self, build: Build, order: Order, where: Mapping[str, str]) -> Command:
-        """The environment need not have coldlap, which `serving` finds by its own place."""
+        # The environment need not have coldlap, which `serving` finds by its own place.
         target = "coldlap.runners.child.lap:main"
         return Command([str(build.path), serving.__file__, target, as_json(order)], ENVIRONMENT)
 

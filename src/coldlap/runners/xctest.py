@@ -73,7 +73,7 @@ class Case(Record):
 
 
 class BenchmarkApp(Runner):
-    """Its pools install and start the app themselves, so it has no files or command line."""
+    """ExecuTorch's iOS app. Its pools install and start it, so it has no command line."""
 
     name = "xctest"
     abilities = RunnerAbilities(lap_params=False, language_models=True, needs_tokenizer=True)

@@ -24,7 +24,7 @@ from coldlap.system.text import read_text
 
 
 def missing_files(spec: RuntimeSpec) -> str | None:
-    """What must be set up before the runtime can be resolved, as far as this machine can tell."""
+    """Says which of the runtime's files this machine lacks, if any, and how to mend that."""
     mend = f"or name another source in runtimes/{spec.name}.yaml."
     if spec.folder and not (spec.folder.is_dir() and files_in(spec.folder)):
         return f"The runtime {spec.name} has no files. Put its build in {spec.folder}, {mend}"
@@ -42,7 +42,7 @@ def missing_files(spec: RuntimeSpec) -> str | None:
 def resolve_build(
     spec: RuntimeSpec, home: Home, commit: str | None = None, architecture: Architecture = "aarch64"
 ) -> Build:
-    """The build that the runtime stands for now, or that of one commit of its repository.
+    """Returns the build that the runtime stands for now, or that of a commit of its repository.
 
     `architecture` counts only for a release or a wheel. A commit that does not build raises
     `ProgramError`.
@@ -56,11 +56,8 @@ def resolve_build(
                 commit = checkout.commit_of(commit) if commit else checkout.wanted()
                 recipe = digest(spec.repository, commit, spec.build)
                 path = cache.keep_once(recipe, partial(checkout.build, commit))
-        elif spec.from_wheel:
-            path = keep_runner(spec, architecture, cache)
-            commit = _commit_in(path) or spec.commit
         else:
-            path = _keep_files(spec, cache)
+            path = _keep_files(spec, architecture, cache)
             commit = _commit_in(path) or spec.commit
     build = Build(
         name=spec.name, sha256=path.name, path=path, commit=commit, export_python=spec.export_python
@@ -68,6 +65,38 @@ def resolve_build(
     if spec.from_wheel:
         return build.but(version=(path / VERSION_FILE).read_text(), architecture=architecture)
     return build
+
+
+def stored_build(build: Build, home: Home, runtimes: Iterable[RuntimeSpec]) -> Build:
+    """Finds a stored result's build on this machine, or makes it again from the lab's runtimes."""
+    cache = builds_in(home)
+    if kept := cache.find(build.sha256):
+        return build.but(path=kept)
+    is_damaged = (cache.path / build.sha256).is_dir()
+    # The same release, toolchain and coldlap give the same bytes on any machine. Other sources
+    # have usually moved on, so they are tried only to mend a build that this machine made.
+    sources = [each for each in runtimes if is_damaged and each.name == build.name.split("#")[0]]
+    if build.architecture and re.fullmatch(RELEASE, build.version or ""):
+        sources.append(RuntimeSpec(name="release", release=build.version))
+    for spec in sources:
+        with suppress(ColdlapError):
+            commit = build.commit if spec.repository else None
+            again = resolve_build(spec, home, commit, build.architecture or "aarch64")
+            if again.sha256 == build.sha256:
+                return build.but(path=again.path)
+    if is_damaged:
+        raise InputError(
+            f"The kept copy of the runtime {build.name} ({build.sha256[:8]}) is damaged, and its "
+            f"source no longer gives that build. Restore {cache.path / build.sha256} from a backup."
+        )
+    mend = "Run this on the machine that measured it."
+    if build.version and not build.architecture:
+        for python in (build.path, *(interpreter_at(s.python) for s in runtimes if s.python)):
+            # An environment that was upgraded in place would pass for the old one by its path.
+            if python.exists() and environment_of(python).sha256 == build.sha256:
+                return build.but(path=python)
+        mend = f"Add a runtime to the lab that has ExecuTorch {build.version} as it was then."
+    raise InputError(f"The runtime {build.name} ({build.sha256[:8]}) is no longer here. {mend}")
 
 
 def commit_of(spec: RuntimeSpec, home: Home) -> str:
@@ -82,7 +111,9 @@ def commits_between(spec: RuntimeSpec, home: Home, old: str, new: str) -> list[s
         return checkout.between(old, new)
 
 
-def _keep_files(spec: RuntimeSpec, cache: BuildCache) -> Path:
+def _keep_files(spec: RuntimeSpec, architecture: Architecture, cache: BuildCache) -> Path:
+    if spec.from_wheel:
+        return keep_runner(spec, architecture, cache)
     if spec.folder:
         return cache.keep_folder(spec.folder)
     if spec.archive:
@@ -114,41 +145,10 @@ def _commit_in(folder: Path) -> str | None:
 
 @contextmanager
 def _naming(spec: RuntimeSpec) -> Iterator[None]:
+    """Puts the runtime's name before any error of the block."""
     try:
         yield
     except ColdlapError as error:
         raise type(error)(f"Runtime {spec.name}: {error}") from None
     except OSError as error:
         raise InputError(f"Runtime {spec.name}: its files cannot be copied: {error}") from None
-
-
-def stored_build(build: Build, home: Home, runtimes: Iterable[RuntimeSpec]) -> Build:
-    """`runtimes` are the lab's, of which one may be the same Python environment elsewhere."""
-    cache = builds_in(home)
-    if kept := cache.find(build.sha256):
-        return build.but(path=kept)
-    is_damaged = (cache.path / build.sha256).is_dir()
-    # The same release, toolchain and coldlap give the same bytes on any machine. Other sources
-    # have usually moved on, so they are tried only to mend a build that this machine made.
-    sources = [each for each in runtimes if is_damaged and each.name == build.name.split("#")[0]]
-    if build.architecture and re.fullmatch(RELEASE, build.version or ""):
-        sources.append(RuntimeSpec(name="release", release=build.version))
-    for spec in sources:
-        with suppress(ColdlapError):
-            commit = build.commit if spec.repository else None
-            again = resolve_build(spec, home, commit, build.architecture or "aarch64")
-            if again.sha256 == build.sha256:
-                return build.but(path=again.path)
-    if is_damaged:
-        raise InputError(
-            f"The kept copy of the runtime {build.name} ({build.sha256[:8]}) is damaged, and its "
-            f"source no longer gives that build. Restore {cache.path / build.sha256} from a backup."
-        )
-    mend = "Run this on the machine that measured it."
-    if build.version and not build.architecture:
-        for python in (build.path, *(interpreter_at(s.python) for s in runtimes if s.python)):
-            # An environment that was upgraded in place would pass for the old one by its path.
-            if python.exists() and environment_of(python).sha256 == build.sha256:
-                return build.but(path=python)
-        mend = f"Add a runtime to the lab that has ExecuTorch {build.version} as it was then."
-    raise InputError(f"The runtime {build.name} ({build.sha256[:8]}) is no longer here. {mend}")

@@ -39,15 +39,12 @@ class BuildCache:
         return None
 
     def keep_folder(self, folder: Path) -> Path:
-        """A copy of the folder as it is now, which the next rebuild cannot change."""
-        return self.find(_hash_of(folder, self.file_sha256)) or self._keep(
-            lambda out: shutil.copytree(
-                folder, out, dirs_exist_ok=True, ignore_dangling_symlinks=True
-            )
-        )
+        """Returns a copy of the folder as it is now, which the next rebuild cannot change."""
+        copy = partial(shutil.copytree, folder, dirs_exist_ok=True, ignore_dangling_symlinks=True)
+        return self.find(_hash_of(folder, self.file_sha256)) or self._keep(copy)
 
     def keep_once(self, recipe: str, fill: Callable[[Path], object]) -> Path:
-        """What `fill` writes into a folder. It is not called again while that stays whole."""
+        """Returns the folder that `fill` writes. It is not called again while that stays whole."""
         pointer = self.path / "recipes" / recipe
         if (sha256 := read_hash(pointer)) and (kept := self.find(sha256)):
             return kept
@@ -86,13 +83,13 @@ def read_hash(note: Path) -> str | None:
 
 
 def downloads_folder() -> Path:
-    """For toolchains and wheels, which all of a user's homes share and can fetch again."""
+    """Returns the folder of toolchains and wheels, which all of a user's homes share."""
     return user_cache_path("coldlap")
 
 
 @contextmanager
 def locked(path: Path) -> Iterator[None]:
-    """Waits in short steps, so that Ctrl-C or a cancel is heard."""
+    """Holds a file's lock. It waits in short steps, so that Ctrl-C or a cancel is heard."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path)
     while not lock.is_locked:

@@ -25,12 +25,12 @@ def missing_from_wheels(names: Iterable[str]) -> list[str]:
 
 
 def missing_from_build(build: Build, runner: Runner, names: Iterable[str]) -> list[str]:
-    """Nothing is held against a runner that is a script, or that is not among the build's files."""
+    """Returns the names that the runner's binaries lack. A script is assumed to lack none."""
     files = runner.files(build)
     executable = files.get(runner.executable or "")
-    return (
-        missing_from(tuple(files.values()), names) if executable and is_binary(executable) else []
-    )
+    if not executable or not is_binary(executable):
+        return []
+    return missing_from(tuple(files.values()), names)
 
 
 def missing_from(binaries: tuple[Path, ...], names: Iterable[str]) -> list[str]:
@@ -38,14 +38,14 @@ def missing_from(binaries: tuple[Path, ...], names: Iterable[str]) -> list[str]:
 
 
 def missing_message(runtime: str, missing: list[str], from_wheel: bool, build: Build | None) -> str:
-    way_on = "Export without it, or build a runner against an ExecuTorch that has it"
+    mend = "Export without it, or build a runner against an ExecuTorch that has it"
     if build and any(name.startswith(LANGUAGE_OPERATORS) for name in missing):
-        way_on = "Name another release with --runtime, or build a runner with the language kernels"
+        mend = "Name another release with --runtime, or build a runner with the language kernels"
         if (why := build.path / NO_KERNELS_FILE).is_file():
-            way_on = f"{why.read_text()} {way_on}"
+            mend = f"{why.read_text()} {mend}"
     whence = ", made from ExecuTorch's wheel," if from_wheel else ""
     names = ", ".join(name if _is_operator(name) else f"the back end {name}" for name in missing)
-    return f"The runtime {runtime}{whence} lacks {names}. {way_on}, as docs/runtimes.md shows."
+    return f"The runtime {runtime}{whence} lacks {names}. {mend}, as docs/runtimes.md shows."
 
 
 def _is_operator(name: str) -> bool:

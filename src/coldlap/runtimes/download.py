@@ -23,8 +23,10 @@ from coldlap.system.clock import pause
 from coldlap.system.files import sha256_of
 from coldlap.system.text import decoded
 
+log = logging.getLogger(__name__)
+
 MAX_BYTES = 8 * 2**30
-MAX_FILES = 100_000
+_MAX_FILES = 100_000
 _MAX_LINK_DEPTH = 8
 _DAMAGE = (
     tarfile.TarError,
@@ -35,99 +37,6 @@ _DAMAGE = (
     EOFError,
 )
 
-
-class _Member(NamedTuple):
-    name: str
-    size: int
-    mode: int
-    open: Callable[[], IO[bytes] | None] | None = None
-    link: str | None = None
-    """The file that it stands for, from the top of the archive."""
-
-
-def unpack(archive: Path, folder: Path, max_bytes: int = MAX_BYTES) -> None:
-    """Writes only plain files, with their execute bit. A link to a file becomes a copy of it."""
-    try:
-        _write(_members(archive), folder, max_bytes)
-    except _DAMAGE as error:
-        reason = str(error).partition("\n")[0].rstrip(":")
-        raise InputError(
-            f"{archive.name} is not a whole zip or tar archive ({reason}). Fetch or pack it again."
-        ) from None
-    # zipfile raises RuntimeError for a password or a compression that it lacks.
-    except (ValueError, RuntimeError, OSError) as error:
-        raise InputError(f"{archive.name} cannot be unpacked: {error}.") from None
-
-
-def _write(members: Iterator[_Member], folder: Path, max_bytes: int) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    links: dict[Path, Path] = {}
-    written = 0
-
-    def allow(size: int) -> None:
-        nonlocal written
-        written += size
-        if written > max_bytes:
-            raise ValueError(f"it holds more than the limit of {max_bytes:,} bytes")
-
-    for count, member in enumerate(members):
-        if count >= MAX_FILES:
-            raise ValueError(f"it holds more than {MAX_FILES:,} files")
-        path = _inside(folder, member.name)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        if member.link is not None:
-            links[path] = _inside(folder, member.link)
-        elif member.open and (source := member.open()):
-            allow(member.size)  # Both libraries stop reading at the size that a member declares.
-            with source, path.open("wb") as target:
-                shutil.copyfileobj(source, target)
-            path.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
-    for path in links:
-        if (original := _followed(path, links)).is_file():
-            allow(original.stat().st_size)
-            shutil.copy(original, path)
-
-
-def _followed(path: Path, links: dict[Path, Path]) -> Path:
-    for _ in range(_MAX_LINK_DEPTH):
-        path = links.get(path, path)
-    return path
-
-
-def _inside(folder: Path, name: str) -> Path:
-    path = (folder / name.replace("\\", "/")).resolve()
-    if not path.is_relative_to(folder.resolve()):
-        raise ValueError(f"its entry {name!r} leads out of the archive")
-    return path
-
-
-def _members(archive: Path) -> Iterator[_Member]:
-    with archive.open("rb") as file:
-        is_zip = file.read(2) == b"PK"
-    if is_zip:
-        with zipfile.ZipFile(archive) as zipped:
-            for entry in zipped.infolist():
-                name, mode = entry.filename, entry.external_attr >> 16
-                if stat.S_ISLNK(mode) and entry.file_size < 4096:
-                    yield _Member(name, 0, mode, link=_beside(name, zipped.read(entry).decode()))
-                elif not entry.is_dir():
-                    yield _Member(name, entry.file_size, mode, partial(zipped.open, entry))
-        return
-    with tarfile.open(archive) as tar:
-        for item in tar:
-            if item.issym() or item.islnk():
-                link = _beside(item.name, item.linkname) if item.issym() else item.linkname
-                yield _Member(item.name, 0, item.mode, link=link)
-            elif item.isfile():
-                yield _Member(item.name, item.size, item.mode, partial(tar.extractfile, item))
-
-
-def _beside(name: str, target: str) -> str:
-    return str(PurePosixPath(name).parent / target)
-
-
-log = logging.getLogger(__name__)
-
 _RETRIED = retry(
     retry=retry_if_exception_type(DeviceError),
     stop=stop_after_attempt(3),
@@ -135,6 +44,15 @@ _RETRIED = retry(
     sleep=pause,
     reraise=True,
 )
+
+
+@_RETRIED
+def download(url: str, sha256: str | None, path: Path) -> None:
+    log.info("Fetching %s", without_secrets(url))
+    with path.open("wb") as file:
+        file.writelines(_chunks(url, MAX_BYTES))
+    if sha256:
+        verify(path, sha256, without_secrets(url))
 
 
 @_RETRIED
@@ -150,21 +68,26 @@ def published_checksum(url: str) -> str:
     return str(found.pop())
 
 
-@_RETRIED
-def download(url: str, sha256: str | None, path: Path) -> None:
-    log.info("Fetching %s", without_secrets(url))
-    with path.open("wb") as file:
-        file.writelines(_chunks(url, MAX_BYTES))
-    if sha256:
-        verify(path, sha256, without_secrets(url))
-
-
 def verify(path: Path, sha256: str, source: str) -> None:
     if (actual := sha256_of(path)) != sha256.lower():
         raise InputError(
             f"{source} has the SHA-256 {actual}, not {sha256}. "
             "If it was meant to change, update the runtime's checksum."
         )
+
+
+def unpack(archive: Path, folder: Path, max_bytes: int = MAX_BYTES) -> None:
+    """Unpacks a zip or tar as plain files with their execute bit. Links become copies."""
+    try:
+        _write(_members(archive), folder, max_bytes)
+    except _DAMAGE as error:
+        reason = str(error).partition("\n")[0].rstrip(":")
+        raise InputError(
+            f"{archive.name} is not a whole zip or tar archive ({reason}). Fetch or pack it again."
+        ) from None
+    # zipfile raises RuntimeError for a password or a compression that it lacks.
+    except (ValueError, RuntimeError, OSError) as error:
+        raise InputError(f"{archive.name} cannot be unpacked: {error}.") from None
 
 
 def _chunks(url: str, max_bytes: int) -> Iterator[bytes]:
@@ -191,3 +114,74 @@ def _chunks(url: str, max_bytes: int) -> Iterator[bytes]:
     except httpx.HTTPError as error:
         reason = without_secrets(str(error))
         raise DeviceError(f"Could not fetch {shown}: {reason}. Try again later.") from None
+
+
+class _Member(NamedTuple):
+    name: str
+    size: int = 0
+    mode: int = 0
+    open: Callable[[], IO[bytes] | None] | None = None
+    link: PurePosixPath | None = None
+    """The file that it stands for, from the top of the archive."""
+
+
+def _members(archive: Path) -> Iterator[_Member]:
+    with archive.open("rb") as file:
+        is_zip = file.read(2) == b"PK"
+    if is_zip:
+        with zipfile.ZipFile(archive) as zipped:
+            for entry in zipped.infolist():
+                name, mode = entry.filename, entry.external_attr >> 16
+                if stat.S_ISLNK(mode) and entry.file_size < 4096:
+                    yield _Member(
+                        name, link=PurePosixPath(name).parent / zipped.read(entry).decode()
+                    )
+                elif not entry.is_dir():
+                    yield _Member(name, entry.file_size, mode, partial(zipped.open, entry))
+        return
+    with tarfile.open(archive) as tar:
+        for item in tar:
+            if item.issym():
+                yield _Member(item.name, link=PurePosixPath(item.name).parent / item.linkname)
+            elif item.islnk():
+                yield _Member(item.name, link=PurePosixPath(item.linkname))
+            elif item.isfile():
+                yield _Member(item.name, item.size, item.mode, partial(tar.extractfile, item))
+
+
+def _write(members: Iterator[_Member], folder: Path, max_bytes: int) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    links: dict[Path, Path] = {}
+    written = 0
+
+    def allow(size: int) -> None:
+        nonlocal written
+        if (written := written + size) > max_bytes:
+            raise ValueError(f"it holds more than the limit of {max_bytes:,} bytes")
+
+    for count, member in enumerate(members):
+        if count >= _MAX_FILES:
+            raise ValueError(f"it holds more than {_MAX_FILES:,} files")
+        path = _inside(folder, member.name)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if member.link is not None:
+            links[path] = _inside(folder, str(member.link))
+        elif member.open and (source := member.open()):
+            allow(member.size)  # Both libraries stop reading at the size that a member declares.
+            with source, path.open("wb") as target:
+                shutil.copyfileobj(source, target)
+            path.chmod(0o755 if member.mode & stat.S_IXUSR else 0o644)
+    for path in links:
+        original = path
+        for _ in range(_MAX_LINK_DEPTH):
+            original = links.get(original, original)
+        if original.is_file():
+            allow(original.stat().st_size)
+            shutil.copy(original, path)
+
+
+def _inside(folder: Path, name: str) -> Path:
+    path = (folder / name.replace("\\", "/")).resolve()
+    if not path.is_relative_to(folder.resolve()):
+        raise ValueError(f"its entry {name!r} leads out of the archive")
+    return path

@@ -38,16 +38,13 @@ def installed_release() -> RuntimeSpec:
 
 
 def interpreter_at(path: Path) -> Path:
-    """An environment may be named by its folder."""
+    """Returns the interpreter of an environment, which may be named by its folder."""
     return path / "bin" / "python" if path.is_dir() else path
 
 
 def environment_of(python: Path | None) -> Environment:
-    """None stands for coldlap's own."""
-    if python is None or python == Path(sys.executable):
-        found = _own()
-    else:
-        found = _probed(interpreter_at(python))
+    """Describes a Python environment, where None stands for coldlap's own."""
+    found = _probed(interpreter_at(python)) if python and python != Path(sys.executable) else _own()
     if "executorch" not in found.versions:
         where = python or sys.executable
         raise InputError(f"{where} has no ExecuTorch. Run: {where} -m pip install executorch")

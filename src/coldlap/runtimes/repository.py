@@ -41,7 +41,7 @@ class Checkout:
         self._git("fetch", "--quiet", "--prune", "--tags", "--force", "origin", branches)
 
     def wanted(self) -> str:
-        """The commit that the runtime stands for. Building one runs its author's code."""
+        """Returns the runtime's commit. A ref must be allowed, since building it runs its code."""
         spec = self.spec
         if not spec.ref:
             return self.commit_of(spec.commit or spec.branch)
@@ -158,7 +158,7 @@ class Checkout:
 
 @contextmanager
 def checkout_of(spec: RuntimeSpec, cache: BuildCache) -> Iterator[Checkout]:
-    """The clone, which one process uses at a time."""
+    """Yields the runtime's clone, which one process uses at a time."""
     if not spec.repository:
         raise InputError("It names no repository and build command, so it has no commits to build.")
     if not shutil.which("git"):

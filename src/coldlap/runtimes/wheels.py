@@ -30,7 +30,7 @@ _HASH_FILE = "sha256"
 
 
 def keep_runner(spec: RuntimeSpec, architecture: Architecture, cache: BuildCache) -> Path:
-    """The folder of the build. Each wheel is compiled once on a machine, whatever the home."""
+    """Returns the build's folder. Each wheel is compiled once on a machine, whatever the home."""
     wheel = wheel_of(spec, architecture, cache.file_sha256)
     compiler = named_compiler(spec.compiler, architecture)
     recipe = digest(cache.file_sha256(wheel), architecture, compiler, sources_hash())
@@ -111,7 +111,7 @@ def _download(spec: RuntimeSpec, architecture: Architecture, folder: Path) -> Pa
 
 
 def _ask_pip(spec: RuntimeSpec, architecture: Architecture, folder: Path) -> Path:
-    """pip knows the user's indexes, proxies and certificates."""
+    """Fetches a release's wheel with pip, which knows the user's indexes and proxies."""
     log.info("Fetching the wheel of ExecuTorch %s for %s", spec.release, architecture)
     wanted = ["--pre", "executorch"] if spec.release == LATEST else [f"executorch=={spec.release}"]
     command = [
@@ -127,19 +127,19 @@ def _ask_pip(spec: RuntimeSpec, architecture: Architecture, folder: Path) -> Pat
     if status == 0:
         return next(folder.glob("*.whl"))
     lines = without_secrets(output).strip().splitlines() or ["it ran out of time"]
-    way_on = "name a wheel's file with `wheel:` in the runtime's file"
+    mend = "name a wheel's file with `wheel:` in the runtime's file"
     retries = [line for line in lines if "Retrying" in line]
     if retries or status is None:
         # The line ends with the index's path and query, which can hold a token.
         cause = (retries or lines)[-1].rpartition("broken by ")[2].partition(": /")[0]
         raise DeviceError(
             f"pip could not reach its index ({cause[:300]}). "
-            f"Check the network and pip's settings, or {way_on}."
+            f"Check the network and pip's settings, or {mend}."
         )
     cause = next((line for line in lines if line.startswith("ERROR")), lines[-1])
     raise InputError(
         f"pip has no wheel of ExecuTorch {spec.release} for {architecture} Linux. {cause[:500]}. "
-        f"Choose a release from 1.5.0 on, check pip's settings, or {way_on}."
+        f"Choose a release from 1.5.0 on, check pip's settings, or {mend}."
     )
 
 

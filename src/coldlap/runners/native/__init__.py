@@ -35,7 +35,7 @@ class NativeRunner(ProtocolRunner):
         return {name: path for name, path in files.items() if path.parent.name != KERNELS_FOLDER}
 
     def load_modes(self, build: Build) -> tuple[LoadMode, ...]:
-        """A runner that a user compiled from sources without the flag can only read the file."""
+        """Returns only `file` for a runner that a user compiled from sources without the flag."""
         runners = filter(is_binary, build.path.rglob(EXECUTABLE))
         has_flag = all(holds_text(path, "--load-mode") for path in runners)
         return self.abilities.load_modes if has_flag else ("file",)
