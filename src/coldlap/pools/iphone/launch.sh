@@ -40,7 +40,7 @@ stage() {
   find "$app" \( -name '*.pte' -o -name 'tokenizer.*' \) -type f -delete
   mkdir -p "$data"
   place "$PROGRAM" "$PROGRAM_SHA256" "$PROGRAM_NAME"
-  if [ -n "${LIMIT:-}" ]; then # position.py says why.
+  if [ -n "${LIMIT:-}" ]; then # launch.py says why.
     perl -e 'open F, "+<", shift and seek F, shift, 0 and print F pack "q<", shift or exit 1' \
       "$data/$PROGRAM_NAME" "$LIMIT_OFFSET" "$LIMIT" || fault "The app's copy could not be written."
   fi
