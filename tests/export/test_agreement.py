@@ -5,8 +5,8 @@ import torch
 
 from coldlap import api
 from coldlap.core.program import Check
-from coldlap.export.child.agreement import Agreement
-from coldlap.export.judge import fault_in
+from coldlap.export.child.evaluation import Agreement
+from coldlap.export.make import fault_in
 
 
 def agreement_of(make, samples=8, noise=0.0, seed=0):

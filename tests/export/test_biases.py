@@ -16,8 +16,8 @@ def shift(monkeypatch):
     """How far the recipe moves the mean output of a layer whose small weights round to 0."""
     # Imported here, since ExecuTorch's exporter would add seconds to every collection of tests.
     from coldlap.export.child import tools
-    from coldlap.export.child.recipe import Calibration
     from coldlap.export.child.recipes import xnnpack
+    from coldlap.export.child.tools import Calibration
 
     monkeypatch.setattr(tools, "lower_to", lambda exported, _: exported)
 

@@ -106,6 +106,12 @@ def test_a_file_that_is_no_sample_is_named(order_with, lab, name, expected):
         read(order_with("data"))
 
 
+def test_a_tiny_sample_with_a_hugely_expanded_tensor_is_refused_by_its_size(order_with, lab):
+    torch.save((IDS, torch.zeros(1).expand(2**20, 2**20)), lab / "data/a.pt")
+    with pytest.raises(RefusalError, match=r"a\.pt holds over 1 GiB"):
+        read(order_with("data"))
+
+
 def test_laps_get_a_sample_of_the_data_at_the_greatest_size_and_a_warning_names_the_winner(
     order_with,
 ):

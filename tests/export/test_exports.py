@@ -7,13 +7,14 @@ import pytest
 from coldlap import api
 from coldlap.core.errors import ColdlapError, ProgramError
 from coldlap.core.program import Check
-from coldlap.export.judge import fault_in
+from coldlap.export.make import fault_in
 from coldlap.measure.programs import export
 from coldlap.measure.record import begin, fail
+from coldlap.measure.workloads import workload_of
 from coldlap.output.v3 import publish
 from coldlap.store import leases
 from coldlap.store.home import Home
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap_here
 from tests.support.labs import edit
 
 MODULE = (
@@ -55,8 +56,9 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
     [
         ("return x * 1e-9", "output is within"),
         ("return x.no_such_thing", "(tiny.py:4)"),
+        ("raise SystemExit('no GPU')", "SystemExit: no GPU"),
     ],
-    ids=["dead", "bug"],
+    ids=["dead", "bug", "exit"],
 )
 def test_a_bad_model_fails_with_its_cause_and_leaves_nothing(lab, home, forward, expected):
     assert expected in failure_of(
@@ -124,16 +126,19 @@ def test_only_the_programs_own_failure_is_uploaded_and_stands_on_resume(lab, hom
     assert len(begin(home, plan).jobs) == (fault == "lab")
 
 
-def test_a_program_of_an_earlier_release_is_kept_and_gets_its_sample_inputs(exported):
+def test_a_program_that_was_cached_without_sample_inputs_is_fed_what_its_file_declares(
+    exported, home
+):
     program = exported("tiny")
-    inputs, manifest = program.sample_inputs.read_bytes(), program.path.with_name("program.json")
     program.sample_inputs.unlink()
-    manifest.write_text(
+    program.path.with_name("program.json").write_text(
         program.model_dump_json(exclude={"companions": True, "check": {"inputs_from"}})
     )
-    (again,) = api.export("tiny")
-    assert (again.cached, again.sample_inputs.read_bytes()) == (True, inputs)
-    assert api.export("tiny")[0].check.inputs_from == "file"
+    (job,) = api.plan("tiny").jobs
+    again = export(home, job.export)
+    assert (again.cached, again.sha256) == (True, program.sha256)
+    inputs = workload_of(home, job, again).inputs
+    assert (inputs.origin, inputs.types[0].shape) == ("model", (1, 8, 48, 48))
 
 
 def test_every_config_feeds_the_same_inputs(exported):
@@ -142,11 +147,11 @@ def test_every_config_feeds_the_same_inputs(exported):
 
 def test_out_hands_over_the_cached_files(exported, tmp_path):
     program = exported("tiny")
-    assert coldlap("export", "tiny", "--out", tmp_path / "to ship").status == 0
+    assert coldlap_here("export", "tiny", "--out", tmp_path / "to ship").status == 0
     (copy,) = (tmp_path / "to ship").iterdir()
     assert copy.name == "tiny-xnnpack_fp32-layers=2-seeded.pte"
     assert copy.read_bytes() == program.path.read_bytes()
-    assert "Give --out another folder" in coldlap("export", "tiny", "--out", copy).err
+    assert "Give --out another folder" in coldlap_here("export", "tiny", "--out", copy).err
 
 
 def test_a_program_that_disagrees_or_talks_nonsense_fails_its_check():

@@ -6,7 +6,7 @@ from safetensors.torch import save_file
 
 from coldlap import api
 from coldlap.core.errors import ProgramError
-from coldlap.export.child import checkpoints, seeded
+from coldlap.export.child import checkpoints
 from coldlap.lab.lab import Lab
 from coldlap.runners.layout import operators_of
 from coldlap.system.serving import RefusalError
@@ -50,7 +50,7 @@ def test_a_config_states_exactly_the_custom_operators_of_its_program(exported, l
 
 
 def test_a_seeded_checkpoint_has_the_layout_of_metas(working):
-    seeded.write(QLORA, working / "c.pth")
+    checkpoints.write_seeded(QLORA, working / "c.pth")
     found = {
         name: (each.dtype, *each.shape) for name, each in torch.load(working / "c.pth").items()
     }

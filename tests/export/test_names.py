@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from coldlap import api
-from coldlap.export.child import eager, hubs
+from coldlap.export.child import eager
 from coldlap.system.serving import RefusalError
 
 CODE = """
@@ -92,4 +92,4 @@ def test_a_seeded_segmenter_downloads_no_backbone(monkeypatch, tmp_path):
     monkeypatch.setenv("TORCH_HOME", str(tmp_path))
     monkeypatch.setattr(socket, "getaddrinfo", lambda *_: pytest.fail("It tried to download."))
     order = {"weights": "seeded", "model": {"name": "segmenter"}}
-    assert hubs.fetch("torchvision", "lraspp_mobilenet_v3_large", order).backbone
+    assert eager.from_hub("torchvision", "lraspp_mobilenet_v3_large", order).backbone

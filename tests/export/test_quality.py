@@ -6,7 +6,6 @@ from scipy import stats
 from coldlap import api
 from coldlap.core.errors import ProgramError
 from coldlap.core.program import NOISE_WARNING, Program
-from coldlap.export.child import precision
 from coldlap.export.make import quality_of
 from coldlap.judge.intervals import mean_interval
 from coldlap.runners.child.engine import Loaded
@@ -96,12 +95,15 @@ def test_modules_that_are_kept_in_float_lose_nothing(lab):
 
 
 def test_a_module_that_is_kept_in_float_gets_float32_from_a_float16_model():
+    # Imported here, since ExecuTorch's exporter would add seconds to every collection of tests.
+    from coldlap.export.child.recipes import xnnpack
+
     model = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.Linear(2, 2))
-    mixed = precision.in_float16(model, precision.modules_named(model, [1]))
+    mixed = xnnpack.in_float16(model, xnnpack.modules_named(model, [1]))
     assert [layer.weight.dtype for layer in mixed] == [torch.float16, torch.float32]
     torch.testing.assert_close(mixed(torch.ones(2)), model(torch.ones(2)), atol=0.01, rtol=0)
     with pytest.raises(RefusalError, match=r"no such module.* are: 0, 1"):
-        precision.modules_named(model, ["fc"])
+        xnnpack.modules_named(model, ["fc"])
 
 
 def test_top1_is_refused_for_a_model_without_classes(lab):

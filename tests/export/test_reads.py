@@ -10,7 +10,7 @@ import pytest
 from safetensors.numpy import save_file
 
 from coldlap import api
-from coldlap.export import cache, reads, sharing
+from coldlap.export import cache, key
 from coldlap.measure.programs import export, stored_program
 from coldlap.store.home import Home
 from tests.support.labs import make_lab
@@ -63,7 +63,7 @@ def original(tmp_path_factory):
     save_file({"weight": np.zeros(4)}, lab / "net.safetensors")
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("HUB", str(root / "hub"))
-        patch.setattr(reads, "_ask", lambda *_: OLD)
+        patch.setattr(key, "_ask", lambda *_: OLD)
         export(Home(root / "home"), api.exports("net", lab=lab)[0])
     return root
 
@@ -81,7 +81,7 @@ def root(original, tmp_path, monkeypatch):
 
 
 def key_in(root, lab="lab", **options):
-    return reads.current_key(Home(root / "home"), api.exports("net", lab=root / lab)[0], **options)
+    return cache.current_key(Home(root / "home"), api.exports("net", lab=root / lab)[0], **options)
 
 
 def append(name, root):
@@ -131,14 +131,14 @@ def test_another_machine_takes_a_shared_program_only_while_its_files_agree(root,
         Home(at, programs_url=str(tmp_path / "shared")) for at in (root / "home", tmp_path)
     )
     (order,) = api.exports("net", lab=root / "lab")
-    sharing.share(ours, order, cache.find(ours, key_in(root)))
-    assert sharing.current_key(theirs, order) == key_in(root)
+    cache.share(ours, order, cache.find(ours, key_in(root)))
+    assert cache.shared_key(theirs, order) == key_in(root)
     append("lab/net.safetensors", root)
-    assert sharing.current_key(theirs, order) is None
+    assert cache.shared_key(theirs, order) is None
 
 
 def test_the_program_before_a_change_stays_for_comparing(root, monkeypatch):
-    monkeypatch.setattr(reads, "_ask", lambda *_: OLD)
+    monkeypatch.setattr(key, "_ask", lambda *_: OLD)
     home, (order,) = Home(root / "home"), api.exports("net", lab=root / "lab")
     old = export(home, order)
     (root / "project/mine/net.py").write_text("import torch\nmake = lambda: torch.nn.Linear(4, 3)")
@@ -174,7 +174,7 @@ def hub(monkeypatch):
 def test_weights_on_a_hub_count_by_the_commit_that_their_revision_names_now(root, hub):
     def exported_when(commit):
         hub.commit = commit
-        reads._ask.cache_clear()
+        key._ask.cache_clear()
         return key_in(root, ask_hub=True) and export(Home(root / "home"), order)
 
     (order,) = api.exports("net", lab=root / "lab")

@@ -1,7 +1,7 @@
 import os
 
 from coldlap.store.results import save_results
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap_here
 from tests.support.results import a_result
 
 
@@ -18,7 +18,7 @@ def test_pruning_takes_the_old_and_spares_a_series_latest_trusted_program(export
     def removed(*limits):
         return [
             each["program"]["key"]
-            for each in coldlap("cache", "prune", *limits, "--json").json["removed"]
+            for each in coldlap_here("cache", "prune", *limits, "--json").json["removed"]
         ]
 
     assert removed("--max-size", "1GB") == []
@@ -26,4 +26,4 @@ def test_pruning_takes_the_old_and_spares_a_series_latest_trusted_program(export
     assert removed("--older-than", "30d") == [old.key]
     assert removed("--max-size", "0") == [recent.key]
     assert [path.name for path in (home.path / "programs").iterdir()] == [needed.key]
-    assert coldlap("cache", "prune").status == 2
+    assert coldlap_here("cache", "prune").status == 2

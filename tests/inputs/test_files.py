@@ -7,12 +7,14 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import torch
 from safetensors.numpy import save_file
 
 from coldlap.core.errors import InputError
 from coldlap.inputs.arrays import numbers_of
 from coldlap.inputs.files import read_arrays
 from coldlap.inputs.fitting import fitted
+from coldlap.runners.child.values import holds_more_than
 from coldlap.runners.layout import Slot
 
 A, B = np.full(2, 1, np.float32), np.full(2, 2, np.float32)
@@ -108,3 +110,27 @@ def test_a_false_header_is_refused_by_name(tmp_path):
             (tmp_path / name).write_bytes(content)
             with pytest.raises(InputError, match=f"Cannot read the inputs in .*{name}: "):
                 read_arrays(tmp_path / name)
+
+
+def test_a_tiny_torch_file_with_a_hugely_expanded_tensor_is_refused_by_its_size(tmp_path):
+    torch.save(torch.zeros(1).expand(2**20, 2**20), path := tmp_path / "x.pt")
+    with pytest.raises(InputError, match=r"x\.pt holds over 1 GiB"):
+        read_arrays(path)
+
+
+def test_sparse_tensors_and_repeated_members_count_at_their_full_size():
+    sparse = torch.sparse_coo_tensor([[0], [0]], [1.0], (2**20, 2**20), check_invariants=True)
+    nested = []
+    for _ in range(40):
+        nested = [nested, nested]
+    for saved in (sparse, {"x": [torch.zeros(2**10)] * 2**10}, nested):
+        assert holds_more_than(2**21, saved)
+    assert not holds_more_than(2**21, {"x": torch.zeros(1).expand(2**18), "y": [None, 3]})
+
+
+def test_a_packed_file_is_refused_before_it_is_unpacked(tmp_path, monkeypatch):
+    monkeypatch.setattr("coldlap.inputs.files.MAX_BYTES", 10_000)
+    np.savez_compressed(path := tmp_path / "x.npz", np.zeros(10_000))
+    for name in ("x.npz", "x.pt"):
+        with pytest.raises(InputError, match=f"{name} holds over"):
+            read_arrays(path, tmp_path / name)

@@ -11,8 +11,7 @@ from prefect.client.orchestration import get_client
 from coldlap import api
 from coldlap.core.errors import InputError
 from coldlap.export.cache import READS
-from coldlap.export.key import key_of
-from coldlap.export.reads import Reads
+from coldlap.export.key import Reads, key_of
 from coldlap.lab import preview
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import plan_of

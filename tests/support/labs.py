@@ -8,8 +8,7 @@ from pathlib import Path
 
 from coldlap.core.job import Request
 from coldlap.export import cache
-from coldlap.export.key import key_of
-from coldlap.export.reads import Reads
+from coldlap.export.key import Reads, key_of
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
 from coldlap.lab.schemas import copy_lab

@@ -75,6 +75,20 @@ class Language(Spec):
     expect: str | None = None
     """Text that pretrained weights must write after the prompt."""
 
+    @property
+    def ways_to_weights(self) -> str:
+        """What to tell a user who cannot download its weights."""
+        first = (
+            f"It is gated: ask for access to {self.repository} on Hugging Face and set HF_TOKEN"
+            if self.gated
+            else "Check its name and the network, and set HF_TOKEN if it is private"
+        )
+        return (
+            f"{first}; or set source.language.folder in the model's file to a folder with its "
+            "files; or measure with --weights seeded (in a deployment, the parameter "
+            "`weights: seeded`)."
+        )
+
 
 class Source(Spec):
     """Where a model comes from: exactly one of these."""
@@ -215,10 +229,8 @@ class Model(Spec):
     @model_validator(mode="after")
     def _complete(self) -> Self:
         source = self.source
-        if taken := {"threads", "weights", "prompt_tokens", "new_tokens"} & {
-            *self.params,
-            *self.dynamic,
-        }:
+        reserved = {"threads", "weights", "prompt_tokens", "new_tokens"}
+        if taken := reserved & {*self.params, *self.dynamic}:
             raise ValueError(f"coldlap itself uses the name {min(taken)!r}; rename it in params")
         from_hub = source.torchvision or source.timm or source.huggingface
         lacks = {

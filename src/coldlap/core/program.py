@@ -9,6 +9,8 @@ from coldlap.core.base import Record
 
 Weights = Literal["pretrained", "seeded", "unknown"]
 
+PTE = "model.pte"
+
 SAMPLE_INPUTS = "inputs.clv"
 """The companion that holds the model's own inputs, as a file of values."""
 

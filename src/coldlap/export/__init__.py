@@ -1,1 +1,1 @@
-"""Configs, weights and the program cache."""
+"""Makes programs, checks them and keeps them in a cache."""

@@ -1,52 +1,71 @@
-"""Makes one program in a child process, which also checks and scores it."""
+"""Makes one program in a child process, which also checks and scores it, and judges that check."""
 
+import atexit
 import math
+import os
+import re
 import shutil
+import socket
+import sys
+import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
-from coldlap.core.errors import CannotExportError
+from coldlap.core.errors import CannotExportError, DeviceError, ProgramError
 from coldlap.core.job import Export
-from coldlap.core.program import MODULES, Check, Program, Quality
-from coldlap.export.cache import PTE, READS
+from coldlap.core.program import MODULES, PTE, Check, Program, Quality
+from coldlap.export.cache import READS
 from coldlap.export.given import copy_given
-from coldlap.export.key import versions_for
-from coldlap.export.processes import call_exporter
-from coldlap.export.reads import recorded
+from coldlap.export.key import is_self_contained, recorded, versions_for
 from coldlap.judge.intervals import mean_interval
 from coldlap.plugins import RECIPES
+from coldlap.runtimes.python import interpreter_at
 from coldlap.store.home import Home
+from coldlap.system.child import Channel, Remote
 from coldlap.system.files import sha256_of
 from coldlap.system.machine import available_gb
 
+_ENVIRONMENT = {
+    "PYTHONWARNINGS": "ignore",
+    "PYTHONDONTWRITEBYTECODE": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+    # On a busy machine, threads that spin while they wait make an export many times slower.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    # tiktoken would cache a tokenizer by its path, and every export uses the same one.
+    "TIKTOKEN_CACHE_DIR": "",
+}
+_READ_AT_IMPORT = ("PYTHON", "HF_", "TORCH", "OMP_", "LD_")
+_idle: dict[object, Remote] = {}
+_lock = threading.Lock()
 _RANGES = {"top1": (0.0, 1.0), "cosine": (-1.0, 1.0)}
+_LOST_DB = 6
+"""The floor for a small part of an output, which even in float32 agrees less than the whole."""
 
-
-def quality_of(metric: str, scores: Sequence[float]) -> Quality:
-    found = Quality(metric=metric, value=fmean(scores), low=None, high=None, samples=len(scores))
-    if len(scores) < 2:
-        return found
-    (low, high), (least, most) = mean_interval(scores), _RANGES.get(metric, (-math.inf, math.inf))
-    return found.but(low=max(low, least), high=min(high, most))
+_CHECK, _EXPORT = "coldlap.export.child.checks:check_given", "coldlap.export.child.ordinary:export"
 
 
 def make(home: Home, export: Export, key: str, folder: Path) -> Program:
-    """Leaves the program's files in `folder`."""
+    """Exports or copies a program, checks it, and leaves its files in `folder`."""
     model, started = export.model, time.monotonic()
     _require_memory(export)
     if model.source.pte:
         copy_given(model.source.pte, folder)
     if model.tokenizer:
         shutil.copyfile(model.tokenizer, folder / f"tokenizer{model.tokenizer.suffix}")
-    found = call_exporter(home, export, folder, _step_for(export))
+    found = _call_exporter(home, export, folder)
     tokenizer, evaluation = next(folder.glob("tokenizer*"), None), found.get("evaluation")
     hubs = (found["reads"] or {}).get("hubs", ())
     if found["reads"]:
         reads = recorded(home, export, key, found["reads"])
         (folder / READS).write_text(reads.model_dump_json())
         key = reads.key
+    companions = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd"), *folder.glob(MODULES)])
     return Program(
         path=folder / PTE,
         sha256=sha256_of(folder / PTE),
@@ -57,8 +76,8 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
         config=export.config,
         tokenizer=tokenizer,
         tokenizer_sha256=tokenizer and sha256_of(tokenizer),
-        companions=_companions(folder),
-        check=Check.model_validate(found.get("check", found)),
+        companions={path.name: sha256_of(path) for path in companions},
+        check=Check.model_validate(found["check"]),
         quality=evaluation and quality_of(evaluation["metric"], evaluation["scores"]),
         evaluation_sha256=evaluation and evaluation["sha256"],
         overlap=evaluation["overlap"] if evaluation else 0,
@@ -70,25 +89,52 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
     )
 
 
-def with_sample_inputs(home: Home, export: Export, program: Program, folder: Path) -> Program:
-    """For a program that was cached without them. Leaves them in `folder`."""
-    found = call_exporter(home, export, folder, "coldlap.export.child.sample:save_alone")
-    check = Check.model_validate(program.check.model_dump() | found["check"])
-    return program.but(companions=program.companions | _companions(folder), check=check)
+def fault_in(check: Check, export: Export) -> str | None:
+    """Why a program fails its check, if it does.
+
+    This is judged at each use, so a program that fails stays cached, and neither the next run nor a
+    change of the floor has to wait for its export again.
+    """
+    if not (config := export.lowering):
+        return None
+    # A config that returns a program's bytes leaves the share unknown.
+    share = check.delegated_share
+    took_some = config.backend in check.backends if share is None else share > 0
+    if config.backend and not took_some:
+        return (
+            f"{config.backend} took none of its operators, so the number would not be that "
+            "backend's. Choose another config, or change the model."
+        )
+    own_floor = export.model.min_sqnr_db
+    floor = config.min_sqnr_db if own_floor is None else own_floor
+    at_bounds = "at the least or greatest dynamic size, "
+    for where, sqnr_db in (("", check.sqnr_db), (at_bounds, check.bounds_sqnr_db)):
+        if sqnr_db is not None and sqnr_db < floor:
+            return (
+                f"{where}its output agrees with the eager model's to {sqnr_db:.1f} dB, under "
+                f"{floor:g} dB. If that is expected, set min_sqnr_db in the model's file."
+            )
+    if (part := check.weakest_part) and part.sqnr_db < min(floor, _LOST_DB):
+        return (
+            f"a part of its output is lost. {part.describe()} "
+            "If the loss is expected, set min_sqnr_db in the model's file."
+        )
+    language = export.model.source.language
+    expected = language.expect if language and export.weights == "pretrained" else None
+    if expected and check.text is not None and expected not in check.text:
+        return (
+            f"it wrote {check.text!r}, which lacks {expected!r}. "
+            "Check the weights, the shape and source.language.expect."
+        )
+    return None
 
 
-def _step_for(export: Export) -> str:
-    if not export.lowering:
-        return "coldlap.export.child.given:export"
-    # ExecuTorch's LLM export builds the model too, so that recipe does the whole export.
-    if export.lowering.is_language:
-        return RECIPES.reference("language")
-    return "coldlap.export.child.ordinary:export"
-
-
-def _companions(folder: Path) -> dict[str, str]:
-    paths = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd"), *folder.glob(MODULES)])
-    return {path.name: sha256_of(path) for path in paths}
+def quality_of(metric: str, scores: Sequence[float]) -> Quality:
+    found = Quality(metric=metric, value=fmean(scores), low=None, high=None, samples=len(scores))
+    if len(scores) < 2:
+        return found
+    (low, high), (least, most) = mean_interval(scores), _RANGES.get(metric, (-math.inf, math.inf))
+    return found.but(low=max(low, least), high=min(high, most))
 
 
 def _require_memory(export: Export) -> None:
@@ -98,3 +144,96 @@ def _require_memory(export: Export) -> None:
             f"The export of {export.title} needs {needed_gb:g} GB of memory, and {free_gb:.1f} GB "
             "is free. Free some, or export on a larger machine that shares COLDLAP_PROGRAMS_URL."
         )
+
+
+def _call_exporter(home: Home, export: Export, folder: Path) -> dict[str, Any]:
+    """What the child found, with its peak memory and its reads. Raises by whose fault it is."""
+    config, language = export.lowering, export.model.source.language
+    what = f"The {'export' if config else 'check'} of {export.title}"
+    python = interpreter_at(export.python) if export.python and config else None
+    recipe = config and config.recipe and RECIPES.reference(config.recipe)
+    # ExecuTorch's LLM export builds the model too, so that recipe does the whole export.
+    step = _CHECK if not config else recipe if config.is_language else _EXPORT
+    order = export.model_dump(mode="json") | {
+        "recipe": recipe,
+        "ways_to_weights": language and language.ways_to_weights,
+    }
+    # Forking is not safe on macOS once its system libraries are loaded.
+    forks = step == _EXPORT and sys.platform == "linux"
+    with _exporter(python, forks=forks) as remote:
+        remote.child.trim_output(0)  # What a reused process printed is another export's.
+        try:
+            reply = (partial(_in_a_fork, remote) if forks else remote.call)(
+                what,
+                export.model.export_timeout_s,
+                "run",
+                step=step,
+                folder=str(folder),
+                environment={**os.environ, **_ENVIRONMENT, "TMPDIR": str(folder)},
+                record=not is_self_contained(export),
+                order=order,
+            )
+        except (ProgramError, DeviceError) as error:
+            kind = ProgramError if isinstance(error, ProgramError) else CannotExportError
+            raise kind(f"{error}{_logged(home, export, remote.child.output())}") from None
+        output = remote.child.output()
+    if "found" in reply:
+        return dict(reply["found"])
+    where = _logged(home, export, output + reply["traceback"])
+    if cause := reply["machine_fault"]:
+        raise CannotExportError(f"{what} could not be done here. {cause}{where}")
+    raise ProgramError((reply["refusal"] or f"{what} failed: {reply['error']}") + where)
+
+
+@contextmanager
+def _exporter(python: Path | None, *, forks: bool) -> Iterator[Remote]:
+    """A process for one export. One that forks is kept, since its imports take most of the time."""
+    if not forks:
+        with Remote("coldlap.export.child.main:Exporter", python, _ENVIRONMENT) as remote:
+            yield remote
+        return
+    key = (python, frozenset(i for i in os.environ.items() if i[0].startswith(_READ_AT_IMPORT)))
+    with _lock:
+        kept = _idle.pop(key, None)
+    if kept and kept.child.process.poll() is not None:
+        kept.close()
+        kept = None
+    remote = kept or Remote("coldlap.export.child.main:ForkingExporter", python, _ENVIRONMENT)
+    try:
+        yield remote
+    except BaseException:
+        remote.close()
+        raise
+    with _lock:
+        _close_idle()
+        _idle[key] = remote
+
+
+@atexit.register
+def _close_idle() -> None:
+    while _idle:
+        _idle.popitem()[1].close()
+
+
+def _logged(home: Home, export: Export, text: str) -> str:
+    """Saves the log, and gives the sentence that names it."""
+    try:
+        log = home.log(re.sub(r"[^\w=-]+", "-", f"export {export.title}", flags=re.ASCII)[:150])
+        log.write_text(text, errors="replace")
+    except OSError:
+        return ""  # A full disk must not hide the export's own error.
+    return f" The whole log is in {log}"
+
+
+def _in_a_fork(server: Remote, what: str, timeout_s: float, method: str, **arguments: Any) -> Any:
+    """Makes one call to a new fork of the server, and ends the fork."""
+    mine, theirs = socket.socketpair()
+    with mine:
+        with theirs:
+            pid = server.call(what, timeout_s, "fork", theirs)
+        end = partial(server.call, what, timeout_s, "end", pid=pid)
+        fork = Channel(mine, end, server.child.last_output)
+    with fork.connection:
+        reply = fork.call(what, timeout_s, method, **arguments)
+    end()
+    return reply

@@ -11,11 +11,13 @@ from coldlap.core.errors import InputError
 from coldlap.core.job import Export
 from coldlap.core.program import Program
 from coldlap.export import cache
-from coldlap.inputs import kept
+from coldlap.inputs import files
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.store.series import latest_trusted_programs
 from coldlap.system.files import replacing, require_writable
+
+_KINDS = {".pte": ("a program", rb".{4}ET"), ".ptd": ("a file of weights", rb".{4}FT")}
 
 
 class Cached(Record):
@@ -28,7 +30,7 @@ class Cached(Record):
 
 
 def list_cache(home: Home) -> list[Cached]:
-    """The one unused for longest comes first."""
+    """The cached programs, with the one that was unused for longest first."""
     spared = latest_trusted_programs(home.db)
     in_use = {(job.model, job.config) for job in jobs.unfinished(home.db)}
     found = [
@@ -68,11 +70,8 @@ def prune(
     for entry in () if dry_run else chosen:
         cache.remove(home, entry.program.path.parent.name)
     if unused_s is not None and not dry_run:
-        kept.prune(home, unused_s)
+        files.prune(home, unused_s)
     return chosen
-
-
-_KINDS = {".pte": ("a program", rb".{4}ET"), ".ptd": ("a file of weights", rb".{4}FT")}
 
 
 def require_folder(folder: Path, exports: Iterable[Export] = ()) -> None:

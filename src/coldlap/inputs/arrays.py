@@ -1,7 +1,9 @@
 """Tensors of any ExecuTorch type as NumPy arrays, and seeded ones. Child processes import this."""
 
 import math
+import zipfile
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,12 +12,15 @@ from coldlap.runners.layout import Slot
 from coldlap.runners.values import DTYPES, Tensor, Value
 
 Array = np.ndarray[Any, Any]
+MAX_BYTES = 2**30
+"""The most that the inputs of one inference may hold."""
 
 _SAME_IN_NUMPY = {
     *(f"{kind}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)),
     *("float16", "float32", "float64", "complex64", "complex128", "bool"),
 }
 _STORED_AS = {"qint8": "int8", "qint32": "int32", "bits16": "uint16", "complex32": "float16"}
+_MOST_CANDIDATES = 16
 
 
 def is_float(dtype: str) -> bool:
@@ -46,7 +51,7 @@ def tensor_of(array: Array, dtype: str) -> Tensor:
 
 
 def resized(tensor: Tensor, shape: Sequence[int]) -> Tensor:
-    """Cut or repeated along each axis, so that every element is still one that the model takes."""
+    """Cuts or repeats a tensor along each axis, so the model still takes all its elements."""
     elements = _elements(tensor, tensor.shape)
     for axis, size in enumerate(shape):
         elements = elements.take(np.arange(size), axis=axis, mode="wrap")
@@ -54,28 +59,22 @@ def resized(tensor: Tensor, shape: Sequence[int]) -> Tensor:
 
 
 def as_declared(value: Value, slot: Slot) -> Value:
-    """A tensor that is kept row by row, in the order that a method wants, such as channels last."""
+    """Puts a tensor's bytes in the order that a method wants, such as channels last."""
     if not isinstance(value, Tensor) or len(value.shape) != len(slot.dim_order):
         return value
     return value._replace(data=_elements(value, value.shape).transpose(slot.dim_order).tobytes())
 
 
 def row_by_row(tensor: Tensor, dim_order: Sequence[int]) -> Tensor:
-    """A tensor whose bytes are in this order, with them in the usual one."""
+    """Puts a tensor's bytes, which lie in `dim_order`, back in the usual order."""
     stored = _elements(tensor, [tensor.shape[axis] for axis in dim_order])
     return tensor._replace(data=stored.transpose(np.argsort(dim_order).tolist()).tobytes())
 
 
-def _elements(tensor: Tensor, shape: Sequence[int]) -> Array:
-    return np.frombuffer(tensor.data, f"V{DTYPES[tensor.dtype][1]}").reshape(shape)
-
-
-_MOST_CANDIDATES = 16
-
-
 def generated(slots: Sequence[Slot], ones: Sequence[int] = ()) -> list[Value]:
-    """Floats are small and positive, which suits a root, a logarithm and a divisor alike.
+    """Makes up a value for each input.
 
+    Floats are small and positive, which suits a root, a logarithm and a divisor alike.
     Integers are 0, which indexes any table, except in the inputs whose indexes are in `ones`.
     """
     return [_value(slot, index, int(index in ones)) for index, slot in enumerate(slots)]
@@ -100,11 +99,24 @@ def all_ones(slots: Sequence[Slot]) -> list[Value]:
 
 
 def declared(dtype: str, shape: Sequence[int], high: int, seed: int) -> Tensor:
-    """As a model's file declares an input: normal floats, or integers below `high`."""
+    """Values for an input that a model's file declares: normal floats, or integers below `high`."""
     # Unlike NumPy's newer generators, this one gives the same numbers in every release.
     random = np.random.RandomState(seed)
     drawn = random.standard_normal(shape) if is_float(dtype) else random.randint(high, size=shape)
     return tensor_of(np.asarray(drawn), dtype)
+
+
+def unpacked_bytes(path: Path) -> int:
+    """The size of a file's content. A `.npz` or `.pt` file is an archive, which may be packed."""
+    with path.open("rb") as file:
+        if file.read(4) != b"PK\3\4":
+            return path.stat().st_size
+    with zipfile.ZipFile(path) as archive:
+        return sum(each.file_size for each in archive.infolist())
+
+
+def _elements(tensor: Tensor, shape: Sequence[int]) -> Array:
+    return np.frombuffer(tensor.data, f"V{DTYPES[tensor.dtype][1]}").reshape(shape)
 
 
 def _value(slot: Slot, seed: int, integer: int) -> Value:

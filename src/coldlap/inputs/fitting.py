@@ -14,9 +14,8 @@ from coldlap.core.errors import InputError, unknown
 from coldlap.core.inputs import GivenFile, InputType, shape_text
 from coldlap.core.model import Model
 from coldlap.core.words import counted
-from coldlap.inputs import kept
 from coldlap.inputs.arrays import declared, has_numbers, is_float, numbers_of, tensor_of
-from coldlap.inputs.files import Arrays, read_arrays, require_readable
+from coldlap.inputs.files import Arrays, find, keep, read_arrays, require_readable
 from coldlap.runners.layout import Method, Slot, main_method
 from coldlap.runners.values import DTYPES, Tensor, Value
 from coldlap.store.home import Home
@@ -25,9 +24,58 @@ _NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 _ONLY_A_PLACE = re.compile(r"((arr|args?|in|inputs?)_?)?\d+")
 
 
-def signature(method: Method) -> str:
-    """As in "forward takes float32 up to 4096x64, none"."""
-    return f"{method.name} takes {', '.join(map(_in_words, method.inputs)) or 'no inputs'}"
+def method_named(methods: dict[str, Method], name: str | None) -> Method:
+    if name and name not in methods:
+        raise unknown("method", name, methods)
+    return methods[name] if name else main_method(methods)
+
+
+def kept_file(home: Home, path: Path, *, share: bool) -> GivenFile:
+    """Keeps a copy of a user's file, so that every job of a run gets the same bytes."""
+    require_readable(path)
+    try:
+        return GivenFile(path=path, sha256=keep(home, path.read_bytes(), share=share).name)
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+
+
+def given_inputs(
+    home: Home, file: GivenFile, method: Method, names: Sequence[str] = ()
+) -> list[Value]:
+    """The values in a user's file. `names` are the model's names for its inputs, if known."""
+    return fitted(arrays_in(home, file), method, names, str(file.path))
+
+
+@lru_cache(maxsize=1)
+def arrays_in(home: Home, file: GivenFile) -> Arrays:
+    if not (copy := find(home, file.sha256)):
+        raise InputError(
+            f"This machine has no intact copy of {file.path}. Start the run again, with "
+            "COLDLAP_PROGRAMS_URL set on every machine so that inputs are shared as programs are."
+        )
+    return read_arrays(copy, file.path)
+
+
+def declared_slots(model: Model, params: Params) -> list[Slot]:
+    """The inputs in a model's file, with dynamic sizes at their bounds."""
+    sizes = model.params | params | {name: each.max for name, each in model.dynamic.items()}
+    return [
+        Slot(
+            each.dtype,
+            tuple(int(sizes[size] if isinstance(size, str) else size) for size in each.shape),
+            dynamic=bool(model.dynamic.keys() & each.shape),
+        )
+        for each in model.inputs or ()
+    ]
+
+
+def declared_inputs(model: Model, params: Params, method: Method) -> list[Value]:
+    pairs = zip(model.inputs or (), declared_slots(model, params), strict=True)
+    arrays: dict[str, Value] = {
+        str(index): declared(slot.dtype, slot.shape, each.high, seed=index)
+        for index, (each, slot) in enumerate(pairs)
+    }
+    return fitted(Arrays(arrays), method, (), f"The file of {model.name}")
 
 
 def type_of(slot: Slot, value: Value = None) -> InputType:
@@ -42,7 +90,7 @@ def require_shapes(method: Method, shapes: Mapping[int, Sequence[int]]) -> None:
             continue
         mend = "Choose a shape within that" if slot and slot.dynamic else "Leave it as it is"
         raise InputError(
-            f"Input {index} cannot have the shape {shape_text(tuple(shape))}: {signature(method)}. "
+            f"Input {index} cannot have the shape {shape_text(tuple(shape))}: {_takes(method)}. "
             + (f"{mend}, or export it for this shape." if slot else "Inputs count from 0.")
         )
 
@@ -64,19 +112,24 @@ def fitted(arrays: Arrays, method: Method, names: Sequence[str], source: str) ->
         if not _fits(value, slot):
             raise InputError(
                 f"{source} has {_value_in_words(value)} for input {index}, and "
-                f"{signature(method)}. Give it {_in_words(slot)}."
+                f"{_takes(method)}. Give it {_in_words(slot)}."
             )
         values.append(value)
     return values
 
 
+def _takes(method: Method) -> str:
+    """What a method takes, as in "forward takes float32 up to 4096x64, none"."""
+    return f"{method.name} takes {', '.join(map(_in_words, method.inputs)) or 'no inputs'}"
+
+
 def _placed(arrays: Arrays, method: Method, names: Sequence[str], source: str) -> dict[int, Value]:
-    """By the index of the input."""
+    """The array for each input, by the index of the input."""
     found, slots = arrays.by_name, method.inputs
     places = [at for at, s in enumerate(slots) if s.dtype in DTYPES or len(found) == len(slots)]
     if len(found) != len(places):
         raise InputError(
-            f"{source} has {counted(len(found), 'array')}, and {signature(method)}. "
+            f"{source} has {counted(len(found), 'array')}, and {_takes(method)}. "
             "Give one array for each input."
         )
     placed = {names.index(name): name for name in found if names.count(name) == 1}
@@ -118,7 +171,7 @@ def _in_order(
 
 
 def _keywords(method: Method) -> list[str]:
-    """A program names only the inputs that were keyword arguments or entries of a dict."""
+    """The name of each input. Only keyword arguments and entries of a dict have one."""
 
     def leaves(node: Any, name: str) -> Iterator[str]:
         if not node["type"]:
@@ -136,7 +189,7 @@ def _keywords(method: Method) -> list[str]:
 
 
 def _converted(value: Value, slot: Slot) -> Value:
-    """NumPy makes float64 and int64 unless told otherwise, and has no bfloat16.
+    """Converts a value to the slot's width, since NumPy makes float64 and int64 by default.
 
     Raises `OverflowError` with the first number that the slot's type cannot hold.
     """
@@ -184,57 +237,3 @@ def _in_words(slot: Slot) -> str:
 
 def _value_in_words(value: Value) -> str:
     return _in_words(Slot(value.dtype, value.shape)) if isinstance(value, Tensor) else str(value)
-
-
-def method_named(methods: dict[str, Method], name: str | None) -> Method:
-    if name and name not in methods:
-        raise unknown("method", name, methods)
-    return methods[name] if name else main_method(methods)
-
-
-def kept_file(home: Home, path: Path, *, share: bool) -> GivenFile:
-    """Every job of a run then gets the same bytes, on whichever machine and however late."""
-    require_readable(path)
-    try:
-        return GivenFile(path=path, sha256=kept.keep(home, path.read_bytes(), share=share).name)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-
-
-def given_inputs(
-    home: Home, file: GivenFile, method: Method, names: Sequence[str] = ()
-) -> list[Value]:
-    """`names` are the model's names for its inputs, where they are known."""
-    return fitted(arrays_in(home, file), method, names, str(file.path))
-
-
-@lru_cache(maxsize=1)
-def arrays_in(home: Home, file: GivenFile) -> Arrays:
-    if not (copy := kept.find(home, file.sha256)):
-        raise InputError(
-            f"This machine has no intact copy of {file.path}. Start the run again, with "
-            "COLDLAP_PROGRAMS_URL set on every machine so that inputs are shared as programs are."
-        )
-    return read_arrays(copy, file.path)
-
-
-def declared_slots(model: Model, params: Params) -> list[Slot]:
-    """The inputs in a model's file, with dynamic sizes at their bounds."""
-    sizes = model.params | params | {name: each.max for name, each in model.dynamic.items()}
-    return [
-        Slot(
-            each.dtype,
-            tuple(int(sizes[size] if isinstance(size, str) else size) for size in each.shape),
-            dynamic=bool(model.dynamic.keys() & each.shape),
-        )
-        for each in model.inputs or ()
-    ]
-
-
-def declared_inputs(model: Model, params: Params, method: Method) -> list[Value]:
-    pairs = zip(model.inputs or (), declared_slots(model, params), strict=True)
-    arrays: dict[str, Value] = {
-        str(index): declared(slot.dtype, slot.shape, each.high, seed=index)
-        for index, (each, slot) in enumerate(pairs)
-    }
-    return fitted(Arrays(arrays), method, (), f"The file of {model.name}")

@@ -8,7 +8,6 @@ from coldlap.core.job import Export, Request
 from coldlap.core.pool import Pool
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build, RuntimeSpec
-from coldlap.export.access import ways_on
 from coldlap.export.key import version_of
 from coldlap.lab.models import is_program
 from coldlap.runners.base import Runner
@@ -64,7 +63,7 @@ def missing_weights(export: Export, *, ask_hub: bool = False) -> str | None:
             return None
     if get_token() and not (ask_hub and _is_refused(repository, revision)):
         return None
-    return f"No access to {repository}. {ways_on(repository, gated=True)}"
+    return f"No access to {repository}. {language.ways_to_weights}"
 
 
 def _is_refused(repository: str, revision: str | None) -> bool:

@@ -11,7 +11,7 @@ from coldlap.core.job import Export, Plan, PlannedJob, Preview
 from coldlap.core.model import Model, Needs
 from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
-from coldlap.export import cache, reads, sharing
+from coldlap.export import cache
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import is_gated, missing_weights
 from coldlap.lab.runtimes import missing_runtimes
@@ -60,7 +60,7 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
 
 
 def is_cached(home: Home, order: Export) -> bool:
-    key = reads.current_key(home, order)
+    key = cache.current_key(home, order)
     return bool(key and cache.read_entry(cache.folder_of(home, key)))
 
 
@@ -85,7 +85,7 @@ def skip_without_weights(
 
 
 def _is_exported(home: Home, order: Export) -> bool:
-    return is_cached(home, order) or bool(sharing.current_key(home, order))
+    return is_cached(home, order) or bool(cache.shared_key(home, order))
 
 
 def readiness_of(

@@ -7,10 +7,9 @@ from coldlap.core.job import Export
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.words import megabytes, span
-from coldlap.export import cache, reads, sharing
-from coldlap.export.judge import fault_in
-from coldlap.export.key import key_of
-from coldlap.export.make import make, with_sample_inputs
+from coldlap.export import cache
+from coldlap.export.key import hub_notes, key_of, reads_in
+from coldlap.export.make import fault_in, make
 from coldlap.pools.host.driver import hold_host
 from coldlap.store.home import Home
 
@@ -20,19 +19,17 @@ _WAIT_S = 4 * 3600
 
 
 def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
-    program = _find(home, order)
-    if not program or _needs_sample_inputs(order, program):
+    """Finds, downloads or makes the program. Raises `ProgramError` if it fails its check."""
+    if not (program := _find(home, order)):
         claim = Claim(holder=f"the export of {order.title}", scheduled=scheduled)
         with hold_host(home, claim, _WAIT_S):
             # Whoever held the host before may have been exporting this very program.
             program = _find(home, order) or _find_shared(home, order) or _make(home, order)
-            if _needs_sample_inputs(order, program):
-                program = _add_sample_inputs(home, order, program)
-    sharing.share(home, order, program)
+    cache.share(home, order, program)
     if fault := fault_in(program.check, order):
         raise ProgramError(f"{order.title} failed its check: {fault}")
-    record = reads.reads_in(program.path.with_name(cache.READS))
-    warnings = (*program.check.warnings, *(reads.hub_notes(record) if record else ()))
+    record = reads_in(program.path.with_name(cache.READS))
+    warnings = (*program.check.warnings, *(hub_notes(record) if record else ()))
     return program.but(check=program.check.but(warnings=warnings))
 
 
@@ -41,7 +38,7 @@ def stored_program(home: Home, program: Program) -> Program:
     found = cache.find(home, program.key) if program.key else None
     if not found and program.key and home.programs_url:
         with hold_host(home, Claim(holder=f"the download of {program.model}"), _WAIT_S):
-            found = _fetch(home, program.key)
+            found = cache.fetch(home, program.key)
     if not found or found.sha256 != program.sha256:
         raise InputError(
             f"The program {program.sha256[:12]} of {program.model} is no longer in the cache. "
@@ -50,34 +47,14 @@ def stored_program(home: Home, program: Program) -> Program:
     return found
 
 
-def _needs_sample_inputs(order: Export, program: Program) -> bool:
-    """Earlier releases cached a program without them."""
-    was_exported_here = bool(program.versions)
-    return was_exported_here and not order.model.is_language and not program.sample_inputs
-
-
-def _add_sample_inputs(home: Home, order: Export, program: Program) -> Program:
-    log.info("Making the sample inputs of %s", order.title)
-    with cache.scratch(home) as folder:
-        program = with_sample_inputs(home, order, program, folder)
-        cache.amend(program, folder)
-    return program
-
-
 def _find(home: Home, order: Export) -> Program | None:
-    key = reads.current_key(home, order, ask_hub=True)
+    key = cache.current_key(home, order, ask_hub=True)
     return cache.find(home, key) if key else None
 
 
 def _find_shared(home: Home, order: Export) -> Program | None:
-    key = sharing.current_key(home, order, ask_hub=True)
-    return _fetch(home, key) if key else None
-
-
-def _fetch(home: Home, key: str) -> Program | None:
-    with cache.scratch(home) as folder:
-        program = sharing.fetch(home, key, folder)
-        return program and cache.add(home, program, folder).but(cached=True)
+    key = cache.shared_key(home, order, ask_hub=True)
+    return cache.fetch(home, key) if key else None
 
 
 def _make(home: Home, order: Export) -> Program:

@@ -15,10 +15,8 @@ from coldlap.core.program import Program
 from coldlap.core.result import Result
 from coldlap.core.runtime import INSTALLED, Build, RuntimeSpec
 from coldlap.export.given import expected_outputs, sample_of
-from coldlap.inputs import fitting, kept
+from coldlap.inputs import files, fitting
 from coldlap.inputs.arrays import all_ones, as_declared, generated, resized
-from coldlap.inputs.fitting import declared_inputs, given_inputs, method_named
-from coldlap.inputs.kept import FOLDER
 from coldlap.lab.feeds import runner_obstacle
 from coldlap.lab.needs import require_support
 from coldlap.pools.host.driver import hold_host
@@ -31,9 +29,15 @@ from coldlap.runtimes.python import resolve_python
 from coldlap.store.home import Home
 from coldlap.system.files import replacing
 
+log = logging.getLogger(__name__)
+
+_WAIT_S = 4 * 3600
+_VARIES = b"varies"
+_CHECKSUM_BYTES = 32
+
 
 def workload_of(home: Home, job: Job, program: Program) -> Workload:
-    """Raises `InputError` if what was asked for does not fit the program."""
+    """What a job's laps run and are fed. Raises `InputError` if that does not fit the program."""
     assert job.build, "only a resolved plan can be measured"
     workload = Workload(
         program=program,
@@ -44,7 +48,7 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
     )
     if not (methods := methods_of(program.path)):
         return workload
-    method, runner = method_named(methods, job.feed.method), runner_of(workload)
+    method, runner = fitting.method_named(methods, job.feed.method), runner_of(workload)
     require_support(job.build, runner, program)
     workload = workload.but(method=method.name)
     if program.tokenizer:
@@ -59,12 +63,12 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
         if isinstance(value := values[index], Tensor) and value.shape != shape:
             # A bundle's expected outputs are not those of other inputs.
             values[index], origin = resized(value, shape), "model" if origin == "bundle" else origin
-    path = kept.keep(home, encode(list(map(as_declared, values, method.inputs))))
+    path = files.keep(home, encode(list(map(as_declared, values, method.inputs))))
     return workload.but(inputs=_inputs(path, method, values, origin))
 
 
 def stored_workload(home: Home, result: Result, program: Program, build: Build) -> Workload:
-    """With the very inputs of a result. One from before they were recorded was fed ones."""
+    """A result's workload with its very inputs, which were ones if it recorded none."""
     workload = Workload(
         program=program,
         build=build,
@@ -74,18 +78,18 @@ def stored_workload(home: Home, result: Result, program: Program, build: Build) 
     )
     if not (methods := methods_of(program.path)):
         return workload
-    method = method_named(methods, result.method)
+    method = fitting.method_named(methods, result.method)
     if not result.method and "forward" not in methods:
         method = next(iter(methods.values()))
     workload = workload.but(method=method.name)
     if program.tokenizer or not runner_of(workload).abilities.inputs:
         return workload
     if not result.inputs_sha256:
-        path = kept.keep(home, encode(all_ones(method.inputs)))
-    elif found := kept.find(home, result.inputs_sha256):
+        path = files.keep(home, encode(all_ones(method.inputs)))
+    elif found := files.find(home, result.inputs_sha256):
         path = found
     elif content := _made_again(result, program, method):
-        path = kept.keep(home, content)
+        path = files.keep(home, content)
     else:
         raise InputError(
             f"The inputs {result.inputs_sha256[:12]} of {result.title} are damaged or not on this "
@@ -93,6 +97,12 @@ def stored_workload(home: Home, result: Result, program: Program, build: Build) 
         )
     values = decode(path.read_bytes())
     return workload.but(inputs=_inputs(path, method, values, result.inputs_origin or "generated"))
+
+
+def with_expected_outputs(home: Home, job: Job, workload: Workload) -> Workload:
+    """Adds the outputs to expect. Call it before the lease, as the host may run the program."""
+    expected = _expected(home, job, workload)
+    return workload.but(expected=expected, outputs=expected.outputs is not None)
 
 
 def described(result: Result, workload: Workload) -> Result:
@@ -132,9 +142,9 @@ def remarks_on(result: Result) -> Iterator[str]:
 def _values(home: Home, job: Job, program: Program, method: Method) -> tuple[list[Value], Origin]:
     model = job.export.model
     if job.feed.file:
-        return given_inputs(home, job.feed.file, method, program.check.input_names), "file"
+        return fitting.given_inputs(home, job.feed.file, method, program.check.input_names), "file"
     if model.inputs and not (program.sample_inputs and method.name == "forward"):
-        return declared_inputs(model, job.params, method), "model"
+        return fitting.declared_inputs(model, job.params, method), "model"
     return _own_values(program, method)
 
 
@@ -161,19 +171,6 @@ def _inputs(path: Path, method: Method, values: list[Value], origin: Origin) -> 
     return Inputs(path=path, sha256=path.name, types=types, origin=origin)
 
 
-log = logging.getLogger(__name__)
-
-_WAIT_S = 4 * 3600
-_VARIES = b"varies"
-_CHECKSUM_BYTES = 32
-
-
-def with_expected_outputs(home: Home, job: Job, workload: Workload) -> Workload:
-    """Call it before the device is leased, since the host may have to run the program."""
-    expected = _expected(home, job, workload)
-    return workload.but(expected=expected, outputs=expected.outputs is not None)
-
-
 def _expected(home: Home, job: Job, workload: Workload) -> Expected:
     least_db = job.export.model.min_device_sqnr_db
     if least_db == "off" or not runner_of(workload).abilities.outputs:
@@ -195,7 +192,7 @@ def _expected(home: Home, job: Job, workload: Workload) -> Expected:
 
 
 def _on_the_host(home: Home, workload: Workload) -> bytes:
-    """Computed once for a program and its inputs, and again if the stored copy is damaged."""
+    """The host's outputs, computed once for a program and its inputs, and again if damaged."""
     program, inputs = workload.program, workload.inputs
     build = resolve_python(RuntimeSpec(name=INSTALLED, python=Path(sys.executable)))
     params = {"threads": 1}
@@ -203,7 +200,7 @@ def _on_the_host(home: Home, workload: Workload) -> bytes:
         params |= {"prompt_tokens": int(workload.params["prompt_tokens"]), "new_tokens": 1}
     fed = (workload.method, inputs and inputs.sha256, params)
     key = digest(build.sha256, program.sha256, sorted(program.data.values()), fed)
-    path = home.path / FOLDER / f"{key}.outputs"
+    path = home.path / files.FOLDER / f"{key}.outputs"
     stored = path.read_bytes() if path.exists() else b""
     if stored == _with_checksum(key, outputs := stored[:-_CHECKSUM_BYTES]):
         path.touch()

@@ -1,29 +1,34 @@
-"""Reads a model's calibration and evaluation data: what a function yields, or a folder's files."""
+"""Loads the functions that a lab's files name, and the samples of a model's data."""
 
 import hashlib
+import importlib.util
+import inspect
 import re
-from collections.abc import Iterable, Iterator, Mapping
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import numpy
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from coldlap.export.child.code import accepted_by, load_function
 from coldlap.export.child.signature import Inputs, Signature
+from coldlap.inputs.arrays import MAX_BYTES, unpacked_bytes
+from coldlap.runners.child.values import holds_more_than
 from coldlap.system.serving import RefusalError
 
+Function = Callable[..., Any]
 MAX_SAMPLES = 10_000
+
 _SUFFIXES = (".npz", ".npy", ".safetensors", ".pt")
 _NOT_SAMPLES = (".md", ".txt", ".db", ".ini")
 """Notes, and what Windows leaves in a folder."""
+
 _LABELS = ("label", "labels")
 _NUMBERED = re.compile(r"(?:arr|arg|input)?s?_?(\d+)")
-
-
-class _Unordered(dict[str, Any]):
-    """The arrays of a file that does not keep the order in which they were saved."""
 
 
 class Sample(NamedTuple):
@@ -33,8 +38,26 @@ class Sample(NamedTuple):
     """Where a user finds it, for messages."""
 
 
+class _Unordered(dict[str, Any]):
+    """The arrays of a file that does not keep the order in which they were saved."""
+
+
+def load_function(file: str, name: str, key: str) -> Function:
+    """Loads a function, which a lab's file names under `key`, such as `source.function`."""
+    function: Function | None = getattr(_module_in(file), name, None)
+    if not callable(function):
+        raise RefusalError(f"{file} has no function {name!r}. Correct {key}.")
+    return function
+
+
+def accepted_by(function: Function, offered: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the arguments that the function names."""
+    named = inspect.signature(function).parameters
+    return {key: value for key, value in offered.items() if key in named}
+
+
 def samples_of(order: dict[str, Any], kind: str, signature: Signature) -> Iterator[Sample]:
-    """`kind` is `calibration` or `evaluation`. A model without such data has no samples."""
+    """The model's `calibration` or `evaluation` samples, if it has any."""
     if not (source := order["model"]["data"][kind]):
         return
     key, count = f"data.{kind}", 0
@@ -60,6 +83,19 @@ def fingerprint(values: Any) -> str:
         else:
             found.update(repr(value).encode())
     return found.hexdigest()
+
+
+@cache
+def _module_in(file: str) -> ModuleType:
+    # Last, so that a file named like a package does not hide it.
+    sys.path.append(str(Path(file).parent))
+    name = f"coldlap_lab_{_module_in.cache_info().misses}"
+    spec = importlib.util.spec_from_file_location(name, file)
+    assert spec
+    assert spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _from_function(
@@ -97,7 +133,7 @@ def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
 
 
 def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Follows links. A folder in `seen` is not entered again, so a loop ends."""
+    """Lists files, also behind links. A folder in `seen` is not entered again, so a loop ends."""
     for path in sorted(folder.iterdir()):
         if path.name.startswith((".", "__")):
             continue
@@ -109,19 +145,9 @@ def _files_in(folder: Path, seen: set[Path]) -> Iterator[Path]:
 
 
 def _read(path: Path) -> Any:
-    """None of these readers runs code that is in the file."""
     try:
-        match path.suffix.lower():
-            case ".npz":
-                return dict(numpy.load(path))
-            case ".npy":
-                return numpy.load(path)
-            case ".safetensors":
-                # ExecuTorch does not need it, so another release's environment may lack it.
-                from safetensors.torch import load_file
-
-                return _Unordered(load_file(path))
-        return torch.load(path, map_location="cpu", weights_only=True)
+        is_too_large = unpacked_bytes(path) > MAX_BYTES
+        is_too_large = is_too_large or holds_more_than(MAX_BYTES, sample := _load(path))
     except ModuleNotFoundError:
         raise
     except Exception as error:
@@ -129,6 +155,9 @@ def _read(path: Path) -> Any:
         raise RefusalError(
             f"Cannot read {path}: {cause}. Save the sample again, as plain arrays or tensors."
         ) from error
+    if is_too_large:
+        raise RefusalError(f"{path} holds over 1 GiB. Give each file one sample.")
+    return sample
 
 
 def _split(
@@ -168,3 +197,18 @@ def _order_of(names: list[str], is_unordered: bool) -> list[str] | None:
     if is_unordered and len(others) > 1:
         return None
     return [*sorted(numbers, key=numbers.__getitem__), *others]
+
+
+def _load(path: Path) -> Any:
+    """Reads a file without running code that is in it."""
+    match path.suffix.lower():
+        case ".npz":
+            return dict(numpy.load(path))
+        case ".npy":
+            return numpy.load(path)
+        case ".safetensors":
+            # ExecuTorch does not need it, so another release's environment may lack it.
+            from safetensors.torch import load_file
+
+            return _Unordered(load_file(path))
+    return torch.load(path, map_location="cpu", weights_only=True)

@@ -9,11 +9,9 @@ from typing import Any, NamedTuple
 import torch
 from torch.utils._pytree import tree_leaves, tree_map_only
 
-from coldlap.export.child import hubs
-from coldlap.export.child.adapter import Adapter
-from coldlap.export.child.code import load_function
-from coldlap.export.child.data import samples_of
-from coldlap.export.child.signature import Inputs, Signature, sizes_in
+from coldlap.export.child.data import load_function, samples_of
+from coldlap.export.child.main import MachineError
+from coldlap.export.child.signature import Adapter, Inputs, Signature, sizes_in
 from coldlap.system.serving import RefusalError, in_brief
 
 
@@ -31,7 +29,7 @@ class Eager(NamedTuple):
 
     def outputs_for(self, inputs: Inputs, origin: str = "inputs") -> list[Any]:
         # Copies on both sides, since a model may change its inputs and its outputs in place.
-        with torch.no_grad(), trying(inputs, origin):
+        with torch.no_grad(), _trying(inputs, origin):
             return list(tree_leaves(_copied(self.module(*_copied(inputs)))))
 
 
@@ -64,19 +62,6 @@ def build(order: dict[str, Any]) -> Eager:
 
 
 @contextmanager
-def trying(inputs: Inputs, what: str = "inputs") -> Iterator[Inputs]:
-    """Around the first call of a model, which is where a wrong shape shows."""
-    try:
-        yield inputs
-    except (RuntimeError, TypeError, IndexError, ValueError) as error:
-        shapes = ", ".join(str(list(getattr(each, "shape", ()))) for each in inputs)
-        raise RefusalError(
-            f"The model failed on {what} of shape {shapes}: {in_brief(error)} "
-            "Correct inputs in its file, or the model."
-        ) from error
-
-
-@contextmanager
 def keeping_state(module: Any) -> Iterator[None]:
     """Undoes what calls do to a model's buffers, so that it starts from where its program does."""
     saved = {name: buffer.clone() for name, buffer in module.named_buffers()}
@@ -85,6 +70,32 @@ def keeping_state(module: Any) -> Iterator[None]:
         for name, buffer in module.named_buffers():
             if name in saved and buffer.shape == saved[name].shape:
                 buffer.copy_(saved[name])
+
+
+def from_hub(kind: str, name: str, order: dict[str, Any]) -> Any:
+    """The model that a library builds from a name."""
+    builders = {"torchvision": _torchvision, "timm": _timm, "huggingface": _huggingface}
+    try:
+        return builders[kind](name, order["weights"] == "pretrained")
+    except OSError as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        raise MachineError(
+            f"Cannot download {name} for {order['model']['name']}: {cause}. Check the name and "
+            "the network. With --weights seeded, no weights are downloaded."
+        ) from error
+
+
+@contextmanager
+def _trying(inputs: Inputs, what: str = "inputs") -> Iterator[Inputs]:
+    """Names the shapes of the inputs if the model fails on them."""
+    try:
+        yield inputs
+    except (RuntimeError, TypeError, IndexError, ValueError) as error:
+        shapes = ", ".join(str(list(getattr(each, "shape", ()))) for each in inputs)
+        raise RefusalError(
+            f"The model failed on {what} of shape {shapes}: {in_brief(error)} "
+            "Correct inputs in its file, or the model."
+        ) from error
 
 
 def _copied(values: Any) -> Any:
@@ -110,7 +121,7 @@ def _module_and_inputs(order: dict[str, Any]) -> tuple[Any, Inputs | None, Mappi
     """The module, and the inputs that its function gave in order and by name."""
     kind, name = next((kind, name) for kind, name in order["model"]["source"].items() if name)
     torch.manual_seed(0)
-    made = _from_function(name, order) if kind == "function" else hubs.fetch(kind, name, order)
+    made = _from_function(name, order) if kind == "function" else from_hub(kind, name, order)
     module, *own = made if isinstance(made, tuple) and len(made) in (2, 3) else (made,)
     named = own.pop() if own and isinstance(own[-1], Mapping) else {}
     if not isinstance(module, torch.nn.Module) or len(own) > 1:
@@ -146,7 +157,7 @@ def _from_function(name: str, order: dict[str, Any]) -> Any:
 
 
 def _bring_to_life(module: Any, draw: Callable[[], Inputs]) -> None:
-    """Default initialisation leaves many networks with an output of nearly 0."""
+    """Sets zero weights and batch norms, which leave many seeded networks' outputs near 0."""
     with torch.no_grad():
         for parameter in module.parameters():
             if parameter.dim() > 1 and not parameter.any():
@@ -162,5 +173,34 @@ def _bring_to_life(module: Any, draw: Callable[[], Inputs]) -> None:
         try:
             module(*(torch.cat(batch) for batch in batches))
         except (RuntimeError, TypeError):
-            with trying(draw()) as inputs:  # The model may take only one size of batch.
+            with _trying(draw()) as inputs:  # The model may take only one size of batch.
                 module(*inputs)
+
+
+def _torchvision(name: str, pretrained: bool) -> Any:
+    import torchvision
+
+    builder = torchvision.models.get_model_builder(name)
+    if pretrained:
+        return builder(weights="DEFAULT")
+    # A segmenter or a detector would still download the weights of its backbone.
+    parts = [each for each in inspect.signature(builder).parameters if each.startswith("weights_")]
+    return builder(weights=None, **dict.fromkeys(parts))
+
+
+def _timm(name: str, pretrained: bool) -> Any:
+    import timm
+
+    return timm.create_model(name.removeprefix("timm/"), pretrained=pretrained)
+
+
+def _huggingface(name: str, pretrained: bool) -> Any:
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    config.use_cache = False
+    # The class that the checkpoint was saved from has its head; AutoModel would drop it.
+    kind = getattr(transformers, (config.architectures or [""])[0], transformers.AutoModel)
+    if pretrained:
+        return kind.from_pretrained(name, config=config, dtype=torch.float32)
+    return getattr(kind, "from_config", kind)(config)

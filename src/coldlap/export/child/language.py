@@ -5,13 +5,14 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from coldlap.export.child.download import weights_folder
+from coldlap.export.child.main import MachineError
 from coldlap.system.serving import Progress
 
+_META_FILES = ["*consolidated.00.pth", "*params.json", "*tokenizer.model"]
+_HUB_FILES = ["config.json", "*.safetensors", "tokenizer.json"]
 # The loader picks a quantization by words in the checkpoint's path, so this one is relative.
 _CHECKPOINT = Path("checkpoint.pth")
 _PARAMS = Path("params.json")
-
 _ARCHITECTURES = {
     "llama3_2": ("llama3_2", {"use_scaled_rope": True}),
     "smollm2": ("smollm2", {}),
@@ -25,12 +26,12 @@ _ARCHITECTURES = {
 def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     language, settings = order["model"]["source"]["language"], order["lowering"]["settings"]
     # Before the slow imports, so that a lack of access is told at once.
-    folder = weights_folder(order, progress) if order["weights"] == "pretrained" else None
+    folder = _weights_folder(order, progress) if order["weights"] == "pretrained" else None
 
     from executorch.examples.models.llama.export_llama_lib import _export_llama
 
-    from coldlap.export.child import checkpoints, seeded
-    from coldlap.export.child.speed import speed_up_tracing
+    from coldlap.export.child import checkpoints
+    from coldlap.export.child.tools import speed_up_tracing
     from coldlap.runners.child.engine import PTE
 
     speed_up_tracing()
@@ -44,7 +45,7 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     if folder:
         params, bos, eos = checkpoints.adopt(folder, params, _CHECKPOINT)
     else:
-        bos, eos = seeded.write(params, _CHECKPOINT)
+        bos, eos = checkpoints.write_seeded(params, _CHECKPOINT)
     _PARAMS.write_text(json.dumps(params))
 
     progress("exporting and lowering, which takes minutes for a large model")
@@ -65,6 +66,25 @@ def export(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     return {"check": _check(builder, order, bos)}
 
 
+def _weights_folder(order: dict[str, Any], progress: Progress) -> Path:
+    """The user's folder of pretrained weights, or a download from Hugging Face."""
+    language = order["model"]["source"]["language"]
+    if language["folder"]:
+        return Path(language["folder"])
+    from huggingface_hub import snapshot_download
+
+    repository = language["repository"]
+    progress(f"fetching {repository}")
+    wanted = _META_FILES if language["architecture"] == "llama3_2" else _HUB_FILES
+    try:
+        return Path(
+            snapshot_download(repository, revision=language["revision"], allow_patterns=wanted)
+        )
+    except Exception as error:
+        cause = f"Cannot download {repository} ({type(error).__name__})."
+        raise MachineError(f"{cause} {order['ways_to_weights']}") from error
+
+
 def _llm_config(settings: dict[str, Any]) -> Any:
     from executorch.extension.llm.export.config.llm_config import LlmConfig
     from omegaconf import OmegaConf
@@ -79,7 +99,7 @@ def _llm_config(settings: dict[str, Any]) -> Any:
 def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
     import torch
 
-    from coldlap.export.child import agreement, checks
+    from coldlap.export.child import checks, evaluation
     from coldlap.runners.child.engine import PTE, Decoder, Loaded
 
     language, backend = order["model"]["source"]["language"], order["lowering"]["backend"]
@@ -98,6 +118,6 @@ def _check(builder: Any, order: dict[str, Any], bos: int) -> dict[str, Any]:
         "backends": [backend] if backend and share else [],
         "delegated_share": share,
         "float_share": float_share,
-        "sqnr_db": round(agreement.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
+        "sqnr_db": round(evaluation.sqnr_db(expected, [decoder.logits_after(prompt, 0)]), 1),
         "text": decoder.continue_text(prompt, tokenizer),
     }

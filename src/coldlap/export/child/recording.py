@@ -1,18 +1,40 @@
-"""Records what an export reads, as a compiler writes a dependency file. See `export/reads.py`."""
+"""Records what an export reads, as a compiler writes a dependency file. See `export/key.py`.
 
+This file also runs as a script, so it imports only the standard library.
+"""
+
+import ctypes
+import fcntl
 import importlib.util
+import json
 import os
+import platform
 import re
+import select
 import site
+import socket
+import struct
+import subprocess
 import sys
 import sysconfig
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import FrameType
 from typing import Any
 
-from coldlap.export.child.opens import Open, Watcher, stamp_of
+Open = tuple[str, int, str | None]
+"""A path, the flags that it was opened with, and its `_stamp_of` just before."""
 
+_CALLS = {
+    "x86_64": {"architecture": 0xC000003E, "seccomp": 317, "open": 2, "openat": 257},
+    "aarch64": {"architecture": 0xC00000B7, "seccomp": 277, "open": 56, "openat": 56},
+}
+_LOAD, _JUMP_IF_EQUAL, _RETURN, _ALLOW, _NOTIFY = 0x20, 0x15, 0x06, 0x7FFF0000, 0x7FC00000
+_SET_PTRACER, _NO_NEW_PRIVILEGES = 0x59616D61, 38
+_SET_FILTER, _NEW_LISTENER, _ALLOW_SPECULATION = 1, 8, 4
+_RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
+_AT_WORKING_FOLDER = -100
 _PACKAGES = tuple(f"{each}/" for each in (*site.getsitepackages(), site.getusersitepackages()))
 _PYTHON = (f"{sysconfig.get_path('stdlib')}/", "<")
 _OURS = f"{Path(__file__).parents[2]}/"
@@ -28,10 +50,10 @@ _IN_A_HUB = re.compile(
 
 
 class Recording:
-    """It begins when it is made, and changes the process for good, so each export needs its own."""
+    """Records from when it is made. It changes its process for good, so serves one export."""
 
     def __init__(self) -> None:
-        self._scratch, self._watcher, self._is_on = f"{Path.cwd()}/", Watcher(), True
+        self._scratch, self._watcher, self._is_on = f"{Path.cwd()}/", _Watcher(), True
         self._opens: list[Open] = []
         self._listed: set[str] = set()
         self._looked_at: set[str] = set()
@@ -72,7 +94,7 @@ class Recording:
             "changed": sorted(
                 path
                 for path, stamp in files
-                if stamp and path not in written and stamp_of(path) not in (stamp, None)
+                if stamp and path not in written and _stamp_of(path) not in (stamp, None)
             ),
         }
 
@@ -81,7 +103,7 @@ class Recording:
             return
         for path in _absolute(arguments[0] or "."):
             if event == "open":
-                self._opens.append((path, arguments[2], stamp_of(path)))
+                self._opens.append((path, arguments[2], _stamp_of(path)))
                 if (package := _package_of(path)) and any(map(_is_users, _callers())):
                     self._users_packages.add(package)
             # Python lists each folder that it imports from, and a new file there changes nothing.
@@ -89,7 +111,7 @@ class Recording:
                 self._listed.add(path)
 
     def _counts(self, path: str) -> bool:
-        """Of installed packages, only those count that the user's code imports."""
+        """Whether a read belongs in the record. Only packages that the user's code imports do."""
         if package := _package_of(path):
             return package in self._users_packages - _KNOWN_BY_VERSION
         hub = vars(sys.modules.get("huggingface_hub.constants", sys))
@@ -100,7 +122,7 @@ class Recording:
 
 
 def _absolute(path: Any) -> list[str]:
-    """Empty for a file descriptor. Links and `..` stay, since where they lead may change."""
+    """The path in full, or none for a descriptor. Links stay, since where they lead may change."""
     return [] if isinstance(path, int) else [str(Path(os.fsdecode(path)).absolute())]
 
 
@@ -123,7 +145,7 @@ def _package_of(path: str) -> str | None:
 
 
 def _source_of(path: str) -> str:
-    """Python reads a module's compiled form in place of its source, while the two agree."""
+    """The source of a compiled module, which Python reads in its place, or else the path."""
     is_compiled = re.search(r"/__pycache__/[^/.]+\.[^/.]+\.pyc$", path)
     return importlib.util.source_from_cache(path) if is_compiled else path
 
@@ -143,3 +165,96 @@ def _hubs_in(paths: set[str]) -> list[dict[str, str]]:
         }
         for (name, commit), match in read.items()
     ]
+
+
+def _stamp_of(path: str) -> str | None:
+    """Changes whenever the file does. None if there is no such file."""
+    try:
+        found = os.stat(path)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return f"{found.st_ino} {found.st_size} {found.st_mtime_ns} {found.st_ctime_ns}"
+
+
+class _Watcher:
+    """Sees every file that this process opens, also from native code and its child processes.
+
+    Linux can stop a process at chosen system calls and tell another about each (seccomp_unotify).
+    That other process runs this file. It cannot be a thread, since native code may hold Python's
+    lock. Where the system does not allow this, the watcher sees nothing.
+    """
+
+    def __init__(self) -> None:
+        self._connection: socket.socket | None = None
+        kernel = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+        if sys.platform != "linux" or kernel < (5, 5) or platform.machine() not in _CALLS:
+            return
+        ours, theirs = socket.socketpair()
+        with theirs:
+            process = subprocess.Popen(
+                [sys.executable, "-I", "-S", __file__], stdin=theirs.fileno()
+            )
+        if (listener := _stop_at_each_open(process.pid)) >= 0:
+            socket.send_fds(ours, [b"."], [listener])
+            os.close(listener)
+            self._connection = ours
+
+    def opens(self) -> list[Open]:
+        if not self._connection:
+            return []
+        self._connection.sendall(b".")
+        found: list[Open] = json.loads(self._connection.makefile().readline())
+        return found
+
+
+def _stop_at_each_open(watcher: int) -> int:
+    """Installs the filter. Returns the descriptor on which the stops are reported, or -1."""
+    calls, libc = _CALLS[platform.machine()], ctypes.CDLL(None)
+    steps = [
+        (_LOAD, 0, 0, 4),
+        (_JUMP_IF_EQUAL, 0, 3, calls["architecture"]),
+        (_LOAD, 0, 0, 0),
+        (_JUMP_IF_EQUAL, 2, 0, calls["open"]),
+        (_JUMP_IF_EQUAL, 1, 0, calls["openat"]),
+        (_RETURN, 0, 0, _ALLOW),
+        (_RETURN, 0, 0, _NOTIFY),
+    ]
+    code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
+    program = struct.pack("HP", len(steps), ctypes.addressof(code))
+    libc.prctl(*map(ctypes.c_ulong, (_SET_PTRACER, watcher, 0, 0, 0)))
+    libc.prctl(*map(ctypes.c_ulong, (_NO_NEW_PRIVILEGES, 1, 0, 0, 0)))
+    numbers = (calls["seccomp"], _SET_FILTER, _NEW_LISTENER | _ALLOW_SPECULATION)
+    return int(libc.syscall(*map(ctypes.c_long, numbers), program))
+
+
+def _watch(connection: socket.socket) -> None:
+    """Lets each open go on, and sends the list so far whenever it is asked."""
+    listeners, seen = socket.recv_fds(connection, 1, 1)[1], dict[tuple[str, int], str | None]()
+    while listeners:
+        if connection.fileno() in select.select([connection.fileno(), *listeners], [], [])[0]:
+            if not connection.recv(1):
+                return
+            opens = [(*key, stamp) for key, stamp in seen.items()]
+            connection.sendall(json.dumps(opens).encode() + b"\n")
+            continue
+        with suppress(OSError):  # The caller was interrupted, and will call again.
+            fcntl.ioctl(listeners[0], _RECEIVE, stop := bytearray(80))
+            with suppress(OSError):
+                path, flags = _arguments_in(stop)
+                seen.setdefault((path, flags), _stamp_of(path))
+            fcntl.ioctl(listeners[0], _SEND, bytes(stop[:8]) + struct.pack("qiI", 0, 0, _CONTINUE))
+
+
+def _arguments_in(stop: bytearray) -> tuple[str, int]:
+    _, process, _, call, _, _, *arguments = struct.unpack("QIIiIQ6Q", stop)
+    if call != _CALLS[platform.machine()]["openat"]:
+        arguments.insert(0, _AT_WORKING_FOLDER)
+    folder, address, flags = ctypes.c_int(arguments[0]).value, arguments[1], arguments[2]
+    with open(f"/proc/{process}/mem", "rb", buffering=0) as memory:  # noqa: PTH123
+        name = os.fsdecode(os.pread(memory.fileno(), 4096, address).partition(b"\0")[0])
+    start = "cwd" if folder == _AT_WORKING_FOLDER else f"fd/{folder}"
+    return os.path.join(os.readlink(f"/proc/{process}/{start}"), name), flags  # noqa: PTH115, PTH118
+
+
+if __name__ == "__main__":
+    _watch(socket.socket(fileno=0))

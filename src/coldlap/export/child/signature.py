@@ -7,16 +7,9 @@ from typing import Any
 import torch
 from torch.utils._pytree import tree_leaves
 
-from coldlap.export.child.adapter import is_from_transformers
 from coldlap.system.serving import RefusalError
 
 Inputs = tuple[Any, ...]
-
-
-def sizes_in(order: dict[str, Any]) -> dict[str, Any]:
-    """The parameters of an export, in which each dynamic size is at its greatest."""
-    greatest = {name: bounds["max"] for name, bounds in order["model"]["dynamic"].items()}
-    return {**order["params"], **greatest}
 
 
 class Signature:
@@ -41,7 +34,7 @@ class Signature:
         self._required = [each.name for each in named if each.default is each.empty]
         # A Transformers model accepts any name, and would ignore an input with a misspelt one.
         takes_any = any(each.kind == each.VAR_KEYWORD for each in parameters)
-        self._takes_any_name = takes_any and not is_from_transformers(module)
+        self._takes_any_name = takes_any and not _is_from_transformers(module)
         self._declared = len(self._specs or example or ())
         self.count = self._declared or len(self._required) or None
         self.is_nested = not self._specs and isinstance((example or [None])[0], tuple | Mapping)
@@ -177,3 +170,37 @@ class Signature:
         dtype = getattr(torch, spec["dtype"])
         is_real = dtype.is_floating_point or dtype.is_complex
         return (torch.randn(shape) if is_real else torch.randint(spec["high"], shape)).to(dtype)
+
+
+class Adapter(torch.nn.Module):  # type: ignore[misc]
+    """Makes a model take its inputs in order and return only tensors, as a program does."""
+
+    def __init__(
+        self, inner: Any, keywords: Sequence[str | None], options: Mapping[str, Any]
+    ) -> None:
+        """`keywords` names the inputs that are passed by name. Every call gets the `options`."""
+        super().__init__()
+        self.inner = inner
+        self._keywords, self._options = dict(enumerate(keywords)), options
+
+    def forward(self, *inputs: Any) -> Any:
+        given = [(self._keywords.get(index), value) for index, value in enumerate(inputs)]
+        output = self.inner(
+            *(value for name, value in given if not name),
+            **{**self._options, **{name: value for name, value in given if name}},
+        )
+        if not _is_from_transformers(self.inner):
+            return output
+        tensors = tuple(filter(torch.is_tensor, tree_leaves(output)))
+        return tensors[0] if len(tensors) == 1 else tensors
+
+
+def sizes_in(order: dict[str, Any]) -> dict[str, Any]:
+    """The parameters of an export, in which each dynamic size is at its greatest."""
+    greatest = {name: bounds["max"] for name, bounds in order["model"]["dynamic"].items()}
+    return {**order["params"], **greatest}
+
+
+def _is_from_transformers(module: Any) -> bool:
+    # By name, since Transformers need not be installed.
+    return any(kind.__name__ == "PreTrainedModel" for kind in type(module).__mro__)

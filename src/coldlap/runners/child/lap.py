@@ -5,13 +5,11 @@ import gc
 import json
 import os
 import resource
-import signal
 import sys
 from collections.abc import Callable
 from contextlib import suppress
 from io import FileIO
 from multiprocessing.connection import Connection
-from multiprocessing.reduction import recv_handle
 from pathlib import Path
 from time import perf_counter, perf_counter_ns, process_time_ns
 from typing import Any
@@ -24,7 +22,8 @@ from coldlap.runners.child.values import from_torch, to_torch
 from coldlap.runners.layout import methods_of
 from coldlap.runners.order import Order
 from coldlap.runners.values import decode, encode
-from coldlap.system.serving import RefusalError, Served, in_brief, peak_mb
+from coldlap.system.forks import ForkServer
+from coldlap.system.serving import RefusalError, in_brief, peak_mb
 
 _GO, _MORE, _STOP = b"g", b"m", b"s"
 
@@ -49,36 +48,21 @@ def main(order: str) -> int:
     return int("error" in report)
 
 
-class Zygote(Served):
+class Zygote(ForkServer):
     """A process that has imported the runtime and run nothing, and forks one for each lap."""
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         schemas.generated(schemas.PROGRAM)
 
-    def fork(self, order: str, log: str, cores: list[int]) -> int:
-        """The caller sends a socket straight after this call. It closes when the lap ends."""
-        alive = recv_handle(self.connection)
-        if pid := os.fork():
-            os.close(alive)
-            return pid
-        status = 1
-        try:
-            self.connection.close()
-            output = os.open(log, os.O_RDWR)
-            os.dup2(output, 1)
-            os.dup2(output, 2)
-            if cores:
-                # Before the threads exist, so that they inherit it.
-                os.sched_setaffinity(0, cores)
-            status = main(order)
-        finally:
-            os._exit(status)
-
-    def end(self, pid: int) -> int:
-        """Returns the lap's exit status, after killing it if it still runs."""
-        os.kill(pid, signal.SIGKILL)
-        return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+    def work(self, handed: int, order: str, log: str, cores: list[int]) -> int:
+        output = os.open(log, os.O_RDWR)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        if cores:
+            # Before the threads exist, so that they inherit it.
+            os.sched_setaffinity(0, cores)
+        return main(order)
 
 
 class _Lap:

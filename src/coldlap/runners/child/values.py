@@ -10,6 +10,9 @@ from torch.utils._pytree import tree_leaves
 from coldlap.runners.values import Tensor, Value, encode
 from coldlap.system.serving import RefusalError, Served
 
+_MEMBER_BYTES = 1024
+"""What each member of a list or dict counts for, so that their number is bounded too."""
+
 
 def to_torch(value: Value, dim_order: Sequence[int] = ()) -> Any:
     if not isinstance(value, Tensor):
@@ -38,9 +41,28 @@ def write_values(path: Path, values: Sequence[Any]) -> None:
     path.write_bytes(encode([from_torch(value) for value in values]))
 
 
+def holds_more_than(limit: int, saved: Any) -> bool:
+    """Whether what a file held would take over `limit` bytes, without building any of it.
+
+    A tiny file can hold a huge expanded or sparse tensor, or one list within another many times.
+    """
+    waiting = [saved]
+    while waiting and limit >= 0:
+        each = waiting.pop()
+        if torch.is_tensor(each):
+            limit -= each.numel() * each.element_size()
+        elif isinstance(each, dict | list | tuple):
+            waiting += each.values() if isinstance(each, dict) else each
+            limit -= len(each) * _MEMBER_BYTES
+    return limit < 0
+
+
 class TorchFile(Served):
-    def convert(self, source: str, target: str) -> list[str]:
-        """Writes what `torch.save` saved as a file of values, and returns the name of each."""
+    def convert(self, source: str, target: str, limit: int) -> list[str] | None:
+        """Writes what `torch.save` saved as a file of values, and returns the name of each.
+
+        Returns None if they would take over `limit` bytes.
+        """
         try:
             saved = torch.load(source, map_location="cpu", weights_only=True)
         except Exception:
@@ -48,8 +70,10 @@ class TorchFile(Served):
                 "it is damaged, or holds objects other than tensors, numbers, lists and dicts, "
                 "and loading those could run code"
             ) from None
+        if holds_more_than(limit, saved):
+            return None
         leaves = tree_leaves(saved)
-        if not all(each is None or from_torch(each) is not None for each in leaves):
+        if not all(e is None or torch.is_tensor(e) or from_torch(e) is not None for e in leaves):
             raise RefusalError("it holds something that is no tensor, number or None")
         write_values(Path(target), leaves)
         is_named = isinstance(saved, dict) and len(saved) == len(leaves)
