@@ -1,4 +1,4 @@
-"""Forks contenders for two units. Each logs when it holds one; every fourth is killed."""
+"""Forks contenders for two devices. Each logs when it holds one; every fourth is killed."""
 
 import os
 import signal
@@ -20,7 +20,7 @@ def contend(number):
     def find_candidates():
         if number % 8 == 0:
             os.kill(os.getpid(), signal.SIGKILL)
-        return [Candidate(unit, ready=True) for unit in "ab"]
+        return [Candidate(device, ready=True) for device in "ab"]
 
     with hold(
         Home.open(), Claim(holder=str(number), scheduled=number % 3 == 0), find_candidates, 300

@@ -59,10 +59,10 @@ def test_use_by_others_starts_a_new_spell_and_old_readings_go(any_home):
     with any_home.db.write() as connection:
         observe(connection, "A", Reading(0, 30), 180)
         observe(connection, "A", Reading(1e6, 30), 180)
-        unit, rest = observe(connection, "A", Reading(1e6 + 60, 35), 180, used_at=1e6 + 50)
+        device, rest = observe(connection, "A", Reading(1e6 + 60, 35), 180, used_at=1e6 + 50)
         assert rest == [Reading(1e6 + 60, 35, 50)]
         assert len(devices.readings(connection, "A")) == 2
-        assert devices.history(connection, "A") == unit
+        assert devices.history(connection, "A") == device
 
 
 @pytest.mark.parametrize(
@@ -78,7 +78,7 @@ def test_use_by_others_starts_a_new_spell_and_old_readings_go(any_home):
         ({}, 61, None, None),
     ],
 )
-def test_what_keeps_a_unit_from_a_lease(conditions, rested_s, state, reason):
+def test_what_keeps_a_device_from_a_lease(conditions, rested_s, state, reason):
     found = obstacle_to_lease(
         Conditions(**conditions), Cooldown(), DeviceHistory(id="A"), [], rested_s, 0
     )

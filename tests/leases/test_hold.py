@@ -10,7 +10,6 @@ from coldlap.leases import hold as wait
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.store import jobs, leases
-from coldlap.store import leases as waiters
 from coldlap.store.leases import waiting
 from tests.support.cli import eventually
 from tests.support.results import a_lap
@@ -85,9 +84,9 @@ def test_a_device_that_was_used_since_it_looked_ready_is_looked_at_again(home):
 
 
 def test_a_waiter_with_no_news_polls_without_writing(home, monkeypatch):
-    polls, writes = Mock(wraps=waiters.count_ahead), Mock(wraps=waiters.refresh)
-    monkeypatch.setattr(waiters, "count_ahead", polls)
-    monkeypatch.setattr(waiters, "refresh", writes)
+    polls, writes = Mock(wraps=leases.count_ahead), Mock(wraps=leases.refresh)
+    monkeypatch.setattr(leases, "count_ahead", polls)
+    monkeypatch.setattr(leases, "refresh", writes)
     with ThreadPoolExecutor() as threads, hold(home, Claim(holder="first"), ready, 10):
         second = threads.submit(wait.wait_for, home.db, Claim(holder="second"), ready, 120, 1)
         eventually(lambda: polls.call_count >= 4)

@@ -1,9 +1,52 @@
-"""What is known about one physical unit: how it cools, how it has fared, and how it is now."""
+"""What is known about one device: how it is now, how it cools, and how it has fared."""
 
-from typing import Literal, NamedTuple
+import time
+from typing import Literal, NamedTuple, Self
+
+from pydantic import Field
 
 from coldlap.core.base import Record
 from coldlap.core.lap import Conditions
+from coldlap.core.lease import Lease
+
+
+class DeviceState(Record):
+    """How a device is now. It is one row of `coldlap devices`."""
+
+    id: str
+    pool: str
+    product: str | None = None
+    state: Literal["ready", "cooling", "leased", "set_aside", "unavailable"]
+    reason: str | None = None
+    holder: str | None = None
+    conditions: Conditions = Conditions()
+    ready_in_s: float | None = None
+    simulated: bool = False
+    leasable: bool = True
+    """False for a row that stands for any of a cloud's public devices."""
+
+    def under(self, lease: Lease | None) -> Self:
+        """Returns this state as it is shown while `lease` holds the device."""
+        if lease is None:
+            return self
+        # A job's lease is renewed for as long as it needs, so its expiry tells nothing.
+        ends_in_s = lease.expires_at - time.time() if lease.by_hand else None
+        return self.but(state="leased", holder=lease.holder, ready_in_s=ends_in_s)
+
+
+class Sighting(DeviceState):
+    """A device's state as one pool last saw and stored it. The leases say whether it is held."""
+
+    at: float
+    """The Unix time from which `ready_in_s` counts."""
+    address: str
+    """Its name for adb or SSH."""
+    boot: str | None = None
+    """A board's boot id, which shows that two names are one board."""
+    architecture: str | None = None
+    limit_c: float | None = None
+    holder: str | None = Field(None, exclude=True)
+    leasable: bool = Field(True, exclude=True)
 
 
 class Reading(NamedTuple):
@@ -12,11 +55,11 @@ class Reading(NamedTuple):
     at: float
     celsius: float
     worked_s: float = 0
-    """How long the unit has worked since the reading before."""
+    """How long the device has worked since the reading before."""
 
 
 class Curve(Record):
-    """A unit at rest approaches `floor_c`, closing 63 % of the gap in each `tau_s`."""
+    """A device at rest approaches `floor_c`, closing 63 % of the gap in each `tau_s`."""
 
     tau_s: float
     floor_c: float
@@ -33,28 +76,9 @@ class Health(Record):
 
 
 class DeviceHistory(Record):
+    """What has been learnt from a device's readings and failures."""
+
     id: str
     curve: Curve | None = None
     idle_c: float | None = None
     health: Health = Health()
-
-
-class Sighting(Record):
-    """A unit as one pool last saw it. Whether it is leased is for the leases to say."""
-
-    id: str
-    pool: str
-    at: float
-    address: str
-    """Its name for adb or SSH."""
-    boot: str | None = None
-    """Of a board: its kernel's boot id, which shows that two names are one board."""
-    architecture: str | None = None
-    product: str | None = None
-    simulated: bool = False
-    state: Literal["ready", "cooling", "set_aside", "unavailable"]
-    reason: str | None = None
-    ready_in_s: float | None = None
-    """Counted from `at`."""
-    limit_c: float | None = None
-    conditions: Conditions = Conditions()

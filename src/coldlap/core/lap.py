@@ -5,6 +5,7 @@ from datetime import datetime
 from functools import cached_property
 from itertools import repeat
 from statistics import median
+from typing import NamedTuple
 
 from pydantic import Field
 
@@ -26,6 +27,24 @@ class Conditions(Record):
     bus_clocks: dict[str, int] = {}
     """Of memory and caches, each in the unit that its driver uses."""
     load_average: float | None = None
+
+
+class Condition(NamedTuple):
+    label: str
+    unit: str
+    notable: float
+    """The least gap between two readings that counts, since readings never repeat exactly."""
+
+
+CONDITIONS = {
+    "skin_c": Condition("skin", "°C", 2),
+    "battery_c": Condition("battery", "°C", 2),
+    "cpu_c": Condition("CPU", "°C", 5),
+    "thermal_status": Condition("thermal status", "", 0.5),
+    "battery_percent": Condition("charge", "%", 20),
+    "load_average": Condition("load average", "", 0.5),
+}
+"""The fields of `Conditions` that are one number each, for whatever shows or compares them."""
 
 
 class Lap(Record):

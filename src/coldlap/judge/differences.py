@@ -4,23 +4,14 @@ from collections.abc import Iterable, Iterator
 from statistics import median
 
 from coldlap.core.change import Difference
-from coldlap.core.lap import Lap
+from coldlap.core.lap import CONDITIONS, Lap
 from coldlap.core.result import Result
 from coldlap.core.runtime import Build
 
 UNKNOWN = "unknown"
 INPUTS = "inputs fed"
 LOAD_MODE = "load mode"
-# Readings never repeat exactly. These are the least gaps that count.
-_NOTABLE = {
-    "skin_c": 2,
-    "battery_c": 2,
-    "cpu_c": 5,
-    "thermal_status": 0.5,
-    "battery_percent": 20,
-    "load_average": 0.5,
-    "other_cores": 0.3,
-}
+_NOTABLE = {name: each.notable for name, each in CONDITIONS.items()} | {"other_cores": 0.3}
 _NOTABLE_CLOCK = 0.05
 
 

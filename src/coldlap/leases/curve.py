@@ -11,23 +11,44 @@ from sqlalchemy import Connection
 from coldlap.core.device import Curve, DeviceHistory, Reading
 from coldlap.store import devices
 
+WINDOW = 600
+"""How many of the latest readings count. Older ones tell of another room."""
 _TAUS_S = np.geomspace(0.5, 4000, 60)
-_STRETCHES = 20
+_MOST_SPELLS = 20
 _LEAST_FALL_C = 0.5
 _DIE_WARMS_S = 12
 """After this much work, as much heat is on its way to the sensor as there ever will be."""
 
 
-def stretches_of(readings: Sequence[Reading]) -> list[Sequence[Reading]]:
-    """The spells of rest, each from the end of some work."""
-    starts = [at for at, reading in enumerate(readings) if reading.worked_s or not at]
-    return [readings[a:b] for a, b in zip(starts, [*starts[1:], len(readings)], strict=False)]
+class Learnt(NamedTuple):
+    history: DeviceHistory
+    rest: Sequence[Reading] = ()
+    """The readings since the device last worked."""
+
+
+def observe(
+    connection: Connection, device: str, reading: Reading, settle_s: float, used_at: float = 0
+) -> Learnt:
+    """Stores a reading and learns from it. `used_at` is when the device's last lease ended."""
+    earlier = devices.readings(connection, device, limit=WINDOW)
+    if earlier and earlier[-1].at < used_at:
+        reading = reading._replace(worked_s=used_at - earlier[-1].at)
+    devices.add_reading(connection, device, reading)
+    learnt = learn(devices.history(connection, device), sorted([*earlier, reading]), settle_s)
+    devices.save_history(connection, learnt.history)
+    return learnt
+
+
+def learn(history: DeviceHistory, readings: Sequence[Reading], settle_s: float) -> Learnt:
+    rest = _spells_of(readings)[-1]
+    idle_c = idle_level(rest, history.idle_c, settle_s)
+    return Learnt(history.but(curve=fit(readings) or history.curve, idle_c=idle_c), rest)
 
 
 def fit(readings: Sequence[Reading]) -> Curve | None:
-    """The curve that the latest spells of cooling share, if they show enough of it."""
-    spells = [(each[0], _past_peak(each)) for each in stretches_of(readings)]
-    spells = [(start, fall) for start, fall in spells if len(fall) >= 3][-_STRETCHES:]
+    """Fits the curve that the latest spells of cooling share, if they show enough of it."""
+    spells = [(each[0], _past_peak(each)) for each in _spells_of(readings)]
+    spells = [(start, fall) for start, fall in spells if len(fall) >= 3][-_MOST_SPELLS:]
     if sum(fall[0].celsius - fall[-1].celsius for _, fall in spells) < _LEAST_FALL_C:
         return None
     # For one tau, the shared floor and each spell's height follow by linear least squares.
@@ -63,7 +84,7 @@ def fit(readings: Sequence[Reading]) -> Curve | None:
 def wait_s(
     curve: Curve | None, rest: Sequence[Reading], limit_c: float, poll_s: float
 ) -> float | None:
-    """From the last reading of this spell of rest. None if the curve never gets there."""
+    """Returns the time from the last reading until `limit_c`, or None if that is never reached."""
     if curve is None or not rest or curve.floor_c >= limit_c:
         return None
     fall = _past_peak(rest)
@@ -79,7 +100,7 @@ def wait_s(
 
 
 def idle_level(rest: Sequence[Reading], known_c: float | None, settle_s: float) -> float | None:
-    """Where the unit has stood still for `settle_s`, or lower if it has since been cooler."""
+    """Returns the temperature that held for `settle_s`, or a lower one that was seen since."""
     level_c = median(each.celsius for each in rest[-5:] if rest[-1].at - each.at <= settle_s / 2)
     earlier = [each.celsius for each in rest if rest[-1].at - each.at >= settle_s]
     if earlier and abs(median(earlier[-3:]) - level_c) <= 0.3:
@@ -87,39 +108,16 @@ def idle_level(rest: Sequence[Reading], known_c: float | None, settle_s: float) 
     return known_c if known_c is None else min(known_c, level_c)
 
 
-def _past_peak(stretch: Sequence[Reading]) -> Sequence[Reading]:
-    """The peak itself is left out: being the highest, it is more likely than not noise."""
-    return stretch[max(range(len(stretch)), key=lambda at: stretch[at].celsius) + 1 :]
+def _spells_of(readings: Sequence[Reading]) -> list[Sequence[Reading]]:
+    """Splits readings into spells of rest, each of which starts where some work ended."""
+    starts = [at for at, reading in enumerate(readings) if reading.worked_s or not at]
+    return [readings[a:b] for a, b in zip(starts, [*starts[1:], len(readings)], strict=False)]
+
+
+def _past_peak(spell: Sequence[Reading]) -> Sequence[Reading]:
+    """Returns the readings after the highest, which itself is likely to be noise."""
+    return spell[max(range(len(spell)), key=lambda at: spell[at].celsius) + 1 :]
 
 
 def _warmth(reading: Reading) -> float:
     return min(reading.worked_s / _DIE_WARMS_S, 1)
-
-
-WINDOW = 600
-"""The readings that count. Older ones tell of another room."""
-
-
-class Learnt(NamedTuple):
-    unit: DeviceHistory
-    rest: Sequence[Reading] = ()
-    """The readings since it last worked."""
-
-
-def learn(unit: DeviceHistory, readings: Sequence[Reading], settle_s: float) -> Learnt:
-    rest = stretches_of(readings)[-1]
-    idle_c = idle_level(rest, unit.idle_c, settle_s)
-    return Learnt(unit.but(curve=fit(readings) or unit.curve, idle_c=idle_c), rest)
-
-
-def observe(
-    connection: Connection, device: str, reading: Reading, settle_s: float, used_at: float = 0
-) -> Learnt:
-    """Stores a reading. `used_at` is when the unit was last in others' hands, if ever."""
-    earlier = devices.readings(connection, device, limit=WINDOW)
-    if earlier and earlier[-1].at < used_at:
-        reading = reading._replace(worked_s=used_at - earlier[-1].at)
-    devices.add_reading(connection, device, reading)
-    learnt = learn(devices.history(connection, device), sorted([*earlier, reading]), settle_s)
-    devices.save_history(connection, learnt.unit)
-    return learnt

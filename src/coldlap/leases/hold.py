@@ -1,12 +1,12 @@
 """Waits in the queue until a ready device falls to a claim, and then holds that device."""
 
 import logging
-import re
 import threading
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from sqlalchemy import Connection
 
@@ -15,7 +15,6 @@ from coldlap.core.lease import Claim, Lease
 from coldlap.core.words import span
 from coldlap.leases.queue import HEAD_START_S, Candidate, device_for, in_order
 from coldlap.store import leases
-from coldlap.store import leases as waiters
 from coldlap.store.database import Database, now
 from coldlap.store.home import Home
 from coldlap.system.clock import pause
@@ -27,160 +26,12 @@ FindCandidates = Callable[[], Sequence[Candidate]]
 Recheck = Callable[[Collection[str]], Sequence[Candidate]]
 """Asks only these devices, and gives the others as they were last seen."""
 
+TTL_S = 90
+"""How long a lease outlives a holder on another machine. On this one, death is seen at once."""
 _WAITER_TTL_S, _REFRESH_S = 120, 40
 _LONGEST_POLL_S = 30
 _REMIND_S = 60
-
-
-def wait_for(
-    db: Database,
-    claim: Claim,
-    find_candidates: FindCandidates,
-    timeout_s: float,
-    duration_s: float,
-    *,
-    by_hand: bool = False,
-    recheck: Recheck | None = None,
-) -> Lease:
-    """A lease for `duration_s` on the best ready device, once all before it are served."""
-    deadline = time.monotonic() + timeout_s
-    with db.write() as connection:
-        waiter = waiters.join(
-            connection, claim, 0 if claim.scheduled else HEAD_START_S, _WAITER_TTL_S
-        )
-    place = _Place(db, waiter, claim, find_candidates, recheck)
-    try:
-        while True:
-            pause()
-            place.look()
-            if place.has_news():
-                with db.write() as connection:
-                    if device := place.turn(connection):
-                        waiters.leave(connection, waiter)
-                        return leases.grant(connection, device, claim, duration_s, by_hand=by_hand)
-            # A device that has just been freed gets its second look, however short the wait.
-            if place.poll_s and time.monotonic() >= deadline:
-                limit = "--wait" if by_hand else "wait_timeout_s in the pool's file"
-                raise WaitExpiredError(
-                    f"No device was ready within {span(timeout_s)}: {place.reason}. "
-                    f"See `coldlap devices`, or raise {limit}."
-                )
-            place.report()
-            pause(min(place.poll_s, deadline - time.monotonic()))
-    except BaseException:
-        with db.write() as connection:
-            waiters.leave(connection, waiter)
-        raise
-
-
-@dataclass
-class _Place:
-    """One claim's place in the queue, and what it last saw from there."""
-
-    db: Database
-    waiter: int
-    claim: Claim
-    find_candidates: FindCandidates
-    recheck: Recheck | None
-    candidates: dict[str, Candidate] = field(default_factory=dict)
-    looked_at: float = 0
-    looked_now: bool = False
-    stale: bool = True
-    about: tuple[str, ...] | None = None
-    """The devices that a look has to ask. None is all."""
-    reason: str = ""
-    ready_in_s: float | None = None
-    poll_s: float = 0
-    said: tuple[str, float] = ("", 0)
-    written: tuple[list[str], str] | None = None
-    written_at: float = 0
-
-    def look(self) -> None:
-        """Looking disturbs phones, so only a claim whose turn is near repeats it often."""
-        self.looked_now = self.stale
-        if self.stale:
-            with self.db.read() as connection:
-                self.looked_at = now(connection)
-            if self.recheck and self.about is not None:
-                seen = self.recheck(self.about)
-            else:
-                seen, self.about = self.find_candidates(), None
-            self.candidates = {each.device: each for each in in_order(seen, self.claim.avoid)}
-            self._keep_pick_first()
-
-    def has_news(self) -> bool:
-        """Writes take turns, so a long queue that wrote at every poll would hold up the holders."""
-        if self.written is None or time.monotonic() - self.written_at > _REFRESH_S:
-            return True
-        with self.db.read() as connection:
-            device = self._my_device(connection, leases.holders(connection, tidy=False))
-        return device is not None or self.written != (list(self.candidates), self._gist)
-
-    def turn(self, connection: Connection) -> str | None:
-        """The device to take now, if any."""
-        if (device := self._my_device(connection, leases.holders(connection))) is not None:
-            mine = self.candidates[device]
-            unused_since = (leases.last_end(connection, device) or 0) <= self.looked_at
-            whole = self.about is None
-            fresh = self.looked_now and unused_since and (whole or self.about == (device,))
-            if fresh and mine.ready:
-                return device
-            self.stale, self.ready_in_s = True, mine.ready_in_s
-            self.reason = f"{device}: {mine.reason or 'it has just been freed'}"
-            self.poll_s = min(max((mine.ready_in_s or 4) / 4, 0.1), 10) if fresh and whole else 0
-            self.about = None if fresh else (device,)
-            self._keep_pick_first()
-        self.written, self.written_at = (list(self.candidates), self._gist), time.monotonic()
-        waiters.refresh(
-            connection,
-            self.waiter,
-            _WAITER_TTL_S,
-            devices=list(self.candidates),
-            reason=self.reason,
-            ready_in_s=self.ready_in_s,
-        )
-        return None
-
-    def _keep_pick_first(self) -> None:
-        """Or each device that is freed would shift every waiter's pick before it could be asked."""
-        pick = self.about or ()
-        ordered = sorted(self.candidates.values(), key=lambda each: each.device not in pick)
-        self.candidates = {each.device: each for each in ordered}
-
-    def _my_device(self, connection: Connection, held: dict[str, str]) -> str | None:
-        device = device_for(
-            list(self.candidates), held, waiters.candidates_ahead(connection, self.waiter)
-        )
-        if device is None:
-            self._stay_behind(connection, held)
-        return device
-
-    def _stay_behind(self, connection: Connection, held: dict[str, str]) -> None:
-        ahead = waiters.count_ahead(connection, self.waiter)
-        busy = [
-            f"{device} is held by {held[device]}" for device in self.candidates if device in held
-        ]
-        reasons = busy[:3] + ([f"{ahead} ahead in the queue"] if ahead else [])
-        self.reason, self.ready_in_s = "; ".join(reasons) or "the pool has no usable device", None
-        # Those far back ask less often, which keeps the store's load nearly flat as a queue grows.
-        self.poll_s = min(0.2 + 0.1 * ahead, _LONGEST_POLL_S) if self.candidates else 2
-        self.stale = not self.candidates or now(connection) - self.looked_at > 15 + 5 * ahead
-        self.about = () if self.candidates else None
-
-    @property
-    def _gist(self) -> str:
-        return re.sub(r"[\d.]+", "", self.reason)
-
-    def report(self) -> None:
-        gist, at = self._gist, time.monotonic()
-        if self.poll_s and (gist != self.said[0] or at - self.said[1] > _REMIND_S):
-            estimate = f", ready in about {span(self.ready_in_s)}" if self.ready_in_s else ""
-            log.info("%s waits: %s%s", self.claim.holder, self.reason, estimate)
-            self.said = (gist, at)
-
-
-TTL_S = 90
-"""How long a lease outlives a holder on another machine. On this one, death is seen at once."""
+_NEAR_FRONT = 10
 
 
 @contextmanager
@@ -207,12 +58,57 @@ def hold(
             log.warning("%s The lease on %s will expire by itself.", error, lease.device)
 
 
-def _beat(db: Database, lease: Lease, ttl_s: float, done: threading.Event) -> None:
-    # The holder learns of a lost lease from its next write, which the store refuses.
-    with suppress(LeaseLostError):
-        while not done.wait(ttl_s / 9):
-            with suppress(StoreError):
-                leases.renew(db, lease, ttl_s)
+def wait_for(
+    db: Database,
+    claim: Claim,
+    find_candidates: FindCandidates,
+    timeout_s: float,
+    duration_s: float,
+    *,
+    by_hand: bool = False,
+    recheck: Recheck | None = None,
+) -> Lease:
+    """Leases the best ready device for `duration_s`, once the claims ahead have been served."""
+    deadline = time.monotonic() + timeout_s
+    wait, look = _Wait(), _Look({}, 0, None)
+    stored, logged = _Reminder(_REFRESH_S), _Reminder(_REMIND_S)
+    with db.write() as connection:
+        head_start_s = 0 if claim.scheduled else HEAD_START_S
+        waiter = leases.join(connection, claim, head_start_s, _WAITER_TTL_S)
+    try:
+        while True:
+            pause()
+            look = look._replace(is_new=False)
+            if wait.look_again:
+                look = _look(db, claim, find_candidates, recheck, wait.ask)
+            # Writes take turns, so a long queue that wrote at every poll would hold up the holders.
+            with db.read() as connection:
+                turn = _turn(connection, waiter, look, leases.holders(connection, tidy=False))
+            if isinstance(turn, str) or turn.pick or stored.is_due([*look.candidates], turn.cause):
+                with db.write() as connection:
+                    turn = _turn(connection, waiter, look, leases.holders(connection))
+                    if isinstance(turn, str):
+                        leases.leave(connection, waiter)
+                        return leases.grant(connection, turn, claim, duration_s, by_hand=by_hand)
+                    _store(connection, waiter, look, turn)
+                    stored.note([*look.candidates], turn.cause)
+            wait = turn
+            # A device that has just been freed gets its second look, however short the wait.
+            if wait.poll_s and time.monotonic() >= deadline:
+                limit = "--wait" if by_hand else "wait_timeout_s in the pool's file"
+                raise WaitExpiredError(
+                    f"No device was ready within {span(timeout_s)}: {wait.reason}. "
+                    f"See `coldlap devices`, or raise {limit}."
+                )
+            if wait.poll_s and logged.is_due(wait.cause):
+                ready_in_s = wait.pick.ready_in_s if wait.pick else None
+                log.info("%s waits: %s", claim.holder, with_estimate(wait.reason, ready_in_s))
+                logged.note(wait.cause)
+            pause(min(wait.poll_s, deadline - time.monotonic()))
+    except BaseException:
+        with db.write() as connection:
+            leases.leave(connection, waiter)
+        raise
 
 
 def release(db: Database, device: str, *, force: bool = False) -> Lease:
@@ -230,3 +126,122 @@ def release(db: Database, device: str, *, force: bool = False) -> Lease:
         )
     leases.release(db, lease)
     return lease
+
+
+def with_estimate(reason: str, ready_in_s: float | None) -> str:
+    return f"{reason}, ready in about {span(ready_in_s)}" if ready_in_s else reason
+
+
+def _beat(db: Database, lease: Lease, ttl_s: float, done: threading.Event) -> None:
+    # The holder learns of a lost lease from its next write, which the store refuses.
+    with suppress(LeaseLostError):
+        while not done.wait(ttl_s / 9):
+            with suppress(StoreError):
+                leases.renew(db, lease, ttl_s)
+
+
+class _Look(NamedTuple):
+    """What a claim saw when it last looked at its pool."""
+
+    candidates: dict[str, Candidate]
+    at: float
+    asked: tuple[str, ...] | None
+    """The devices that were asked. None is all."""
+    is_new: bool = True
+
+
+class _Wait(NamedTuple):
+    """Why a claim has no device yet, and what it does next."""
+
+    reason: str = ""
+    cause: tuple[object, ...] = ()
+    """The reason without its figures. A new cause is stored and logged at once."""
+    pick: Candidate | None = None
+    """The free device that falls to the claim, but is not known to be ready."""
+    poll_s: float = 0
+    look_again: bool = True
+    ask: tuple[str, ...] | None = None
+    """The devices that the next look has to ask. None is all."""
+
+
+@dataclass
+class _Reminder:
+    """Tells when something should be said again: when it has changed, or after `every_s`."""
+
+    every_s: float
+    news: object = None
+    at: float = 0
+
+    def is_due(self, *news: object) -> bool:
+        return news != self.news or time.monotonic() - self.at > self.every_s
+
+    def note(self, *news: object) -> None:
+        self.news, self.at = news, time.monotonic()
+
+
+def _look(
+    db: Database,
+    claim: Claim,
+    find_candidates: FindCandidates,
+    recheck: Recheck | None,
+    ask: tuple[str, ...] | None,
+) -> _Look:
+    with db.read() as connection:
+        at = now(connection)
+    if recheck and ask is not None:
+        seen = recheck(ask)
+    else:
+        seen, ask = find_candidates(), None
+    candidates = {each.device: each for each in in_order(seen, claim.avoid)}
+    return _Look({name: candidates[name] for name in _pick_first(candidates, ask)}, at, ask)
+
+
+def _turn(connection: Connection, waiter: int, look: _Look, held: dict[str, str]) -> str | _Wait:
+    """Returns the device to take now, or else why and how to wait."""
+    device = device_for([*look.candidates], held, leases.candidates_ahead(connection, waiter))
+    if device is None:
+        return _behind_others(connection, waiter, look, held)
+    pick = look.candidates[device]
+    is_unused = (leases.last_end(connection, device) or 0) <= look.at
+    is_known = look.is_new and is_unused and look.asked in (None, (device,))
+    if is_known and pick.ready:
+        return device
+    wait = _Wait(f"{device}: {pick.reason or 'it has just been freed'}", (device,), pick)
+    if not is_known:
+        return wait._replace(ask=(device,))
+    if look.asked:  # Another device may be ready, so all are asked before this one is awaited.
+        return wait
+    return wait._replace(poll_s=min(max((pick.ready_in_s or 4) / 4, 0.1), 10))
+
+
+def _behind_others(connection: Connection, waiter: int, look: _Look, held: dict[str, str]) -> _Wait:
+    ahead = leases.count_ahead(connection, waiter)
+    busy = [f"{name} is held by {held[name]}" for name in look.candidates if name in held][:3]
+    queued = [f"{ahead} ahead in the queue"] if ahead else []
+    reason = "; ".join(busy + queued) or "the pool has no usable device"
+    # Far back, a change of holder is no news: each would make the whole queue write.
+    wait = _Wait(reason, cause=(*busy, bool(ahead)) if ahead < _NEAR_FRONT else (), poll_s=2)
+    if not look.candidates:
+        return wait
+    # Those far back ask less often, which spares the phones and keeps the store's load nearly flat.
+    return wait._replace(
+        poll_s=min(0.2 + 0.1 * ahead, _LONGEST_POLL_S),
+        look_again=now(connection) - look.at > 15 + 5 * ahead,
+        ask=(),
+    )
+
+
+def _store(connection: Connection, waiter: int, look: _Look, wait: _Wait) -> None:
+    leases.refresh(
+        connection,
+        waiter,
+        _WAITER_TTL_S,
+        devices=_pick_first(look.candidates, wait.ask),
+        reason=wait.reason,
+        ready_in_s=wait.pick.ready_in_s if wait.pick else None,
+    )
+
+
+def _pick_first(devices: Collection[str], pick: Collection[str] | None) -> list[str]:
+    """Keeps a waiter's pick first, so that it does not shift whenever another device is freed."""
+    return sorted(devices, key=lambda device: device not in (pick or ()))

@@ -1,7 +1,4 @@
-"""What a kind of pool must provide.
-
-The state of a unit whose cooling is not learnt: an iPhone, or a private unit in a cloud.
-"""
+"""What a kind of pool must provide."""
 
 import time
 from abc import ABC, abstractmethod
@@ -11,6 +8,7 @@ from typing import Generic, Literal, NamedTuple, Protocol, TypeVar, runtime_chec
 
 from coldlap.core.base import Record
 from coldlap.core.device import DeviceHistory
+from coldlap.core.device import DeviceState as DeviceState  # Plugins import it from here.
 from coldlap.core.finding import Finding
 from coldlap.core.job import Job, Workload
 from coldlap.core.lap import Conditions, Lap
@@ -25,76 +23,6 @@ from coldlap.store.home import Home
 P = TypeVar("P", bound=Pool)
 
 
-class DeviceState(Record):
-    """One row of `coldlap devices`."""
-
-    id: str
-    pool: str
-    product: str | None = None
-    state: Literal["ready", "cooling", "leased", "set_aside", "unavailable"]
-    reason: str | None = None
-    holder: str | None = None
-    conditions: Conditions = Conditions()
-    ready_in_s: float | None = None
-    simulated: bool = False
-    leasable: bool = True
-    """False for a row that stands for any of a cloud's public units."""
-
-
-class Offer(Record):
-    """Something in a cloud account that a pool's file can name."""
-
-    kind: Literal["project", "device pool", "private unit", "public model"]
-    name: str
-    id: str
-    detail: str = ""
-
-
-class Reserved(Protocol):
-    """A device that is held and ready."""
-
-    @property
-    def device(self) -> Device:
-        """Read again after the laps, since a cloud may name the unit only then."""
-
-    @property
-    def lease(self) -> Lease | None:
-        """None where the service itself keeps others off the unit."""
-
-    def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
-        """Runs a lap for each entry, in order, and yields each with its `slot` as it ends.
-
-        Raises `ProgramError` if the program fails, and `DeviceError` if the lab does.
-        """
-
-
-@runtime_checkable
-class TakesTurns(Reserved, Protocol):
-    """A device of a pool that has the ability `turns`."""
-
-    def turns(self, sides: Sequence[Workload]) -> Sequence[Lap] | None:
-        """One fresh lap of each, all alive at once and running in turn, in the order given.
-
-        None if these cannot take turns: a runner lacks the ability, or they do not fit in memory
-        together. A `ProgramError` names the one that failed as its `slot`.
-        """
-
-
-class Tried(NamedTuple):
-    laps: Sequence[Lap] = ()
-    """Empty, with no error, if they were to take turns and could not."""
-    device: Device | None = None
-    error: str | None = None
-    raw: str = ""
-
-
-class TryLap(Protocol):
-    def __call__(
-        self, device: str | None = None, pool: Pool | None = None, *, in_turns: bool = False
-    ) -> Tried:
-        """Measures a small program once, or twice in turns. `pool` has other settings to try."""
-
-
 class Driver(ABC, Generic[P]):
     """Reserves the devices of one pool."""
 
@@ -106,7 +34,7 @@ class Driver(ABC, Generic[P]):
         self.home = home
 
     @abstractmethod
-    def reserve(self, claim: Claim) -> AbstractContextManager[Reserved]:
+    def reserve(self, claim: Claim) -> AbstractContextManager["Reserved"]:
         """Waits for a ready device, holds it, and leaves it as it was found."""
 
     @abstractmethod
@@ -117,7 +45,7 @@ class Driver(ABC, Generic[P]):
     def checkup(self) -> Iterator[Finding]:
         """What `doctor --pool` says."""
 
-    def trial(self, try_lap: TryLap) -> Iterator[Finding]:
+    def trial(self, try_lap: "TryLap") -> Iterator[Finding]:
         """What `doctor --pool` learns by running a small program on each ready device."""
         return iter(())
 
@@ -134,7 +62,7 @@ class Driver(ABC, Generic[P]):
         return
 
     def copy_ahead(self, workloads: Sequence[Workload]) -> None:
-        """After a run, readies the pool's other devices for the same work. Nothing hangs on it."""
+        """After a run, copies its files to the pool's other devices. A failure does no harm."""
         return
 
     def tidy(self) -> None:
@@ -161,7 +89,7 @@ class Driver(ABC, Generic[P]):
         """What schedules cost that run each of these jobs so many times a day."""
         return None
 
-    def inventory(self) -> list[Offer]:
+    def inventory(self) -> list["Offer"]:
         """What the account behind the pool has, whether or not the pool selects it."""
         return []
 
@@ -170,16 +98,70 @@ class Driver(ABC, Generic[P]):
         return None
 
 
+class Reserved(Protocol):
+    """A device that is held and ready."""
+
+    @property
+    def device(self) -> Device:
+        """Read again after the laps, since a cloud may name the device only then."""
+
+    @property
+    def lease(self) -> Lease | None:
+        """None where the service itself keeps others off the device."""
+
+    def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
+        """Runs a lap for each entry, in order, and yields each with its `slot` as it ends.
+
+        Raises `ProgramError` if the program fails, and `DeviceError` if the lab does.
+        """
+
+
+@runtime_checkable
+class TakesTurns(Reserved, Protocol):
+    """A device of a pool that has the ability `turns`."""
+
+    def turns(self, sides: Sequence[Workload]) -> Sequence[Lap] | None:
+        """One fresh lap of each, all alive at once and running in turn, in the order given.
+
+        None if these cannot take turns: a runner lacks the ability, or they do not fit in memory
+        together. A `ProgramError` names the one that failed as its `slot`.
+        """
+
+
+class Offer(Record):
+    """Something in a cloud account that a pool's file can name."""
+
+    kind: Literal["project", "device pool", "private unit", "public model"]
+    name: str
+    id: str
+    detail: str = ""
+
+
+class Tried(NamedTuple):
+    laps: Sequence[Lap] = ()
+    """Empty, with no error, if they were to take turns and could not."""
+    device: Device | None = None
+    error: str | None = None
+    raw: str = ""
+
+
+class TryLap(Protocol):
+    def __call__(
+        self, device: str | None = None, pool: Pool | None = None, *, in_turns: bool = False
+    ) -> Tried:
+        """Measures a small program once, or twice in turns. `pool` has other settings to try."""
+
+
 def resting_state(
     row: DeviceState, cooldown: Cooldown, db: Database, look: Callable[[], Conditions] = Conditions
 ) -> DeviceState:
-    """The row, amended if the unit is leased, warm or resting. A leased one is not looked at."""
+    """Amends the row of a device whose cooling is not learnt, if it is leased, warm or resting."""
     if lease := leases.active(db).get(row.id):
-        return row.but(state="leased", holder=lease.holder, reason=None)
+        return row.but(reason=None).under(lease)
     if row.state != "ready":
         return row
-    conditions, rested_s = look(), leases.rested_s(db, [row.id]).get(row.id)
-    obstacle = obstacle_to_lease(
-        conditions, cooldown, DeviceHistory(id=row.id), [], rested_s, time.time()
-    )
+    conditions, history = look(), DeviceHistory(id=row.id)
+    with db.read() as connection:
+        rested_s = leases.rested_s(connection, row.id)
+    obstacle = obstacle_to_lease(conditions, cooldown, history, [], rested_s, time.time())
     return row.but(conditions=conditions, **(obstacle._asdict() if obstacle else {}))

@@ -10,7 +10,7 @@ from coldlap.core.lease import Claim, Lease, Waiter
 from coldlap.leases.hold import wait_for
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver, Offer
-from coldlap.store import leases as waiters
+from coldlap.store import leases
 from coldlap.store.devices import sightings
 from coldlap.store.home import Home
 
@@ -24,7 +24,7 @@ class Overview(Record):
 
 
 def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True) -> Overview:
-    """One pool's failure, or its slowness, does not hide the others."""
+    """Asks all pools at once, so that one that fails or is slow does not hide the others."""
     devices: dict[str, list[DeviceState]] = {driver.pool.name: [] for driver in drivers}
     offers: list[Offer] = []
     problems: dict[str, str] = {}
@@ -43,7 +43,7 @@ def overview(home: Home, drivers: Sequence[Driver[Any]], *, account: bool = True
         list(threads.map(look, drivers))
     return Overview(
         devices=[each for found in devices.values() for each in found],
-        waiting=waiters.waiting(home.db),
+        waiting=leases.waiting(home.db),
         account=sorted(set(offers), key=lambda offer: (offer.kind, offer.name, offer.id)),
         problems=dict(sorted(problems.items())),
     )
@@ -62,7 +62,7 @@ def reserve_by_hand(
     """Queues like a job, but takes a warm or ailing device too: a person may want to mend it."""
     found = {each.id: each for each in driver.devices() if each.leasable}
     if not found:
-        why = " ".join(driver.missing_setup()) or "Its service shares out the units itself."
+        why = " ".join(driver.missing_setup()) or "Its service shares out the devices itself."
         raise InputError(f"The pool {driver.pool.name} has no device to lease. {why}")
     if device and device not in found:
         raise unknown(f"device of {driver.pool.name}", device, found)

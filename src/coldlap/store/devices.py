@@ -1,4 +1,4 @@
-"""Each unit's temperatures, what was learnt from them, and its last known state."""
+"""Each device's temperatures, what was learnt from them, and its last known state."""
 
 from collections.abc import Iterable, Sequence
 
@@ -22,6 +22,7 @@ from coldlap.store.schema import metadata
 
 KEPT_S = 7 * DAY_S
 
+# The tables keep the names under which they were released.
 units = Table(
     "units",
     metadata,
@@ -29,7 +30,7 @@ units = Table(
     Column("document", Text, nullable=False),
 )
 
-unit_statuses = Table(
+unit_sightings = Table(
     "unit_sightings",
     metadata,
     Column("pool", Text, primary_key=True),
@@ -81,9 +82,9 @@ def add_reading(connection: Connection, device: str, reading: Reading) -> None:
 
 
 def sightings(db: Database, pool: str | None = None) -> list[Sighting]:
-    query = select(unit_statuses.c.document).order_by(unit_statuses.c.pool, unit_statuses.c.id)
+    query = select(unit_sightings.c.document).order_by(unit_sightings.c.pool, unit_sightings.c.id)
     if pool:
-        query = query.where(unit_statuses.c.pool == pool)
+        query = query.where(unit_sightings.c.pool == pool)
     with db.read() as connection:
         return [Sighting.model_validate_json(document) for document in connection.scalars(query)]
 
@@ -92,8 +93,8 @@ def save_sightings(
     connection: Connection, pool: str, seen: Sequence[Sighting], forget: Iterable[str] = ()
 ) -> None:
     replaced = [*forget, *(each.id for each in seen)]
-    columns = unit_statuses.c
-    connection.execute(delete(unit_statuses).where(columns.pool == pool, columns.id.in_(replaced)))
+    columns = unit_sightings.c
+    connection.execute(delete(unit_sightings).where(columns.pool == pool, columns.id.in_(replaced)))
     for each in seen:
         row = {"pool": pool, "id": each.id, "document": each.model_dump_json()}
-        connection.execute(insert(unit_statuses).values(row))
+        connection.execute(insert(unit_sightings).values(row))

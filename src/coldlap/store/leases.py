@@ -1,6 +1,6 @@
 """Leases and the queue for them, as rows. Who gets one is decided in `coldlap.leases`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from functools import cache
 
 from sqlalchemy import (
@@ -36,12 +36,10 @@ def active(db: Database) -> dict[str, Lease]:
         return {row.device: Lease(**row._mapping) for row in rows if not is_dead(row.process)}
 
 
-def rested_s(db: Database, devices: Iterable[str]) -> dict[str, float]:
-    """How long ago each device's last lease ended. One that never had a lease is left out."""
-    with db.read() as connection:
-        ends = {device: last_end(connection, device) for device in devices}
-        at = now(connection)
-    return {device: at - end for device, end in ends.items() if end is not None}
+def rested_s(connection: Connection, device: str) -> float | None:
+    """Returns how long ago the device's last lease ended, or None if it never had one."""
+    end = last_end(connection, device)
+    return None if end is None else now(connection) - end
 
 
 def freed_within(db: Database, span_s: float) -> dict[str, float]:

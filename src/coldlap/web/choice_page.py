@@ -6,6 +6,7 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from coldlap import __version__
+from coldlap.core.lap import CONDITIONS
 from coldlap.core.words import figure
 from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice
 from coldlap.output.results import Row
@@ -13,13 +14,6 @@ from coldlap.publish.choice import candidate_rows, ordered
 from coldlap.web.charts.frontier import Plot, plot_of
 
 _STYLES = ("theme.css", "layout.css", "parts.css", "choice.css")
-_READINGS = {
-    "skin_c": "skin (°C)",
-    "battery_c": "battery (°C)",
-    "cpu_c": "CPU (°C)",
-    "battery_percent": "charge (%)",
-    "load_average": "load average",
-}
 
 
 class Section(NamedTuple):
@@ -56,10 +50,12 @@ def _conditions(pool: PoolChoice) -> dict[str, str]:
     marked = sum(bool(lap.marks) for lap in pool.laps)
     found = {"device": pool.device.product, "system": pool.device.os, "clocks": pool.clocks}
     found["laps"] = f"{len(pool.laps)}, of which {marked} were marked and left out"
-    for field, label in _READINGS.items():
+    for field, (label, unit, _) in CONDITIONS.items():
         readings = (getattr(each, field) for lap in pool.laps for each in (lap.before, lap.after))
         if known := [reading for reading in readings if reading is not None]:
-            found[label] = f"{figure(min(known))} to {figure(max(known))}"
+            found[f"{label} ({unit})" if unit else label] = (
+                f"{figure(min(known))} to {figure(max(known))}"
+            )
     return found
 
 

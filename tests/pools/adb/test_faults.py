@@ -156,7 +156,7 @@ def test_a_phone_that_hangs_in_a_lap_is_given_up(bench, home, workload):
     def hang():
         phone.awake.clear()
         # Only now, or a loaded machine would run into it earlier.
-        driver.transport.server.timeout_s = 1
+        driver.transport.server.timeout_s = reserved._shell.timeout_s = 1
 
     phone.cues[1] = hang
     with driver.reserve(CLAIM) as reserved:
@@ -182,10 +182,10 @@ def test_a_phone_that_keeps_failing_is_set_aside_and_tried_again_later(bench, ho
         assert driver.devices()[0].state == state
     assert "after 2 failures in a row" in driver.devices()[0].reason
     with home.db.write() as connection:
-        unit = devices.history(connection, phone.serial)
-        assert unit.health.set_aside_until == pytest.approx(time.time() + 1000, abs=100)
+        past = devices.history(connection, phone.serial)
+        assert past.health.set_aside_until == pytest.approx(time.time() + 1000, abs=100)
         devices.save_history(
-            connection, unit.but(health=unit.health.but(set_aside_until=time.time()))
+            connection, past.but(health=past.health.but(set_aside_until=time.time()))
         )
     run_laps(driver, workload)
     assert health_of(home, phone).failures == 0

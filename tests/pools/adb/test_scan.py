@@ -9,7 +9,6 @@ from coldlap.core.errors import WaitExpiredError
 from coldlap.pools.adb.driver import read_listing
 from coldlap.pools.shell import scan
 from coldlap.store import devices, leases
-from coldlap.store import leases as waiters
 from tests.sim.phone import MODELS
 from tests.support.cli import eventually
 from tests.support.phones import CLAIM, a_driver, run_laps
@@ -33,7 +32,7 @@ def test_phones_are_chosen_by_serial_or_by_properties(bench, home):
     assert found["LOST"] == ("unavailable", "it is not connected. Check its cable")
 
 
-def test_one_phone_under_two_names_is_one_unit(bench, home):
+def test_one_phone_under_two_names_is_one_device(bench, home):
     bench.add("TWIN")
     bench.add("TWIN")
     driver = a_driver(home)
@@ -59,7 +58,7 @@ def test_the_coolest_ready_phone_is_taken_and_left_in_peace(bench, home):
     assert [state for state, _ in found.values()] == ["leased", "leased", "cooling"]
 
 
-def test_a_unit_rests_between_leases(bench, home):
+def test_a_device_rests_between_leases(bench, home):
     bench.add()
     driver = a_driver(home, cooldown={"min_rest_s": 600})
     with driver.reserve(CLAIM):
@@ -85,7 +84,7 @@ def test_a_cooling_phone_shows_an_estimate_that_the_store_keeps(bench, home):
         assert devices.history(connection, "SIM1").curve
 
 
-def test_a_limit_above_idle_waits_for_the_units_own_level(bench, home):
+def test_a_limit_above_idle_waits_for_the_devices_own_level(bench, home):
     phone = bench.add(room_c=28, model=replace(MODELS["pixel3"], noise_c=0), speed=1)
     driver = a_driver(home, cooldown={"above_idle_c": 2, "settle_s": 1})
     assert states(driver)["SIM1"] == ("cooling", "its idle level is being learnt")
@@ -175,7 +174,7 @@ def test_a_claim_that_waited_asks_only_the_freed_phone_that_falls_to_it(bench, h
         for _ in phones:
             held.enter_context(a_driver(home).reserve(CLAIM))
         waited = threads.submit(wait)
-        eventually(lambda: any(each.reason for each in waiters.waiting(home.db)))
+        eventually(lambda: any(each.reason for each in leases.waiting(home.db)))
         before = looks_at(phones)
         with home.db.write():  # So that all three are freed at one instant.
             for lease in leases.active(home.db).values():

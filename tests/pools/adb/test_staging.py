@@ -113,7 +113,7 @@ def test_idle_phones_with_room_get_the_files_after_a_run(bench, home, workload):
     busy, idle, full = bench.add(room_c=15), bench.add(), bench.add(capacity_bytes=50_000)
     driver = a_driver(home)
     with driver.reserve(CLAIM):
-        a_driver(home, stock_all=False).copy_ahead([workload])
+        a_driver(home, copy_ahead=False).copy_ahead([workload])
         assert idle.pushes == []
         driver.copy_ahead([workload])
     assert [len(phone.pushes) for phone in (busy, idle, full)] == [0, 3, 0]

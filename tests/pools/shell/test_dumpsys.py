@@ -3,8 +3,7 @@ import math
 import pytest
 
 from coldlap.core.lap import Conditions
-from coldlap.pools.shell import readings as dumpsys
-from coldlap.pools.shell.readings import read_dumpsys, read_zones
+from coldlap.pools.shell.readings import cpu_limiters, current_sensors, read_dumpsys, read_zones
 
 THERMAL = """IsStatusOverride: false
 Thermal Status: 1
@@ -44,7 +43,7 @@ def test_live_readings_are_chosen_by_type(end):
         charging=True,
         screen_on=False,
     )
-    assert dumpsys.cpu_limiters(text) == ["cpu4"]
+    assert cpu_limiters(text) == ["cpu4"]
 
 
 @pytest.mark.parametrize(
@@ -97,13 +96,13 @@ def test_real_thermal_services_are_read(shared, name, expected, readings, limite
     text = (shared / f"samples/android/thermalservice-{name}.txt").read_text()
     read = read_dumpsys(text)
     assert (read.thermal_status, read.skin_c, read.battery_c, read.cpu_c) == expected
-    assert len(dumpsys.current_sensors(text)) == readings
-    assert bool(dumpsys.cpu_limiters(text)) == limited
+    assert len(current_sensors(text)) == readings
+    assert bool(cpu_limiters(text)) == limited
 
 
 def test_real_batteries_are_read(shared):
     live = (shared / "samples/android/battery-samsung.txt").read_text()
-    assert dumpsys.read_battery(live) == (30.9, 100, True, 5, 4312)
+    assert read_dumpsys(live) == Conditions(battery_c=30.9, battery_percent=100, charging=True)
     frozen = (shared / "samples/android/battery-updates-stopped.txt").read_text()
     assert read_dumpsys(frozen) == Conditions()
 

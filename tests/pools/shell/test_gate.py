@@ -7,7 +7,6 @@ from importlib.resources import files
 import pytest
 
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.shell import script
 from coldlap.pools.shell.readings import read_dumpsys
 from tests.pools.shell.test_dumpsys import BATTERY, THERMAL
 from tests.support.programs import require
@@ -15,9 +14,8 @@ from tests.support.programs import require
 
 def check_agreement(dump):
     mksh, toybox = (require(name, f"apt install {name}") for name in ("mksh", "toybox"))
-    gate = (files(script) / "common.sh").read_text() + (
-        files(script) / "android/lap.sh"
-    ).read_text()
+    script = files("coldlap.pools.shell") / "script"
+    gate = "".join((script / name).read_text() for name in ("common.sh", "android/lap.sh"))
     code = (
         f'sed() {{ {toybox} sed "$@"; }}\n{gate}\nread_dump\nprint $sensor,$tenths,$status,$charge'
     )

@@ -4,7 +4,8 @@ import pytest
 
 from coldlap.core.errors import DeviceError
 from coldlap.pools.shell.batch import Batch
-from coldlap.pools.shell.transcript import read_laps
+from coldlap.pools.shell.transcript import NotReadyError, Transcript, read_laps
+from coldlap.system.clock import now
 from tests.support.phones import a_driver, a_workload
 
 TRANSCRIPT = """lap 0
@@ -46,3 +47,18 @@ def test_an_absurd_reading_beside_the_lap_is_unknown(lap_with):
         assert "peak_memory_mb" not in lap_with("2048", number).values
     assert lap_with("0.51", HUGE[1]).before.load_average is None
     assert lap_with("1800000", HUGE[1]).before.clocks_khz == {}
+
+
+@pytest.mark.parametrize(
+    ("obstacle", "reason"),
+    [
+        ("warm 345 330", "its skin is at 34.5 °C, above 33.0 °C"),
+        ("status 2", "its thermal status is 2"),
+        ("battery 5", "its battery is at 5 %, below 20 %"),
+    ],
+)
+def test_a_wait_at_the_gate_and_its_end_give_the_same_reason(home, tmp_path, obstacle, reason):
+    transcript = Transcript(Batch(a_driver(home).pool, [a_workload(tmp_path)]), now)
+    assert transcript.feed(f"reading 100.00 skin 345 {obstacle}").reason == reason
+    with pytest.raises(NotReadyError, match=reason):
+        transcript.feed(f"fault {obstacle}")

@@ -3,11 +3,10 @@
 import subprocess
 from importlib.resources import files
 
-from coldlap.pools.shell import script
-
 
 def test_a_failed_copy_keeps_the_earlier_commands_and_stops_the_next_change(tmp_path):
-    functions = [(files(script) / name).read_text() for name in ("common.sh", "clocks.sh")]
+    script = files("coldlap.pools.shell") / "script"
+    functions = [(script / name).read_text() for name in ("common.sh", "clocks.sh")]
     steps = ["undo first", "undo second", "cat() { return 1; }", "undo third", "echo changed"]
     said = subprocess.run(
         ["/bin/sh", "-c", "\n".join([*functions, *steps])],

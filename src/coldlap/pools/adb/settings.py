@@ -1,5 +1,6 @@
 """What the file of an `adb` pool may set."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
 from pydantic import Field, field_validator
@@ -32,17 +33,17 @@ class Selector(Spec):
             return value
         return {k: str(v).lower() if isinstance(v, bool) else v for k, v in value.items()}
 
-    def names(self, *serials: str) -> bool:
-        return self.serials is None or not {each.strip() for each in serials}.isdisjoint(
-            map(str.strip, self.serials)
-        )
-
-    def describes(self, properties: dict[str, str]) -> bool:
-        return self.properties.items() <= properties.items()
-
 
 class Settings(AndroidPool, AttachedPool):
     driver: ClassVar[str] = "coldlap.pools.adb.driver:PoolDriver"
+    about_programs: ClassVar[str] = "Use a phone with Android 8 or later"
 
     server: Address = Address()
     select: Selector = Selector()
+
+    def names(self, device: str, address: str) -> bool:
+        serials = {each.strip() for each in self.select.serials or ()}
+        return not serials or device.strip() in serials or address.strip() in serials
+
+    def describes(self, properties: Mapping[str, str]) -> bool:
+        return self.select.properties.items() <= properties.items()

@@ -2,38 +2,74 @@
 
 import os
 import platform
+import re
+import socket
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
 
 from coldlap.core.errors import InputError
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap
 from coldlap.core.lease import Claim, Lease
-from coldlap.core.pool import Architecture
+from coldlap.core.pool import Architecture, Device
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
-from coldlap.pools.host.lap import conditions, cores_for, host_id, run_laps, this_machine, warm
+from coldlap.pools.host.lap import conditions, cores_for, run_laps, warm
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of, resolve_python
 from coldlap.store import leases
 from coldlap.store.home import Home
-from coldlap.system.machine import available_gb
+from coldlap.system.machine import available_gb, total_gb
 
 # A loaded program also holds a packed copy of its weights, and working memory.
 _MEMORY_PER_BYTE = 3
 
 
-def fit_together(sides: Sequence[Workload]) -> bool:
-    return _MEMORY_PER_BYTE * sum(side.program.bytes for side in sides) < available_gb() * 2**30
+class PoolDriver(Driver[Settings]):
+    @contextmanager
+    def reserve(self, claim: Claim) -> Iterator["ReservedHost"]:
+        with hold_host(self.home, claim, self.pool.wait_timeout_s) as lease:
+            yield ReservedHost(self.pool, lease)
 
+    def start_early(self, runtime: RuntimeSpec) -> None:
+        if self.pool.forks and runtime.python:
+            warm(resolve_python(runtime))
 
-def hold_host(home: Home, claim: Claim, timeout_s: float) -> AbstractContextManager[Lease]:
-    """Laps and exports both take this lease, so that neither runs during a lap."""
-    return hold(home, claim, lambda: [Candidate(host_id(), ready=True)], timeout_s)
+    def architecture(self) -> Architecture:
+        system, architecture = platform.system(), platform.machine()
+        if system != "Linux" or architecture not in ("aarch64", "x86_64"):
+            raise InputError(
+                f"A release or a wheel runs only on Linux, and this machine has {system} on "
+                f"{architecture}. Install it in a Python environment, and name that with `python:` "
+                "in a runtime's file."
+            )
+        return "aarch64" if architecture == "aarch64" else "x86_64"
+
+    def devices(self) -> list[DeviceState]:
+        device = this_machine()
+        state = DeviceState(
+            id=device.id,
+            pool=self.pool.name,
+            product=device.product,
+            state="ready",
+            conditions=conditions(),
+            ready_in_s=0,
+        )
+        return [state.under(leases.active(self.home.db).get(device.id))]
+
+    def checkup(self) -> Iterator[Finding]:
+        device, load, cores = this_machine(), os.getloadavg()[0], os.cpu_count() or 1
+        yield Finding(
+            subject="host", status="ok", detail=f"{device.product}, {cores} cores, {device.os}"
+        )
+        if load > max(cores - self.pool.threads, 0.5):
+            detail = f"{load:.1f} on {cores} cores. Stop other work, or expect wide intervals."
+            yield Finding(subject="host load", status="warning", detail=detail)
 
 
 class ReservedHost:
@@ -76,45 +112,31 @@ class ReservedHost:
         self.device = self.device.but(fingerprint=self.device.fingerprint | learnt)
 
 
-class PoolDriver(Driver[Settings]):
-    @contextmanager
-    def reserve(self, claim: Claim) -> Iterator[ReservedHost]:
-        with hold_host(self.home, claim, self.pool.wait_timeout_s) as lease:
-            yield ReservedHost(self.pool, lease)
+def hold_host(home: Home, claim: Claim, timeout_s: float) -> AbstractContextManager[Lease]:
+    """Leases this machine. Exports take this lease too, so that none runs during a lap."""
+    return hold(home, claim, lambda: [Candidate(socket.gethostname(), ready=True)], timeout_s)
 
-    def start_early(self, runtime: RuntimeSpec) -> None:
-        if self.pool.forks and runtime.python:
-            warm(resolve_python(runtime))
 
-    def architecture(self) -> Architecture:
-        system, architecture = platform.system(), platform.machine()
-        if system != "Linux" or architecture not in ("aarch64", "x86_64"):
-            raise InputError(
-                f"A release or a wheel runs only on Linux, and this machine has {system} on "
-                f"{architecture}. Install it in a Python environment, and name that with `python:` "
-                "in a runtime's file."
-            )
-        return "aarch64" if architecture == "aarch64" else "x86_64"
+def fit_together(sides: Sequence[Workload]) -> bool:
+    return _MEMORY_PER_BYTE * sum(side.program.bytes for side in sides) < available_gb() * 2**30
 
-    def devices(self) -> list[DeviceState]:
-        device = this_machine()
-        lease = leases.active(self.home.db).get(device.id)
-        state = DeviceState(
-            id=device.id,
-            pool=self.pool.name,
-            product=device.product,
-            state="leased" if lease else "ready",
-            holder=lease.holder if lease else None,
-            conditions=conditions(),
-            ready_in_s=None if lease else 0,
-        )
-        return [state]
 
-    def checkup(self) -> Iterator[Finding]:
-        device, load, cores = this_machine(), os.getloadavg()[0], os.cpu_count() or 1
-        yield Finding(
-            subject="host", status="ok", detail=f"{device.product}, {cores} cores, {device.os}"
-        )
-        if load > max(cores - self.pool.threads, 0.5):
-            detail = f"{load:.1f} on {cores} cores. Stop other work, or expect wide intervals."
-            yield Finding(subject="host load", status="warning", detail=detail)
+def this_machine() -> Device:
+    cpu = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
+    product = cpu[1] if cpu else platform.machine()
+    fingerprint = {
+        "cpu": product,
+        "cores": str(os.cpu_count()),
+        "memory_gb": f"{total_gb():.0f}",
+        "os": platform.platform(),
+        "governor": _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or "unknown",
+    }
+    os_name = f"{platform.system()} {platform.release()}"
+    return Device(id=socket.gethostname(), product=product, os=os_name, fingerprint=fingerprint)
+
+
+def _read(path: str) -> str:
+    try:
+        return Path(path).read_text().strip()
+    except OSError:
+        return ""

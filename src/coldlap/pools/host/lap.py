@@ -1,14 +1,7 @@
-"""Runs laps on this machine: one alone, or several that take turns.
-
-A fresh process for each lap: started as the runner says, or forked where that is Python.
-
-This machine as a device: its fingerprint, its conditions and its cores.
-"""
+"""Runs laps on this machine, each in a fresh process: one alone, or several that take turns."""
 
 import atexit
 import os
-import platform
-import re
 import select
 import shutil
 import signal
@@ -20,14 +13,12 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Protocol
 
 import psutil
 
 from coldlap.core.errors import DeviceError, KilledError, ProgramError, StoreError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions, Lap
-from coldlap.core.pool import Device
 from coldlap.core.runtime import Build
 from coldlap.core.words import span
 from coldlap.inputs.arrays import as_declared, generated
@@ -40,17 +31,20 @@ from coldlap.runners.python import ENVIRONMENT, as_json
 from coldlap.runners.values import encode
 from coldlap.system.child import Child, Remote, how_it_ended
 from coldlap.system.clock import now, pause
-from coldlap.system.machine import total_gb
 
 TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
-
 _POLL_S = 0.1
 _LEAST_FREE_BYTES = 2**20
+_IMPORT_TIMEOUT_S = 600
+_CPU_SENSORS = ("coretemp", "k10temp", "cpu_thermal")
+
+_zygotes: dict[tuple[Path, str], Remote] = {}
+_lock = threading.RLock()
 
 
 def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
-    """More than one take turns. A `ProgramError` has the `slot` of the one that failed."""
+    """Runs a lap of each workload, in turns if several. A `ProgramError` names its `slot`."""
     with ExitStack() as stack:
         folder = stack.enter_context(_scratch_folder())
         orders = [_order(pool, each, folder / str(slot)) for slot, each in enumerate(workloads)]
@@ -61,10 +55,10 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
             for slot, (each, order) in enumerate(zip(workloads, orders, strict=True))
         ]
         started_at, start = now(), time.monotonic()
-        before, was_busy_s = conditions(), busy_s()
+        before, was_busy_s = conditions(), _busy_s()
         timings = _timings(running, pool.lap_timeout_s)
         duration_s = time.monotonic() - start
-        others_s = busy_s() - was_busy_s - sum(each.cpu_s or 0 for each in timings)
+        others_s = _busy_s() - was_busy_s - sum(each.cpu_s or 0 for each in timings)
         other_cores = round(min(max(others_s / duration_s, 0), os.cpu_count() or 1), 2)
         is_known = all(each.cpu_s is not None for each in timings)
         after = conditions()
@@ -85,69 +79,31 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
         ]
 
 
-@contextmanager
-def _scratch_folder() -> Iterator[Path]:
-    """ExecuTorch aborts when it cannot write its log, which is no fault of the program."""
-    with TemporaryDirectory(prefix="coldlap-lap-") as folder:
-        try:
-            yield Path(folder)
-        except ProgramError as error:
-            if shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES:
-                raise
-            raise StoreError(
-                f"A lap failed, and the disk of {Path(folder).parent} is full. "
-                "Free some space, or set TMPDIR to a folder on another disk."
-            ) from error
+def conditions() -> Conditions:
+    sensors = psutil.sensors_temperatures() if hasattr(psutil, "sensors_temperatures") else {}
+    readings = [each.current for name in _CPU_SENSORS for each in sensors.get(name, ())]
+    return Conditions(load_average=round(os.getloadavg()[0], 2), cpu_c=max(readings, default=None))
 
 
-class _Running:
-    def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
-        self.order, self._log, self._runner = order, log, runner_of(workload)
-        cores = cores_for(order.threads, pool.cores)
-        shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
-        self.notes = (shared,) if 0 < len(cores) < order.threads else ()
-        self._process = (
-            Forked(workload.build, order, log, cores)
-            if pool.forks and self._runner.name == "python"
-            else started(workload, order, log, cores)
-        )
-
-    def timings(self, timeout_s: float) -> Timings | None:
-        """None if it still runs."""
-        if (status := self._process.wait(timeout_s)) is None:
-            return None
-        output = self._log.read_text(errors="replace")
-        if not status:
-            return self._runner.read(output, self.order)
-        cause = self._runner.cause(output)
-        if cause and status > 0:
-            raise ProgramError(cause)
-        said = cause or output.strip()[-600:]
-        kind = KilledError if status == -signal.SIGKILL else ProgramError
-        raise kind(f"The runner {how_it_ended(status)}{': ' if said else '.'}{said}")
-
-    def close(self) -> None:
-        self._process.close()
+def cores_for(threads: int, chosen: Sequence[int] | None) -> list[int]:
+    """Picks the last cores, as the system favours the first. Empty where none can be pinned."""
+    if not hasattr(os, "sched_getaffinity"):
+        return []
+    allowed = sorted(os.sched_getaffinity(0))
+    if chosen and not set(chosen) <= set(allowed):
+        raise DeviceError(f"The pool names cores {list(chosen)}, and only {allowed} can be used.")
+    return list(chosen or allowed)[-threads:]
 
 
-def _timings(running: Sequence[_Running], timeout_s: float) -> list[Timings]:
-    found: dict[int, Timings] = {}
-    deadline = time.monotonic() + timeout_s
-    while waiting := [slot for slot in range(len(running)) if slot not in found]:
-        pause()
-        for slot in waiting:
-            try:
-                if timings := running[slot].timings(_POLL_S if slot == waiting[0] else 0):
-                    found[slot] = timings
-                elif time.monotonic() > deadline:
-                    raise ProgramError(
-                        f"The runner did not finish within {span(timeout_s)} and was ended. "
-                        "If it needs longer, raise lap_timeout_s in the pool's file."
-                    )
-            except ProgramError as error:
-                error.slot = slot
-                raise
-    return [found[slot] for slot in range(len(running))]
+def warm(build: Build) -> Remote:
+    """Starts importing the runtime, which takes seconds that other work can overlap."""
+    with _lock:
+        key = (build.path, build.sha256)
+        if key in _zygotes and _zygotes[key].child.process.poll() is not None:
+            _zygotes.pop(key).close()
+        if key not in _zygotes:
+            _zygotes[key] = Remote("coldlap.runners.child.lap:Zygote", build.path, ENVIRONMENT)
+        return _zygotes[key]
 
 
 def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
@@ -174,7 +130,7 @@ def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
 
 
 def _inputs(workload: Workload, stem: Path) -> str:
-    """A workload that a caller made by hand may have none."""
+    """Returns the path of the inputs, which are generated if the workload brings none."""
     if workload.inputs:
         return str(workload.inputs.path)
     slots = methods_of(workload.program.path)[workload.method].inputs
@@ -199,44 +155,72 @@ def _in_a_ring(orders: Sequence[Order], folder: Path) -> Iterator[list[Order]]:
         ]
 
 
-def _content(path: str | None) -> bytes | None:
-    return Path(path).read_bytes() if path and Path(path).is_file() else None
+@contextmanager
+def _scratch_folder() -> Iterator[Path]:
+    """Gives a folder, and blames a full disk for a failure: ExecuTorch aborts if it cannot log."""
+    with TemporaryDirectory(prefix="coldlap-lap-") as folder:
+        try:
+            yield Path(folder)
+        except ProgramError as error:
+            if shutil.disk_usage(folder).free >= _LEAST_FREE_BYTES:
+                raise
+            raise StoreError(
+                f"A lap failed, and the disk of {Path(folder).parent} is full. "
+                "Free some space, or set TMPDIR to a folder on another disk."
+            ) from error
 
 
-_IMPORT_TIMEOUT_S = 600
+def _timings(running: Sequence["_Running"], timeout_s: float) -> list[Timings]:
+    found: dict[int, Timings] = {}
+    deadline = time.monotonic() + timeout_s
+    while waiting := [slot for slot in range(len(running)) if slot not in found]:
+        pause()
+        for slot in waiting:
+            try:
+                if timings := running[slot].timings(_POLL_S if slot == waiting[0] else 0):
+                    found[slot] = timings
+                elif time.monotonic() > deadline:
+                    raise ProgramError(
+                        f"The runner did not finish within {span(timeout_s)} and was ended. "
+                        "If it needs longer, raise lap_timeout_s in the pool's file."
+                    )
+            except ProgramError as error:
+                error.slot = slot
+                raise
+    return [found[slot] for slot in range(len(running))]
 
-_zygotes: dict[tuple[Path, str], Remote] = {}
-_lock = threading.RLock()
 
+class _Running:
+    def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
+        self.order, self._log, self._runner = order, log, runner_of(workload)
+        cores = cores_for(order.threads, pool.cores)
+        shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
+        self.notes = (shared,) if 0 < len(cores) < order.threads else ()
+        self._process = (
+            _Forked(workload.build, order, log, cores)
+            if pool.forks and self._runner.name == "python"
+            else _started(workload, order, log, cores)
+        )
 
-class Process(Protocol):
-    def wait(self, timeout_s: float) -> int | None:
-        """The exit status, or None if it still runs."""
+    def timings(self, timeout_s: float) -> Timings | None:
+        """Returns the lap's timings, or None if it still runs."""
+        if (status := self._process.wait(timeout_s)) is None:
+            return None
+        output = self._log.read_text(errors="replace")
+        if not status:
+            return self._runner.read(output, self.order)
+        cause = self._runner.cause(output)
+        if cause and status > 0:
+            raise ProgramError(cause)
+        said = cause or output.strip()[-600:]
+        kind = KilledError if status == -signal.SIGKILL else ProgramError
+        raise kind(f"The runner {how_it_ended(status)}{': ' if said else '.'}{said}")
 
     def close(self) -> None:
-        """Ends it, if it still runs."""
+        self._process.close()
 
 
-def started(workload: Workload, order: Order, log: Path, cores: Sequence[int]) -> Process:
-    runner, build = runner_of(workload), workload.build
-    where = {name: str(path) for name, path in runner.files_for(build, workload.program).items()}
-    command = runner.command(build, order, where)
-    with _pinned(cores):
-        return Child(command.argv, env=command.env, cwd=log.parent, log=log)
-
-
-def warm(build: Build) -> Remote:
-    """Starts importing the runtime, which takes seconds that other work can overlap."""
-    with _lock:
-        key = (build.path, build.sha256)
-        if key in _zygotes and _zygotes[key].child.process.poll() is not None:
-            _zygotes.pop(key).close()
-        if key not in _zygotes:
-            _zygotes[key] = Remote("coldlap.runners.child.lap:Zygote", build.path, ENVIRONMENT)
-        return _zygotes[key]
-
-
-class Forked:
+class _Forked:
     """A lap of the Python runner, which is spared the seconds that importing torch takes."""
 
     def __init__(self, build: Build, order: Order, log: Path, cores: Sequence[int]) -> None:
@@ -270,6 +254,14 @@ class Forked:
             self._status = self._zygote.call("The end of a lap", 60, "end", pid=self._pid)
 
 
+def _started(workload: Workload, order: Order, log: Path, cores: Sequence[int]) -> Child:
+    runner, build = runner_of(workload), workload.build
+    where = {name: str(path) for name, path in runner.files_for(build, workload.program).items()}
+    command = runner.command(build, order, where)
+    with _pinned(cores):
+        return Child(command.argv, env=command.env, cwd=log.parent, log=log)
+
+
 @contextmanager
 def _pinned(cores: Sequence[int]) -> Iterator[None]:
     """Pins this thread for a moment, so that a process that it starts is pinned from birth."""
@@ -286,7 +278,7 @@ def _pinned(cores: Sequence[int]) -> Iterator[None]:
 
 @contextmanager
 def _talking_to(zygote: Remote) -> Iterator[None]:
-    """A call that is cut short leaves its answer unread, so that zygote is not used again."""
+    """Closes the zygote if a call is cut short, since its answer would stay unread."""
     with _lock:
         try:
             yield
@@ -296,57 +288,17 @@ def _talking_to(zygote: Remote) -> Iterator[None]:
 
 
 @atexit.register
-def close_all() -> None:
+def _close_all() -> None:
     with _lock:
         while _zygotes:
             _zygotes.popitem()[1].close()
 
 
-_CPU_SENSORS = ("coretemp", "k10temp", "cpu_thermal")
-
-
-def host_id() -> str:
-    return socket.gethostname()
-
-
-def this_machine() -> Device:
-    cpu = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
-    product = cpu[1] if cpu else platform.machine()
-    fingerprint = {
-        "cpu": product,
-        "cores": str(os.cpu_count()),
-        "memory_gb": f"{total_gb():.0f}",
-        "os": platform.platform(),
-        "governor": _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or "unknown",
-    }
-    os_name = f"{platform.system()} {platform.release()}"
-    return Device(id=host_id(), product=product, os=os_name, fingerprint=fingerprint)
-
-
-def conditions() -> Conditions:
-    sensors = psutil.sensors_temperatures() if hasattr(psutil, "sensors_temperatures") else {}
-    readings = [each.current for name in _CPU_SENSORS for each in sensors.get(name, ())]
-    return Conditions(load_average=round(os.getloadavg()[0], 2), cpu_c=max(readings, default=None))
-
-
-def busy_s() -> float:
+def _busy_s() -> float:
     """CPU time that the whole machine has spent on work."""
     times = psutil.cpu_times()
     return float(times.user + times.nice + times.system + getattr(times, "steal", 0))
 
 
-def cores_for(threads: int, chosen: Sequence[int] | None) -> list[int]:
-    """The last cores, since the system favours the first. Empty where none can be pinned."""
-    if not hasattr(os, "sched_getaffinity"):
-        return []
-    allowed = sorted(os.sched_getaffinity(0))
-    if chosen and not set(chosen) <= set(allowed):
-        raise DeviceError(f"The pool names cores {list(chosen)}, and only {allowed} can be used.")
-    return list(chosen or allowed)[-threads:]
-
-
-def _read(path: str) -> str:
-    try:
-        return Path(path).read_text().strip()
-    except OSError:
-        return ""
+def _content(path: str | None) -> bytes | None:
+    return Path(path).read_bytes() if path and Path(path).is_file() else None

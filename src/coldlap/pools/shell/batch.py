@@ -1,6 +1,7 @@
-"""The files that a lap needs on a device, each in a folder named by its hash.
+"""What a device needs for a batch of laps: the lap script, its settings and the program's files.
 
-Writes the settings file that drives the lap script, and the commands that start and stop it.
+The script is POSIX shell, tried with mksh and toybox, and with dash, bash and busybox. In `script/`
+the folders `android` and `linux` define the same functions, and hold all in which the two differ.
 """
 
 import hashlib
@@ -10,20 +11,25 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
+from importlib import resources
 from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from coldlap.core.job import Workload
 from coldlap.pools.shell.readings import PROPERTIES
-from coldlap.pools.shell.script import System, scripts_for
-from coldlap.pools.shell.settings import ShellPool
+from coldlap.pools.shell.settings import ShellPool, System
 from coldlap.runners.base import runner_of
 from coldlap.runners.order import Order
 from coldlap.system.files import sha256_of
 
+_OVERHEAD_S = 60
+_LEAST_IN_TURNS = 3
+
 
 class DeviceFile(NamedTuple):
+    """A file that a lap needs. On a device it lies in a folder named by its hash."""
+
     name: str
     sha256: str
     size: int
@@ -38,7 +44,7 @@ class DeviceFile(NamedTuple):
 
     @property
     def path(self) -> str:
-        """From coldlap's folder on the device."""
+        """Its path from coldlap's folder on the device."""
         return f"files/{self.sha256}/{self.name}"
 
     def open(self) -> BinaryIO:
@@ -56,44 +62,11 @@ class LapFiles(NamedTuple):
     tokenizer: DeviceFile | None
 
 
-def script_file(system: System) -> DeviceFile:
-    return DeviceFile.of("lap.sh", scripts_for(system).lap.encode())
-
-
-def files_for(system: System, workload: Workload) -> list[DeviceFile]:
-    runtime, program, data, *optional = lap_files(workload)
-    return [script_file(system), *runtime.values(), program, *data, *filter(None, optional)]
-
-
-def lap_files(workload: Workload) -> LapFiles:
-    runner, program = runner_of(workload), workload.program
-    inputs = tokenizer = None
-    if workload.inputs and runner.abilities.inputs:
-        inputs = DeviceFile.of("inputs", workload.inputs.path, workload.inputs.sha256)
-    if program.tokenizer and runner.abilities.needs_tokenizer:
-        # The runner tells every format but this one by its content.
-        name = "tekken.json" if program.tokenizer.name.endswith("tekken.json") else "tokenizer"
-        tokenizer = DeviceFile.of(name, program.tokenizer, program.tokenizer_sha256)
-    return LapFiles(
-        runtime={
-            name: _runtime_file(workload.build.sha256, name, path)
-            for name, path in runner.files_for(workload.build, program).items()
-        },
-        program=DeviceFile.of("model.pte", program.path, program.sha256),
-        data=[DeviceFile.of("data.ptd", path, sha256) for path, sha256 in program.data.items()],
-        inputs=inputs,
-        tokenizer=tokenizer,
-    )
-
-
-@lru_cache(maxsize=1024)
-def _runtime_file(build_sha256: str, name: str, path: Path) -> DeviceFile:
-    """Hashes each file of a build once."""
-    return DeviceFile.of(name, path)
-
-
-_OVERHEAD_S = 60
-_LEAST_IN_TURNS = 3
+class Scripts(NamedTuple):
+    lap: DeviceFile
+    identify: str
+    look: str
+    """The last two travel as commands, so that looking at a device writes nothing to it."""
 
 
 class Batch(NamedTuple):
@@ -136,6 +109,47 @@ class Batch(NamedTuple):
             prompt, new = (int(workload.params[key]) for key in ("prompt_tokens", "new_tokens"))
             order = replace(order, prompt_tokens=prompt, new_tokens=new, warmup=1, iterations=1)
         return replace(order, iterations=max(order.iterations, workload.least_iterations))
+
+
+def files_for(system: System, workload: Workload) -> list[DeviceFile]:
+    runtime, program, data, *optional = lap_files(workload)
+    return [scripts_for(system).lap, *runtime.values(), program, *data, *filter(None, optional)]
+
+
+def lap_files(workload: Workload) -> LapFiles:
+    runner, program = runner_of(workload), workload.program
+    inputs = tokenizer = None
+    if workload.inputs and runner.abilities.inputs:
+        inputs = DeviceFile.of("inputs", workload.inputs.path, workload.inputs.sha256)
+    if program.tokenizer and runner.abilities.needs_tokenizer:
+        # The runner tells every format but this one by its content.
+        name = "tekken.json" if program.tokenizer.name.endswith("tekken.json") else "tokenizer"
+        tokenizer = DeviceFile.of(name, program.tokenizer, program.tokenizer_sha256)
+    return LapFiles(
+        runtime={
+            name: _runtime_file(workload.build.sha256, name, path)
+            for name, path in runner.files_for(workload.build, program).items()
+        },
+        program=DeviceFile.of("model.pte", program.path, program.sha256),
+        data=[DeviceFile.of("data.ptd", path, sha256) for path, sha256 in program.data.items()],
+        inputs=inputs,
+        tokenizer=tokenizer,
+    )
+
+
+@cache
+def scripts_for(system: System) -> Scripts:
+    def joined(*parts: str) -> str:
+        folder = resources.files("coldlap.pools.shell") / "script"
+        return "\n".join((folder / f"{part}.sh").read_text() for part in parts)
+
+    identity, sensors = ("identity", f"{system}/identity"), ("sensors", f"{system}/sensors")
+    lap = joined("common", *identity, *sensors, f"{system}/lap", "clocks", "gate", "lap", "main")
+    return Scripts(
+        lap=DeviceFile.of("lap.sh", lap.encode()),
+        identify=_without_comments(joined("common", *identity)),
+        look=_without_comments(joined("common", *sensors)) + "\ndump_sensors\nconditions now",
+    )
 
 
 def run_command(pool: ShellPool, settings: str) -> str:
@@ -189,7 +203,7 @@ def settings_text(
 
 
 def _script(pool: ShellPool) -> str:
-    return f"{pool.home}/{script_file(pool.system).path}"
+    return f"{pool.home}/{scripts_for(pool.system).lap.path}"
 
 
 def _command(batch: Batch, slot: int) -> str:
@@ -202,3 +216,15 @@ def _command(batch: Batch, slot: int) -> str:
 def _from_lap(file: DeviceFile) -> str:
     """Its path from the folder in which the runner runs."""
     return f"../{file.path}"
+
+
+@lru_cache(maxsize=1024)
+def _runtime_file(build_sha256: str, name: str, path: Path) -> DeviceFile:
+    """Hashes each file of a build once."""
+    return DeviceFile.of(name, path)
+
+
+def _without_comments(text: str) -> str:
+    """Shortens a script, since an old adbd takes no command of more than 4096 bytes."""
+    lines = (line.strip() for line in text.splitlines())
+    return "\n".join(line for line in lines if line and not line.startswith("#"))

@@ -1,35 +1,32 @@
-"""What `doctor --pool` can tell about a device without leasing it.
-
-The laps of `doctor --pool` on one device, and the assumptions that they put to the test.
-"""
+"""What `doctor --pool` finds out about one device: first by asking it, and then by running laps."""
 
 import math
 from collections.abc import Iterator
 
-from coldlap.core.device import Sighting
+from coldlap.core.device import DeviceState
 from coldlap.core.errors import DeviceError
 from coldlap.core.finding import Finding, assumption
-from coldlap.core.lap import Conditions, Lap
-from coldlap.core.lease import Lease
+from coldlap.core.lap import CONDITIONS, Conditions
 from coldlap.core.words import figure, megabytes, span
 from coldlap.leases.readiness import gauge_of
 from coldlap.pools.base import Tried, TryLap
-from coldlap.pools.shell.judge import ABOUT_FIXED_MODE
+from coldlap.pools.shell.judge import Evidence, read_evidence
 from coldlap.pools.shell.readings import Snapshot, Tags, read_snapshot
-from coldlap.pools.shell.script import scripts_for
 from coldlap.pools.shell.settings import AttachedPool
 from coldlap.pools.shell.staging import Staging
 from coldlap.pools.shell.transport import Shell
 
 TRIED = ("ready", "set_aside")
 """The states in which the doctor runs laps. A device that passes them is back in service."""
+_LOAD_S = 30
+_MOST_ITERATIONS = 5000
+_STEP_PERCENT = 15
 
 
-def check_device(
-    pool: AttachedPool, shell: Shell, seen: Sighting, lease: Lease | None
-) -> Iterator[Finding]:
-    if lease:
-        detail = f"It is held by {lease.holder}, so it was not checked. Check again later."
+def check_device(pool: AttachedPool, shell: Shell, seen: DeviceState) -> Iterator[Finding]:
+    """Checks a device without leasing it."""
+    if seen.state == "leased":
+        detail = f"It is held by {seen.holder}, so it was not checked. Check again later."
         yield Finding(subject=seen.id, status="warning", detail=detail)
     elif seen.state == "unavailable":
         yield Finding(subject=seen.id, status="problem", detail=f"Unusable: {seen.reason}.")
@@ -40,7 +37,7 @@ def check_device(
             yield Finding(subject=seen.id, status="problem", detail=str(error))
 
 
-def _check_usable(pool: AttachedPool, shell: Shell, seen: Sighting) -> Iterator[Finding]:
+def _check_usable(pool: AttachedPool, shell: Shell, seen: DeviceState) -> Iterator[Finding]:
     identity = shell.identify(try_root=pool.root)
     device = identity.device
     about = f"{device.product}, {device.os}{', simulated' * device.simulated}."
@@ -55,7 +52,7 @@ def _check_usable(pool: AttachedPool, shell: Shell, seen: Sighting) -> Iterator[
     elif pool.root:
         detail = "It has no su, but its build allows `adb root`, which each lease will try."
         yield Finding(subject=f"{seen.id} root", status="ok", detail=detail)
-    raw = shell.run(scripts_for(pool.system).look)
+    raw = shell.look()
     snapshot = read_snapshot(Tags(raw), "now")
     yield _sensors(f"{seen.id} sensors", snapshot.conditions, pool, raw)
     yield _frequencies(f"{seen.id} cpufreq", snapshot)
@@ -71,15 +68,10 @@ def _check_usable(pool: AttachedPool, shell: Shell, seen: Sighting) -> Iterator[
 
 def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: str) -> Finding:
     best, *_ = sensors = pool.cooldown.sensors
-    readings = {f"{each} {{:.1f}} °C": getattr(conditions, f"{each}_c") for each in sensors}
+    fields = [f"{each}_c" for each in sensors]
     if has_battery := "battery" in sensors:
-        readings["thermal status {}"] = conditions.thermal_status
-        readings["charge {:.0f} %"] = conditions.battery_percent
-    detail = ", ".join(
-        f"{text.partition(' {')[0]} unknown" if value is None else text.format(value)
-        for text, value in readings.items()
-    )
-    detail = f"It reads: {detail}."
+        fields += ["thermal_status", "battery_percent"]
+    detail = f"It reads: {', '.join(_reading(conditions, field) for field in fields)}."
     if (gauge := gauge_of(conditions, sensors)) is None:
         rest_s = pool.cooldown.blind_rest_s
         detail += f" Rests will be timed ({rest_s:g} s). See that cooldown.blind_rest_s is enough."
@@ -91,6 +83,13 @@ def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: str)
     return assumption(subject, "Its sensors can be read without root.", held, detail, raw)
 
 
+def _reading(conditions: Conditions, field: str) -> str:
+    value, (label, unit, _) = getattr(conditions, field), CONDITIONS[field]
+    if value is None:
+        return f"{label} unknown"
+    return f"{label} {value:.{1 if unit == '°C' else 0}f} {unit}".strip()
+
+
 def _frequencies(subject: str, snapshot: Snapshot) -> Finding:
     clusters = snapshot.clusters.values()
     held = bool(clusters) and all(each.now_khz and each.max_khz for each in clusters)
@@ -100,31 +99,27 @@ def _frequencies(subject: str, snapshot: Snapshot) -> Finding:
     return assumption(subject, "Its clocks can be read without root.", held, detail)
 
 
-_LOAD_S = 30
-_MOST_ITERATIONS = 5000
-_STEP_PERCENT = 15
-
-
 def try_device(pool: AttachedPool, device: str, try_lap: TryLap) -> Iterator[Finding]:
+    """Runs a few small laps, to test what coldlap assumes about the device."""
     brief = pool.but(iterations=3, warmup=1, lap_s=0, turns_s=0.1)
     first, claim = try_lap(device, brief), f"The runner runs from {pool.home}."
     if first.error:
         yield assumption(f"{device} lap", claim, False, first.error, first.raw, needed=True)
         return
-    [lap] = first.laps
+    [lap], tags = first.laps, Tags(first.raw)
     latency_ms = lap.figures["latency_ms"]
     remarks = [*(f"It was marked: {mark}." for mark in lap.marks), *lap.notes]
     detail = " ".join([f"A tiny lap ran at {figure(latency_ms)} ms an iteration.", *remarks])
     finding = assumption(f"{device} lap", claim, True, detail, first.raw)
     yield finding.but(status="warning") if remarks else finding
     yield from _turns(device, try_lap(device, brief, in_turns=True))
-    yield from _survival(device, Tags(first.raw))
+    yield from _survival(device, tags)
     if pool.clocks.mode == "fixed":
-        yield _fixed_mode(device, lap)
+        yield _fixed_mode(device, read_evidence(tags))
     if pool.clocks.mode == "locked":
         iterations = min(math.ceil(1000 * _LOAD_S / latency_ms), _MOST_ITERATIONS)
         yield _lock(pool.but(iterations=iterations), device, try_lap)
-        yield _memory_lock(device, lap)
+        yield _memory_lock(device, read_evidence(tags))
 
 
 def _turns(device: str, tried: Tried) -> Iterator[Finding]:
@@ -135,22 +130,22 @@ def _turns(device: str, tried: Tried) -> Iterator[Finding]:
 
 
 def _survival(device: str, tags: Tags) -> Iterator[Finding]:
-    """Restarting adbd to see would drop every connection to the phone, others' included."""
+    """Judges by the script's cgroup, since restarting adbd would drop others' connections."""
     if groups := tags.text("cgroup"):
         claim, left = "With root, the lap script leaves adbd's cgroup.", "/pid_" not in groups
         detail = "So it outlives adbd." if left else "If adbd restarts mid-lap, run another job."
         yield assumption(f"{device} cgroup", claim, left, detail)
 
 
-def _fixed_mode(device: str, lap: Lap) -> Finding:
-    doubts = [each for each in (*lap.marks, *lap.notes) if ABOUT_FIXED_MODE in each]
-    held = None if any("unproven" in each for each in doubts) else not doubts
-    detail = f"They stood at {_in_mhz(lap)} MHz."
-    if doubts:
-        detail = "Write 'clocks: free' in the pool's file, which begins new series."
-    return assumption(
-        f"{device} clocks", "The fixed performance mode pins the clocks.", held, detail
-    )
+def _fixed_mode(device: str, evidence: Evidence) -> Finding:
+    unpinned, held = evidence.unpinned_clusters(), None
+    if not evidence.fixed or unpinned is not None:
+        held = evidence.fixed and not unpinned
+    detail = "Write 'clocks: free' in the pool's file, which begins new series."
+    if held:
+        detail = f"They stood at {_in_mhz(evidence.after.conditions)} MHz."
+    claim = "The fixed performance mode pins the clocks."
+    return assumption(f"{device} clocks", claim, held, detail)
 
 
 def _lock(pool: AttachedPool, device: str, try_lap: TryLap) -> Finding:
@@ -163,7 +158,7 @@ def _lock(pool: AttachedPool, device: str, try_lap: TryLap) -> Finding:
         [lap] = tried.laps
         if not lap.marks:
             load = span(sum(lap.samples_ms) / 1000)
-            detail = f"The lock at {_in_mhz(lap)} MHz held under {load} of load."
+            detail = f"The lock at {_in_mhz(lap.after)} MHz held under {load} of load."
             if not (held := percent == asked.percent):
                 detail += f" The pool's does not: set clocks.percent to {percent}."
             return assumption(subject, claim, held, detail, tried.raw, needed=True)
@@ -171,15 +166,18 @@ def _lock(pool: AttachedPool, device: str, try_lap: TryLap) -> Finding:
     return assumption(subject, claim, False, detail, tried.raw, needed=True)
 
 
-def _memory_lock(device: str, lap: Lap) -> Finding:
+def _memory_lock(device: str, evidence: Evidence) -> Finding:
     subject, claim = f"{device} memory", "The memory clocks can be locked."
-    if not (clocks := lap.before.bus_clocks):
-        detail = "It shows none that coldlap knows. Expect decoding to vary more."
-        return assumption(subject, claim, None, detail)
-    doubts = [each for each in (*lap.marks, *lap.notes) if "memory clock" in each]
-    stood = ", ".join(f"{name} stood at {frequency}" for name, frequency in clocks.items())
-    return assumption(subject, claim, not doubts, " ".join(doubts) or f"{stood}.")
+    before, after = evidence.before.conditions.bus_clocks, evidence.after.conditions.bus_clocks
+    targets = evidence.bus_targets.items()
+    loose = [name for name, target in targets if not before.get(name) == after.get(name) == target]
+    if loose or not before:
+        why = f"{', '.join(loose)} did not stay locked" if before else "It shows none that is known"
+        held = False if before else None
+        return assumption(subject, claim, held, f"{why}. Expect decoding to vary more.")
+    stood = ", ".join(f"{name} stood at {frequency}" for name, frequency in before.items())
+    return assumption(subject, claim, True, f"{stood}.")
 
 
-def _in_mhz(lap: Lap) -> str:
-    return " and ".join(str(khz // 1000) for khz in lap.after.clocks_khz.values())
+def _in_mhz(conditions: Conditions) -> str:
+    return " and ".join(str(khz // 1000) for khz in conditions.clocks_khz.values())

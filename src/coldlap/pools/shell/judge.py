@@ -1,15 +1,13 @@
-"""Decides whether a lap can be believed. Pure."""
+"""Decides whether a lap can be believed, from what its device did meanwhile."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from coldlap.leases.readiness import THROTTLED, gauge_of
-from coldlap.pools.shell.readings import Cluster, Snapshot
+from coldlap.pools.shell.readings import Cluster, Snapshot, Tags, read_snapshot
 from coldlap.pools.shell.settings import ShellPool
 
-ABOUT_FIXED_MODE = "fixed performance mode"
-"""Every mark or note that doubts it has these words."""
 _MAX_OFF_CLOCK = 0.01
 _LEAST_FOR_DRIFT = 15
 
@@ -33,7 +31,7 @@ class Evidence(NamedTuple):
                 yield name, self.before.clusters.get(name, after), after
 
     def unpinned_clusters(self) -> list[str] | None:
-        """Those in use that were free to change frequency. None if the device does not tell."""
+        """Names the clusters in use that could change frequency, or None if that is not told."""
         clusters = list(self.used_clusters())
         if not clusters or not all(after.min_khz and after.max_khz for *_, after in clusters):
             return None
@@ -43,6 +41,23 @@ class Evidence(NamedTuple):
             for name, *readings in clusters
             if not any(each.min_khz and each.min_khz == each.max_khz for each in readings)
         ]
+
+
+def read_evidence(tags: Tags, samples_ms: Sequence[float] = ()) -> Evidence:
+    def targets(tag: str) -> dict[str, int]:
+        pairs = (word.partition("=") for word in tags.words(tag))
+        return {name: int(frequency) for name, _, frequency in pairs}
+
+    mask = int(tags.text("mask") or "0", 16)
+    return Evidence(
+        before=read_snapshot(tags, "before"),
+        after=read_snapshot(tags, "after"),
+        samples_ms=samples_ms,
+        targets_khz=targets("targets"),
+        cores=frozenset(core for core in range(mask.bit_length()) if mask >> core & 1) or None,
+        fixed=tags.text("fixed") == "granted",
+        bus_targets=targets("buses"),
+    )
 
 
 def marks_of(evidence: Evidence, pool: ShellPool) -> tuple[str, ...]:
@@ -65,18 +80,18 @@ def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     if pool.clocks.stop_thermal_daemons:
         yield "The phone's thermal daemons were stopped, as the pool's file asks."
     if pool.clocks.mode == "fixed" and evidence.fixed:
-        yield from _fixed_in_name_only(evidence)
+        yield from _fixed_mode_notes(evidence)
     for name, target in evidence.bus_targets.items():
         if evidence.before.conditions.bus_clocks.get(name) != target:
             yield f"The memory clock {name} could not be locked. Expect decoding to vary more."
 
 
-def _fixed_in_name_only(evidence: Evidence) -> Iterator[str]:
-    """Android accepts the mode whether or not the maker has given it any effect."""
+def _fixed_mode_notes(evidence: Evidence) -> Iterator[str]:
+    """Doubts the mode, which Android accepts whether or not the maker gave it any effect."""
     if (unpinned := evidence.unpinned_clusters()) is None:
-        yield f"No clock can be read, so the {ABOUT_FIXED_MODE} is unproven. Use 'clocks: free'."
+        yield "No clock can be read, so the fixed performance mode is unproven. Use 'clocks: free'."
     elif unpinned:
-        yield f"The {ABOUT_FIXED_MODE} left {', '.join(unpinned)} free. Use 'clocks: free'."
+        yield f"The fixed performance mode left {', '.join(unpinned)} free. Use 'clocks: free'."
 
 
 def _hot(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
@@ -114,7 +129,7 @@ def _off_lock(evidence: Evidence) -> Iterator[str]:
 def _capped(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     """A phone can cap its cores while its thermal status is still 0."""
     if pool.clocks.mode == "fixed" and not evidence.fixed:
-        yield f"this phone has no {ABOUT_FIXED_MODE} (Android 11 brought it); use 'clocks: free'"
+        yield "this phone has no fixed performance mode (Android 11 brought it); use 'clocks: free'"
     if limiters := sorted({*evidence.before.limiters, *evidence.after.limiters}):
         yield f"{THROTTLED}: {', '.join(limiters)} capped the CPU"
         return

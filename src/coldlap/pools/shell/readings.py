@@ -1,15 +1,4 @@
-"""The script's output: each line a tag and its text. A line from elsewhere has no known tag.
-
-Which device this is, as the script's `identity` tells.
-
-Which Android phone this is.
-
-Reads `dumpsys thermalservice`, `battery` and `power`, alone or one after another.
-
-Reads the kernel's thermal zones, which stand in where Android's own service gives nothing.
-
-A device at one moment: its conditions, and what its clusters of cores were doing.
-"""
+"""Reads what a device's shell says about it: who it is, its sensors and its clocks."""
 
 import re
 from collections import defaultdict
@@ -18,62 +7,6 @@ from typing import NamedTuple, Self
 from coldlap.core.base import Record
 from coldlap.core.lap import Conditions
 from coldlap.core.pool import Device
-
-
-def is_number(word: str) -> bool:
-    """Whether it is a whole number that a kernel could have written."""
-    return word.isdecimal() and len(word) <= 20
-
-
-class Tags:
-    def __init__(self, text: str = "") -> None:
-        self._texts: defaultdict[str, list[str]] = defaultdict(list)
-        for line in text.split("\n"):
-            self.add(line)
-
-    def add(self, line: str) -> str:
-        """Keeps a line and gives its tag."""
-        tag, _, text = line.rstrip("\r\n").partition(" ")
-        self._texts[tag].append(text)
-        return tag
-
-    def text(self, tag: str) -> str:
-        return "\n".join(self._texts.get(tag, ()))
-
-    def rows(self, tag: str) -> list[list[str]]:
-        return [text.split() for text in self._texts.get(tag, ())]
-
-    def words(self, tag: str) -> list[str]:
-        """Those of the tag's last line."""
-        return self._texts.get(tag, [""])[-1].split()
-
-
-class Identity(Record):
-    device: Device
-    properties: dict[str, str] = {}
-    boot: str | None = None
-    """Where the id is only a name, this shows that two names are one device."""
-    root: str | None = None
-    """The way to root that worked, if root was asked for."""
-    missing: tuple[str, ...] = ()
-    """The programs that the lap script needs and does not find."""
-    available_bytes: int | None = None
-
-    def completed(self, tags: Tags) -> Self:
-        """With what every system tells in the same way."""
-        root, available = " ".join(tags.words("root")), next(iter(tags.words("available")), "")
-        facts = self.device.fingerprint | {
-            "kernel": " ".join(tags.words("kernel")),
-            "memory": " ".join(tags.words("memory")[1:]),
-            "root": root or "not used",
-        }
-        return self.but(
-            device=self.device.but(fingerprint={name: v for name, v in facts.items() if v}),
-            root=root or None,
-            missing=tuple(tags.text("missing").split()),
-            available_bytes=1024 * int(available) if is_number(available) else None,
-        )
-
 
 _FINGERPRINT = {
     "build": "ro.build.fingerprint",
@@ -93,9 +26,98 @@ PROPERTIES = (
 )
 """All that a lap's output tells of the phone. Other properties can be private."""
 
+_CPU, _BATTERY, _SKIN = 0, 2, 3
+"""Android's sensor types. Names differ by maker, and some types are not temperatures at all."""
+_BELIEVABLE_C = {_CPU: (1, 130), _BATTERY: (1, 80), _SKIN: (1, 80)}
+"""An absent sensor reads 0. `sensors.sh` holds the same bounds."""
+_ZONE_TYPES = {"battery|bms|maxfg": _BATTERY, "cpu.*|tsens_tz.*": _CPU}
+_THERMAL = "IsStatusOverride:"
+_LIVE = "Current temperatures from HAL:"
+_CPU_COOLING = 2
+_TEMPERATURE = re.compile(r"Temperature\{mValue=([^,]*), mType=(-?\d{1,9}), mName=(.*?), mStatus=")
+_COOLING = re.compile(r"CoolingDevice\{mValue=(\d{1,20}), mType=(-?\d{1,9}), mName=(.*?)\}")
+_SIGNS = re.compile(r"Thermal Status:|HAL Ready:|Current Battery Service state|mWakefulness=")
+
+
+class Tags:
+    """The script's output, in which each line is a tag and its text."""
+
+    def __init__(self, text: str = "") -> None:
+        self._texts: defaultdict[str, list[str]] = defaultdict(list)
+        for line in text.split("\n"):
+            self.add(line)
+
+    def add(self, line: str) -> str:
+        """Keeps a line and gives its tag."""
+        tag, _, text = line.rstrip("\r\n").partition(" ")
+        self._texts[tag].append(text)
+        return tag
+
+    def text(self, tag: str) -> str:
+        return "\n".join(self._texts.get(tag, ()))
+
+    def rows(self, tag: str) -> list[list[str]]:
+        return [text.split() for text in self._texts.get(tag, ())]
+
+    def words(self, tag: str) -> list[str]:
+        """Returns the words of the tag's last line."""
+        return self._texts.get(tag, [""])[-1].split()
+
+
+class Identity(Record):
+    """Which device this is, as the script's `identity` tells."""
+
+    device: Device
+    properties: dict[str, str] = {}
+    boot: str | None = None
+    """Where the id is only a name, this shows that two names are one device."""
+    root: str | None = None
+    """The way to root that worked, if root was asked for."""
+    missing: tuple[str, ...] = ()
+    """The programs that the lap script needs and does not find."""
+    available_bytes: int | None = None
+
+    def completed(self, tags: Tags) -> Self:
+        """Adds what phones and boards tell in the same way."""
+        root, available = " ".join(tags.words("root")), next(iter(tags.words("available")), "")
+        facts = self.device.fingerprint | {
+            "kernel": " ".join(tags.words("kernel")),
+            "memory": " ".join(tags.words("memory")[1:]),
+            "root": root or "not used",
+        }
+        return self.but(
+            device=self.device.but(fingerprint={name: v for name, v in facts.items() if v}),
+            root=root or None,
+            missing=tuple(tags.text("missing").split()),
+            available_bytes=1024 * int(available) if _is_number(available) else None,
+        )
+
+
+class Sensor(NamedTuple):
+    name: str
+    type: int
+    value: float
+
+
+class Cluster(NamedTuple):
+    cores: tuple[int, ...]
+    now_khz: int | None
+    min_khz: int | None
+    max_khz: int | None
+    ticks: dict[int, int]
+    """The time spent at each frequency since the device started, in steps of 10 ms."""
+
+
+class Snapshot(NamedTuple):
+    """A device at one moment: its conditions, and what its clusters of cores were doing."""
+
+    conditions: Conditions
+    clusters: dict[str, Cluster]
+    limiters: list[str]
+
 
 def read_identity(tags: Tags, address: str = "unknown") -> Identity:
-    """The unit's id is its own serial number, since adb can list one phone under two names."""
+    """Reads a phone's identity. Its id is its own serial, as adb can list it under two names."""
     found = dict(re.findall(r"^\[(.+?)\]: \[(.+)\]$", tags.text("prop"), re.M))
     maker, model = found.get("ro.product.manufacturer", ""), found.get("ro.product.model", "")
     serial = found.get("ro.serialno", "").strip() or "unknown"
@@ -109,31 +131,20 @@ def read_identity(tags: Tags, address: str = "unknown") -> Identity:
     return Identity(device=device, properties=found).completed(tags)
 
 
-CPU, BATTERY, SKIN = 0, 2, 3
-"""Android's sensor types. Names differ by maker, and some types are not temperatures at all."""
-BELIEVABLE_C = {CPU: (1, 130), BATTERY: (1, 80), SKIN: (1, 80)}
-"""An absent sensor reads 0. `sensors.sh` holds the same bounds."""
-
-_THERMAL = "IsStatusOverride:"
-_LIVE = "Current temperatures from HAL:"
-_CPU_COOLING = 2
-_TEMPERATURE = re.compile(r"Temperature\{mValue=([^,]*), mType=(-?\d{1,9}), mName=(.*?), mStatus=")
-_COOLING = re.compile(r"CoolingDevice\{mValue=(\d{1,20}), mType=(-?\d{1,9}), mName=(.*?)\}")
-_SIGNS = re.compile(r"Thermal Status:|HAL Ready:|Current Battery Service state|mWakefulness=")
-
-
-class Sensor(NamedTuple):
-    name: str
-    type: int
-    value: float
-
-
-class Battery(NamedTuple):
-    temperature_c: float | None = None
-    percent: float | None = None
-    plugged: bool | None = None
-    status: int | None = None
-    voltage_mv: int | None = None
+def read_snapshot(tags: Tags, when: str) -> Snapshot:
+    """Reads the lines that the script's `conditions WHEN` prints."""
+    dump, clusters = tags.text(f"{when}.dumpsys"), _clusters(tags, when)
+    conditions, load = read_dumpsys(dump), next(iter(tags.words(f"{when}.load")), "")
+    board_c = int(millis) / 1000 if _is_number(millis := tags.text(f"{when}.cpu")) else 0
+    zones = [*read_zones(tags.text(f"{when}.zone")), Sensor("cpu", _CPU, board_c)]
+    buses = (row for row in tags.rows(f"{when}.bus") if len(row) == 2 and _is_number(row[1]))
+    conditions = conditions.but(
+        cpu_c=conditions.cpu_c or _hottest(zones, _CPU),
+        bus_clocks={name: int(frequency) for name, frequency in buses},
+        clocks_khz={name: each.now_khz for name, each in clusters.items() if each.now_khz},
+        load_average=float(load) if _is_number(load.replace(".", "", 1)) else None,
+    )
+    return Snapshot(conditions, clusters, cpu_limiters(dump))
 
 
 def is_dumpsys(text: str) -> bool:
@@ -141,19 +152,17 @@ def is_dumpsys(text: str) -> bool:
 
 
 def read_dumpsys(text: str) -> Conditions:
-    sensors, battery = current_sensors(text), read_battery(text)
-    thermal = _last(_THERMAL, text)
+    """Reads `dumpsys thermalservice`, `battery` and `power`, alone or one after another."""
+    sensors, battery, thermal = current_sensors(text), _battery(text), _last(_THERMAL, text)
     status = re.search(r"^\s*Thermal Status: ([0-6])\s*$", thermal, re.M)
     # A forced status says nothing about the phone, and without a HAL it is always 0.
     status_is_live = not re.search(r"IsStatusOverride: true|HAL Ready: false", thermal)
     wakefulness = re.search(r"mWakefulness=(\w+)", text)
-    return Conditions(
-        skin_c=hottest(sensors, SKIN),
-        battery_c=hottest(sensors, BATTERY) or battery.temperature_c,
-        cpu_c=hottest(sensors, CPU),
+    return battery.but(
+        skin_c=_hottest(sensors, _SKIN),
+        battery_c=_hottest(sensors, _BATTERY) or battery.battery_c,
+        cpu_c=_hottest(sensors, _CPU),
         thermal_status=int(status[1]) if status and status_is_live else None,
-        battery_percent=battery.percent,
-        charging=battery.plugged,
         screen_on=wakefulness[1] in ("Awake", "Dreaming") if wakefulness else None,
     )
 
@@ -164,127 +173,30 @@ def current_sensors(text: str) -> list[Sensor]:
     return [Sensor(name, int(kind), _number(value)) for value, kind, name in rows]
 
 
-def hottest(sensors: list[Sensor], kind: int) -> float | None:
-    low_c, high_c = BELIEVABLE_C[kind]
-    values = [each.value for each in sensors if each.type == kind and low_c <= each.value < high_c]
-    return max(values, default=None)
-
-
 def cpu_limiters(text: str) -> list[str]:
     """The cooling devices that cap a CPU's frequency at this moment."""
     rows = _COOLING.findall(text)
     return [name for value, kind, name in rows if int(kind) == _CPU_COOLING and int(value)]
 
 
-def read_battery(text: str) -> Battery:
-    state = _last("Current Battery Service state:", text)
-    # After `dumpsys battery set` or `unplug`, every value is frozen until `reset`.
-    if "UPDATES STOPPED" in state or re.search(r"^\s*present: false", state, re.M):
-        return Battery()
-
-    def whole(key: str) -> int | None:
-        found = re.search(rf"^\s*{key}: (-?\d{{1,20}})\s*$", state, re.M)
-        return int(found[1]) if found else None
-
-    level, scale, tenths = whole("level"), whole("scale"), whole("temperature")
-    powered = re.findall(r"^\s*\w+ powered: (true|false)", state, re.M)
-    return Battery(
-        temperature_c=hottest([Sensor("battery", BATTERY, (tenths or 0) / 10)], BATTERY),
-        percent=100 * level / scale
-        if level is not None and scale and 0 <= level <= scale
-        else None,
-        plugged="true" in powered if powered else None,
-        status=whole("status"),
-        voltage_mv=whole("voltage"),
-    )
-
-
-def _last(heading: str, text: str) -> str:
-    """One service's latest dump, out of several or out of a whole bug report."""
-    start = text.rfind(heading)
-    return text if start < 0 else text[start:].partition("DUMP OF SERVICE")[0]
-
-
-def _number(text: str) -> float:
-    try:
-        return float(text)
-    except ValueError:
-        return float("nan")
-
-
-_TYPES = ((re.compile(r"battery|bms|maxfg"), BATTERY), (re.compile(r"cpu.*|tsens_tz.*"), CPU))
-_BELIEVABLE_C = (10, 100)
-"""Narrow, so that a number can fall within it in one unit only."""
-
-
 def read_zones(text: str) -> list[Sensor]:
-    """Reads `cat */type` and `cat */temp` in either order, or lines of `type temp`."""
-    words = [
-        word
-        for line in text.splitlines()
-        if not re.search(r"[#$] ", line)  # a prompt
-        for word in line.split()
-    ]
-    numbers = [int(word) for word in words if re.fullmatch(r"-?\d{1,20}", word)]
-    names = [word for word in words if not re.fullmatch(r"-?\d{1,20}", word)]
+    """Reads the kernel's thermal zones, as lines of `type temp` or as two lists in either order."""
+    lines = (line for line in text.splitlines() if not re.search(r"[#$] ", line))  # No prompts.
+    words = [word for line in lines for word in line.split()]
+    numbers = [int(word) for word in words if _is_number(word.removeprefix("-"))]
+    names = [word for word in words if not _is_number(word.removeprefix("-"))]
     if len(names) != len(numbers):
         return []  # A zone failed to read, so every later pair would be wrong.
-    return [
-        Sensor(name, _type_of(name), _celsius(number))
-        for name, number in zip(names, numbers, strict=True)
-    ]
-
-
-def _type_of(name: str) -> int:
-    return next((kind for pattern, kind in _TYPES if pattern.fullmatch(name.lower())), -1)
-
-
-def _celsius(number: int) -> float:
-    """One phone can mix degrees, tenths and thousandths. NaN if none of them is believable."""
-    low_c, high_c = _BELIEVABLE_C
-    readings_c = (number / scale for scale in (1, 10, 1000))
-    return next((each for each in readings_c if low_c <= each < high_c), float("nan"))
-
-
-class Cluster(NamedTuple):
-    cores: tuple[int, ...]
-    now_khz: int | None
-    min_khz: int | None
-    max_khz: int | None
-    ticks: dict[int, int]
-    """The time spent at each frequency since the device started, in steps of 10 ms."""
-
-
-class Snapshot(NamedTuple):
-    conditions: Conditions
-    clusters: dict[str, Cluster]
-    limiters: list[str]
-
-
-def read_snapshot(tags: Tags, when: str) -> Snapshot:
-    dump = tags.text(f"{when}.dumpsys")
-    conditions, zones = read_dumpsys(dump), read_zones(tags.text(f"{when}.zone"))
-    clusters = _clusters(tags, when)
-    load = next(iter(tags.words(f"{when}.load")), "")
-    board_c = int(millis) / 1000 if is_number(millis := tags.text(f"{when}.cpu")) else 0
-    board = [Sensor("cpu", CPU, board_c)]
-    buses = (row for row in tags.rows(f"{when}.bus") if len(row) == 2 and is_number(row[1]))
-    conditions = conditions.but(
-        cpu_c=conditions.cpu_c or hottest(zones + board, CPU),
-        bus_clocks={name: int(frequency) for name, frequency in buses},
-        clocks_khz={name: each.now_khz for name, each in clusters.items() if each.now_khz},
-        load_average=float(load) if is_number(load.replace(".", "", 1)) else None,
-    )
-    return Snapshot(conditions, clusters, cpu_limiters(dump))
+    return list(map(_zone, names, numbers))
 
 
 def _clusters(tags: Tags, when: str) -> dict[str, Cluster]:
     files: defaultdict[str, dict[str, list[int]]] = defaultdict(dict)
     for policy, name, *words in tags.rows(f"{when}.clock"):
-        files[policy][name] = [int(word) for word in words if is_number(word)]
+        files[policy][name] = [int(word) for word in words if _is_number(word)]
     ticks: defaultdict[str, dict[int, int]] = defaultdict(dict)
     for policy, *words in tags.rows(f"{when}.ticks"):
-        if len(words) == 2 and all(map(is_number, words)):
+        if len(words) == 2 and all(map(_is_number, words)):
             ticks[policy][int(words[0])] = int(words[1])
 
     def khz(policy: str, which: str) -> int | None:
@@ -300,3 +212,53 @@ def _clusters(tags: Tags, when: str) -> dict[str, Cluster]:
         )
         for policy in files
     }
+
+
+def _battery(text: str) -> Conditions:
+    state = _last("Current Battery Service state:", text)
+    # After `dumpsys battery set` or `unplug`, every value is frozen until `reset`.
+    if "UPDATES STOPPED" in state or re.search(r"^\s*present: false", state, re.M):
+        return Conditions()
+
+    def whole(key: str) -> int:
+        found = re.search(rf"^\s*{key}: (-?\d{{1,20}})\s*$", state, re.M)
+        return int(found[1]) if found else -1
+
+    level, scale = whole("level"), whole("scale")
+    powered = re.findall(r"^\s*\w+ powered: (true|false)", state, re.M)
+    return Conditions(
+        battery_c=_hottest([Sensor("battery", _BATTERY, whole("temperature") / 10)], _BATTERY),
+        battery_percent=100 * level / scale if scale and 0 <= level <= scale else None,
+        charging="true" in powered if powered else None,
+    )
+
+
+def _zone(name: str, number: int) -> Sensor:
+    kinds = (kind for pattern, kind in _ZONE_TYPES.items() if re.fullmatch(pattern, name.lower()))
+    # One phone can mix degrees, tenths and thousandths. Only one of them can fit these bounds.
+    fitting_c = (number / scale for scale in (1, 10, 1000) if 10 <= number / scale < 100)
+    return Sensor(name, next(kinds, -1), next(fitting_c, float("nan")))
+
+
+def _hottest(sensors: list[Sensor], kind: int) -> float | None:
+    low_c, high_c = _BELIEVABLE_C[kind]
+    values = [each.value for each in sensors if each.type == kind and low_c <= each.value < high_c]
+    return max(values, default=None)
+
+
+def _last(heading: str, text: str) -> str:
+    """One service's latest dump, out of several or out of a whole bug report."""
+    start = text.rfind(heading)
+    return text if start < 0 else text[start:].partition("DUMP OF SERVICE")[0]
+
+
+def _is_number(word: str) -> bool:
+    """Whether it is a whole number that a kernel could have written."""
+    return word.isdecimal() and len(word) <= 20
+
+
+def _number(text: str) -> float:
+    try:
+        return float(text)
+    except ValueError:
+        return float("nan")

@@ -1,7 +1,4 @@
-"""Keeps the store and the log up to date about a device while its laps run.
-
-A device under lease: stages files, runs the lap script, and leaves the device as it was.
-"""
+"""A device under lease: stages files, runs the lap script, and leaves the device as it was."""
 
 import logging
 import math
@@ -15,9 +12,9 @@ from coldlap.core.errors import DeviceError, KilledError, ProgramError
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions, Lap
 from coldlap.core.lease import Lease
-from coldlap.core.words import span
 from coldlap.leases.curve import observe, wait_s
-from coldlap.leases.readiness import Cooldown, gauge_of, next_preferred_c
+from coldlap.leases.hold import with_estimate
+from coldlap.leases.readiness import Gauge, gauge_of, next_preferred_c
 from coldlap.pools.shell.batch import (
     Batch,
     DeviceFile,
@@ -32,73 +29,16 @@ from coldlap.pools.shell.staging import Staging
 from coldlap.pools.shell.transcript import GateReading, Transcript
 from coldlap.pools.shell.transport import Shell
 from coldlap.runners.base import runner_of
-from coldlap.store import devices as units
-from coldlap.store import leases
+from coldlap.store import devices, leases
 from coldlap.store.database import Database
 from coldlap.system.clock import now
 
 log = logging.getLogger(__name__)
 
-_REMIND_S = 60
-
-
-class Watch:
-    def __init__(self, db: Database, cooldown: Cooldown, status: Sighting) -> None:
-        self._db, self._cooldown, self._status = db, cooldown, status
-        self._said_at = -math.inf
-
-    def reading(self, seen: GateReading, limit_c: float) -> None:
-        at, ready_in_s = seen.at.timestamp(), None
-        with self._db.write() as connection:
-            conditions = self._status.conditions
-            if seen.gauge:
-                reading = Reading(at, seen.gauge.celsius)
-                unit, rest = observe(connection, self._status.id, reading, self._cooldown.settle_s)
-                ready_in_s = wait_s(unit.curve, rest, limit_c, self._cooldown.poll_s)
-                conditions = conditions.but(**{f"{seen.gauge.sensor}_c": reading.celsius})
-            reason = _reason(seen, limit_c)
-            self._note(at, conditions, reason, ready_in_s)
-            units.save_statuses(connection, self._status.pool, [self._status])
-        if reason and at - self._said_at > _REMIND_S:
-            estimate = f", ready in about {span(ready_in_s)}" if ready_in_s else ""
-            log.info("%s waits between laps: %s%s", self._status.id, reason, estimate)
-            self._said_at = at
-
-    def lap(self, lap: Lap) -> None:
-        at = lap.started_at.timestamp() + lap.duration_s
-        self._note(at, lap.after, None, None)
-        with self._db.write() as connection:
-            if gauge := gauge_of(lap.after, self._cooldown.sensors):
-                reading = Reading(at, gauge.celsius, worked_s=max(lap.duration_s, 0.01))
-                observe(connection, self._status.id, reading, self._cooldown.settle_s)
-            units.save_statuses(connection, self._status.pool, [self._status])
-
-    def _note(
-        self, at: float, conditions: Conditions, reason: str | None, ready_in_s: float | None
-    ) -> None:
-        self._status = self._status.but(
-            at=at,
-            conditions=conditions,
-            state="cooling" if reason else "ready",
-            reason=reason,
-            ready_in_s=ready_in_s,
-        )
-
-
-def _reason(seen: GateReading, limit_c: float) -> str | None:
-    if seen.obstacle == "warm" and seen.gauge:
-        sensor, celsius = seen.gauge
-        return f"its {sensor} is at {celsius:.1f} °C, above {limit_c:.1f} °C"
-    return {
-        "battery": "its battery is low, and charging",
-        "status": "its thermal status is raised",
-        "resting": "it has no sensor, so it rests for a fixed time",
-    }.get(seen.obstacle)
-
-
 _MEMORY_PER_PROGRAM_BYTE, _MEMORY_PER_RUNNER = 2.5, 50e6
 """XNNPACK keeps a packed copy of the weights, and the tensors need room too."""
 _FILE_LINE = re.compile(r"\d+\.(outputs|etdump) ")
+_REMIND_S = 60
 
 
 class ReservedDevice:
@@ -109,21 +49,22 @@ class ReservedDevice:
         shell: Shell,
         identity: Identity,
         lease: Lease,
-        status: Sighting,
+        seen: Sighting,
     ) -> None:
         self.pool, self.lease = pool, lease
         self.device = identity.device.but(id=lease.device)
         self.output: deque[str] = deque(maxlen=20_000)
         """The script's latest lines, for a bug report."""
-        self._db, self._shell = db, shell
-        self._staging, self._watch = Staging(pool, shell), Watch(db, pool.cooldown, status)
-        self._limit_c = self._preferred_c = status.limit_c or pool.cooldown.limit_c()
+        self._db, self._shell, self._staging = db, shell, Staging(pool, shell)
+        self._seen, self._logged_at = seen, -math.inf
+        self._limit_c = self._preferred_c = seen.limit_c or pool.cooldown.limit_c()
         self._available_bytes = identity.available_bytes or 0
         self._staged: set[DeviceFile] = set()
         self._batches = ExitStack()
+        """Closing this stops a batch that its reader has left unfinished."""
 
     def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
-        self.close()
+        self._batches.close()
         return self._batches.enter_context(closing(self._laps(batch)))
 
     def turns(self, sides: Sequence[Workload]) -> Sequence[Lap] | None:
@@ -131,7 +72,7 @@ class ReservedDevice:
         fits = sum(size + _MEMORY_PER_RUNNER for size in sizes) < self._available_bytes
         if not fits or not all(runner_of(side).abilities.turns for side in sides):
             return None
-        self.close()
+        self._batches.close()
         try:
             self._stage(sides)
             return list(self._run(Batch(self.pool, sides, in_turns=True)))
@@ -140,15 +81,11 @@ class ReservedDevice:
             self._available_bytes = 0
             return None
 
-    def close(self) -> None:
-        """Stops a batch that its reader has left unfinished."""
-        self._batches.close()
-
     @contextmanager
     def in_use(self) -> Iterator[None]:
         """Spans the lease. A crash or a wrong output counts only if the files prove intact."""
         try:
-            with closing(self):
+            with self._batches:
                 yield
         except ProgramError:
             if damaged := self._staging.remove_damaged(self._staged):
@@ -202,14 +139,48 @@ class ReservedDevice:
                 self.output.append(line[:2000])
             event = transcript.feed(line)
             if isinstance(event, GateReading):
-                self._watch.reading(event, self._preferred_c)
+                self._note_reading(event)
             elif event:
                 self._learn_from(event[0])  # Laps that took turns share their conditions.
                 yield from event
         transcript.close()
 
+    def _note_reading(self, reading: GateReading) -> None:
+        (at, gauge, reason), conditions = reading, self._seen.conditions
+        if gauge:
+            conditions = conditions.but(**{f"{gauge.sensor}_c": gauge.celsius})
+        self._store(at.timestamp(), conditions, gauge, reason)
+        if reason and self._seen.at - self._logged_at > _REMIND_S:
+            waits = with_estimate(reason, self._seen.ready_in_s)
+            log.info("%s waits between laps: %s", self.device.id, waits)
+            self._logged_at = self._seen.at
+
+    def _store(
+        self,
+        at: float,
+        conditions: Conditions,
+        gauge: Gauge | None,
+        reason: str | None = None,
+        worked_s: float = 0,
+    ) -> None:
+        """Keeps the device's sighting and cooling curve up to date while nobody else may ask it."""
+        cooldown, ready_in_s = self.pool.cooldown, None
+        with self._db.write() as connection:
+            if gauge:
+                reading = Reading(at, gauge.celsius, worked_s)
+                history, rest = observe(connection, self.device.id, reading, cooldown.settle_s)
+                if not worked_s:
+                    ready_in_s = wait_s(history.curve, rest, self._preferred_c, cooldown.poll_s)
+            state = "cooling" if reason else "ready"
+            self._seen = self._seen.but(
+                at=at, conditions=conditions, state=state, reason=reason, ready_in_s=ready_in_s
+            )
+            devices.save_sightings(connection, self._seen.pool, [self._seen])
+
     def _learn_from(self, lap: Lap) -> None:
-        self._watch.lap(lap)
+        ended_at = lap.started_at.timestamp() + lap.duration_s
+        gauge = gauge_of(lap.after, self.pool.cooldown.sensors)
+        self._store(ended_at, lap.after, gauge, worked_s=max(lap.duration_s, 0.01))
         self._preferred_c = next_preferred_c(self._preferred_c, lap, self.pool.cooldown)
         if self.pool.clocks.mode == "locked" and not lap.marks:
             clocks = {f"{name}_khz": khz for name, khz in lap.before.clocks_khz.items()}

@@ -1,13 +1,10 @@
-"""What the file of any pool whose devices run the lap script may set.
-
-What the file of an `adb` or an `ssh` pool may set, besides all that concerns the lap script.
-"""
+"""What the file of a pool may set, if its devices run the lap script."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from pydantic import (
-    AliasChoices,
     Field,
     NonNegativeFloat,
     NonNegativeInt,
@@ -20,7 +17,8 @@ from coldlap.core.abilities import PoolAbilities
 from coldlap.core.base import Name, Spec
 from coldlap.core.pool import ClockMode, Pool
 from coldlap.leases.readiness import Cooldown, HealthRules
-from coldlap.pools.shell.script import System
+
+System = Literal["android", "linux"]
 
 _LOCKED_LIMITS = {"max_c": 36.5, "hot_c": 38.5}
 
@@ -53,7 +51,7 @@ class ShellPool(Pool):
     noun: ClassVar[str]
     """What messages call one of its devices."""
     ways_to_root: ClassVar[str]
-    """Those that are tried, and how to open one."""
+    """The ways to root that are tried, and how to open one."""
     home_umask: ClassVar[str] = "0"
 
     root: bool = False
@@ -87,6 +85,11 @@ class ShellPool(Pool):
     @abstractmethod
     def home(self) -> str:
         """coldlap's folder on a device. It needs no quotes in a command."""
+
+    @property
+    def without_root(self) -> str:
+        """Why a device that grants no root is refused."""
+        return f"it grants no root {self.ways_to_root}, or use a pool without 'root: true'"
 
     @property
     def host_silence_s(self) -> float:
@@ -124,6 +127,11 @@ class AndroidPool(ShellPool):
 
 
 class AttachedPool(ShellPool):
+    """A pool whose devices this machine reaches itself, through adb or SSH."""
+
+    about_programs: ClassVar[str]
+    """What to tell someone whose device lacks a program that the lap script needs."""
+
     health: HealthRules = HealthRules()
     """When a device that keeps failing is taken out of use."""
     call_timeout_s: PositiveFloat = 20
@@ -132,9 +140,17 @@ class AttachedPool(ShellPool):
     """How long a job waits while the pool has no usable device at all."""
     keep_free_mb: NonNegativeFloat = 500
     """The storage that coldlap leaves free on a device."""
-    copy_ahead: bool = Field(True, validation_alias=AliasChoices("copy_ahead", "stock_all"))
+    copy_ahead: bool = True
     """After a run, copy its files to each idle device that has room for them."""
 
     @property
     def abilities(self) -> PoolAbilities:
         return PoolAbilities(turns=True)
+
+    @abstractmethod
+    def names(self, device: str, address: str) -> bool:
+        """Whether the pool's file allows a device by these names."""
+
+    def describes(self, properties: Mapping[str, str]) -> bool:
+        """Whether the pool's file asks for a device with these properties."""
+        return True

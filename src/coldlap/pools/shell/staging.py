@@ -14,7 +14,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError
-from coldlap.core.words import megabytes
+from coldlap.core.words import DAY_S, megabytes
 from coldlap.pools.shell.batch import DeviceFile
 from coldlap.pools.shell.settings import AttachedPool
 from coldlap.pools.shell.transport import Shell
@@ -23,7 +23,6 @@ log = logging.getLogger(__name__)
 
 _SLOWEST_HASH_BYTES_PER_S = 5e6
 _ALWAYS_HASHED_BYTES = 2**24
-_DAY_S = 86_400
 _KEPT = re.compile(r"^(\d+) (\d+) (files/[0-9a-f]{64}/[\w.+-]+)$", re.M)
 _FREE_KB = re.compile(r"(\d+)\s+\d+%")
 
@@ -149,7 +148,7 @@ def _hash_check(file: DeviceFile, path: str) -> str:
 
 def _stamp(path: str) -> str:
     """The command that prints what the file's seal must hold today."""
-    return f"stat -c '{time.time() // _DAY_S:.0f} %i %s %z' {path}"
+    return f"stat -c '{time.time() // DAY_S:.0f} %i %s %z' {path}"
 
 
 def _seal(path: str) -> str:

@@ -17,8 +17,7 @@ from coldlap.core.base import Name
 from coldlap.core.pool import Architecture, Sampling
 from coldlap.core.runtime import INSTALLED
 from coldlap.leases.readiness import Cooldown, Sensor
-from coldlap.pools.shell.script import System
-from coldlap.pools.shell.settings import AttachedPool, Clocks
+from coldlap.pools.shell.settings import AttachedPool, Clocks, System
 
 CpuCelsius = Annotated[float, Field(ge=10, le=110)]
 
@@ -49,6 +48,7 @@ class Settings(AttachedPool):
         "by `sudo -n` or by its login. Allow this user sudo without a password"
     )
     home_umask: ClassVar[str] = "077"
+    about_programs: ClassVar[str] = "Install coreutils and util-linux on it"
 
     platform: Literal["linux"] = "linux"
     runtime: Name = INSTALLED
@@ -100,6 +100,9 @@ class Settings(AttachedPool):
                 "fixed clocks and stop_thermal_daemons are Android's; use locked or free clocks"
             )
         return self
+
+    def names(self, device: str, address: str) -> bool:
+        return address in self.hosts
 
     @property
     def home(self) -> str:

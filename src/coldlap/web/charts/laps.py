@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import accumulate
 from statistics import fmean
 
-from coldlap.core.lap import Conditions, Lap
+from coldlap.core.lap import CONDITIONS, Conditions, Lap
 from coldlap.core.words import figure
 from coldlap.web.charts import figure as f
 
@@ -13,7 +13,7 @@ _FEW = 100
 _PAUSE_SHARE = 0.15
 _GAP = 0.045
 _RULE = {"color": "var(--faint)", "width": 1}
-_SENSORS = {"skin": "skin_c", "battery": "battery_c", "CPU": "cpu_c"}
+_SENSORS = {each.label: field for field, each in CONDITIONS.items() if each.unit == "°C"}
 _KINDS: dict[str, f.Json] = {
     "timed": f.marker(0, 4),
     "warm-up": {"color": "var(--faint)", "symbol": "circle-open", "size": 5},
