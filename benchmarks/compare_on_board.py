@@ -19,10 +19,11 @@ from pathlib import Path
 from random import Random
 from statistics import median
 
-from coldlap.core.comparison import StoppingRule
-from coldlap.lab.lab import Lab
 from coldlap.steps.paired import compare_sides
 from coldlap.steps.sides import SideOptions, plan_side, side_of
+
+from coldlap.core.comparison import StoppingRule
+from coldlap.lab.lab import Lab
 from coldlap.store.home import Home
 from coldlap.system.child import Child
 from tests.sim.board import Sshd

@@ -15,14 +15,14 @@ from pathlib import Path
 from random import Random
 from statistics import fmean, median
 
+from coldlap.steps.paired import compare_sides
+from coldlap.steps.sides import SideOptions, plan_side, side_of
 from scipy.stats import ttest_ind
 
 from coldlap.core.comparison import MARGIN, StoppingRule
 from coldlap.core.lease import Claim
 from coldlap.lab.lab import Lab
 from coldlap.pools.kinds import driver_for
-from coldlap.steps.paired import compare_sides
-from coldlap.steps.sides import SideOptions, plan_side, side_of
 from coldlap.store.home import Home
 
 CASES = {

@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 from itertools import islice, product
 from pathlib import Path
 
+from coldlap.store.choices import save_choice
+from coldlap.store.profiles import save_profile
 from sqlalchemy import delete, insert, select, update
 
 from coldlap.core.base import digest
@@ -20,8 +22,6 @@ from coldlap.core.runtime import Build
 from coldlap.judge.figures import metrics_of
 from coldlap.store import devices, schema
 from coldlap.store.changes import changes, save_comparison
-from coldlap.store.choices import save_choice
-from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.store.series import Watch, list_series, points_of, replace_watches
 from tests.support.results import a_lap, a_result

@@ -12,22 +12,22 @@ from typing import TYPE_CHECKING, Any, Literal
 from coldlap.core.base import Value
 from coldlap.core.errors import CannotExportError, InputError, ProgramError
 from coldlap.core.finding import Finding
-from coldlap.core.job import Export, Plan, Preview, Request
+from coldlap.core.job import Export, Plan, Preview
 from coldlap.core.program import Program
+from coldlap.core.request import Models, Request
 from coldlap.core.result import Result, Run
-from coldlap.doctor.checkup import checkup
+from coldlap.experiments.base import Planner, experiment_named
+from coldlap.experiments.frame import checked_plan, preview_of, request_of_run
 from coldlap.lab import plan as planning
-from coldlap.lab import preview as previewing
+from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
-from coldlap.lab.models import is_program
 from coldlap.lab.needs import obstacle
 from coldlap.lab.preview import Listed, catalog
-from coldlap.lab.request import BENCHMARK, parameters_of, request_of
+from coldlap.lab.request import request_of
 from coldlap.lab.schemas import copy_lab
-from coldlap.measure import programs as exporting
-from coldlap.orchestrate.calling import RunFailedError, run_flow
+from coldlap.measure import programs
 from coldlap.orchestrate.environment import prefect_settings
-from coldlap.steps.prepare import prepare
+from coldlap.orchestrate.flows import run_experiment
 from coldlap.store import runs
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
@@ -67,10 +67,7 @@ def request(
     given = dict(locals())
     for key in ("models", "configs", "pools"):
         given[key] = _listed(given[key])
-    # So that the run can be resumed from any folder.
-    given["models"] = [_absolute(name) if is_program(name) else name for name in given["models"]]
-    files = {key: given[key] and _absolute(given[key]) for key in ("tokenizer", "inputs")}
-    return request_of(**given | files)
+    return request_of(**given).with_whole_paths()
 
 
 def plan(wanted: Request | Names, *, lab: LabPath = None) -> Plan:
@@ -80,23 +77,27 @@ def plan(wanted: Request | Names, *, lab: LabPath = None) -> Plan:
 
 def preview(wanted: Request | Names, *, lab: LabPath = None) -> Preview:
     """The plan, with what is cached, what is not set up and what it would cost."""
-    return previewing.preview(Lab.open(lab), Home.open(), plan(wanted, lab=lab))
+    planner, benchmark = Planner(Lab.open(lab), Home.open()), experiment_named(Run.experiment)
+    return preview_of(planner, checked_plan(benchmark, planner, _as_request(wanted)))
 
 
 def run(wanted: Request | Names, *, lab: LabPath = None) -> Run:
-    """Runs the lab's benchmark flow."""
-    return _run(_as_request(wanted), Lab.open(lab), None)
+    """Exports, measures, stores and publishes."""
+    found: Run = experiment(Run.experiment, lab=lab, **_as_request(wanted).parameters)
+    return found
 
 
-def resume(run_id: str, *, lab: LabPath = None) -> Run:
-    """Measures what an earlier run still lacks."""
-    return _run(runs.request_of(Home.open().db, run_id), Lab.open(lab), run_id)
+def resume(run_id: str, *, lab: LabPath = None) -> Any:
+    """Measures what an earlier run of any experiment still lacks, and gives its answer."""
+    home = Home.open()
+    kind = experiment_named(runs.asked_in(home.db, run_id)[0])
+    return run_experiment(Lab.open(lab), home, kind, request_of_run(home, run_id, kind), run_id)
 
 
 def export(wanted: Request | Names, *, lab: LabPath = None) -> list[Program]:
     """Fills the cache. The first export that fails raises `ProgramError`."""
     try:
-        return [exporting.export(Home.open(), order) for order in exports(wanted, lab=lab)]
+        return [programs.export(Home.open(), order) for order in exports(wanted, lab=lab)]
     except CannotExportError as error:
         raise ProgramError(str(error)) from error
 
@@ -129,38 +130,30 @@ def each_result(
     return iter_results(db, models=names, pools=wanted, since=since, limit=limit, laps=laps)
 
 
+def experiment(name: str, *, lab: LabPath = None, **options: Any) -> Any:
+    """Runs any experiment, and gives its answer. The options are the parameters of its flow."""
+    kind = experiment_named(name)
+    return run_experiment(Lab.open(lab), Home.open(), kind, from_parameters(kind.request, options))
+
+
 def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparison":
-    """Is B slower than A? The options are the parameters of `flows/compare.py`."""
-    from coldlap.orchestrate.comparing import question_of, run_compare
+    """Is B slower than A? The options are the parameters of the flow `compare`."""
+    found: Comparison = experiment("compare", lab=lab, a=a, b=b, **options)
+    return found
 
-    return run_compare(Lab.open(lab), Home.open(), question_of(a=a, b=b, **options))
 
-
-def choose(
-    wanted: Request | Names,
-    *,
-    metric: str | None = None,
-    margin: float | None = None,
-    budget_s: float | None = None,
-    lab: LabPath = None,
-) -> "Choice":
-    """Races the configs and parameters of a request, and names the one to ship."""
-    from coldlap.orchestrate.choosing import asked_in
-    from coldlap.steps.choose import plan_choice
-
-    given = parameters_of(_as_request(wanted))
-    given |= {"metric": metric, "margin": margin, "budget_s": budget_s}
-    plan_choice(Lab.open(lab), Home.open(), *asked_in(**given))
-    choice: Choice = run_flow(Lab.open(lab), Home.open(), "choose", given)
-    return choice
+def choose(wanted: Request | Names, *, lab: LabPath = None, **options: Any) -> "Choice":
+    """Names the config to ship. The options are `metric`, `margin` and `budget_s`."""
+    given = _as_request(wanted).parameters
+    shared = {key: given[key] for key in given.keys() & Models.model_fields}
+    found: Choice = experiment("choose", lab=lab, **shared, **options)
+    return found
 
 
 def profile(a: str, b: str | None = None, *, lab: LabPath = None, **options: Any) -> "Profile":
-    """The time of each operator. The options are the parameters of `flows/profile.py`."""
-    from coldlap.orchestrate import profiling
-
-    request = profiling.request_of(a=a, b=b, **options)
-    return profiling.run_profile(Lab.open(lab), Home.open(), request)
+    """The time of each operator. The options are the parameters of the flow `profile`."""
+    found: Profile = experiment("profile", lab=lab, a=a, b=b, **options)
+    return found
 
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":
@@ -188,6 +181,8 @@ def doctor(
     *, pools: Names | None = None, spend: bool = False, lab: LabPath = None
 ) -> list[Finding]:
     """`spend` allows a short run on pools that cost money."""
+    from coldlap.doctor.checkup import checkup
+
     opened, home = Lab.open(lab), Home.open()
     os.environ.update(prefect_settings(home))  # Schedules are read by Prefect's own code.
     return list(checkup(opened, home, _listed(pools), spend))
@@ -209,16 +204,6 @@ def exports(wanted: Request | Names, *, lab: LabPath = None) -> list[Export]:
     return orders
 
 
-def _run(asked: Request, lab: Lab, run_id: str | None) -> Run:
-    home = Home.open()
-    prepare(lab, home, asked)
-    try:
-        outcome: Run = run_flow(lab, home, BENCHMARK, parameters_of(asked) | {"resume": run_id})
-    except RunFailedError as failure:
-        return failure.run
-    return outcome
-
-
 def _as_request(wanted: Request | Names) -> Request:
     return wanted if isinstance(wanted, Request) else request(wanted)
 
@@ -227,7 +212,3 @@ def _listed(names: Names | None) -> list[str] | None:
     if names is None:
         return None
     return [str(names)] if isinstance(names, str | Path) else list(map(str, names))
-
-
-def _absolute(path: str | Path) -> str:
-    return str(Path(path).expanduser().absolute())

@@ -1,4 +1,4 @@
-"""The registries of pools, runners, recipes and importers, which entry points fill.
+"""The registries of experiments, pools, runners, recipes and importers, which entry points fill.
 
 coldlap's own are listed in its `pyproject.toml`, just as those of any other package.
 """
@@ -55,6 +55,7 @@ class Registry(Mapping[str, Any]):
         return found
 
 
+EXPERIMENTS = Registry("coldlap.experiments")
 POOLS = Registry("coldlap.pools")
 RUNNERS = Registry("coldlap.runners")
 RECIPES = Registry("coldlap.recipes")

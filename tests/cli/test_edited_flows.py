@@ -3,12 +3,12 @@ from pathlib import Path
 from unittest.mock import Mock
 
 import pytest
+from coldlap.orchestrate.calling import run_flow
+from coldlap.steps import prepare
 
 from coldlap import api
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.calling import run_flow
-from coldlap.steps import prepare
 from tests.orchestrate.serving import DEAD_PROXIES
 from tests.support.cli import coldlap
 from tests.support.labs import edit

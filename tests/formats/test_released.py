@@ -14,6 +14,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+from coldlap.store.choices import find_choice
+from coldlap.store.profiles import latest_profiles
 
 from coldlap import api
 from coldlap.export import cache
@@ -23,9 +25,7 @@ from coldlap.lab.plan import plan
 from coldlap.lab.schedules import series_of
 from coldlap.store import outbox, runs
 from coldlap.store.changes import list_comparisons
-from coldlap.store.choices import find_choice
 from coldlap.store.home import Home
-from coldlap.store.profiles import latest_profiles
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
 from tests.formats.surface import surface

@@ -2,6 +2,7 @@ import io
 import shutil
 
 import pytest
+from coldlap.steps.choose import _by_name, plan_choice
 
 from coldlap import api
 from coldlap.core.result import Result
@@ -9,7 +10,6 @@ from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.measure.record import begin, record
-from coldlap.steps.choose import _by_name, plan_choice
 from coldlap.store import runs, uploads
 from coldlap.system.clock import now
 

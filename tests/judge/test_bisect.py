@@ -1,11 +1,11 @@
 import subprocess
 
 import pytest
+from coldlap.steps.bisect import BisectRequest, bisect
 
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
-from coldlap.steps.bisect import BisectRequest, bisect
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap
 

@@ -1,13 +1,13 @@
 import re
 
 import pytest
+from coldlap.steps.choose import choose
 from fastapi.testclient import TestClient
 
 from coldlap.core.errors import InputError
 from coldlap.core.job import Request
 from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
-from coldlap.steps.choose import choose
 from coldlap.web.app import create_app
 from tests.support.cli import coldlap
 

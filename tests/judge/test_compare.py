@@ -6,15 +6,16 @@ from datetime import timedelta
 from itertools import product
 
 import pytest
-
 from coldlap.cli.comparing import share
-from coldlap.core.comparison import Comparison, Ratio, Side, StoppingRule
-from coldlap.core.errors import InputError, LeaseLostError, ProgramError
-from coldlap.lab.lab import Lab
-from coldlap.output.report import report
 from coldlap.steps import paired
 from coldlap.steps.compare import CompareRequest, compare
 from coldlap.steps.paired import compare_sides
+
+from coldlap.core.answer import Side
+from coldlap.core.comparison import Comparison, Ratio, StoppingRule
+from coldlap.core.errors import InputError, LeaseLostError, ProgramError
+from coldlap.lab.lab import Lab
+from coldlap.output.report import report
 from coldlap.store import jobs, leases
 from coldlap.store.changes import find_comparison, list_comparisons, save_comparison
 from coldlap.system.clock import Interrupted, stopping

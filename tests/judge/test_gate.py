@@ -1,12 +1,12 @@
 """What a pull request's summary says after comparisons of runner builds."""
 
 import pytest
+from coldlap.steps.compare import CompareRequest, compare
 
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import ProgramError
 from coldlap.lab.lab import Lab
 from coldlap.output.report import report
-from coldlap.steps.compare import CompareRequest, compare
 from tests.sim.phone import make_runtime
 
 

@@ -1,4 +1,6 @@
 import pytest
+from coldlap.orchestrate.comparing import question_of
+from coldlap.steps.compare import plan_both
 
 from coldlap import api
 from coldlap.core.base import as_identity, describe
@@ -6,8 +8,6 @@ from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
 from coldlap.lab.request import parameters_of, request_of
 from coldlap.lab.schedules import plan_of
-from coldlap.orchestrate.comparing import question_of
-from coldlap.steps.compare import plan_both
 from tests.support.cli import coldlap_here
 from tests.support.labs import edit
 

@@ -2,11 +2,11 @@ import shutil
 from pathlib import Path
 
 import pytest
+from coldlap.lab.flows import PACKAGED, flow_file, flow_names, needs_server
 
 from coldlap.core.errors import InputError
-from coldlap.lab.flows import PACKAGED, flow_file, flow_names, needs_server
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.labflows import load_flow
+from coldlap.orchestrate.flows import load_flow
 
 RELEASED = sorted(Path(__file__).parents[1].glob("formats/*/lab/flows/*.py"))
 assert RELEASED

@@ -2,17 +2,17 @@ import json
 import platform
 
 import pytest
+from coldlap.steps.compare import CompareRequest, compare
+from coldlap.steps.profile import ProfileRequest, plan_sides, profile
+from coldlap.store.profiles import find_profile
 
 from coldlap import api
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.metric import Estimate
-from coldlap.experiments.profile.answer import Place, Traced, changes_between, grown_most, typical
+from coldlap.experiments.profile.answer import changes_between, grown_most, typical
 from coldlap.lab.lab import Lab
-from coldlap.runners.etdump import iterations_in
-from coldlap.steps.compare import CompareRequest, compare
-from coldlap.steps.profile import ProfileRequest, plan_sides, profile
-from coldlap.store.profiles import find_profile
+from coldlap.runners.etdump import Place, Traced, iterations_in
 from tests.support.cli import coldlap_here
 
 SLOW = "aten::cumsum.out"

@@ -5,8 +5,12 @@ from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
+from coldlap.store.choices import save_choice
+from coldlap.store.profiles import save_profile
+
+from coldlap.core.answer import Side
 from coldlap.core.change import Change, Difference, Span
-from coldlap.core.comparison import Comparison, Pair, Side, StoppingRule
+from coldlap.core.comparison import Comparison, Pair, StoppingRule
 from coldlap.core.device import Reading, Sighting
 from coldlap.core.job import Workload
 from coldlap.core.lap import Conditions
@@ -27,8 +31,6 @@ from coldlap.judge.ratios import all_ratios
 from coldlap.store import devices, leases
 from coldlap.store import leases as waiters
 from coldlap.store.changes import amend_change, save_comparison
-from coldlap.store.choices import save_choice
-from coldlap.store.profiles import save_profile
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.support.results import a_lap, a_result

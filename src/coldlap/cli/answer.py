@@ -12,8 +12,9 @@ from types import FrameType
 from pydantic_core import to_json
 from rich.console import Console
 
-from coldlap.cli.frame import JOB_FAILED, WRONG_INPUT, Reply, json_text
+from coldlap.cli.frame import Reply, json_text
 from coldlap.core.errors import ColdlapError, InputError, ProgramError
+from coldlap.judge.outcomes import JOB_FAILED, WRONG_INPUT
 from coldlap.system.clock import Interrupted, stopping
 
 

@@ -7,10 +7,10 @@ import time
 from rich.console import Console
 
 from coldlap.cli.frame import Reply, span_s
-from coldlap.cli.showing import show_rows
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted, megabytes, span
 from coldlap.export.upkeep import list_cache, prune
+from coldlap.output.blocks import Table, print_blocks
 from coldlap.store.home import Home
 
 
@@ -60,7 +60,7 @@ def execute(args: argparse.Namespace) -> Reply:
             | {"spared": "yes" if each.spared else "no"}
             for each in (removed if args.action == "prune" else left)
         ]
-        show_rows(console, rows)
+        print_blocks(console, [Table(rows)])
         if args.action == "prune":
             verb = "Would remove" if args.dry_run else "Removed"
             console.print(f"{verb} {counted(len(removed), 'program')}.")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rich.console import Console
 
-from coldlap.cli.frame import DONE, SLOWER, Names, Reply
+from coldlap.cli.frame import Names, Reply
 from coldlap.cli.import_ import hints_of, skipped_in_words, spelling_arguments
 from coldlap.core.comparison import percent
 from coldlap.core.errors import InputError
@@ -66,8 +66,9 @@ def _in_store(args: argparse.Namespace) -> Reply:
                 console.print(f"  {line}", soft_wrap=True)
         console.print(f"{counted(len(found), 'change')} in the trusted results.")
 
-    is_slower = Gate(args.fail_if_slower).fails(map(outcome_of, found))
-    return Reply({"changes": found}, render, SLOWER if is_slower else DONE)
+    return Reply(
+        {"changes": found}, render, Gate(args.fail_if_slower).status(map(outcome_of, found))
+    )
 
 
 def _in_file(args: argparse.Namespace) -> Reply:

@@ -5,7 +5,7 @@ import argparse
 import shtab
 
 from coldlap.cli.frame import Reply
-from coldlap.cli.main import COMMANDS, module_of, parser_of
+from coldlap.cli.main import commands, module_of, parser_of
 
 # A model or a side may be the path of a program.
 _FILES = ("FILE", "MODEL", "SIDE", "A", "B")
@@ -19,10 +19,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> Reply:
     top = argparse.ArgumentParser("coldlap")
-    commands = top.add_subparsers()
-    for name, summary in COMMANDS.items():
+    subparsers = top.add_subparsers()
+    for name, summary in commands().items():
         own = parser_of(name, module_of(name))
-        parser = commands.add_parser(name, help=summary, parents=[own], add_help=False)
+        parser = subparsers.add_parser(name, help=summary, parents=[own], add_help=False)
         for action in parser._actions:
             if action.metavar == "DIR":
                 vars(action)["complete"] = shtab.DIRECTORY

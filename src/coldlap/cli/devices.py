@@ -10,9 +10,10 @@ from rich.table import Table
 from rich.text import Text
 
 from coldlap.cli.answer import console
-from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
+from coldlap.cli.frame import Names, Reply, table
 from coldlap.core.errors import InputError
 from coldlap.core.words import span
+from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.lab.lab import Lab
 from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
 from coldlap.pools.base import DeviceState

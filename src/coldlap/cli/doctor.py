@@ -7,8 +7,9 @@ from rich.console import Console
 from rich.text import Text
 
 from coldlap import api
-from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply, table
+from coldlap.cli.frame import Names, Reply, table
 from coldlap.core.errors import InputError
+from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.pools.shell.readings import is_dumpsys, read_dumpsys
 from coldlap.system.text import read_text
 

@@ -7,14 +7,16 @@ from pathlib import Path
 from rich.console import Console
 
 from coldlap import api
-from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
-from coldlap.cli.requests import add_export_arguments, options
-from coldlap.cli.showing import show_rows
+from coldlap.cli.experiment import add_fields, fields_in
+from coldlap.cli.frame import Names, Reply
 from coldlap.core.errors import CannotExportError, ProgramError
 from coldlap.core.program import Program
+from coldlap.core.request import Request
 from coldlap.core.words import megabytes
 from coldlap.export.upkeep import copy_out, require_folder
+from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.measure.programs import export
+from coldlap.output.blocks import Table, print_blocks
 from coldlap.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -23,12 +25,12 @@ log = logging.getLogger(__name__)
 def arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("models", nargs="+", action=Names, metavar="MODEL", help="a model of the lab")
-    add_export_arguments(parser)
+    add_fields(parser, Request, ["configs", "runtime", "weights", "params"])
     add("--out", type=Path, metavar="DIR", help="copy the files that `run` measures to this folder")
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    orders = api.exports(api.request(args.models, **options(args)), lab=args.lab)
+    orders = api.exports(api.request(**fields_in(args, Request)), lab=args.lab)
     if args.out:
         require_folder(args.out, orders)
     made: list[tuple[Program, list[Path]]] = []
@@ -43,7 +45,7 @@ def execute(args: argparse.Namespace) -> Reply:
             made.append((program, copy_out(order, program, args.out) if args.out else []))
 
     def render(console: Console) -> None:
-        show_rows(console, [_row(program) for program, _ in made])
+        print_blocks(console, [Table([_row(program) for program, _ in made])])
         for program, copies in made:
             for path in copies or [program.path]:
                 console.print(path, soft_wrap=True)

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from rich.console import Console
 from rich.table import Table
 
-DONE, JOB_FAILED, WRONG_INPUT, SLOWER = 0, 1, 2, 3
+from coldlap.judge.outcomes import DONE, Gate
+from coldlap.output.blocks import SHOWN_ROWS, Block, print_blocks
 
 
 class Reply(NamedTuple):
@@ -21,6 +22,27 @@ class Reply(NamedTuple):
     status: int = DONE
     serving: tuple[ExitStack, Callable[[], None] | None] | None = None
     """For a server: what to close in the end, and what to do until it is interrupted."""
+
+
+def reply_of(
+    json: object, blocks: Iterable[Block], status: int = DONE, rows: int = SHOWN_ROWS
+) -> Reply:
+    return Reply(json, lambda console: print_blocks(console, blocks, rows), status)
+
+
+def add_gate_flags(parser: argparse.ArgumentParser, outcomes: Iterable[str]) -> None:
+    when = {
+        "slower": "something is confirmed to be slower",
+        "unsure": "a verdict is unsure, or a requirement's limit lies within the interval",
+    }
+    for each in outcomes:
+        help_text = f"Exit with 3 if {when[each]}."
+        parser.add_argument(f"--fail-if-{each}", action="store_true", help=help_text)
+
+
+def gate_of(args: argparse.Namespace) -> Gate:
+    asked = (getattr(args, key, None) for key in ("fail_if_slower", "fail_if_unsure", "require"))
+    return Gate(*map(bool, asked))
 
 
 class Listing(NamedTuple):

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 from rich.console import Console
 
-from coldlap.cli.frame import DONE, WRONG_INPUT, Names, Reply, table
+from coldlap.cli.frame import Names, Reply, table
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted
+from coldlap.judge.outcomes import DONE, WRONG_INPUT
 from coldlap.plugins import IMPORTERS
 
 if TYPE_CHECKING:

@@ -4,13 +4,15 @@ import argparse
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from importlib.metadata import entry_points
 from keyword import iskeyword
-from types import ModuleType
+from typing import Any
 
 from coldlap import __version__
 from coldlap.system import collect_garbage_less
 
-# Each has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
+_EXPERIMENTS = ("run", "compare", "choose", "profile", "bisect", "reproduce")
+# Each of the others has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
 COMMANDS = {
     "run": "export models, measure them on a pool, store and publish the results",
     "export": "export models into the cache",
@@ -45,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     collect_garbage_less()
     words = list(sys.argv[1:] if argv is None else argv)
     name = next(iter(_shared().parse_known_args(words)[1]), None)
-    if name not in COMMANDS:
+    if name not in COMMANDS and name not in commands():
         return _overview(name, words)
     try:
         command = module_of(name)
@@ -63,13 +65,27 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
 
 
-def module_of(name: str) -> ModuleType:
+def commands() -> dict[str, str]:
+    """coldlap's own, and those of the experiments that plugins add."""
+    added = (each for each in entry_points(group="coldlap.experiments") if each.name != "benchmark")
+    return COMMANDS | {
+        each.name: f"an experiment from {each.module.partition('.')[0]}"
+        for each in added
+        if each.name not in COMMANDS
+    }
+
+
+def module_of(name: str) -> Any:
+    if name in _EXPERIMENTS or name not in COMMANDS:
+        from coldlap.cli.experiment import ExperimentCommand
+
+        return ExperimentCommand("benchmark" if name == "run" else name)
     return import_module(f"coldlap.cli.{name}{'_' if iskeyword(name) else ''}")
 
 
-def parser_of(name: str, command: ModuleType) -> argparse.ArgumentParser:
+def parser_of(name: str, command: Any) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        f"coldlap {name}", description=COMMANDS[name], parents=[_shared()], allow_abbrev=False
+        f"coldlap {name}", description=COMMANDS.get(name), parents=[_shared()], allow_abbrev=False
     )
     command.arguments(parser)
     return parser
@@ -83,7 +99,7 @@ def _shared() -> argparse.ArgumentParser:
 
 
 def _overview(name: str | None, words: Sequence[str]) -> int:
-    listing = "\n".join(f"  {command:<13}{summary}" for command, summary in COMMANDS.items())
+    listing = "\n".join(f"  {command:<13}{summary}" for command, summary in commands().items())
     parser = argparse.ArgumentParser(
         "coldlap",
         usage="coldlap COMMAND [--json] [--lab DIR] ...",
@@ -95,7 +111,7 @@ def _overview(name: str | None, words: Sequence[str]) -> int:
     if name and not name.startswith("-"):
         from coldlap.core.errors import unknown
 
-        parser.error(str(unknown("command", name, COMMANDS)))
+        parser.error(str(unknown("command", name, commands())))
     parser.parse_args(words)
     parser.print_help(sys.stderr)
     return 2

@@ -2,13 +2,13 @@
 
 import argparse
 
-from rich.console import Console
-
-from coldlap.cli.frame import DONE, JOB_FAILED, SLOWER, Reply, span_s
-from coldlap.cli.requirements import add_requirement_arguments
+from coldlap.cli.experiment import add_fields
+from coldlap.cli.frame import Reply, add_gate_flags, gate_of, span_s
+from coldlap.core.request import Request
 from coldlap.core.words import DAY_S
-from coldlap.judge.outcomes import Gate
-from coldlap.output.report import report, report_markdown
+from coldlap.experiments.frame import close_abandoned
+from coldlap.output.blocks import markdown_of
+from coldlap.output.report import report, report_blocks
 from coldlap.store.home import Home
 
 
@@ -29,19 +29,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         metavar="RUN|COMMIT",
         help="what to compare with (default: the run or week before)",
     )
-    add("--fail-if-slower", action="store_true", help="exit with 3 if anything is confirmed slower")
-    add_requirement_arguments(parser)
+    add_fields(parser, Request, ["require"])
+    add_gate_flags(parser, ("slower", "unsure"))
 
 
 def execute(args: argparse.Namespace) -> Reply:
-    found = report(Home.open(), args.head, args.base, args.since, args.require)
-    markdown = report_markdown(found)
-
-    def render(console: Console) -> None:
-        console.file.write(markdown)
-
+    close_abandoned(home := Home.open())
+    found = report(home, args.head, args.base, args.since, args.require or ())
+    markdown = markdown_of(report_blocks(found))
     json = {**dict(found), "slower": found.slower, "markdown": markdown}
-    if args.require and found.failures:
-        return Reply(json, render, JOB_FAILED)
-    fails = Gate(args.fail_if_slower, args.fail_if_unsure).fails(found.outcomes)
-    return Reply(json, render, SLOWER if fails else DONE)
+    return Reply(json, lambda out: out.file.write(markdown), gate_of(args).status(found.outcomes))

@@ -9,11 +9,11 @@ from rich.console import Console
 
 from coldlap import api
 from coldlap.cli.frame import Listing, Names, Reply, json_text, positive
-from coldlap.cli.showing import show_reasons, show_results
 from coldlap.core.errors import InputError, suggest
 from coldlap.core.result import Result
 from coldlap.core.words import seconds_in
-from coldlap.output.results import as_markdown, csv_text, rows_of
+from coldlap.output.blocks import Table, markdown_of, print_blocks
+from coldlap.output.results import csv_text, result_blocks, result_notes, rows_of
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import names_of
@@ -77,12 +77,12 @@ def execute(args: argparse.Namespace) -> Reply:
         if args.format == "csv":
             console.file.writelines(csv_text(found))
         elif args.format == "markdown":
-            console.file.write(as_markdown(rows_of(list(found), dated=True)))
+            console.file.write(markdown_of([Table(rows_of(list(found), dated=True))]))
         elif args.format == "json":
             console.file.writelines(json_text(Listing("results", found)))
         elif shown := list(found):
-            show_results(console, shown, dated=True)
-            show_reasons(console, shown if args.ids else [each.but(notes=()) for each in shown])
+            noted = shown if args.ids else [each.but(notes=()) for each in shown]
+            print_blocks(console, [*result_blocks(shown, dated=True), *result_notes(noted)])
             if len(shown) == limit and not args.limit:
                 console.print(f"These are the newest {limit}. --limit shows more.")
         else:

@@ -7,13 +7,16 @@ import os
 
 from rich.console import Console
 
-from coldlap.cli.frame import DONE, JOB_FAILED, Names, Reply
-from coldlap.cli.requests import add_run_arguments, options
-from coldlap.cli.showing import show_reasons, show_results, show_rows
+from coldlap.cli.experiment import add_fields, fields_in
+from coldlap.cli.frame import Names, Reply
 from coldlap.core.addresses import without_secrets
+from coldlap.core.request import Request
+from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S
 from coldlap.orchestrate.trigger import follow, start
+from coldlap.output.blocks import Table, print_blocks
+from coldlap.output.results import result_blocks
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 
@@ -28,7 +31,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         help="its name; the options that you leave out keep the deployment's own values",
     )
     add("--model", dest="models", action=Names, metavar="NAME", help="the models to measure")
-    add_run_arguments(parser)
+    add_fields(parser, Request, [name for name in Request.options() if name != "models"])
     add(
         "--param",
         action="append",
@@ -52,7 +55,7 @@ def parameter(text: str) -> tuple[str, object]:
 
 def execute(args: argparse.Namespace) -> Reply:
     home, lab = Home.open(), Lab.open(args.lab)
-    given = options(args) | ({"models": args.models} if args.models else {}) | dict(args.param)
+    given = fields_in(args, Request) | dict(args.param)
     by = f"`coldlap trigger`, by {os.environ.get('USER', 'an unknown user')}"
     started = start(home, lab, args.deployment, given, by, COMMAND_TIMEOUT_S)
     answer = {"run": started.id, "url": started.url}
@@ -63,11 +66,7 @@ def execute(args: argparse.Namespace) -> Reply:
     results = list(iter_results(home.db, run=started.id))
 
     def render(console: Console) -> None:
-        if results:
-            show_results(console, results)
-            show_reasons(console, results)
-        else:
-            show_rows(console, ended.table)
+        print_blocks(console, result_blocks(results) if results else [Table(ended.table)])
         told = results or ended.succeeded or not ended.message
         console.out(f"{ended.state}." if told else f"{ended.state}: {ended.message}")
 

@@ -20,6 +20,11 @@ class PoolAbilities(Record):
     this_machine: bool = False
     """Its device is the machine that coldlap runs on."""
 
+    @property
+    def needs_one_batch(self) -> bool:
+        """Whether a job has to ask for all its laps at once."""
+        return self.costly_batches or not self.more_laps
+
 
 class RunnerAbilities(Record):
     inputs: bool = False

@@ -1,13 +1,13 @@
 """A comparison: two sides measured in turn on one device, and the verdict on each metric."""
 
 from collections.abc import Collection
-from datetime import datetime
 from typing import Literal
 
 from pydantic import Field, computed_field
 
+from coldlap.core.answer import Answer, Side
 from coldlap.core.base import Record, Spec
-from coldlap.core.job import Labels, Workload
+from coldlap.core.job import Labels
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate, metric_of
 from coldlap.core.pool import Device
@@ -32,11 +32,6 @@ class StoppingRule(Spec):
     """A number of pairs fixed beforehand, in place of stopping early."""
     metric: str | None = None
     """The metric that decides, in place of the key metrics."""
-
-
-class Side(Record):
-    label: str
-    workload: Workload
 
 
 class Pair(Record):
@@ -97,8 +92,9 @@ class Growth(Record):
     b_ms: float
 
 
-class Comparison(Record):
-    id: str
+class Comparison(Answer):
+    experiment = "compare"
+
     purpose: Purpose = "asked"
     a: Side
     b: Side
@@ -113,14 +109,17 @@ class Comparison(Record):
     stopped: bool = False
     """Whether it was cancelled or killed before it was done."""
     spent_s: float
-    ended_at: datetime
     operators: tuple[Growth, ...] = ()
     notes: tuple[str, ...] = ()
     labels: Labels = Labels()
 
     @property
+    def title(self) -> str:
+        where = self.pool + " (simulated)" * self.device.simulated
+        return f"{self.b.label} against {self.a.label} on {where}"
+
+    @property
     def commit(self) -> str | None:
-        """The commit that is on trial."""
         return self.labels.commit or self.b.workload.build.commit
 
     @property
@@ -147,7 +146,8 @@ class Comparison(Record):
     @property
     def remarks(self) -> list[str]:
         grown = ", ".join(f"{g.operator} {g.b_ms - g.a_ms:+.3g} ms" for g in self.operators)
-        lines = (self.headline.still_needs, grown and f"Grew most: {grown}.", *self.notes)
+        needs = self.headline.still_needs if self.comparisons else None
+        lines = (needs, grown and f"Grew most: {grown}.", *self.notes)
         return [line for line in lines if line]
 
 

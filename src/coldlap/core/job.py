@@ -1,75 +1,22 @@
 """The jobs that a request becomes, and what a device needs for their laps."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Annotated, Any, Literal
 
 from pydantic import (
     Field,
-    NonNegativeInt,
-    PositiveInt,
     SerializeAsAny,
-    StringConstraints,
-    field_validator,
 )
 
 from coldlap.core.abilities import LoadMode
-from coldlap.core.addresses import without_secrets
-from coldlap.core.base import Params, Record, Spec, Value, describe, digest
+from coldlap.core.base import Params, Record, describe, digest
 from coldlap.core.config import Config
 from coldlap.core.inputs import Expected, Feed, Inputs
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.program import Program, Weights
-from coldlap.core.requirement import RequirementText
+from coldlap.core.request import Labels, Request
 from coldlap.core.runtime import Build
-
-Names = Annotated[tuple[str, ...], Field(min_length=1)]
-Shapes = dict[NonNegativeInt, Names]
-"""The shapes to measure, such as `2x64`, by the index of the input."""
-Label = Annotated[str, StringConstraints(max_length=200, pattern=r"^[^\x00]*$")]
-
-
-class Labels(Spec):
-    """What a run is said to measure. They go into its v3 records."""
-
-    repo: Label | None = None
-    branch: Label | None = None
-    commit: Label | None = None
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _without_secrets(cls, label: object) -> object:
-        """A CI job's address of its repository holds a token, which may be longer than a label."""
-        return without_secrets(label) if isinstance(label, str) else label
-
-
-def with_public_labels(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Drops the labels' secrets before Prefect stores the parameters.
-
-    Any other address stays whole, because a lab's own flow may need its secret.
-    """
-    labels = {key: parameters.get(key) for key in Labels.model_fields}
-    public = {key: without_secrets(text) for key, text in labels.items() if isinstance(text, str)}
-    return {**parameters, **public}
-
-
-class Request(Spec):
-    """What was asked for. None means the default; an empty list is an error."""
-
-    models: Names
-    configs: Names | None = None
-    pools: Names = ("host",)
-    runtime: str | None = None
-    laps: PositiveInt | None = None
-    params: dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]] = {}
-    weights: Literal["pretrained", "seeded"] | None = None
-    tokenizer: Path | None = None
-    method: Label | None = None
-    inputs: Path | None = None
-    shapes: Shapes = {}
-    require: tuple[RequirementText, ...] = ()
-    labels: Labels = Labels()
 
 
 class Export(Record):
@@ -119,11 +66,24 @@ class Job(Record):
     scheduled: bool = False
     skip: str | None = None
     """Why it cannot run on its pool."""
+    request: Request | None = Field(None, exclude=True, repr=False)
+    """What it was planned for. None for one that stands for a stored result."""
+    sides: int = 1
+    """In a quote, how many of its laps in a row have to share a device."""
 
     @property
     def title(self) -> str:
         export = self.export
         return f"{export.model.name} {export.config} {describe(self.params)} on {self.pool.name}"
+
+
+def by_pool(jobs: Iterable[Job]) -> list[tuple[Pool, list[Job]]]:
+    """Each pool with the jobs that it will run."""
+    found: dict[str, list[Job]] = {}
+    for job in jobs:
+        if not job.skip:
+            found.setdefault(job.pool.name, []).append(job)
+    return [(each[0].pool, each) for each in found.values()]
 
 
 class Plan(Record):
@@ -133,12 +93,7 @@ class Plan(Record):
 
     @property
     def by_pool(self) -> list[tuple[Pool, list[Job]]]:
-        """Each pool with the jobs that it will run."""
-        found: dict[str, list[Job]] = {}
-        for job in self.jobs:
-            if not job.skip:
-                found.setdefault(job.pool.name, []).append(job)
-        return [(jobs[0].pool, jobs) for jobs in found.values()]
+        return by_pool(self.jobs)
 
     @property
     def exports(self) -> list[Export]:
@@ -168,6 +123,16 @@ class Workload(Record):
     profile: bool = Field(False, exclude=True)
     """Whether it should trace its operators, which makes it slower."""
 
+    @property
+    def identity(self) -> str:
+        """A hash of all that decides what a lap measures, and of no path on this machine."""
+        program, inputs = self.program, self.inputs
+        return digest(
+            (program.sha256, program.tokenizer_sha256, program.companions, self.build.sha256),
+            (self.runner, self.params, self.method, inputs and inputs.sha256),
+            (self.least_iterations, self.outputs, self.profile),
+        )
+
 
 class PlannedJob(Record):
     model: str
@@ -178,8 +143,10 @@ class PlannedJob(Record):
     params: Params
     cached: bool
     skip: str | None
+    laps: int
+    """The least that it takes."""
     expected_s: float | None
-    """From its series' latest results: the wait for a cool device, and the laps."""
+    """How long its laps hold a device, going by its series' latest results."""
 
 
 class Preview(Record):

@@ -1,12 +1,10 @@
 """The metrics that coldlap measures, the unit and direction of any metric, and an estimate."""
 
 import re
-from collections.abc import Collection
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from coldlap.core.base import Record
-from coldlap.core.errors import unknown
 
 
 class Estimate(Record):
@@ -44,6 +42,13 @@ METRICS = {
     "first_token_ms": Metric("first token", "ms"),
 }
 
+OF_LANGUAGE_MODELS = (
+    "prefill_tokens_per_s",
+    "decode_tokens_per_s",
+    "tokens_per_s",
+    "first_token_ms",
+)
+
 TAILS = {"p90_ms": 0.9, "p99_ms": 0.99}
 """The share of a lap's iterations that are at least as fast as each."""
 
@@ -51,11 +56,6 @@ TAILS = {"p90_ms": 0.9, "p99_ms": 0.99}
 def samples_needed(metric: str | None) -> int:
     """How many a lap must have to give this metric: for a tail, two that lie beyond it."""
     return round(2 / (1 - TAILS[metric])) if metric in TAILS else 1
-
-
-def require_metric(name: str | None, also: Collection[str] = ()) -> None:
-    if name and name not in (*METRICS, *also):
-        raise unknown("metric", name, (*METRICS, *also))
 
 
 HIGHER, LOWER = " (higher is better)", " (lower is better)"

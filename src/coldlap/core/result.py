@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from coldlap.core.abilities import LoadMode
+from coldlap.core.answer import Answer
 from coldlap.core.base import Params, Record, as_identity, describe, digest
 from coldlap.core.inputs import InputType, Origin, OutputCheck
 from coldlap.core.job import Job, Labels
@@ -150,12 +151,18 @@ class Delivery(Record):
     """Why it is still in the outbox."""
 
 
-class Run(Record):
+class Run(Answer):
     """The outcome of the jobs that were asked for together."""
+
+    experiment = "benchmark"
 
     run: str
     results: tuple[Result, ...]
     published: tuple[Delivery, ...] = ()
+
+    @property
+    def title(self) -> str:
+        return ", ".join(dict.fromkeys(result.model for result in self.results))
 
     @property
     def failed(self) -> list[Result]:

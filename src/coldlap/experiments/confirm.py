@@ -1,6 +1,7 @@
 """Measures a suspected change again, old against new, before anyone is told."""
 
 import logging
+import uuid
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -8,14 +9,13 @@ from coldlap.core.change import Change
 from coldlap.core.comparison import MARGIN, Comparison, StoppingRule
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
+from coldlap.experiments.bisect import Bisector, arrivals, name_of, stored_candidates
+from coldlap.experiments.compare import keep, measure_pairs, with_operators
 from coldlap.judge.differences import inputs_differ, load_mode_differs
 from coldlap.judge.history import software
 from coldlap.lab.lab import Lab
-from coldlap.steps.bisect import arrivals, name_of, stored_candidates
-from coldlap.steps.bisection import Bisector
-from coldlap.steps.operators import with_operators
-from coldlap.steps.paired import compare_sides
-from coldlap.steps.sides import stored_side
+from coldlap.measure.work import Work
+from coldlap.store.answers import forget_measured
 from coldlap.store.changes import amend_change
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
@@ -45,26 +45,28 @@ def confirm_changes(
         change = _update(home, found)
         is_open = change.status == "suspected" and not change.acknowledged_at
         if is_open and (change.tries < MOST_TRIES or not scheduled):
-            change = _confirmed(lab, home, _update(home, change, tries=change.tries + 1), scheduled)
+            with (work := Work(lab, home, uuid.uuid4().hex, scheduled=scheduled)).going():
+                change = _confirmed(work, _update(home, change, tries=change.tries + 1))
+            forget_measured(home.db, work.run)
         judged.append(change)
     return judged
 
 
-def _confirmed(lab: Lab, home: Home, change: Change, scheduled: bool) -> Change:
+def _confirmed(work: Work, change: Change) -> Change:
+    home = work.home
     # Old and new need only show whether a good part of the change is theirs.
     margin = max(MARGIN, min(abs(change.ratio - 1) / 4, 0.02))
     try:
         ends = [get_result(home.db, each) for each in (change.span.old, change.span.new)]
-        old, new = (stored_side(lab, home, result, ends) for result in ends)
-        pool, rule = lab.pool(change.pool), StoppingRule(margin=margin, metric=change.metric)
-        found = compare_sides(home, pool, old, new, rule, purpose="confirm", scheduled=scheduled)
-        comparison = with_operators(home, pool, found)
+        pool, rule = work.lab.pool(change.pool), StoppingRule(margin=margin, metric=change.metric)
+        found = measure_pairs(work, pool, [work.stored_side(end, pool, ends) for end in ends], rule)
+        comparison = keep(work, with_operators(work, pool, found), "confirm")
     except ColdlapError as error:
         log.warning("%s: %s could not be measured again: %s", change.title, change.size, error)
         return _update(home, change, note=f"It could not be measured again: {error}")
     change = _update(home, change, **_outcome(change, comparison))
     log.info("%s: %s, %s", change.title, change.size, change.standing)
-    return _traced(lab, home, pool, change, scheduled) if change.status == "confirmed" else change
+    return _traced(work, pool, change) if change.status == "confirmed" else change
 
 
 def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
@@ -84,14 +86,14 @@ def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
     return fields | {"status": "dismissed" if change.p is None else "surroundings"}
 
 
-def _traced(lab: Lab, home: Home, pool: Pool, change: Change, scheduled: bool) -> Change:
+def _traced(work: Work, pool: Pool, change: Change) -> Change:
     """Narrows a change to the result that brought it. On a paid cloud that is left to the user."""
-    points = arrivals(home, change)
+    points = arrivals(home := work.home, change)
     if not change.confirmation or (len(points) > 2 and pool.abilities.paid):
         return change
-    bisector = Bisector(home, pool, StoppingRule(), scheduled=scheduled)
+    bisector = Bisector(work, pool, StoppingRule())
     try:
-        found = bisector.within(stored_candidates(lab, home, points), change.confirmation)
+        found = bisector.within(stored_candidates(work, pool, points), change.confirmation)
     except ColdlapError as error:
         return _update(home, change, note=f"It could not be bisected: {error}")
     names = [name_of(point) for point in points]

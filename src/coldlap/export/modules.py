@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from coldlap.core.program import MODULES, Program
-from coldlap.experiments.profile.answer import Place
+from coldlap.runners.etdump import Place
 
 # How XNNPACK names what a convolution or a linear layer becomes.
 _LAYER = re.compile(r"Convolution|Deconvolution|Fully Connected")

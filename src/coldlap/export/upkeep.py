@@ -12,7 +12,7 @@ from coldlap.core.job import Export
 from coldlap.core.program import Program
 from coldlap.export import cache
 from coldlap.inputs import files
-from coldlap.store import jobs
+from coldlap.store import jobs, runs
 from coldlap.store.home import Home
 from coldlap.store.series import latest_trusted_programs
 from coldlap.system.files import replacing, require_writable
@@ -26,19 +26,23 @@ class Cached(Record):
     """With its companions."""
     used_at: float
     spared: bool
-    """Whether it is a series' latest trusted program, or one that a job is about to run."""
+    """Whether it is a series' latest trusted program, or one that a run under way uses."""
 
 
 def list_cache(home: Home) -> list[Cached]:
     """The cached programs, with the one that was unused for longest first."""
     spared = latest_trusted_programs(home.db)
     in_use = {(job.model, job.config) for job in jobs.unfinished(home.db)}
+    # A file's time can be a little behind the clock.
+    since = runs.working_since(home.db) - 2
     found = [
         Cached(
             program=program.but(cached=True),
             bytes=sum(file.stat().st_size for file in manifest.parent.iterdir()),
             used_at=manifest.stat().st_mtime,
-            spared=program.sha256 in spared or (program.model, program.config) in in_use,
+            spared=program.sha256 in spared
+            or (program.model, program.config) in in_use
+            or manifest.stat().st_mtime >= since,
         )
         for manifest in (home.path / "programs").glob(f"*/{cache.MANIFEST}")
         if (program := cache.read_entry(manifest.parent))

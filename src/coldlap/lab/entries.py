@@ -151,13 +151,17 @@ def members_of(family: Entry, key: str) -> Iterator[Entry]:
         yield Entry(family.root, family.file, _overlaid(shared, member), (key, index))
 
 
-def from_parameters(kind: type[S], given: Mapping[str, Any]) -> S:
-    """From a flow's parameters, where None means the default. A wrong one is refused by name."""
+def from_parameters(
+    kind: type[S], given: Mapping[str, Any], names: Mapping[str, str] | None = None
+) -> S:
+    """None means the default. A wrong value is refused by its key, or by that key's name here."""
     try:
         return kind(**{key: value for key, value in given.items() if value is not None})
     except ValidationError as failure:
         error = failure.errors()[0]
-        raise InputError(f"{error['loc'][-1]}: {explain(error, kind)}") from None
+        key, *inside = map(str, error["loc"] or [""])
+        where = ".".join([(names or {}).get(key, key), *inside])
+        raise InputError(f"{where}: {explain(error, kind)}".removeprefix(": ")) from None
 
 
 def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:

@@ -15,12 +15,13 @@ from coldlap.core.job import Export
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
+from coldlap.core.request import is_program
 from coldlap.core.runtime import INSTALLED, RELEASE, RuntimeSpec
 from coldlap.lab.configs import Configs
 from coldlap.lab.entries import Entry, entry_at, members_of
 from coldlap.lab.file_names import names_of_files, plain_name
 from coldlap.lab.folder import Folder
-from coldlap.lab.models import is_program, read_model
+from coldlap.lab.models import read_model
 from coldlap.plugins import POOLS
 from coldlap.pools.kinds import settings_of
 from coldlap.store.home import Home

@@ -38,10 +38,6 @@ def require_plausible_inputs(model: Model) -> None:
         )
 
 
-def is_program(name: str) -> bool:
-    return name.lower().endswith((".pte", ".bpte"))
-
-
 def model_of_file(name: str, path: Path, tokenizer: Path | None = None) -> Model:
     return Model(
         name=name,

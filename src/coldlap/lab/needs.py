@@ -1,15 +1,21 @@
 """Why a pool or a runtime cannot run a program, and what a program lacks before its export."""
 
+import ast
 import re
+from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
-from coldlap.core.errors import InputError, ProgramError
-from coldlap.core.job import Export, Request
+from coldlap.core.errors import InputError, ProgramError, unknown
+from coldlap.core.job import Export, Job, Request
+from coldlap.core.metric import METRICS, OF_LANGUAGE_MODELS
+from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Program
+from coldlap.core.request import is_program
+from coldlap.core.requirement import QUALITY
 from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.export.key import version_of
-from coldlap.lab.models import is_program
 from coldlap.runners.base import Runner
 from coldlap.runners.layout import backends_of, operators_of
 from coldlap.runtimes.contents import (
@@ -37,6 +43,49 @@ def obstacle(export: Export, pool: Pool | None) -> str | None:
     if toolchain and not export.python and not version_of(toolchain, None):
         return f"{name} cannot be exported without its toolchain. Run `pip install {toolchain}`."
     return _unmet(export, pool) if pool else None
+
+
+def require_metric(jobs: Iterable[Job], name: str | None, *, or_quality: bool = False) -> None:
+    """Refuses a metric that is unknown, or that the model of one of these jobs does not have."""
+    if name and name not in (known := (*METRICS, *[QUALITY] * or_quality)):
+        raise unknown("metric", name, known)
+    for model in (job.export.model for job in jobs if not job.skip):
+        if name == QUALITY:
+            require_data(model)
+        elif name in OF_LANGUAGE_MODELS and not model.is_language:
+            raise InputError(
+                f"{model.name} is no language model, so it has no {name}. Name another metric, "
+                "such as latency_ms. If it is a .pte file of a language model, add --tokenizer."
+            )
+
+
+def require_data(model: Model) -> None:
+    if not model.data.evaluation:
+        raise InputError(
+            f"{model.name} has no data on which to measure its quality. "
+            "Add data.evaluation to the model's file."
+        )
+
+
+def require_weights(model: Model, weights: str | None) -> None:
+    """Refuses weights that the model's function cannot be asked for. Its code is not run."""
+    file, _, name = (model.source.function or "").rpartition(":")
+    if not file or weights in (None, model.weights):
+        return
+    with suppress(OSError, SyntaxError, ValueError):  # The export reports a broken file.
+        found = [each for each in ast.parse(Path(file).read_bytes()).body if _defines(each, name)]
+        if not (found and isinstance(last := found[-1], ast.FunctionDef)) or last.decorator_list:
+            return
+        if "weights" not in (each.arg for each in (*last.args.args, *last.args.kwonlyargs)):
+            raise InputError(
+                f"{name} in {file} cannot give {weights} weights. "
+                "Give it an argument named weights, or leave --weights out."
+            )
+
+
+def _defines(statement: ast.stmt, name: str) -> bool:
+    targets = statement.targets if isinstance(statement, ast.Assign) else []
+    return name in (getattr(statement, "name", None), *map(ast.unparse, targets))
 
 
 def is_gated(export: Export) -> bool:

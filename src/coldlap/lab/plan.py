@@ -11,16 +11,16 @@ from coldlap.core.inputs import GivenFile
 from coldlap.core.job import Export, Job, Plan, Request
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
-from coldlap.core.requirement import requirements_in
+from coldlap.core.request import is_program
+from coldlap.core.requirement import QUALITY, requirements_in
 from coldlap.export.given import require_program
 from coldlap.inputs.fitting import kept_file
 from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
 from coldlap.lab.file_names import job_id
 from coldlap.lab.lab import Lab
-from coldlap.lab.models import is_program, model_of_file, require_plausible_inputs
-from coldlap.lab.needs import obstacle, unsupported_by_runtime
-from coldlap.lab.runtimes import Choice, choose
-from coldlap.lab.runtimes import resolved as resolved
+from coldlap.lab.models import model_of_file, require_plausible_inputs
+from coldlap.lab.needs import obstacle, require_data, require_weights, unsupported_by_runtime
+from coldlap.lab.runtimes import Choice, choose, resolved
 from coldlap.lab.sweep import combinations, load_params, require_known, with_load_mode
 from coldlap.store import uploads
 from coldlap.store.home import Home
@@ -64,7 +64,7 @@ def plan(
 
 
 def for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
-    """The same jobs, as those of this run. A command plans before Prefect has named its run."""
+    """Gives the jobs their ids, which are the same each time that this run is planned."""
     names_files = any(map(is_program, planned.request.models))
 
     def id_of(job: Job) -> str:
@@ -123,6 +123,7 @@ def _models(lab: Lab, request: Request, home: Home | None) -> list[Model]:
             if request.weights not in (None, model.weights):
                 raise InputError(f"{name} is already exported, so --weights cannot apply to it.")
         require_plausible_inputs(model)
+        require_weights(model, request.weights)
         language = model.source.language
         unused = (
             language.folder if language and (request.weights or model.weights) == "seeded" else None
@@ -151,6 +152,8 @@ def _jobs(
     if request.laps:
         sampling = sampling.exactly(request.laps)
     require = requirements_in([*request.require, *(() if skip else model.require)])
+    if not skip and any(each.metric == QUALITY for each in requirements_in(request.require)):
+        require_data(model)
     feeds = list(feeds_of(home, request, export, runner, file))
     sweep, loads = (
         combinations(model, lap_params, request.params),
@@ -175,6 +178,7 @@ def _jobs(
             sampling=sampling,
             require=tuple(map(str, require)),
             labels=request.labels,
+            request=request,
             skip=skip or unable,
         )
         yield job if job.skip else with_load_mode(job, request, runner)

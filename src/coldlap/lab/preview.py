@@ -1,13 +1,14 @@
 """What a plan would do and what it lacks, and what of the catalog is cached."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from statistics import median
 from typing import NamedTuple
 
 from coldlap.core.base import Params, Record
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import ColdlapError, InputError
-from coldlap.core.job import Export, Plan, PlannedJob, Preview
+from coldlap.core.job import Export, Job, Plan, PlannedJob, Preview, by_pool
 from coldlap.core.model import Model, Needs
 from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
@@ -15,11 +16,12 @@ from coldlap.export import cache
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import is_gated, missing_weights
 from coldlap.lab.runtimes import missing_runtimes
-from coldlap.lab.schedules import HOW_TO_AGREE, expected_s, missing_consent, schedule_fit
+from coldlap.lab.schedules import HOW_TO_AGREE, missing_consent, schedule_fit, series_of
 from coldlap.pools.kinds import driver_for
 from coldlap.runtimes.python import resolve_python
 from coldlap.store import devices
 from coldlap.store.home import Home
+from coldlap.store.results import iter_results
 
 
 class Readiness(NamedTuple):
@@ -31,13 +33,15 @@ class Readiness(NamedTuple):
     """Why jobs are left out of a deployment that can measure others."""
 
 
-def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
-    plan = skip_without_weights(home, plan)
-    for name in {job.runtime for job in plan.jobs if not job.skip}:
+def preview(lab: Lab, home: Home, jobs: Sequence[Job], bookings: Sequence[Job]) -> Preview:
+    """`bookings` has a job for each lease, with all the laps under that lease."""
+    able = [job for job in jobs if not job.skip]
+    for name in {job.runtime for job in able if not job.build}:
         if (runtime := lab.runtime(name)).python:
             resolve_python(runtime)  # Which raises if the interpreter does not run.
-    cached = {order.id for order in plan.exports if is_cached(home, order)}
-    jobs = tuple(
+    exports = {job.export.id: job.export for job in able if not job.build}
+    uncached = {key for key, order in exports.items() if not is_cached(home, order)}
+    planned = tuple(
         PlannedJob(
             model=job.export.model.name,
             config=job.export.config,
@@ -45,18 +49,33 @@ def preview(lab: Lab, home: Home, plan: Plan) -> Preview:
             pool=job.pool.name,
             runtime=job.runtime,
             params=job.params,
-            cached=job.export.id in cached,
+            cached=not job.skip and job.export.id not in uncached,
             skip=job.skip,
-            expected_s=expected_s(home, job),
+            laps=job.sampling.min_laps,
+            expected_s=_held_s(home, job),
         )
-        for job in plan.jobs
+        for job in jobs
     )
-    notes = missing_setup(lab, home, plan)
-    for pool, wanted in plan.by_pool:
+    notes = missing_setup(lab, home, jobs)
+    for pool, wanted in by_pool(bookings):
         notes += driver_for(pool, home).forecast(wanted)
-    fit = schedule_fit(lab, home, plan.request.pools)
+    fit = schedule_fit(lab, home, {job.pool.name for job in jobs})
     notes += [f"The {each.subject}. {each.detail}" for each in fit]
-    return Preview(jobs=jobs, notes=tuple(notes))
+    return Preview(jobs=planned, notes=tuple(notes))
+
+
+def _held_s(home: Home, job: Job) -> float | None:
+    """How long its laps will hold a device, going by the last five results of its series."""
+    laps = job.sampling.min_laps if job.sampling.min_laps == job.sampling.max_laps else None
+    recent = iter_results(
+        home.db, series_id=series_of(job), status="measured", limit=5, laps=bool(laps)
+    )
+    times = [
+        each.held_s * (laps / len(each.laps) if laps and each.laps else 1)
+        for each in recent
+        if each.held_s is not None
+    ]
+    return median(times) if times else None
 
 
 def is_cached(home: Home, order: Export) -> bool:
@@ -94,7 +113,7 @@ def readiness_of(
     """Finds what a deployment lacks. The pools `elsewhere` belong to other machines."""
     able = skip_without_weights(home, planned, elsewhere)
     here = _here(able, elsewhere)
-    missing = missing_setup(lab, home, here) or list(_never_seen(home, here))
+    missing = missing_setup(lab, home, here.jobs) or list(_never_seen(home, here))
     missing += missing_consent(deployment, planned)
     if deployment.schedule and not deployment.pay_for_language_models:
         # Earlier releases paused such a schedule, and an upgrade must not make it start paying.
@@ -125,11 +144,11 @@ def _here(plan: Plan, elsewhere: Collection[str]) -> Plan:
     return plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
 
 
-def missing_setup(lab: Lab, home: Home, plan: Plan) -> list[str]:
+def missing_setup(lab: Lab, home: Home, jobs: Iterable[Job]) -> list[str]:
     """The pools and runtimes that are not set up."""
     found = []
-    for pool, jobs in plan.by_pool:
-        found += [*pool_missing_setup(pool, home), *missing_runtimes(lab, jobs)]
+    for pool, own in by_pool(jobs):
+        found += [*pool_missing_setup(pool, home), *missing_runtimes(lab, own)]
     return list(dict.fromkeys(found))
 
 

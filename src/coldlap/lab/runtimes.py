@@ -2,14 +2,14 @@
 
 import logging
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.job import Job, Labels, Plan
-from coldlap.core.pool import Pool
-from coldlap.core.runtime import EXECUTORCH, INSTALLED, Build, RuntimeSpec, owner_and_name
+from coldlap.core.pool import Architecture, Pool
+from coldlap.core.runtime import EXECUTORCH, INSTALLED, LATEST, Build, RuntimeSpec, owner_and_name
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import unsupported_by_build
 from coldlap.lab.sweep import with_load_mode
@@ -17,6 +17,7 @@ from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
 from coldlap.runtimes.builds import commit_of, missing_files, resolve_build
 from coldlap.runtimes.python import installed_release, resolve_python
+from coldlap.runtimes.wheels import wheel_of
 from coldlap.store.home import Home
 from coldlap.system.files import files_in
 
@@ -106,7 +107,8 @@ def has_runtime(lab: Lab, pool: Pool) -> bool:
 def missing_runtimes(lab: Lab, jobs: Iterable[Job]) -> list[str]:
     """What the runtimes of these jobs still need on this machine, each with the next step."""
     found = []
-    for name, runners in dict.fromkeys((j.runtime, j.pool.runners) for j in jobs if not j.skip):
+    unbuilt = (job for job in jobs if not (job.skip or job.build))
+    for name, runners in dict.fromkeys((job.runtime, job.pool.runners) for job in unbuilt):
         if missing := missing_files(lab.runtime(name)):
             needs_no_build = name != INSTALLED and _takes_wheels(list(map(runner_named, runners)))
             way_on = f" Or name the runtime {INSTALLED}, which needs no build of yours."
@@ -128,26 +130,66 @@ def resolve_runtime(spec: RuntimeSpec, home: Home, pool: Pool | None = None) -> 
     return resolve_build(spec, home)
 
 
-def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
-    """The plan with the build that each of its runtimes stands for now."""
-    builds: dict[tuple[str, str | None], Build] = {}
+class Builds:
+    """Finds the build that each runtime stands for now, once for all the jobs of a run."""
 
-    def with_build(job: Job) -> Job:
-        spec = runtime_on(lab, job.pool, job.runtime)
+    def __init__(self, lab: Lab, home: Home) -> None:
+        self._lab, self._home = lab, home
+        self._found: dict[tuple[str, str | None], Build] = {}
+
+    def added_to(self, job: Job) -> Job:
+        """The job with its build, or skipped if the build lacks what it needs."""
+        if job.skip or job.build or not job.request:
+            return job
+        spec = runtime_on(self._lab, job.pool, job.runtime)
         key = spec.name, job.pool.name if spec.from_wheel else None
-        if key not in builds:
-            builds[key] = resolve_runtime(spec, home, job.pool)
+        if not (build := self._found.get(key)):
+            build = self._found[key] = resolve_runtime(spec, self._home, job.pool)
             if spec.from_wheel:
                 message = "%s uses the wheel of ExecuTorch %s, with coldlap's own runner"
-                log.info(message, job.pool.name, builds[key].version)
-        require_true(job.labels, spec, builds[key].commit, builds[key].version)
+                log.info(message, job.pool.name, build.version)
+        require_true(job.labels, spec, build.commit, build.version)
         runner = runner_named(job.runner or job.pool.runners[0])
-        skip = unsupported_by_build(planned.request, job.export, spec, builds[key], runner)
-        if skip:
+        if skip := unsupported_by_build(job.request, job.export, spec, build, runner):
             return job.but(skip=skip)
-        return with_load_mode(job.but(build=builds[key]), planned.request, runner)
+        return with_load_mode(job.but(build=build), job.request, runner)
 
-    return planned.but(jobs=tuple(job if job.skip else with_build(job) for job in planned.jobs))
+
+def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
+    return planned.but(jobs=tuple(map(Builds(lab, home).added_to, planned.jobs)))
+
+
+def require_sources(lab: Lab, home: Home, jobs: Iterable[Job]) -> None:
+    """Refuses a release or a ref that does not exist, and labels that the runtime belies.
+
+    It builds nothing from a repository. What this machine lacks or cannot reach is checked where
+    the job is measured.
+    """
+    unbuilt = {(job.runtime, job.labels): job for job in jobs if not (job.skip or job.build)}
+    for job in unbuilt.values():
+        spec = runtime_on(lab, job.pool, job.runtime)
+        with suppress(DeviceError):
+            if spec.release and spec.name != INSTALLED:
+                require_release(spec, driver_for(job.pool, home).architecture)
+            if missing_files(spec) or not (spec.ref or are_about(job.labels, spec)):
+                continue
+            if spec.repository:
+                require_true(job.labels, spec, commit_of(spec, home))
+            else:
+                build = resolve_runtime(spec, home, job.pool)
+                require_true(job.labels, spec, build.commit, build.version)
+
+
+def require_release(spec: RuntimeSpec, architecture: Callable[[], Architecture]) -> None:
+    """Fetches the wheel, which the run needs anyway, unless the release is known to have one."""
+    if spec.release in (LATEST, installed_release().release):
+        return
+    if [*map(int, re.findall(r"\d+", spec.release or ""))] < [1, 5]:
+        raise InputError(
+            f"The wheels of ExecuTorch {spec.release} have no C++ SDK. Choose a release from 1.5.0 "
+            "on, or name its Python environment or your own build, as docs/runtimes.md shows."
+        )
+    wheel_of(spec, architecture())
 
 
 def _runners(pool: Pool, spec: RuntimeSpec) -> list[Runner]:
@@ -214,18 +256,3 @@ def _mismatch(pool: Pool, spec: RuntimeSpec, runners: list[Runner], able: list[R
         f"The pool {pool.name} needs {' or '.join(wanted)}, and the runtime {spec.name} is not. "
         "Name another with --runtime, or see docs/runtimes.md."
     )
-
-
-def require_sources(lab: Lab, home: Home, planned: Plan) -> None:
-    """Nothing is built from a repository here."""
-    labels = planned.request.labels
-    for job in {job.runtime: job for job in planned.jobs if not job.skip}.values():
-        spec = runtime_on(lab, job.pool, job.runtime)
-        # What this machine lacks or cannot reach is checked where the job is measured.
-        if (spec.ref or are_about(labels, spec)) and not missing_files(spec):
-            with suppress(DeviceError):
-                if spec.repository:
-                    require_true(labels, spec, commit_of(spec, home))
-                else:
-                    build = resolve_runtime(spec, home, job.pool)
-                    require_true(labels, spec, build.commit, build.version)

@@ -21,7 +21,7 @@ from coldlap.core.result import Result
 from coldlap.core.words import DAY_S, counted, seconds_in, span
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
-from coldlap.lab.request import BENCHMARK, BENCHMARK_KEYS, request_of
+from coldlap.lab.request import request_of
 from coldlap.lab.runtimes import runtime_on, took_the_installed_release
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.layout import operators_of
@@ -82,13 +82,11 @@ def _next_times(cron: str, timezone: str) -> list[float]:
 
 def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
     """What a run with no parameters measures. None for another flow, or with no default models."""
-    if deployment.flow != BENCHMARK or "models" not in deployment.parameters:
+    if deployment.flow != "benchmark" or "models" not in deployment.parameters:
         return None
     entry = lab.entries["deployments", deployment.name]
-    # A lab's own copy of the flow may take more parameters than these.
-    ours = {key: value for key, value in deployment.parameters.items() if key in BENCHMARK_KEYS}
     try:
-        planned = plan(lab, home, request_of(**ours), resolve=False)
+        planned = plan(lab, home, request_of(**deployment.parameters), resolve=False)
     except InputError as error:
         raise entry.error(("parameters",), str(error)) from None
     if deployment.schedule and not deployment.pay_for_language_models:

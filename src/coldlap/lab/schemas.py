@@ -183,7 +183,7 @@ def copy_lab(root: Path) -> tuple[list[Path], list[Path]]:
                 target = root / folder / source.name
                 if target.exists():
                     kept.append(target)
-                elif source.suffix in (".yaml", ".py"):
+                elif source.suffix in (".yaml", ".py") and folder != "flows":
                     written.append(shutil.copyfile(source, target))
     except OSError as error:
         raise InputError(f"Cannot write a lab in {root}: {error}. Name another folder.") from None

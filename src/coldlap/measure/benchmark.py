@@ -51,7 +51,7 @@ def measure(home: Home, job: Job, program: Program) -> Result:
         least = least_iterations(each.metric for each in requirements)
         measurement.workloads = [workload.but(least_iterations=least)]
         strategy = UntilPrecise(job.sampling, requirements)
-        measurement.run(strategy, lambda _: update_outline(home.db, so_far()))
+        measurement.run(strategy, lambda: update_outline(home.db, so_far()))
         result = summed_up(so_far().but(laps=measurement.laps), measurement.laps, job.sampling)
         result = result.but(
             requirements=checks_of(result, requirements), output=measurement.outputs[0]

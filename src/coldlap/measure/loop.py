@@ -32,7 +32,7 @@ class Measurement:
     """The laps of some workloads on one device. Its attributes also hold after `run` has raised.
 
     Laps are stored as they end, under the claim's `job` if it has one. Whoever opened that job
-    closes it, and so moves them into a result or a comparison.
+    closes it, and so moves them into a result or an answer.
     """
 
     def __init__(self, home: Home, pool: Pool, claim: Claim, workloads: Sequence[Workload]) -> None:
@@ -58,7 +58,7 @@ class Measurement:
     def laps(self) -> list[Lap]:
         return list(chain(*self.batches))
 
-    def run(self, strategy: Strategy, on_lap: Callable[[Lap], None] | None = None) -> Device:
+    def run(self, strategy: Strategy, on_lap: Callable[[], object]) -> Device:
         """When the lab is at fault it starts afresh, on another device if there is one.
 
         `on_lap` is called as each lap is stored, and may raise. A `ProgramError` has the index of
@@ -77,7 +77,7 @@ class Measurement:
                 raise
             raise DeviceError(f"{error} Not every try was killed, so it may yet fit.") from error
 
-    def _try(self, strategy: Strategy, on_lap: Callable[[Lap], None] | None) -> Device:
+    def _try(self, strategy: Strategy, on_lap: Callable[[], object]) -> Device:
         asked_at = time.monotonic()
         with self.driver.reserve(self._claim) as reserved:
             held_at = told_at = time.monotonic()
@@ -96,7 +96,7 @@ class Measurement:
                 self.waited_s, self.held_s = held_at - asked_at, time.monotonic() - held_at
         return reserved.device
 
-    def _take(self, reserved: Reserved, batch: Batch, on_lap: Callable[[Lap], None] | None) -> None:
+    def _take(self, reserved: Reserved, batch: Batch, on_lap: Callable[[], object]) -> None:
         first = 1 + max((lap.round for lap in self.laps), default=-1)
         slots = [(at, side) for at, sides in enumerate(batch.rounds, first) for side in sides]
         self.batches.append(taken := [])
@@ -105,9 +105,8 @@ class Measurement:
             with closing(laps) if isinstance(laps, Generator) else nullcontext():
                 for lap in laps:
                     taken.append(lap := self._store(reserved, lap, *slots[lap.slot]))
+                    on_lap()
                     self._check_outputs(lap)
-                    if on_lap:
-                        on_lap(lap)
         except ProgramError as error:
             slot = len({lap.slot for lap in taken}) if error.slot is None else error.slot
             error.slot = slots[min(slot, len(slots) - 1)][1]

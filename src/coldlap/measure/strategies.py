@@ -1,15 +1,17 @@
 """Strategies: from the laps so far, which to take next. Pure."""
 
 import math
+import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from random import Random
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
+from coldlap.core.answer import Side
 from coldlap.core.comparison import Pair, StoppingRule
 from coldlap.core.lap import Lap
-from coldlap.core.pool import Sampling
+from coldlap.core.pool import Pool, Sampling
 from coldlap.core.requirement import Requirement
 from coldlap.judge.figures import metrics_of
 from coldlap.judge.ratios import is_decided, pairs_of
@@ -110,6 +112,16 @@ class Paired:
         return bool(has_budget) and after_next_s > (rule.budget_s or self.default_budget_s)
 
 
+def default_budget_s(pool: Pool) -> float:
+    return 30 if pool.abilities.this_machine else 1800
+
+
+def seed_of(pool: Pool, sides: Sequence[Side]) -> str:
+    """A job that is repeated after a crash finds its paid run only if the order is the same."""
+    is_booked = pool.abilities.needs_one_batch
+    return " ".join(side.workload.identity for side in sides) if is_booked else uuid.uuid4().hex
+
+
 def unmarked(batches: Batches) -> list[Lap]:
     return [lap for lap in chain(*batches) if not lap.marks]
 
@@ -121,11 +133,17 @@ def shuffled(sides: Sequence[int], seed: str, round_number: int) -> list[int]:
 
 @dataclass(frozen=True)
 class Rounds:
+    """So many rounds in which no lap is marked, each with all sides in a random order."""
+
     count: int
     sides: int
     seed: str
     at_once: bool = False
     """Ask for all of them in one batch."""
+
+    @classmethod
+    def on(cls, pool: Pool, count: int, sides: int, seed: str = "") -> Self:
+        return cls(count, sides, seed, pool.abilities.needs_one_batch)
 
     def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
         sides = range(self.sides)
@@ -138,7 +156,7 @@ class Rounds:
         return Batch([shuffled(sides, self.seed, len(batches))], in_turns=True)
 
 
-def believed_rounds(laps: list[Lap], sides: int) -> list[list[Lap]]:
+def believed_rounds(laps: Sequence[Lap], sides: int) -> list[list[Lap]]:
     """Those with an unmarked lap of every side, each in the order of the sides."""
     latest = {(lap.round, lap.side): lap for lap in laps if not lap.marks}
     rounds = (

@@ -1,16 +1,14 @@
-"""The flow run that this code is part of. A command with no server has none."""
+"""Ties the work of a flow run to its server: its logs, its cancelling and its retries."""
 
 import logging
 import threading
-import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from itertools import takewhile
 
 import httpx
 from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
-from prefect.context import FlowRunContext
 from prefect.exceptions import Abort, ObjectNotFound
 from prefect.logging.handlers import APILogHandler
 from prefect.states import Cancelled
@@ -18,9 +16,10 @@ from prefect.types import KeyValueLabels
 from tenacity import retry, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from coldlap.core.errors import ColdlapError, is_worth_another_try
-from coldlap.core.lease import automatic_retry, current_run
-from coldlap.orchestrate.environment import PART, PAYS, PROCESS_LABEL, RETRIED, SCHEDULED
+from coldlap.core.lease import automatic_retry
+from coldlap.orchestrate.environment import PROCESS_LABEL, RETRIED
 from coldlap.orchestrate.retries import RETRIED_AFTER_LABEL, RETRYABLE_LABEL, progress_labels
+from coldlap.orchestrate.turns import await_turn
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.system.clock import Interrupted, pause, stopping
@@ -30,41 +29,18 @@ _WATCH_EVERY_S = 3
 _to_page = APILogHandler()
 
 
-def current_flow_run() -> FlowRun | None:
-    context = FlowRunContext.get()
-    return context.flow_run if context else None
-
-
-def is_scheduled() -> bool:
-    found = current_flow_run()
-    return bool(found and (found.auto_scheduled or SCHEDULED in found.tags))
-
-
-def pays_for_language_models() -> bool:
-    """A person who starts a run has agreed to its cost. A schedule must say so in its file."""
-    found = current_flow_run()
-    return not is_scheduled() or bool(found and PAYS in found.tags)
-
-
 @contextmanager
-def this_run(resume: str | None = None) -> Iterator[str]:
-    """Yields the run's id, which a retry keeps. What coldlap logs goes to the run's page."""
-    flow_run = current_flow_run()
-    run = resume or str(flow_run.id if flow_run else uuid.uuid4())
-    with ExitStack() as stack:
-        if not stopping.is_set():
-            stack.callback(stopping.clear)
-        # A resumed run has ended in Prefect. Only the one that resumes it can be cancelled.
-        going = str(flow_run.id) if flow_run and PART not in flow_run.tags else run
-        stack.callback(current_run.reset, current_run.set(going))
-        if flow_run:
-            logging.getLogger("coldlap").addHandler(_to_page)
-            logging.getLogger("coldlap").setLevel(logging.INFO)
-            client = stack.enter_context(get_client(sync_client=True))
-            _end_if_cancelled_meanwhile(client, flow_run)
-            stack.enter_context(_retried_if_lost(client, flow_run, run))
-            stack.enter_context(_stopped_if_unwanted(client, flow_run))
-        yield run
+def watched(flow_run: FlowRun, run: str) -> Iterator[None]:
+    """What coldlap logs inside goes to the run's page. A scheduled run first awaits its turn."""
+    logging.getLogger("coldlap").addHandler(_to_page)
+    logging.getLogger("coldlap").setLevel(logging.INFO)
+    with get_client(sync_client=True) as client:
+        _end_if_cancelled_meanwhile(client, flow_run)
+        with _retried_if_lost(client, flow_run, run), _stopped_if_unwanted(client, flow_run):
+            if flow_run.deployment_id:
+                await_turn(flow_run)
+                Home.open().await_db()
+            yield
 
 
 def _end_if_cancelled_meanwhile(client: SyncPrefectClient, flow_run: FlowRun) -> None:

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 from coldlap.core.addresses import without_secrets
 from coldlap.core.deployment import Deployment
 from coldlap.core.errors import InputError
-from coldlap.core.job import Plan, with_public_labels
-from coldlap.lab.flows import PACKAGED, flow_names
+from coldlap.core.job import Plan
+from coldlap.core.request import with_public_labels
 from coldlap.lab.lab import Lab
 from coldlap.lab.schedules import Rhythm, plan_of, rhythm_of
 from coldlap.orchestrate.environment import DIRECT, PART
+from coldlap.orchestrate.flows import load_flow, warn_of_unused_flows
 from coldlap.orchestrate.form import Schema, choices_in, fault_in, form_of, with_full_names
-from coldlap.orchestrate.labflows import load_flow
+from coldlap.plugins import EXPERIMENTS
 from coldlap.store.home import Home
 
 log = logging.getLogger(__name__)
@@ -32,6 +33,7 @@ class Checked(NamedTuple):
 def check_deployments(lab: Lab, home: Home) -> list[Checked]:
     """Reads every file of the lab, and raises `InputError` at the first that is wrong."""
     lab.require_whole()  # A deployment that was left out would be deleted from the server.
+    warn_of_unused_flows(lab)
     choices = choices_in(lab)
     for problem in lab.problems:
         log.warning("A broken config is left out. %s", problem)
@@ -39,7 +41,7 @@ def check_deployments(lab: Lab, home: Home) -> list[Checked]:
         Deployment(name=PART, description="coldlap's own: the jobs of one pool, for its worker."),
         *(
             Deployment(name=f"{DIRECT}{name}", flow=name, description=_DIRECT_IS)
-            for name in flow_names(PACKAGED)
+            for name in sorted(EXPERIMENTS)
         ),
     ]
     for name in lab.deployments.keys() & {spec.name for spec in own}:

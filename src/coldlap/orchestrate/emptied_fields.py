@@ -10,7 +10,7 @@ from contextlib import suppress
 import httpx
 from fastapi import Request
 
-from coldlap.core.job import with_public_labels
+from coldlap.core.request import with_public_labels
 from coldlap.orchestrate.environment import TAG
 from coldlap.system.network import App, Message, Receive, Send
 

@@ -8,9 +8,9 @@ from jsonschema import Draft202012Validator
 from referencing import Registry
 
 from coldlap.core.errors import suggest
+from coldlap.core.request import is_program
 from coldlap.core.runtime import RELEASE
 from coldlap.lab.lab import Lab
-from coldlap.lab.models import is_program
 
 Schema = dict[str, Any]
 

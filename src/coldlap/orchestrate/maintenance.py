@@ -14,7 +14,7 @@ from prefect.states import AwaitingRetry
 from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
 from coldlap.core.words import DAY_S, span
-from coldlap.measure.record import close_abandoned
+from coldlap.experiments.frame import close_abandoned
 from coldlap.orchestrate.alerts import notify, send_alerts
 from coldlap.orchestrate.dead_runs import end_dead_runs, runs_in
 from coldlap.orchestrate.environment import PART, WORK_POOL, run_page
@@ -24,7 +24,6 @@ from coldlap.orchestrate.retries import DELAYS_S, RETRIED_AFTER_LABEL, RETRIES_L
 from coldlap.orchestrate.turns import skip_backlogs
 from coldlap.output.v3 import deliver
 from coldlap.pools.kinds import driver_for
-from coldlap.steps import paired
 from coldlap.store.home import Home
 from coldlap.store.series import mark_reported, silent
 from coldlap.system.clock import now
@@ -50,7 +49,6 @@ class Maintenance:
         self._home, self._listening_since = home, (start := time.monotonic())
         self._duties = [
             _Duty(lambda _: close_abandoned(home)),
-            _Duty(lambda _: paired.close_abandoned(home)),
             _Duty(lambda client: end_dead_runs(client, home, self._listening_since)),
             _Duty(lambda _: _tidy(home, pools), 30, start + 1),
             _Duty(lambda _: retention.apply(home), DAY_S, start + 60),

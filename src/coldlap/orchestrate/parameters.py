@@ -1,49 +1,67 @@
-"""The parameters that flows share, with the help text of the run form.
+"""The parameters of flows, with the help and the choices of Prefect's run form.
 
-`choices` names what the form offers for each, and is filled in from the lab.
+Each follows from a request's field. The named ones are for a lab's own flows.
 """
 
-from typing import Annotated, Any, Literal
+from functools import reduce
+from operator import or_
+from pathlib import Path
+from types import GenericAlias, UnionType
+from typing import Annotated, Any, Union, get_args, get_origin
 
 from pydantic import Field
 
-from coldlap.core.base import Value
+from coldlap.core.request import BaseRequest, OnOnePool, Request
 
 
-def _help(text: str, choices: str | None = None) -> Any:
-    return Field(description=text, json_schema_extra={"choices": choices} if choices else None)
+def parameter_of(kind: type[BaseRequest], name: str) -> Any:
+    """The field's type in JSON's terms. The form's `choices` are filled in from the lab."""
+    field, option = kind.model_fields[name], kind.options()[name]
+    choices = "nothing" if option.kind == "file" else option.choices
+    about = Field(
+        description=field.description, json_schema_extra={"choices": choices} if choices else None
+    )
+    plain = _plain(field.annotation)
+    return Annotated[
+        plain if field.is_required() or default_of(kind, name) else plain | None, about
+    ]
 
 
-Models = Annotated[list[str], _help("The models to measure.", "models")]
-Configs = Annotated[
-    list[str] | None, _help("How to export them. Left out, each model's first.", "configs")
-]
-Pools = Annotated[list[str] | None, _help("Where to measure. Left out, the host.", "pools")]
-PoolName = Annotated[str, _help("Where to measure.", "pools")]
-Runtime = Annotated[
-    str | None, _help("The build of ExecuTorch. Left out, each pool's own.", "runtimes")
-]
-Ref = Annotated[
-    str | None,
-    _help("A branch, commit or pull/NUMBER/head to build, if the runtime follows a repository."),
-]
-Laps = Annotated[int | None, _help("A fixed number of laps. Left out, the pool decides.")]
-Sweep = Annotated[
-    dict[str, list[Value]] | None, _help('A job for each combination, as in {"threads": [1, 2]}.')
-]
-WeightsChoice = Annotated[
-    Literal["pretrained", "seeded"] | None, _help("Left out, what each model's file says.")
-]
-Label = Annotated[str | None, _help("Only a label for the results. To measure a commit, give ref.")]
-Tokenizer = Annotated[str | None, _help("The tokenizer of a .pte file.", "nothing")]
+def default_of(kind: type[BaseRequest], name: str) -> object:
+    """What the form starts with. None leaves it empty, which means the field's default."""
+    default = kind.model_fields[name].default
+    return default if isinstance(default, str | int | float) else None
+
+
+def _plain(kind: Any) -> Any:
+    origin, arguments = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _plain(arguments[0])
+    if origin is tuple:
+        return GenericAlias(list, _plain(arguments[0]))
+    if origin is dict:
+        return GenericAlias(dict, (str, _plain(arguments[1])))
+    if origin in (Union, UnionType):
+        return reduce(or_, map(_plain, arguments))
+    return str if kind is Path else kind
+
+
 Resume = Annotated[
     str | None,
-    _help("The id of a run. What it lacks is measured, and the other fields are not used."),
+    Field(description="The id of a run. What it lacks is measured, and no other field is used."),
 ]
-Method = Annotated[str | None, _help("Left out, forward, or else each method that takes inputs.")]
-Inputs = Annotated[str | None, _help("A .npz, .safetensors or .pt file of inputs.", "nothing")]
-Shapes = Annotated[
-    dict[str, list[str]] | None,
-    _help('The shapes of dynamic inputs, by index, as in {"0": ["2x64", "8x64"]}.'),
-]
-Require = Annotated[list[str] | None, _help("Limits, such as p90_ms<20 or quality>=0.9.")]
+Models = parameter_of(Request, "models")
+Configs = parameter_of(Request, "configs")
+Pools = parameter_of(Request, "pools")
+PoolName = parameter_of(OnOnePool, "pool")
+Runtime = parameter_of(Request, "runtime")
+Ref = parameter_of(Request, "ref")
+Laps = parameter_of(Request, "laps")
+Sweep = parameter_of(Request, "params")
+WeightsChoice = parameter_of(Request, "weights")
+Label = parameter_of(Request, "commit")
+Tokenizer = parameter_of(Request, "tokenizer")
+Method = parameter_of(Request, "method")
+Inputs = parameter_of(Request, "inputs")
+Shapes = parameter_of(Request, "shapes")
+Require = parameter_of(Request, "require")

@@ -1,9 +1,8 @@
 """Sends the jobs of a pool to the machine that has it, as a child run on that pool's queue."""
 
 import logging
-import os
 import socket
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 from prefect.client.orchestration import SyncPrefectClient, get_client
@@ -14,16 +13,14 @@ from prefect.states import Cancelled, Cancelling
 
 from coldlap.core.job import Plan
 from coldlap.core.lease import automatic_retry
-from coldlap.lab.request import parameters_of
 from coldlap.measure.record import give_up
-from coldlap.orchestrate.context import current_flow_run, pays_for_language_models
+from coldlap.orchestrate.current import current_flow_run, pays_for_language_models
 from coldlap.orchestrate.dead_runs import runs_in
 from coldlap.orchestrate.environment import (
     PART,
     PAYS,
     RETRIED,
     SCHEDULED,
-    SERVED,
     WORK_POOL,
     WORKER_ALIVE,
     queue_of,
@@ -53,21 +50,17 @@ def _other_machine_of(client: SyncPrefectClient, pool: str) -> str | None:
 
 
 @contextmanager
-def handed_over(plan: Plan, is_part: bool) -> Iterator[Plan]:
+def handed_over(plan: Plan, served: Collection[str]) -> Iterator[Plan]:
     """Yields the jobs that stay here, among them those of a pool that no other machine has served.
 
     A pool whose machine is away fails, since the devices of this one could match it too.
     """
-    served = os.environ.get(SERVED)
-    if served is None or is_part:
-        yield plan
-        return
     children: dict[str, FlowRun] = {}
     away: set[str] = set()
     with get_client(sync_client=True) as client:
         still_going = _children_of_an_earlier_try(client)
         try:
-            for pool in sorted({job.pool.name for job in plan.jobs} - set(served.split(","))):
+            for pool in sorted({job.pool.name for job in plan.jobs} - set(served)):
                 if queue_of(pool) in still_going or has_worker(client, pool):
                     children[pool] = still_going.get(queue_of(pool)) or _start(plan, pool)
                 elif machine := _other_machine_of(client, pool):
@@ -107,7 +100,7 @@ def _start(plan: Plan, pool: str) -> FlowRun:
     scheduled = [SCHEDULED, *[PAYS] * pays_for_language_models()] * plan.jobs[0].scheduled
     child = run_deployment(
         f"benchmark/{PART}",
-        parameters={**parameters_of(plan.request), "pools": [pool], "resume": plan.run},
+        parameters={**plan.request.parameters, "pools": [pool], "resume": plan.run},
         flow_run_name=queue_of(pool),
         work_queue_name=queue_of(pool),
         tags=[PART, *scheduled, *[RETRIED] * automatic_retry.get()],

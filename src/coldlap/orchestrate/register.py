@@ -24,7 +24,7 @@ from coldlap.core.words import seconds_in
 from coldlap.lab.lab import Lab
 from coldlap.lab.preview import Readiness, readiness_of
 from coldlap.lab.schedules import schedule_costs, series_of
-from coldlap.orchestrate import labflows
+from coldlap.orchestrate import flows
 from coldlap.orchestrate.deployments import Checked
 from coldlap.orchestrate.environment import (
     MAIN_QUEUE,
@@ -162,7 +162,7 @@ def _register(
         parameters=each.parameters,
         parameter_openapi_schema=each.schema,
         enforce_parameter_schema=True,
-        entrypoint=f"{labflows.__name__}.{spec.flow}",
+        entrypoint=f"{flows.__name__}.{spec.flow}",
         work_pool_name=WORK_POOL,
         work_queue_name=MAIN_QUEUE,
         tags=[TAG, *[PAYS] * spec.pay_for_language_models, *[_PAUSED] * paused],

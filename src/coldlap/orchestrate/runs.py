@@ -6,7 +6,7 @@ from uuid import UUID
 
 from coldlap.core.base import Record
 from coldlap.core.errors import InputError
-from coldlap.core.job import with_public_labels
+from coldlap.core.request import with_public_labels
 from coldlap.core.words import span
 from coldlap.orchestrate.environment import ASKED_BY_LABEL, PAUSED_BECAUSE, run_page, ui_of
 from coldlap.orchestrate.rest import Rest, server

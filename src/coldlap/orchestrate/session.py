@@ -1,52 +1,29 @@
-"""Connects this process to a Prefect server. Prefect is imported only once one is starting."""
+"""Connects this process to a Prefect server. Prefect is imported only if there is one."""
 
 import logging
 import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from contextvars import ContextVar
 
 from coldlap.lab.lab import Lab
+from coldlap.orchestrate.current import callers_lab, current_flow_run
 from coldlap.orchestrate.environment import lasting_api, prefect_settings, reach_directly
-from coldlap.orchestrate.rest import require_answer
-from coldlap.orchestrate.server import Server, listen
 from coldlap.store.home import Home
-
-log = logging.getLogger(__name__)
-
-_lab: ContextVar[Lab | None] = ContextVar("lab", default=None)
-
-
-def current_lab() -> Lab:
-    """The lab of the running flow: its caller's, or its worker's."""
-    return _lab.get() or Lab.open()
 
 
 @contextmanager
-def session(home: Home, lab: Lab, *, start_server: bool = True) -> Iterator[str | None]:
-    """Inside, flows of this lab can be called. Yields the server's API address, if there is one."""
-    if _lab.get():
-        from prefect.settings import get_current_settings
-
-        if (outer := get_current_settings().api.url) or not start_server:
-            yield outer
-            return
+def session(home: Home, lab: Lab) -> Iterator[bool]:
+    """Inside, this is the current lab. Yields whether there is a server on which to run flows."""
     with ExitStack() as stack:
-        api, server = lasting_api(home), None
-        if not api and start_server:
-            log.info("Starting a Prefect server for this run")
-            with listen("127.0.0.1", 0) as listener:
-                server = Server(home, listener, passing=True)
-            stack.callback(server.close)
-            api = server.api
-        stack.enter_context(connected(home, api))
-        if server:
-            server.wait_until_ready()
+        api = None if current_flow_run() else lasting_api(home)
         if api:
+            from coldlap.orchestrate.rest import require_answer
+
+            stack.enter_context(connected(home, api))
             require_answer(home, api)
             stack.callback(_flush)
-        stack.callback(_lab.reset, _lab.set(lab))
-        yield api
+        stack.callback(callers_lab.reset, callers_lab.set(lab))
+        yield bool(api or current_flow_run())
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from pydantic_core import to_jsonable_python
 from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Record
 from coldlap.core.errors import DeviceError, InputError, unknown
-from coldlap.core.job import with_public_labels
+from coldlap.core.request import with_public_labels
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.environment import (
     ASKED_BY_LABEL,

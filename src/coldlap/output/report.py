@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 from coldlap.core.base import Record, digest
 from coldlap.core.change import Change
-from coldlap.core.comparison import Comparison, Ratio, Side, percent
+from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
 from coldlap.core.requirement import Check, Requirement, requirements_in
 from coldlap.core.result import Result
-from coldlap.core.words import DAY_S, counted, figure, span
+from coldlap.core.words import DAY_S, counted, span
 from coldlap.judge.requirements import checks_of
-from coldlap.output.results import Row, as_markdown, escaped, rows_of
-from coldlap.steps.paired import close_abandoned
-from coldlap.store.changes import list_comparisons
+from coldlap.output.blocks import Block, Heading, Note, Row, Sentence, Table
+from coldlap.output.results import rows_of
+from coldlap.store.answers import list_answers
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import commits_starting, get_result, iter_results
@@ -47,7 +47,8 @@ class Report(Record):
         """What a gate judges."""
         changes = list(map(outcome_of, (*self.confirmed, *self.unconfirmed)))
         checks = [each.gate_outcome for each in self.requirements]
-        return changes + checks + [each.verdict for each in self.comparisons]
+        verdicts = [each.verdict for each in self.comparisons]
+        return [*changes, *checks, *verdicts, *["unmeasured"] * len(self.failures)]
 
     @property
     def slower(self) -> int:
@@ -83,14 +84,15 @@ def report(
     Without `head` the report covers the last `since_s`. Without `base`, that is held against the
     week before it, and a run or commit against the one before it on each of its pools.
     """
-    close_abandoned(home)
     db, since = home.db, now() - timedelta(seconds=since_s)
     if head:
         new = _named(db, head)
         old = _named(db, base) if base else _previous(db, new.results)
     else:
         recent = list(iter_results(db, since=since, laps=False))
-        new = _Selection(f"the last {span(since_s)}", recent, list_comparisons(db, since=since))
+        new = _Selection(
+            f"the last {span(since_s)}", recent, list_answers(db, Comparison, since=since)
+        )
         old = _named(db, base) if base else _week_before(db, since)
     before, after = _latest(old.results), _latest(new.results)
     measured = {key: result for key, result in after.items() if result.status == "measured"}
@@ -156,7 +158,7 @@ def _named(db: Database, name: str) -> _Selection:
     if results := list(iter_results(db, run=name, laps=False)):
         return _Selection(f"run {name}", results, [])
     results = list(iter_results(db, commit=commits_starting(db, name), laps=False))
-    compared = list_comparisons(db, commit=name)
+    compared = list_answers(db, Comparison, commit=name)
     if not results and not compared:
         raise InputError(
             f"Nothing in the store has the run or commit {name!r}. `coldlap results --json` "
@@ -187,82 +189,31 @@ _LONGEST_CELL = 300
 _DETAILS = ("laps", "first inference")
 
 
-def report_markdown(report: Report) -> str:
-    against = f", against {escaped(report.base)}" if report.base else ""
+def report_blocks(report: Report) -> Iterator[Block]:
+    against = f", against {report.base}" if report.base else ""
     counts = {"result": report.results, "comparison": len(report.comparisons)}
     found = " and ".join(counted(count, noun) for noun, count in counts.items() if count)
     checks = sorted(report.requirements, key=lambda each: (each.holds, each.outcome == "met"))
-    parts = [
-        f"## coldlap: {_headline(report)}\n",
-        f"{found or 'No result'} in {escaped(report.scope)}{against}.\n",
-        *_section("Requirements", [_check_row(each) for each in checks]),
-        *_section("Confirmed changes", [_change_row(each) for each in report.confirmed]),
-        *_section("Comparisons", [row for c in report.comparisons for row in _sides_rows(c)]),
-        *_section("Failures", [_reason_row(each) for each in reversed(report.failures)]),
-        *_section("Measured", _measured_rows(report.measured)),
-        *_section("Warnings", [*_warning_rows(report.measured)]),
-        *_section("No longer run", [{"series": title} for title in report.no_longer_run]),
-        *_section("Newly added", [{"series": title} for title in report.newly_added]),
-        *_section("Other changes", [_change_row(each) for each in report.unconfirmed]),
-        *_section("Untrusted results", [_reason_row(each) for each in report.untrusted]),
-    ]
-    return "\n".join(parts)
-
-
-def comparison_markdown(comparison: Comparison) -> str:
-    parts = [
-        f"## coldlap: {comparison.verdict}\n",
-        f"{escaped(comparison_title(comparison))}\n",
-        as_markdown(ratio_rows(comparison)),
-        f"{what_decides(comparison)}\n",
-        as_markdown([_side_row("A", comparison.a), _side_row("B", comparison.b)]),
-        *(f"{escaped(remark)}\n" for remark in (*comparison.remarks, *comparison.about_programs)),
-    ]
-    return "\n".join(parts)
-
-
-def comparison_title(comparison: Comparison) -> str:
-    where = comparison.pool + " (simulated)" * comparison.device.simulated
-    return f"{comparison.b.label} against {comparison.a.label} on {where}"
-
-
-def ratio_rows(comparison: Comparison) -> list[Row]:
-    """The metrics that decide come first."""
-    ratios = sorted(comparison.comparisons, key=lambda each: each.metric not in comparison.deciding)
-    return [
-        {
-            "metric": ratio.metric,
-            "A": figure(ratio.a.median) if ratio.a else "-",
-            "B": figure(ratio.b.median) if ratio.b else "-",
-            "B over A": percent(ratio.ratio),
-            "95 % interval": ratio.interval,
-            "verdict": verdict_in_words(ratio),
-            "pairs": str(ratio.pairs),
-        }
-        for ratio in ratios
-    ]
-
-
-def verdict_in_words(ratio: Ratio) -> str:
-    sizes = {"slower": "larger", "faster": "smaller"} if ratio.metric.endswith("_mb") else {}
-    return sizes.get(ratio.verdict, ratio.verdict)
-
-
-def what_decides(comparison: Comparison) -> str:
-    return (
-        f"The verdict rests on {' and '.join(comparison.deciding)} alone; the other rows are for "
-        f"information. A change within {comparison.margin * 100:g} % counts as the same."
-    )
-
-
-def _side_row(name: str, side: Side) -> Row:
-    build = side.workload.build
-    return {
-        "side": f"{name}, {side.label}",
-        "program": side.workload.program.sha256[:8],
-        "runtime": build.sha256[:8],
-        "commit": (build.commit or "unknown")[:12],
+    yield Sentence(_headline(report))
+    yield Note(f"{found or 'No result'} in {report.scope}{against}.")
+    sections: dict[str, list[Row]] = {
+        "Requirements": [{"job": each.job, "requirement": each.in_words} for each in checks],
+        "Confirmed changes": [_change_row(each) for each in report.confirmed],
+        "Comparisons": [row for each in report.comparisons for row in _sides_rows(each)],
+        "Failures": [_reason_row(each) for each in reversed(report.failures)],
+        "Measured": _measured_rows(report.measured),
+        "Warnings": [*_warning_rows(report.measured)],
+        "No longer run": [{"series": title} for title in report.no_longer_run],
+        "Newly added": [{"series": title} for title in report.newly_added],
+        "Other changes": [_change_row(each) for each in report.unconfirmed],
+        "Untrusted results": [_reason_row(each) for each in report.untrusted],
     }
+    for title, rows in sections.items():
+        if rows:
+            yield Heading(title)
+            yield Table([{k: v[:_LONGEST_CELL] for k, v in row.items()} for row in rows[:_SHOWN]])
+        if rows[_SHOWN:]:
+            yield Note(f"And {len(rows) - _SHOWN} more, which coldlap report --json lists.")
 
 
 def _headline(report: Report) -> str:
@@ -272,14 +223,6 @@ def _headline(report: Report) -> str:
     if news := ", ".join(f"{count} {what}" for what, count in counts.items() if count):
         return news
     return "no open regression" if report.results or report.comparisons else "nothing was measured"
-
-
-def _section(title: str, rows: Sequence[Row]) -> Iterator[str]:
-    if rows:
-        yield f"### {title}\n"
-        yield as_markdown([{k: v[:_LONGEST_CELL] for k, v in r.items()} for r in rows[:_SHOWN]])
-    if len(rows) > _SHOWN:
-        yield f"And {len(rows) - _SHOWN} more, which `coldlap report --json` lists.\n"
 
 
 def _change_row(change: Change) -> Row:
@@ -296,7 +239,7 @@ def _sides_rows(comparison: Comparison) -> Iterator[Row]:
     for ratio in comparison.comparisons:
         if ratio.metric in comparison.deciding:
             yield {
-                "comparison": comparison_title(comparison),
+                "comparison": comparison.title,
                 "change": f"{ratio.metric} {ratio.in_words}",
                 "verdict": f"{ratio.verdict}. {ratio.still_needs or ''}".rstrip(". "),
             }
@@ -308,10 +251,6 @@ def _reason_row(result: Result) -> Row:
         "ended (UTC)": f"{result.ended_at:%Y-%m-%d %H:%M}",
         "reason": " ".join(result.reasons),
     }
-
-
-def _check_row(check: JobCheck) -> Row:
-    return {"job": check.job, "requirement": check.in_words}
 
 
 def _measured_rows(results: Sequence[Result]) -> list[Row]:

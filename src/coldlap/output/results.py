@@ -1,16 +1,75 @@
-"""Results as rows: for a terminal, a run's page, Markdown and CSV."""
+"""Results for a person to read, and as CSV."""
 
 import csv
 import io
-import re
+import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from coldlap.core.base import describe
 from coldlap.core.metric import METRICS, Metric
-from coldlap.core.result import Result
-from coldlap.core.words import figure, with_interval
+from coldlap.core.result import Delivery, Result
+from coldlap.core.words import counted, figure, with_interval
+from coldlap.output.blocks import Block, Note, Row, Table, Tone
 
-Row = dict[str, str]
+_SPARE_COLUMNS = ("first inference", "p99", "p90", "size", "load")
+_TONES: dict[str, Tone] = {"failed": "bad", "broken": "bad", "met": "good"}
+
+
+def result_blocks(results: Sequence[Result], *, dated: bool = False) -> Iterator[Block]:
+    """The table of some results. Unless they are `dated`, what is to be said of each follows."""
+    if not (rows := rows_of(results, dated=dated)):
+        return
+    # What all rows share is said once, which keeps the table narrow.
+    same = [
+        key
+        for key in ("weights", "pool", "device", "params", "inputs")
+        if key in rows[0] and len({row[key] for row in rows}) == 1
+    ]
+    if shared := [f"{key}: {rows[0][key]}" for key in same if rows[0][key]]:
+        yield Note(", ".join(shared))
+    rows = [{key: text for key, text in row.items() if key not in same} for row in rows]
+    yield Table(rows, spare_columns=_SPARE_COLUMNS)
+    if any(result.metrics for result in results):
+        yield Note("Medians over laps, with 95 % intervals in brackets.")
+    if dated:
+        return
+    if needed := {name: n for each in results for name, n in each.samples_needed.items()}:
+        counts = " and ".join(f"{name} needs {count}" for name, count in needed.items())
+        yield Note(
+            f"Laps had too few samples for these percentiles: {counts}. "
+            "A --require on one makes them take enough."
+        )
+    yield from result_notes(results)
+
+
+def result_notes(results: Sequence[Result]) -> Iterator[Note]:
+    """The warnings of their programs, and each one's reasons, requirements and notes."""
+    programs = {(each.model, each.config): each.program for each in results if each.program}
+    for (model, config), program in programs.items():
+        yield from (Note(f"{model} {config}: {line}", "warn") for line in program.warnings)
+    for result in results:
+        if result.reasons:
+            what = "is untrusted" if result.status == "measured" else result.status
+            text = f"{result.title} {what}: {' '.join(result.reasons)}"
+            yield Note(text, _TONES.get(result.status, "warn"))
+        for check in result.requirements if result.status != "failed" else ():
+            yield Note(f"{result.title}: {check.in_words}", _TONES.get(check.gate_outcome, "warn"))
+        yield from (
+            Note(f"{result.title}: {note}" if results[1:] else note) for note in result.notes
+        )
+
+
+def delivery_notes(deliveries: Sequence[Delivery]) -> Iterator[Note]:
+    if sent := [each.location for each in deliveries if not each.error]:
+        where = sent[0] if len(sent) == 1 else os.path.commonpath(sent).replace(":/", "://", 1)
+        yield Note(f"v3 records ({counted(len(sent), 'file')}): {where}")
+    if waiting := [each for each in deliveries if each.error]:
+        yield Note(
+            f"The results are stored, but {counted(len(waiting), 'v3 file')} could not be sent: "
+            f"{waiting[0].error} The next run, or `coldlap up`, sends them.",
+            "warn",
+        )
+
 
 _CSV_WORDS = "id run model config weights pool device runtime commit status".split()  # noqa: SIM905
 _CSV_REST = "params reasons ended_at trusted simulated metric median low high".split()  # noqa: SIM905
@@ -50,24 +109,6 @@ def status_of(result: Result) -> str:
     trust = "untrusted" if not result.trusted else "rough" if result.precise is False else "trusted"
     word = trust if result.status == "measured" else result.status
     return word + ", simulated" * result.simulated
-
-
-def as_markdown(rows: Sequence[Row]) -> str:
-    if not rows:
-        return ""
-    lines = [
-        map(escaped, rows[0]),
-        ["---"] * len(rows[0]),
-        *(map(escaped, r.values()) for r in rows),
-    ]
-    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
-
-
-def escaped(text: str) -> str:
-    """Text that stays text in Markdown, and on one line."""
-    return re.sub(
-        r"[\\`*\[\]<>|~&#@$:]|\b_|_\b", lambda sign: f"\\{sign[0]}", " ".join(text.split())
-    )
 
 
 def as_csv(results: Iterable[Result]) -> str:

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from coldlap.core.errors import ProgramError
-from coldlap.experiments.profile.answer import Place, Traced
 from coldlap.runners import schemas
 from coldlap.runners.layout import opened
 from coldlap.runners.schemas import listed
@@ -22,6 +21,26 @@ _SIZE_PREFIX = 4
 _MOST_ITERATIONS = 25
 _MOST_EVENTS = 10_000
 """Of one dump, unless a single iteration has more. Each takes about 0.1 ms to read."""
+
+
+class Place(NamedTuple):
+    """Where in a method an operator runs."""
+
+    instruction: int
+    name: str
+    delegated: bool
+    number: int = 0
+    """Which of the operators of this name inside one delegate call."""
+
+
+class Traced(NamedTuple):
+    """One iteration of a traced lap."""
+
+    ms: dict[Place, float]
+    """In the order in which they first ran."""
+    calls: dict[Place, int]
+    delegate_calls: int
+    between_delegates_ms: float
 
 
 class _Event(NamedTuple):

@@ -1,18 +1,15 @@
 """What the farm has been doing: its runs, its leases and its temperatures. Read-only."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from sqlalchemy import BigInteger, bindparam, cast, exists, func, or_, select
 
 from coldlap.core.device import Reading
-from coldlap.store.changes import comparisons
-from coldlap.store.choices import choices
 from coldlap.store.database import Database
 from coldlap.store.devices import unit_readings
-from coldlap.store.profiles import profiles
-from coldlap.store.schema import leases, results, runs, waiters
+from coldlap.store.schema import answers, leases, results, runs, waiters
 
 
 class Held(NamedTuple):
@@ -26,32 +23,20 @@ class StoredRun(NamedTuple):
     id: str
     request: dict[str, Any]
     started_at: float
+    experiment: str
 
 
 def newest_runs(db: Database, limit: int, offset: int, *, without_prefect: bool) -> list[StoredRun]:
     """`without_prefect` keeps only those that no lasting Prefect server ran."""
-    query = select(runs.c.id, runs.c.request, runs.c.started_at).order_by(runs.c.started_at.desc())
+    query = select(*(runs.c[name] for name in StoredRun._fields)).order_by(runs.c.started_at.desc())
     if without_prefect:
         query = query.where(runs.c.url.is_(None))
     with db.read() as connection:
         return [StoredRun(*row) for row in connection.execute(query.limit(limit).offset(offset))]
 
 
-def answers_of(db: Database, ids: Collection[str]) -> dict[str, str]:
-    """For each of these runs that left one: `choice`, `profile` or `comparison`."""
-    queries = {
-        "choice": select(choices.c.id).where(choices.c.id.in_(ids)),
-        "profile": select(profiles.c.id).where(profiles.c.id.in_(ids)),
-        "comparison": select(comparisons.c.id).where(
-            comparisons.c.id.in_(ids), comparisons.c.process.is_(None)
-        ),
-    }
-    with db.read() as connection:
-        return {run: kind for kind, query in queries.items() for run in connection.scalars(query)}
-
-
 def is_known_run(db: Database, run: str) -> bool:
-    columns = (runs.c.id, results.c.run, comparisons.c.id, profiles.c.id, choices.c.id)
+    columns = (runs.c.id, results.c.run, answers.c.id)
     traces = [exists().where(column == run) for column in (*columns, waiters.c.run)]
     traces.append(exists().where(leases.c.ended_at.is_(None), leases.c.run == run))
     with db.read() as connection:

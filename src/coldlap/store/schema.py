@@ -26,7 +26,39 @@ runs = Table(
     Column("request", JSON, nullable=False),
     Column("started_at", Double, nullable=False, index=True),
     Column("url", Text),
+    Column("experiment", Text, nullable=False, server_default="benchmark"),
     Index("ix_runs_no_url", "started_at", sqlite_where=_NO_URL, postgresql_where=_NO_URL),
+)
+
+answers = Table(
+    "answers",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("experiment", Text, nullable=False),
+    Column("purpose", Text, nullable=False),
+    Column("ended_at", Double, nullable=False, index=True),
+    Column("commit", Text),
+    Column("title", Text, nullable=False),
+    Column("document", Text, nullable=False),
+    Column("laps", Text, nullable=False),
+)
+
+open_runs = Table(
+    "open_runs",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("process", Text, nullable=False),
+    Column("since", Double, nullable=False),
+)
+
+# The jobs of runs that have no answer yet. Their laps are in `open_laps`.
+measurements = Table(
+    "measurements",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("run", Text, nullable=False, index=True),
+    Column("number", Integer, nullable=False),
+    Column("document", Text, nullable=False),
 )
 
 # A job stays here until it has a result, so that one whose process died can still be given one.

@@ -11,10 +11,10 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 from coldlap.core.change import Change
 from coldlap.core.errors import InputError
 from coldlap.core.lap import Lap
-from coldlap.store.changes import changes, comparisons
+from coldlap.store.changes import changes
 from coldlap.store.database import VERSION_TABLE, Database, revision_of, upgrade
 from coldlap.store.results import LAPS, select_results, stored_ids
-from coldlap.store.schema import results, series, waiters
+from coldlap.store.schema import answers, results, series, waiters
 from coldlap.system.clock import now, pause
 from coldlap.system.files import replacing
 
@@ -84,7 +84,7 @@ def remove_results(db: Database, ids: Sequence[str]) -> int:
 
 def prune_samples(db: Database, older_than_s: float) -> int:
     """Cuts the samples of old laps to their median, which changes no figure. Counts results."""
-    _prune(db, comparisons, older_than_s)
+    _prune(db, answers, older_than_s)
     return _prune(db, results, older_than_s)
 
 

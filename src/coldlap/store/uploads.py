@@ -64,8 +64,7 @@ def local(home: Home, name: str) -> str:
 
 def with_local_files(home: Home, request: Request) -> Request:
     """The request with each upload that it names replaced by its path on this machine."""
-    files = {key: local(home, str(value)) for key, value in request if isinstance(value, Path)}
-    return request.but(models=[local(home, name) for name in request.models], **files)
+    return request.with_files(lambda name: local(home, name))
 
 
 def portable(path: Path) -> str:

@@ -3,11 +3,11 @@
 import time
 from datetime import timedelta
 
+from coldlap.steps.sides import stored_side
 from sqlalchemy import update
 
 from coldlap.core.comparison import Comparison, Pair, StoppingRule
 from coldlap.judge.ratios import all_ratios
-from coldlap.steps.sides import stored_side
 from coldlap.store.changes import amend_change, save_comparison
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches

@@ -1,12 +1,10 @@
 """A choice, and how measured candidates become one: the frontier, the best and the sentence."""
 
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from statistics import geometric_mean
 
-from pydantic import Field
-
-from coldlap.core.base import Params, Record, Spec
+from coldlap.core.answer import Answer
+from coldlap.core.base import Params, Record
 from coldlap.core.comparison import Ratio, higher_is_better
 from coldlap.core.lap import Lap
 from coldlap.core.metric import METRICS, Estimate
@@ -15,15 +13,6 @@ from coldlap.core.program import Program, Quality
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, QUALITY, Check, Requirement
 from coldlap.core.runtime import Build
 from coldlap.core.words import counted, figure, with_interval
-
-
-class Aim(Spec):
-    """What a choice is to be best at, and what it may spend to find out."""
-
-    metric: str | None = None
-    """None is latency, or a language model's decode rate."""
-    margin: float = Field(0.02, gt=0, lt=1)
-    budget_s: float | None = Field(None, gt=0)
 
 
 class Candidate(Record):
@@ -67,8 +56,9 @@ class PoolChoice(Record):
     laps: tuple[Lap, ...] = ()
 
 
-class Choice(Record):
-    id: str
+class Choice(Answer):
+    experiment = "choose"
+
     model: str
     metric: str
     speed: str
@@ -80,10 +70,10 @@ class Choice(Record):
     answer: str
     candidates: tuple[Candidate, ...]
     pools: tuple[PoolChoice, ...]
-    ended_at: datetime
 
-    def candidates_on(self, pool: str) -> list[Candidate]:
-        return [each for each in self.candidates if each.pool == pool]
+    @property
+    def title(self) -> str:
+        return self.answer
 
     @property
     def simulated(self) -> bool:
@@ -124,6 +114,28 @@ def with_frontier(candidates: Sequence[Candidate], speed: str) -> list[Candidate
         each.but(frontier=bool(point and is_unbeaten(point)))
         for each, point in zip(candidates, points, strict=True)
     ]
+
+
+def answered(found: PoolChoice, candidates: Sequence[Candidate], speed: str) -> PoolChoice:
+    best = next((each for each in candidates if found.best and each.name == found.best.name), None)
+    closest = None if best else closest_of(candidates)
+    found = found.but(best=best, closest=closest and closest.name)
+    return found.but(answer=answer_for(found, candidates, speed))
+
+
+def overall(
+    answers: Sequence[PoolChoice], fields: Sequence[Sequence[Candidate]], metric: str
+) -> tuple[Candidate | None, str]:
+    if len(answers) == 1:
+        return answers[0].best, answers[0].answer
+    if answers[0].best and len({each.best and each.best.name for each in answers}) == 1:
+        return answers[0].best, f"{answers[0].best.name} is the best on every pool."
+    if best := best_for_all(fields, metric):
+        return best, (
+            f"For all pools together, ship {best.name}: of those that qualify on each, it has the "
+            f"best geometric mean of {metric}."
+        )
+    return None, "No candidate qualifies on every pool."
 
 
 def closest_of(candidates: Sequence[Candidate]) -> Candidate | None:

@@ -40,7 +40,8 @@ class Race:
     """For each candidate. One of a lower rank wins whatever its laps say, if it qualifies."""
     metric: str
     margin: float
-    requirements: Sequence[Requirement]
+    requirements: Sequence[Sequence[Requirement]]
+    """Those of each candidate that only laps can judge."""
     most_rounds: int
     budget_s: float
     seed: str
@@ -115,7 +116,7 @@ class Race:
 
     def _round(self, sides: list[int], laps: Sequence[Lap]) -> Batch:
         # Laps in turns share the caches. That is fair for a ranking, but not against a limit.
-        in_turns = len(sides) > 1 and not self.requirements
+        in_turns = len(sides) > 1 and not any(self.requirements)
         return Batch([shuffled(sides, self.seed, len(laps))], in_turns)
 
     def _survivors(self, laps: Sequence[Lap], left: list[int], *, settled: bool) -> list[int]:
@@ -162,8 +163,8 @@ class Race:
 
     def _checks(self, laps: Sequence[Lap], side: int) -> list[Check]:
         own = [lap for lap in laps if lap.side == side and not lap.marks]
-        metrics = metrics_of(own) if self.requirements else {}
-        return [check(requirement, metrics, len(own)) for requirement in self.requirements]
+        metrics = metrics_of(own) if self.requirements[side] else {}
+        return [check(requirement, metrics, len(own)) for requirement in self.requirements[side]]
 
     def _holds(self, laps: Sequence[Lap], side: int) -> bool:
         return all(each.holds for each in self._checks(laps, side))

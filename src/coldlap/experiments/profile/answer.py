@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from datetime import datetime
 from statistics import median, median_low
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
+from coldlap.core.answer import Answer
 from coldlap.core.base import Record
 from coldlap.core.comparison import MARGIN, Growth, Verdict
 from coldlap.core.metric import Estimate
@@ -13,6 +13,7 @@ from coldlap.core.pool import Device
 from coldlap.core.words import counted, figure, with_interval
 from coldlap.judge.intervals import estimate
 from coldlap.judge.ratios import verdict_of
+from coldlap.runners.etdump import Place, Traced
 
 AGREES_WITHIN = 0.1
 
@@ -114,13 +115,13 @@ class OperatorChange(Record):
     """What this operator alone does to the whole of A's time, by the rule of `compare`."""
 
 
-class Profile(Breakdown):
+class Profile(Breakdown, Answer):
     """That of the first side, with the second where there is one."""
 
-    id: str
+    experiment = "profile"
+
     pool: str
     device: Device
-    ended_at: datetime
     laps: int
     """How many traced laps each side had."""
     b: Breakdown | None = None
@@ -136,26 +137,6 @@ class Profile(Breakdown):
     def title(self) -> str:
         labels = " against ".join(side.label for side in reversed(self.sides))
         return f"{labels} on {self.pool}{' (simulated)' * self.device.simulated}"
-
-
-class Place(NamedTuple):
-    """Where in a method an operator runs."""
-
-    instruction: int
-    name: str
-    delegated: bool
-    number: int = 0
-    """Which of the operators of this name inside one delegate call."""
-
-
-class Traced(NamedTuple):
-    """One iteration of a traced lap."""
-
-    ms: dict[Place, float]
-    """In the order in which they first ran."""
-    calls: dict[Place, int]
-    delegate_calls: int
-    between_delegates_ms: float
 
 
 NAMED = 3

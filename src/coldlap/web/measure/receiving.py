@@ -7,7 +7,7 @@ from pathlib import PurePath
 from starlette.datastructures import FormData, UploadFile
 
 from coldlap.core.errors import ColdlapError, InputError
-from coldlap.lab.models import is_program
+from coldlap.core.request import is_program
 from coldlap.store import uploads
 from coldlap.store.home import Home
 from coldlap.web.measure.fields import Values

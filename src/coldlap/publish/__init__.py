@@ -1,1 +1,0 @@
-"""What leaves coldlap: v3 records, Markdown and notifications."""

@@ -1,1 +1,0 @@
-"""The steps of a run as plain functions, free of Prefect."""
