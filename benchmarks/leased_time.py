@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sqlalchemy import select
 
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import plan
 from coldlap.measure.benchmark import measure

@@ -15,9 +15,9 @@ from sqlalchemy import delete, insert, select, update
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Span
 from coldlap.core.device import Sighting
-from coldlap.core.job import Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Program
+from coldlap.core.request import Request
 from coldlap.core.runtime import Build
 from coldlap.judge.figures import metrics_of
 from coldlap.store import devices, schema

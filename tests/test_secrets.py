@@ -18,7 +18,7 @@ from fastapi.testclient import TestClient
 from sqlalchemy import select, text
 
 from coldlap.core.addresses import with_quoted_login, without_secrets
-from coldlap.core.job import Labels, Request
+from coldlap.core.request import Labels, Request
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.deployments import check_deployments

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from sqlalchemy import select
 
 from benchmarks.soak.checks import Evidence, PaidRun, PhoneTruth
-from coldlap.core.job import Request
 from coldlap.core.lease import Lease
+from coldlap.core.request import Request
 from coldlap.lab.plan import plan
 from coldlap.store import farm, jobs, schema
 from coldlap.store.results import iter_results

@@ -9,7 +9,7 @@ from contextlib import closing
 
 from benchmarks.soak.evidence import record_failures
 from benchmarks.soak.machines import Disk, Machine
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
 from coldlap.measure.programs import export

@@ -6,7 +6,7 @@ import subprocess
 from ruamel.yaml import YAML
 
 from coldlap.core.change import Change, Span
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.export import cache
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of, plan

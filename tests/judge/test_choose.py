@@ -5,7 +5,7 @@ from coldlap.steps.choose import choose
 from fastapi.testclient import TestClient
 
 from coldlap.core.errors import InputError
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
 from coldlap.web.app import create_app

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from coldlap.core.errors import InputError
-from coldlap.core.job import Labels
+from coldlap.core.request import Labels
 from coldlap.output.report import report, report_markdown
 from coldlap.store.results import save_results
 from coldlap.system.clock import now

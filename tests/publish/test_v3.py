@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
+from coldlap.core.request import Labels
 from coldlap.core.runtime import Build
 from coldlap.measure.record import record
 from coldlap.output.v3 import deliver, files_for, publish

@@ -1,7 +1,7 @@
 import pytest
 
 from coldlap.core.errors import InputError
-from coldlap.core.job import Labels
+from coldlap.core.request import Labels
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.lab.runtimes import require_true

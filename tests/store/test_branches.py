@@ -3,8 +3,8 @@ from itertools import count
 
 import pytest
 
-from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
+from coldlap.core.request import Labels
 from coldlap.core.runtime import Build
 from coldlap.output.report import report
 from coldlap.store.results import save_results

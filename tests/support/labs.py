@@ -6,7 +6,7 @@ import shutil
 import tempfile
 from pathlib import Path
 
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.export import cache
 from coldlap.export.key import Reads, key_of
 from coldlap.lab.lab import Lab

@@ -1,7 +1,7 @@
 import pytest
 
-from coldlap.core.job import Labels
 from coldlap.core.metric import Estimate
+from coldlap.core.request import Labels
 from coldlap.store.changes import find_comparison, save_comparison
 from coldlap.store.results import save_results
 from tests.web.reading import words

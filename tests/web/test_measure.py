@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.store import uploads

@@ -1,9 +1,9 @@
 from datetime import timedelta
 
 from coldlap.core.inputs import InputType, OutputCheck
-from coldlap.core.job import Labels, Request
 from coldlap.core.lap import Conditions
 from coldlap.core.program import Quality
+from coldlap.core.request import Labels, Request
 from coldlap.core.requirement import Check
 from coldlap.store.results import save_results
 from coldlap.store.runs import save_run

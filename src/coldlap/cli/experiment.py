@@ -107,7 +107,9 @@ def add_fields(
             settings = {"help": settings["help"], "action": "append_const", "const": "true"}
         for each in (field.annotation, *get_args(field.annotation)):
             settings |= {"choices": get_args(each)} if get_origin(each) is Literal else {}
-        parser.add_argument(flags[name], dest=name, **{"action": "append"} | settings)
+        parser.add_argument(
+            flags[name], dest=name, action=settings.pop("action", "append"), **settings
+        )
 
 
 def fields_in(args: argparse.Namespace, kind: type[BaseRequest]) -> dict[str, Any]:

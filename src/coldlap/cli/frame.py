@@ -17,7 +17,7 @@ class Reply(NamedTuple):
 
     json: object
     """Plain values and pydantic models."""
-    render: Callable[[Console], None]
+    render: Callable[[Console], object]
     """The console has markup off, so users' text stays text."""
     status: int = DONE
     serving: tuple[ExitStack, Callable[[], None] | None] | None = None

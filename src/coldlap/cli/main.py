@@ -12,7 +12,7 @@ from coldlap import __version__
 from coldlap.system import collect_garbage_less
 
 _EXPERIMENTS = ("run", "compare", "choose", "profile", "bisect", "reproduce")
-# Each of the others has a module of its name here, with `arguments(parser)` and `execute(args) -> Reply`.
+# Each of the others has a module of its name here, with `arguments` and `execute`.
 COMMANDS = {
     "run": "export models, measure them on a pool, store and publish the results",
     "export": "export models into the cache",

@@ -7,10 +7,10 @@ from pydantic import Field, computed_field
 
 from coldlap.core.answer import Answer, Side
 from coldlap.core.base import Record, Spec
-from coldlap.core.job import Labels
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate, metric_of
 from coldlap.core.pool import Device
+from coldlap.core.request import Labels
 from coldlap.core.requirement import QUALITY
 from coldlap.core.words import counted, span
 

@@ -7,11 +7,12 @@ from coldlap.core.abilities import LoadMode
 from coldlap.core.answer import Answer
 from coldlap.core.base import Params, Record, as_identity, describe, digest
 from coldlap.core.inputs import InputType, Origin, OutputCheck
-from coldlap.core.job import Job, Labels
+from coldlap.core.job import Job
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import ClockMode, Device, Platform
 from coldlap.core.program import Program, Weights
+from coldlap.core.request import Labels
 from coldlap.core.requirement import Check
 from coldlap.core.runtime import Build
 

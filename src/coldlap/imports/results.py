@@ -8,10 +8,10 @@ from functools import lru_cache
 
 from coldlap.core.addresses import without_secrets
 from coldlap.core.base import digest
-from coldlap.core.job import Labels
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device, Platform
+from coldlap.core.request import Labels
 from coldlap.core.result import Result
 from coldlap.imports.believable import failure_in
 from coldlap.imports.draft import IMPORTED, Draft

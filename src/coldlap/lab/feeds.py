@@ -10,8 +10,9 @@ from typing import NamedTuple
 from coldlap.core.base import Params
 from coldlap.core.errors import InputError
 from coldlap.core.inputs import Feed, GivenFile, shape_text
-from coldlap.core.job import Export, Request
+from coldlap.core.job import Export
 from coldlap.core.model import Model
+from coldlap.core.request import Request
 from coldlap.export.given import weights_of
 from coldlap.inputs import fitting as sources
 from coldlap.inputs.fitting import require_shapes

@@ -7,12 +7,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from coldlap.core.errors import InputError, ProgramError, unknown
-from coldlap.core.job import Export, Job, Request
+from coldlap.core.job import Export, Job
 from coldlap.core.metric import METRICS, OF_LANGUAGE_MODELS
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Program
-from coldlap.core.request import is_program
+from coldlap.core.request import Request, is_program
 from coldlap.core.requirement import QUALITY
 from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.export.key import version_of

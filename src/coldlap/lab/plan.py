@@ -8,10 +8,10 @@ from typing import TypeVar
 
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.inputs import GivenFile
-from coldlap.core.job import Export, Job, Plan, Request
+from coldlap.core.job import Export, Job, Plan
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
-from coldlap.core.request import is_program
+from coldlap.core.request import Request, is_program
 from coldlap.core.requirement import QUALITY, requirements_in
 from coldlap.export.given import require_program
 from coldlap.inputs.fitting import kept_file

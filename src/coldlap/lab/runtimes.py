@@ -7,8 +7,9 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.core.job import Job, Labels, Plan
+from coldlap.core.job import Job, Plan
 from coldlap.core.pool import Architecture, Pool
+from coldlap.core.request import Labels
 from coldlap.core.runtime import EXECUTORCH, INSTALLED, LATEST, Build, RuntimeSpec, owner_and_name
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import unsupported_by_build

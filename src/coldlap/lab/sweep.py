@@ -12,8 +12,9 @@ from pydantic import TypeAdapter
 from coldlap.core.abilities import LoadMode
 from coldlap.core.base import Params, Value
 from coldlap.core.errors import InputError, unknown
-from coldlap.core.job import Job, Request
+from coldlap.core.job import Job
 from coldlap.core.model import Model
+from coldlap.core.request import Request
 from coldlap.runners.base import Runner
 
 Shape = tuple[int, ...]

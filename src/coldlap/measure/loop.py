@@ -58,7 +58,7 @@ class Measurement:
     def laps(self) -> list[Lap]:
         return list(chain(*self.batches))
 
-    def run(self, strategy: Strategy, on_lap: Callable[[], object]) -> Device:
+    def run(self, strategy: Strategy, on_lap: Callable[[], object] = lambda: None) -> Device:
         """When the lab is at fault it starts afresh, on another device if there is one.
 
         `on_lap` is called as each lap is stored, and may raise. A `ProgramError` has the index of

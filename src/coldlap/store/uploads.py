@@ -15,7 +15,7 @@ from typing import BinaryIO
 
 from coldlap.core.base import digest
 from coldlap.core.errors import DeviceError, InputError, StoreError
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 from coldlap.system.files import sha256_of

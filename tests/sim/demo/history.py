@@ -3,7 +3,7 @@
 from datetime import timedelta
 
 from coldlap.core.base import digest
-from coldlap.core.job import Request
+from coldlap.core.request import Request
 from coldlap.core.result import Result
 from coldlap.judge.figures import summed_up
 from coldlap.lab.plan import plan

@@ -3,9 +3,9 @@
 import json
 import shutil
 
-from coldlap.core.job import Request
 from coldlap.core.lease import Claim
 from coldlap.core.program import Check, Program
+from coldlap.core.request import Request
 from coldlap.export import cache
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.plan import exports_of

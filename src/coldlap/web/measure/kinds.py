@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from coldlap.core.job import Job, Plan, Request
+from coldlap.core.job import Job, Plan
+from coldlap.core.request import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.request import request_of
