@@ -103,13 +103,12 @@ def add_fields(
         if option.flag == "":
             parser.add_argument(name, nargs="*" if option.is_repeated else "?", **settings)
             continue
+        settings["action"] = "append"
         if field.annotation is bool:
             settings = {"help": settings["help"], "action": "append_const", "const": "true"}
         for each in (field.annotation, *get_args(field.annotation)):
             settings |= {"choices": get_args(each)} if get_origin(each) is Literal else {}
-        parser.add_argument(
-            flags[name], dest=name, action=settings.pop("action", "append"), **settings
-        )
+        parser.add_argument(flags[name], dest=name, **settings)
 
 
 def fields_in(args: argparse.Namespace, kind: type[BaseRequest]) -> dict[str, Any]:
