@@ -5,7 +5,7 @@ from scipy import stats
 
 from coldlap import api
 from coldlap.core.errors import ProgramError
-from coldlap.core.program import NOISE_WARNING, Program
+from coldlap.core.program import NOISE_WARNING
 from coldlap.export.make import quality_of
 from coldlap.judge.intervals import mean_interval
 from coldlap.runners.child.engine import Loaded
@@ -118,10 +118,9 @@ def test_top1_is_refused_for_a_model_without_classes(lab):
         api.export("one")
 
 
-def test_a_program_that_was_calibrated_on_noise_says_so_even_from_an_earlier_release(exported):
+def test_a_program_that_was_calibrated_on_noise_says_so(exported):
     program = exported("tiny", "xnnpack_q8")
-    earlier = Program.model_validate(program.model_dump(exclude={"calibration"}))
-    assert program.warnings == earlier.warnings == [NOISE_WARNING]
+    assert program.warnings == [NOISE_WARNING]
     assert (program.quality, program.describe_quality()) == (None, "calibrated on noise")
     assert exported("tiny").warnings == []
 

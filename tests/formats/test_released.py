@@ -14,17 +14,18 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from coldlap.store.choices import find_choice
-from coldlap.store.profiles import latest_profiles
 
 from coldlap import api
+from coldlap.core.comparison import Comparison
+from coldlap.experiments.choose.answer import Choice
+from coldlap.experiments.profile.answer import Profile
 from coldlap.export import cache
 from coldlap.export import key as keys
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.schedules import series_of
 from coldlap.store import outbox, runs
-from coldlap.store.changes import list_comparisons
+from coldlap.store.answers import find_answer, list_answers
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
@@ -65,16 +66,20 @@ def test_its_store_and_cache_open_whole(release, tmp_path):
     assert result.series in {each.id for each in list_series(home.db)}
     assert runs.request_of(home.db, "run").params == {"threads": (4,)}
     assert outbox.backlog(home.db)[0] == 2
-    assert cache.find(home, result.program.key).check == result.program.check
-    (comparison,) = list_comparisons(home.db, commit="bbb")
+    cached = cache.find(home, result.program.key)
+    assert cached.check == result.program.check
+    assert cached.calibration == result.program.calibration == "noise"
+    assert result.runner == "executor_runner"
+    (comparison,) = list_answers(home.db, Comparison, commit="bbb")
     assert (comparison.b.label, comparison.headline.pairs) == ("stack51.pte", 6)
+    assert comparison.a.workload.runner == comparison.b.workload.runner == "python"
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
 def test_its_choices_and_profiles_open(release, tmp_path):
     home = its_home(release, tmp_path)
-    assert len(find_choice(home.db, "chosen").candidates) == 2
-    assert [len(each.changes) for each in latest_profiles(home.db, 9)] == [1]
+    assert len(find_answer(home.db, Choice, "chosen").candidates) == 2
+    assert [len(each.changes) for each in list_answers(home.db, Profile)] == [1]
 
 
 def test_its_lab_files_are_all_read(release):

@@ -42,6 +42,7 @@ class Schedule:
                 unit=unit,
                 program=self.program,
                 build=build,
+                runner="executor_runner",
                 inputs_sha256=self.inputs,
                 load_mode=self.load_mode,
                 metrics={"latency_ms": Estimate(median=self._latency(shown or slowdown, noise))},

@@ -48,7 +48,9 @@ def test_both_llamas_run_as_arm_code_and_agree_with_the_host(exported, bench, la
 
 def test_only_a_program_that_calls_the_kernels_is_given_them(exported, native_build):
     def files(model):
-        workload = Workload(program=exported(model), build=native_build("aarch64"), params={})
+        workload = Workload(
+            program=exported(model), build=native_build("aarch64"), runner="native", params={}
+        )
         return set(lap_files(workload).runtime)
 
     assert {KERNELS, "libtorch_cpu.so"} <= files("llama-qlora") - files("tiny")

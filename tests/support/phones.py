@@ -37,7 +37,8 @@ def a_workload(folder, size=100_000, threads=4, language=False, **runtime):
         params |= {"prompt_tokens": 16, "new_tokens": 8}
     built = make_runtime(folder / "runtime", **runtime)
     build = Build(name="android", sha256=sha256_of(built / "llama_main"), path=built)
-    return Workload(program=program, build=build, params=params)
+    runner = "llama_main" if language else "executor_runner"
+    return Workload(program=program, build=build, runner=runner, params=params)
 
 
 def run_laps(driver, workload, count=1):

@@ -116,7 +116,9 @@ def tell(home, name="mv3"):
 
 
 def compared(home, result, name):
-    workload = Workload(program=result.program, build=result.build, params=result.params)
+    workload = Workload(
+        program=result.program, build=result.build, runner="python", params=result.params
+    )
     pair = Pair(a={"latency_ms": 10}, b={"latency_ms": 11}, ratios={"latency_ms": 1.1})
     pairs = [*[pair] * 9, pair.but(marks=(name,))]
     comparison = Comparison(

@@ -106,8 +106,7 @@ class Workload(Record):
 
     program: Program
     build: Build
-    runner: str | None = None
-    """None in what earlier releases stored. `runners.base.runner_of` knows it all the same."""
+    runner: str
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
     load_mode: LoadMode | None = None

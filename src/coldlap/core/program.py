@@ -1,9 +1,7 @@
 """A program: an exported `.pte`, its companions, and what checking it found."""
 
 from pathlib import Path
-from typing import Any, Literal
-
-from pydantic import model_validator
+from typing import Literal
 
 from coldlap.core.base import Record
 
@@ -140,16 +138,6 @@ class Program(Record):
     """The commit of each Hugging Face repository that its export read."""
     export_s: float | None = None
     export_peak_mb: float | None = None
-
-    @model_validator(mode="before")
-    @classmethod
-    def _with_calibration(cls, fields: Any) -> Any:
-        """Programs from before this field existed had one calibrated config, and no data for it."""
-        if isinstance(fields, dict) and "calibration" not in fields:
-            exported_here = fields.get("versions")
-            if exported_here and fields.get("config") == "xnnpack_q8":
-                return fields | {"calibration": "noise"}
-        return fields
 
     @property
     def sample_inputs(self) -> Path | None:

@@ -18,8 +18,8 @@ from coldlap.core.runtime import Build
 
 Status = Literal["measured", "failed", "skipped"]
 
-# Their series had ids before results named a runner. Any other runner has series of its own.
-_FIRST_RUNNERS = ("python", "executor_runner", "llama_main", "xctest")
+_UNNAMED_IN_SERIES = (None, "python", "executor_runner", "llama_main", "xctest")
+"""The runners that a series' id leaves out. Changing this list would split stored series."""
 _ORIGINS = {
     "file": "from the file",
     "bundle": "from the bundle",
@@ -108,7 +108,7 @@ class Result(Record):
     def series(self) -> str:
         """The id shared by all results that may be drawn on one line."""
         identity = (self.model, self.config, self.weights, self.pool, self.clocks, self.runtime)
-        if self.runner and self.runner not in _FIRST_RUNNERS:
+        if self.runner not in _UNNAMED_IN_SERIES:
             return digest(identity, as_identity(self.params), self.runner)[:16]
         return digest(identity, as_identity(self.params))[:16]
 

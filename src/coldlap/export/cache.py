@@ -58,9 +58,14 @@ def find(home: Home, key: str) -> Program | None:
 
 def read_entry(folder: Path) -> Program | None:
     try:
-        return _placed(Program.model_validate_json((folder / MANIFEST).read_bytes()), folder)
+        program = Program.model_validate_json((folder / MANIFEST).read_bytes())
     except (OSError, ValueError):
         return None
+    # No migration reaches a shared bucket, whose manifests may be older than this field.
+    is_calibrated = program.versions and program.config == "xnnpack_q8"
+    if is_calibrated and "calibration" not in program.model_fields_set:
+        program = program.but(calibration="noise")
+    return _placed(program, folder)
 
 
 def add(home: Home, program: Program, made_in: Path) -> Program:

@@ -38,6 +38,7 @@ _CHECKSUM_BYTES = 32
 
 def workload_of(home: Home, job: Job, program: Program) -> Workload:
     """What a job's laps run and are fed. Raises `InputError` if that does not fit the program."""
+    assert job.runner, "every planned job has a runner"
     assert job.build, "only a resolved plan can be measured"
     workload = Workload(
         program=program,
@@ -69,6 +70,7 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
 
 def stored_workload(home: Home, result: Result, program: Program, build: Build) -> Workload:
     """A result's workload with its very inputs, which were ones if it recorded none."""
+    assert result.runner, "every result with a program and a build has a runner"
     workload = Workload(
         program=program,
         build=build,

@@ -90,15 +90,4 @@ def runner_named(name: str) -> Runner:
 
 
 def runner_of(workload: Workload) -> Runner:
-    return runner_named(workload.runner or _implied_runner(workload))
-
-
-def _implied_runner(workload: Workload) -> str:
-    """Earlier releases stored none. Only Python had a version then, and only iPhones no threads."""
-    if workload.build.architecture:
-        return "native"
-    if workload.build.version:
-        return "python"
-    if "threads" not in workload.params:
-        return "xctest"
-    return "llama_main" if workload.program.tokenizer else "executor_runner"
+    return runner_named(workload.runner)

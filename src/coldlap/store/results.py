@@ -23,6 +23,7 @@ _IDENTITY = {"model", "config", "weights", "pool", "clocks", "runtime", "params"
 _MAIN_BRANCHES = (None, "main", "master", "trunk")
 _R = results.c
 
+Query = Select[*tuple[Any, ...]]
 Names = str | Collection[str] | None
 """One name, or any of several. None and "" ask nothing, and an empty list matches nothing."""
 
@@ -45,7 +46,7 @@ class Selection(TypedDict, total=False):
     """A number is Unix seconds. `until` itself is left out."""
 
 
-def select_results(*columns: Any, **wanted: Unpack[Selection]) -> Select[Any]:
+def select_results(*columns: Any, **wanted: Unpack[Selection]) -> Query:
     """Returns the query for these columns of the wanted results. The caller orders it."""
     query = select(*columns).select_from(results)
     own = {"ids": _R.id, "series_id": _R.series, "run": _R.run, "commit": _R.commit}
@@ -187,7 +188,7 @@ def _seconds(moment: datetime | float) -> float:
     return moment.timestamp() if isinstance(moment, datetime) else moment
 
 
-def _results(connection: Connection, documents: Select[Any]) -> list[Result]:
+def _results(connection: Connection, documents: Query) -> list[Result]:
     return list(map(Result.model_validate_json, connection.scalars(documents)))
 
 
@@ -270,7 +271,7 @@ def _first_branch(connection: Connection, series_id: str) -> str | None:
     return _branch_of(_results(connection, _trend(series_id).limit(1))[0])
 
 
-def _trend(series_id: str) -> Select[Any]:
+def _trend(series_id: str) -> Query:
     return select_results(_R.document, series_id=series_id).where(IN_TREND).order_by(_R.ended_at)
 
 

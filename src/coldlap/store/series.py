@@ -5,7 +5,6 @@ from typing import Any, NamedTuple, Unpack
 
 from sqlalchemy import (
     ColumnElement,
-    Select,
     bindparam,
     delete,
     exists,
@@ -18,7 +17,7 @@ from sqlalchemy import (
 
 from coldlap.core.result import Point, Series, Silence, Status
 from coldlap.store.database import Database, now
-from coldlap.store.results import Selection, commits_starting, select_results
+from coldlap.store.results import Query, Selection, commits_starting, select_results
 from coldlap.store.schema import IN_TREND, results, series, watches
 
 SILENT_AFTER_PERIODS = 2.5
@@ -241,12 +240,12 @@ def mark_reported(db: Database, series_ids: Iterable[str]) -> None:
         connection.execute(chosen.values(reported_at=now(connection)))
 
 
-def _series(db: Database, query: Select[Any]) -> list[Series]:
+def _series(db: Database, query: Query) -> list[Series]:
     with db.read() as connection:
         return [Series(**row) for row in connection.execute(query).mappings()]
 
 
-def _points(db: Database, query: Select[Any]) -> dict[str, Point]:
+def _points(db: Database, query: Query) -> dict[str, Point]:
     with db.read() as connection:
         return {row.id: _point(row) for row in connection.execute(query)}
 
@@ -256,7 +255,7 @@ def _point(row: Sequence[Any]) -> Point:
 
 
 def _newest_rows(
-    db: Database, query: Select[Any], series_ids: Iterable[str], limit: int | None
+    db: Database, query: Query, series_ids: Iterable[str], limit: int | None
 ) -> dict[str, Sequence[Any]]:
     """Runs a query for each series, and returns its last rows, oldest first."""
     query = query.where(_R.series == bindparam("each")).order_by(_R.ended_at.desc()).limit(limit)

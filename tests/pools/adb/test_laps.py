@@ -172,7 +172,9 @@ def test_real_arm_code_runs_alone_and_in_turns_and_is_pushed_once(
 ):
     require("qemu-aarch64", "apt install qemu-user")
     phone, build = bench.add(cpu="cortex-a76"), native_build("aarch64")
-    ours = Workload(program=exported("tiny"), build=build, params={"threads": 1}, outputs=True)
+    ours = Workload(
+        program=exported("tiny"), build=build, runner="native", params={"threads": 1}, outputs=True
+    )
     driver = a_driver(home, iterations=3, warmup=1, turns_s=0.05)
     [alone], pushes = run_laps(driver, ours), len(phone.pushes)
     with driver.reserve(CLAIM) as reserved:

@@ -67,7 +67,7 @@ def patterns_of(home, jobs):
 def _on_one_phone(home, jobs):
     programs = [export(home, job.export) for job in jobs]
     batch = [
-        Workload(program=program, build=job.build, params=job.params)
+        Workload(program=program, build=job.build, runner=job.runner, params=job.params)
         for job, program in zip(jobs, programs, strict=True)
     ]
     with driver_for(jobs[0].pool, home).reserve(Claim(holder="setting up the demo")) as reserved:

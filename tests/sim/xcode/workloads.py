@@ -13,8 +13,10 @@ def workload_of(home, runtime, *, size=10_000, language=False, **params):
     path, tokenizer = make_program(home.path / f"{size}.pte", size), home.path / "tokenizer.json"
     tokenizer.write_text("{}")
     program = Program(path=path, sha256=sha256_of(path), bytes=size, weights="seeded")
+    stock = "llama_main" if language else "executor_runner"
     return Workload(
         program=program.but(tokenizer=tokenizer) if language else program,
         build=resolve_build(RuntimeSpec(name="simulated", folder=runtime), home),
+        runner=stock if "threads" in params else "xctest",
         params=params,
     )
