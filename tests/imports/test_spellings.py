@@ -5,13 +5,12 @@ import io
 import json
 from datetime import UTC, datetime, timedelta, timezone
 
+from coldlap.imports.files import believable, importer_for
+from coldlap.imports.source import Hints, Source
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coldlap.core.errors import InputError
-from coldlap.imports.believable import believable
-from coldlap.imports.importer import importer_for
-from coldlap.imports.source import Hints, Source
 
 ROWS = st.lists(
     st.tuples(

@@ -7,17 +7,17 @@ from importlib.metadata import EntryPoint
 from types import SimpleNamespace
 
 import pytest
+from coldlap.imports.results import undo_import
 
 from coldlap.core.errors import InputError, StoreError
 from coldlap.core.metric import Estimate
 from coldlap.imports import Draft, files
-from coldlap.imports.undo import undo_import
 from coldlap.output.results import as_csv
 from coldlap.plugins import IMPORTERS
 from coldlap.store.results import iter_results, save_results
 from coldlap.store.series import list_series
 from tests.imports.test_columns import dated
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap_here
 from tests.support.results import a_result
 
 WEEK = dated("model,latency_ms", *(f"net,{ms}" for ms in range(1, 8)))
@@ -25,12 +25,12 @@ WEEK = dated("model,latency_ms", *(f"net,{ms}" for ms in range(1, 8)))
 
 def test_a_dry_run_shows_the_columns_and_an_import_is_undone_by_the_command_it_prints(tmp_path):
     (file := tmp_path / "week.csv").write_text(WEEK)
-    dry = coldlap("import", file, "--dry-run").out
+    dry = coldlap_here("import", file, "--dry-run").out
     assert "metric latency_ms, in ms, lower is better" in dry
     assert "Would import 7 results" in dry
-    done = coldlap("import", file).out
+    done = coldlap_here("import", file).out
     assert "Imported 7 results" in done
-    undone = coldlap(*done.rpartition("coldlap ")[2].split())
+    undone = coldlap_here(*done.rpartition("coldlap ")[2].split())
     assert undone.out == "Removed 7 results that came from week.csv.\n"
 
 

@@ -14,8 +14,8 @@ from coldlap.judge.outcomes import DONE, WRONG_INPUT
 from coldlap.plugins import IMPORTERS
 
 if TYPE_CHECKING:
-    from coldlap.imports.hints import Hints
-    from coldlap.imports.report import Column, Imported, Skipped
+    from coldlap.imports.files import Imported
+    from coldlap.imports.source import Column, Hints, Skipped
 
 _ROLES = {
     "ignore": "left out",
@@ -79,7 +79,7 @@ def spelling_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def hints_of(args: argparse.Namespace) -> "Hints":
-    from coldlap.imports.hints import Hints
+    from coldlap.imports.source import Hints
 
     given = {name: getattr(args, name, None) or None for name in Hints.model_fields}
     hints = Hints.model_validate(given | {"columns": dict(args.columns or ())})
@@ -110,7 +110,7 @@ def skipped_in_words(skipped: Sequence["Skipped"]) -> Iterator[str]:
 
 
 def _undo(args: argparse.Namespace) -> Reply:
-    from coldlap.imports.undo import undo_import
+    from coldlap.imports.results import undo_import
     from coldlap.store.home import Home
 
     named = [*filter(None, [args.undo]), *map(str, args.files)]

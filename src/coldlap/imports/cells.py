@@ -1,65 +1,89 @@
-"""A column's plan, and the figures that its cells give by it."""
+"""What one cell says on its own: nothing, a quantity, a list of samples or an outcome."""
 
 import json
-from collections.abc import Sequence
-from statistics import median
-from typing import Any, NamedTuple
+import math
+import re
+from typing import Any, Literal, NamedTuple
+from unicodedata import normalize
 
-from coldlap.core.base import Value
-from coldlap.core.metric import MetricUnit, metric_of, unit_called
-from coldlap.imports.numbers import Numbers, is_number, quantity_in
-from coldlap.imports.report import Column
-from coldlap.imports.rows import BadRowError
+from coldlap.core.metric import unit_called
 
-Filled = dict[str, list[Any]]
-"""Each column's first cells that are not blank."""
+_BLANK = re.compile(r"|n/?a|#n/a|nan|null|none|nil|\\n|[-–—]+|\?", re.IGNORECASE)
+_GAPS = re.compile(r"(?<=\d)[ '\u2019](?=\d{3}(?!\d))")
+_QUANTITY = re.compile(
+    r"(?P<digits>[-+]?[\d.,]+(?:[eE][-+]?\d+)?)\s*(?P<unit>[a-zA-Zμ°%/]{1,12})?"
+    r"(?:\s*\(?\s*(?:±|\+/-|\+-)\s*(?P<spread>[\d.,]+(?:\s*%)?)\s*(?P<last>[a-zA-Zμ/]{1,12})?\)?)?"
+)
+_SHAPES = {
+    mark: re.compile(
+        rf"[-+]?(?:(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d+)(?:[{point}]\d*)?"
+        rf"|[{point}]\d+)(?:[eE][-+]?\d+)?"
+    )
+    for mark, point, group in (("point", ".", ","), ("comma", ",", "."))
+}
+_YES, _NO = r"true|yes|y|1(\.0)?", r"false|no|n|0(\.0)?"
+_WORDS = {
+    "measured": r"(ok(ay)?|pass(ed)?|success(ful)?|succeeded|measured|done|completed?|finished"
+    r"|valid|good|trusted|green|no errors?|true|yes|[✓✔✅])\W*$",
+    "failed": r".*(fail|error|crash|time[d _-]*out|\boom\b|out of memory|killed|abort|segfault"
+    r"|exception)|(false|no|nok|not ok|red|[✗✘❌])\W*$",
+    "untrusted": r"throttled|untrusted|invalid|flaky|unstable|noisy|warn",
+    "unfinished": r"skip|cancel|pending|running|queued|not[ _]run|unsupported|incomplete",
+}
 
 
-class Plan(NamedTuple):
-    name: str
-    role: str
-    """As `--column` takes it, or `count` for numbers that only tell one row from another."""
-    stored_as: str
-    unit: MetricUnit | None = None
-    """Of the cells that state none."""
-    kept_in: MetricUnit | None = None
-    is_guess: bool = False
+class Row(NamedTuple):
+    """A row of a table, or an object of a JSON file."""
 
-    def reported(self) -> Column:
-        if self.role in ("metric", "samples"):
-            metric = metric_of(self.stored_as)
-            return Column(
-                name=self.name,
-                role=self.role,
-                stored_as=self.stored_as,
-                unit=metric.unit or None,
-                higher_is_better=metric.higher_is_better,
-            )
-        stored_as = self.stored_as if self.role == "parameter" else None
-        role = "ignore" if self.role == "count" else self.role
-        return Column(name=self.name, role=role, stored_as=stored_as)
+    line: int
+    cells: dict[str, Any]
 
-    def figure(self, numbers: Numbers, cell: object, line: int) -> tuple[float, str | None]:
-        """In the unit in which the column is kept, and any ± as it was written."""
-        value, beside = numbers.read(self.name, cell, line)
-        unit = unit_called(beside.unit) if beside and beside.unit else self.unit
-        if unit is not self.kept_in:
-            if not unit:
-                raise BadRowError(f"{self.name} is {cell!r:.40}; add its unit, as the rest vary")
-            if not self.kept_in or _kind(unit) != _kind(self.kept_in):
-                raise BadRowError(f"{self.name} is {cell!r:.40}, in another unit than the rest")
-            value = rescaled(value, unit.factor / self.kept_in.factor)
-        return value, str(cell) if beside and beside.spread else None
 
-    def samples(self, numbers: Numbers, cell: object, line: int) -> tuple[float, list[float]]:
-        """Their median, and all of them."""
-        listed: Sequence[object] = samples_in(cell)
-        values = [self.figure(numbers, each, line)[0] for each in listed or [cell]]
-        return median(values), values
+class BadRowError(ValueError):
+    """One row cannot be read. The others can."""
+
+
+class Quantity(NamedTuple):
+    digits: str
+    unit: str | None = None
+    spread: str | None = None
+
+
+def is_blank(cell: object) -> bool:
+    """Whether the value is missing, which is never the same as 0."""
+    if isinstance(cell, str):
+        return len(text := cell.strip()) < 9 and _BLANK.fullmatch(text) is not None
+    return cell is None or (isinstance(cell, float) and math.isnan(cell))
+
+
+def quantity_in(cell: object, column: str = "") -> Quantity | None:
+    """The number in a cell. Its unit must be a known one, or the last word of the column's name."""
+    if not isinstance(cell, str):
+        is_figure = isinstance(cell, int | float) and not isinstance(cell, bool)
+        return Quantity(str(cell)) if is_figure else None
+    # A spreadsheet guards a number as ="12" or '12.
+    text = normalize("NFKC", cell).strip().lstrip("='").strip('"')
+    found = _QUANTITY.fullmatch(_GAPS.sub("", text).replace("\u2212", "-"))
+    if not found or not marks_fitting(found["digits"]):
+        return None
+    if (unit := found["unit"] or found["last"]) and not unit_called(unit):
+        if re.split(r"[\W_]+", column.lower().rstrip(")] "))[-1] != unit.lower().lstrip("°"):
+            return None
+        unit = None
+    return Quantity(found["digits"], unit, found["spread"])
+
+
+def is_number(cell: object, column: str = "") -> bool:
+    return quantity_in(cell, column) is not None
+
+
+def marks_fitting(digits: str) -> list[str]:
+    """The decimal marks, `point` or `comma`, with which these digits are a number."""
+    return [mark for mark, shape in _SHAPES.items() if shape.fullmatch(digits)]
 
 
 def samples_in(cell: object) -> list[Any]:
-    """A list of numbers, or JSON for one. Empty for any other cell."""
+    """The numbers of a list, or of JSON for one. Empty for any other cell."""
     if isinstance(cell, str) and cell.startswith("["):
         try:
             cell = json.loads(cell)
@@ -69,18 +93,35 @@ def samples_in(cell: object) -> list[Any]:
     return found if all(map(is_number, found)) else []
 
 
-def parameter_in(plan: Plan, numbers: Numbers, cell: object, line: int) -> Value:
-    if (found := quantity_in(cell)) and not found.unit and not found.spread:
-        value = numbers.read(plan.name, cell, line)[0]
-        return int(value) if value.is_integer() else value
-    text = str(cell).strip()
-    return text.lower() if text.lower() in ("true", "false") else text
+def holds_objects(cell: object) -> bool:
+    return isinstance(cell, list) and any(isinstance(each, dict) for each in cell)
 
 
-def rescaled(value: float, factor: float) -> float:
-    """Without the stray last digit that would make 8000 ns 0.008000000000000002 ms."""
-    return value if factor == 1 else float(f"{value * factor:.15g}")
+def rescaled(value: float | str, factor: float) -> float:
+    """Multiplies, without the stray last digit that would make 8000 ns 0.008000000000000002 ms."""
+    return float(value) if factor == 1 else float(f"{float(value) * factor:.15g}")
 
 
-def _kind(unit: MetricUnit) -> str:
-    return unit.suffix.removeprefix("tokens_")
+def whole_or_text(cell: object) -> int | str:
+    return int(text) if (text := str(cell)).isdecimal() else text
+
+
+def outcome_of(role: str, column: str, cell: object) -> Literal["measured", "failed", "untrusted"]:
+    """How a row ended. The role is `status` for words, `passed` if 1 is good, `error` if 0 is."""
+    text = normalize("NFKC", str(cell)).strip().lower()
+    if role == "error":
+        return "measured" if re.fullmatch(f"{_NO}|ok|no error", text) else "failed"
+    if role == "passed" and re.fullmatch(f"{_YES}|{_NO}", text):
+        return "measured" if re.fullmatch(_YES, text) else "failed"
+    match status_in(text):
+        case "measured" | "failed" | "untrusted" as outcome:
+            return outcome
+        case "unfinished":
+            raise BadRowError(f"{column} is {cell!r:.40}, so nothing was measured")
+    raise BadRowError(
+        f"{column} is {cell!r:.40}, which is neither success nor failure; write ok or failed"
+    )
+
+
+def status_in(cell: object) -> str | None:
+    return next((key for key, words in _WORDS.items() if re.match(words, str(cell), re.I)), None)

@@ -1,16 +1,21 @@
-"""What any form of file says about one job."""
+"""What a file says about one job, before it becomes a result."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Any
 
 from coldlap.core.base import Params
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
+from coldlap.imports.names import FAILURE, LOAD_STATUS
 
 IMPORTED = "imported"
 """The runtime of every imported result, which keeps history apart from coldlap's own series."""
+SAMPLED_DRAFTS = 2000
+"""How many drafts are enough for `are_all_apart`."""
+_ONE_SITTING = timedelta(hours=1)
+"""The rows of a sweep are each a series too, but they are measured together."""
 
 
 @dataclass
@@ -41,3 +46,28 @@ class Draft:
     @property
     def figures(self) -> dict[str, float]:
         return {k: v.median if isinstance(v, Estimate) else v for k, v in self.metrics.items()}
+
+
+def failure_in(figures: dict[str, float]) -> str | None:
+    """The failure that a record's figures stand for, if any."""
+    if FAILURE in figures:
+        return f"The job was marked with {FAILURE}."
+    if status := figures.get(LOAD_STATUS):
+        return f"The model did not load: {LOAD_STATUS} is {status:g}."
+    return None
+
+
+def are_all_apart(drafts: Sequence[Draft], ignoring: Collection[str] = ()) -> bool:
+    """Whether this is a history in which nearly every draft is a series of its own."""
+    times = {draft.at for draft in drafts if draft.at}
+    commits = {draft.about.get("commit") for draft in drafts}
+    is_history = len(commits) >= 3 or (len(times) >= 3 and max(times) - min(times) > _ONE_SITTING)
+    series = {
+        (
+            *map(draft.about.get, ("model", "config")),
+            draft.about.get("pool") or draft.about.get("device"),
+            frozenset(each for each in draft.params.items() if each[0] not in ignoring),
+        )
+        for draft in drafts
+    }
+    return is_history and len(series) > 0.9 * len(drafts)

@@ -9,11 +9,13 @@ from coldlap.core.metric import METRICS, MetricUnit, unit_in
 FAILURE = "FAILURE_REPORT"
 LOAD_STATUS = "load_status"
 PEAK_AT_LOAD = "peak_load_mem_usage(mb)"
+LABELS = ("model", "config", "pool", "device", "os", "commit", "branch", "repo", "job", "run")
+OUTCOMES = ("status", "passed", "error")
 
 
 @lru_cache(maxsize=4096)
 def fold(name: str) -> str:
-    """The same for `Batch Size`, `batchSize` and `batch_size`."""
+    """One spelling for names such as `Batch Size`, `batchSize` and `batch_size`."""
     return re.sub(r"[\W_]+", "", name.casefold()) or name
 
 
@@ -84,7 +86,7 @@ def metric_named(name: str) -> str:
 
 
 def metric_in(unit: MetricUnit, name: str, *, may_be_latency: bool = True) -> str:
-    """A name that ends with the usual unit of this kind: `Median` in µs is `latency_ms`."""
+    """The metric for a name whose values are in this unit: `Median` in µs is `latency_ms`."""
     stem = _without_unit(name)
     if unit.suffix == "ms" and may_be_latency and _LATENCY.fullmatch(fold(stem)):
         return "latency_ms"
@@ -115,6 +117,7 @@ def role_of(column: str) -> str | None:
 
 
 def role_of_numbers(column: str) -> str:
+    """Whether a column of numbers is a parameter, text, a mere count or a metric."""
     group, _, key = column.rpartition(".")
     if _SETTING.fullmatch(fold(key)) or fold(group) in _SETTINGS:
         return "parameter"
@@ -134,5 +137,5 @@ def is_known(column: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def pool_named(device: str) -> str:
-    """`Galaxy S22+ (private)` is `galaxy_s22_plus_private`."""
+    """The pool for a device's name: `Galaxy S22+ (private)` is `galaxy_s22_plus_private`."""
     return re.sub(r"\W+", "_", normalize("NFKC", device).lower().replace("+", " plus")).strip("_")

@@ -1,33 +1,45 @@
-"""Turns drafts into results, each with an id that follows from what it says."""
+"""Turns drafts into results, whose ids follow from what they say, and takes an import back."""
 
+import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from pathlib import Path
 
 from coldlap.core.addresses import without_secrets
-from coldlap.core.base import digest
+from coldlap.core.base import Record, digest
+from coldlap.core.errors import InputError
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device, Platform
 from coldlap.core.request import Labels
 from coldlap.core.result import Result
-from coldlap.imports.believable import failure_in
-from coldlap.imports.draft import IMPORTED, Draft
+from coldlap.imports.draft import IMPORTED, Draft, failure_in
 from coldlap.imports.names import fold, pool_named
 from coldlap.imports.source import Source
+from coldlap.store.home import Home
+from coldlap.store.upkeep import documents_holding, remove_results
 
 UNKNOWN = "unknown"
-FROM_FILE = re.compile(r"Imported from (.*), with its conditions unknown\.", re.DOTALL)
-IMPORT_ID = re.compile(r"Its import is (\S+)\.")
+_FROM_FILE = re.compile(r"Imported from (.*), with its conditions unknown\.", re.DOTALL)
+_IMPORT_ID = re.compile(r"Its import is (\S+)\.")
 _REMEMBERED = 1_000_000
+_EARLIER = ""
+"""Stands for the imports of releases that gave them no id."""
+
+
+class Undone(Record):
+    id: str | None
+    files: tuple[str, ...]
+    removed: int
 
 
 def results_of(
     source: Source, drafts: Iterable[Draft], count: int, import_id: str
 ) -> Iterator[Result]:
-    """Drafts with no time keep their order, and the last of the `count` gets the file's time."""
+    """Makes the results. Drafts with no time keep their order, and end at the file's time."""
     hinted = source.hints.names
     named, file = _in_file_name(source), source.path.name
     seen: Counter[int] = Counter()
@@ -53,8 +65,31 @@ def results_of(
         yield _result(draft, about, at if at.tzinfo else at.replace(tzinfo=UTC), file, import_id)
 
 
+def undo_import(home: Home, which: str | None = None) -> Undone:
+    """Removes what one import added: the last, that with this id, or the last to read this file."""
+    found: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for result_id, document in documents_holding(home.db, '"Imported from '):
+        notes = json.loads(document).get("notes", [""])
+        if file := _FROM_FILE.match(notes[0]):
+            import_id = _IMPORT_ID.fullmatch(notes[-1])
+            found[import_id[1] if import_id else _EARLIER][file[1]].append(result_id)
+    name = Path(which or "").name
+    # Ids begin with their time.
+    ids = sorted(found, reverse=True)
+    fitting = [each for each in ids if (which == each or name in found[each] if which else each)]
+    if not fitting:
+        known = "; ".join(f"{each} ({', '.join(found[each]):.80})".strip() for each in ids[:10])
+        problem = f"No import has the id or the file {which!r}" if which else "No import has an id"
+        raise InputError(
+            f"{problem}. Name one of these: {known}." if known else "The store holds no import."
+        )
+    files = found[fitting[0]] if fitting[0] else {name: found[_EARLIER][name]}
+    removed = remove_results(home.db, [each for ids in files.values() for each in ids])
+    return Undone(id=fitting[0] or None, files=tuple(sorted(files)), removed=removed)
+
+
 def _identity(draft: Draft, about: dict[str, str], file_name: str) -> str:
-    """What a row says, so that it is known again in another file, format or order."""
+    """A hash of what a row says, so that it is known again in another file, format or order."""
     # A column counts the same as a parameter and as a metric.
     figures, laps = (draft.unweighted or draft).figures, (draft.unweighted or draft).laps
     said = draft.counts | draft.params | figures
@@ -68,7 +103,7 @@ def _identity(draft: Draft, about: dict[str, str], file_name: str) -> str:
 
 
 def _in_file_name(source: Source) -> dict[str, str]:
-    """The dashboard's export names its files MODEL_CONFIG_DEVICE_OS."""
+    """What the file's name says. The dashboard's exports are named MODEL_CONFIG_DEVICE_OS."""
     path = source.path
     stem = (path.with_suffix("") if path.suffix == ".gz" else path).stem
     parts = stem.split("_")
@@ -107,7 +142,7 @@ def _result(draft: Draft, about: dict[str, str], at: datetime, file: str, import
         ),
         "metrics": {} if draft.failure else metrics,
         "laps": laps,
-        "unit": _unit(device, product, os) if device else None,
+        "unit": _device(device, product, os) if device else None,
         "labels": _labels(about.get("repo"), about.get("branch"), about.get("commit")),
         "ended_at": at,
     }
@@ -120,7 +155,7 @@ def _run_of(file: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _unit(device: str, product: str | None, os: str) -> Device:
+def _device(device: str, product: str | None, os: str) -> Device:
     return Device(id=device, product=product or device, os=os, private="private" in (product or ""))
 
 

@@ -7,15 +7,10 @@ from typing import Any, NamedTuple
 from coldlap.core.base import Record
 from coldlap.core.errors import suggest
 from coldlap.core.metric import unit_called, unit_in
-from coldlap.imports.cells import Filled, Plan
-from coldlap.imports.columns import stated_roles
-from coldlap.imports.guess import OUTCOMES, guessed_role
-from coldlap.imports.names import fold, role_of
-from coldlap.imports.numbers import is_blank, is_number, quantity_in
-from coldlap.imports.plain import PlainTable
-from coldlap.imports.rows import BadRowError, Row
+from coldlap.imports.cells import BadRowError, Row, is_blank, is_number, outcome_of, quantity_in
+from coldlap.imports.names import OUTCOMES, fold, role_of
+from coldlap.imports.plain import Filled, PlainTable, Plan, guessed_role, stated_roles
 from coldlap.imports.source import Hints, Skipped, Source
-from coldlap.imports.status import outcome_of
 from coldlap.judge.steps import find_steps
 
 _ISO_DAY = re.compile(r"\d{4}(-\d\d){1,2}")
@@ -41,11 +36,11 @@ class _Point(NamedTuple):
     row: int
     line: int
     value: float
-    unit: str | None
+    device: str | None
 
 
 def changes_in_file(path: Path, hints: Hints | None = None) -> FileChanges:
-    """A column of times orders the points, and one of devices gives each unit its own offset."""
+    """Finds the changes. Times order the points, and each device gets an offset of its own."""
     source = Source(path, hints or Hints())
     table = PlainTable(source, _plans)
     points, causes = [], []
@@ -60,7 +55,7 @@ def changes_in_file(path: Path, hints: Hints | None = None) -> FileChanges:
         raise source.error(f"no row gives a point.{''.join(causes[:1])}{hint}")
     points.sort()
     times_s = [point.at for point in points] if table.is_dated else None
-    steps = find_steps([p.value for p in points], times_s, [p.unit for p in points])
+    steps = find_steps([p.value for p in points], times_s, [p.device for p in points])
     found = ((points[step.at], step) for step in steps)
     return FileChanges(
         changes=tuple(
@@ -93,7 +88,7 @@ def _plans(source: Source, filled: Filled) -> dict[str, Plan]:
 
 
 def _only_order(cells: list[Any]) -> bool:
-    """Steps, seconds since the start, months or old dates: no times of results, but in an order."""
+    """Whether the cells give an order but no time, as steps, months or dates before 1990 do."""
     texts = [str(cell) for cell in cells]
     if all(map(_ISO_DAY.fullmatch, texts)):
         return any(len(text) < 10 or text < "1990" for text in texts)
@@ -101,7 +96,7 @@ def _only_order(cells: list[Any]) -> bool:
 
 
 def _point(table: PlainTable, index: int, row: Row) -> _Point:
-    at, value, unit = float(index), 0.0, None
+    at, value, device = float(index), 0.0, None
     for name, plan in table.plans.items():
         cell = row.cells.get(name)
         if is_blank(cell):
@@ -116,7 +111,7 @@ def _point(table: PlainTable, index: int, row: Row) -> _Point:
             digits = day[0].replace("-", "").ljust(8, "0") if day else cell
             at = table.numbers.read(name, digits, row.line)[0]
         elif plan.role == "device":
-            unit = str(cell)
+            device = str(cell)
         elif plan.role in OUTCOMES and outcome_of(plan.role, name, cell) != "measured":
             raise BadRowError(f"{name} is {cell!r:.40}")
-    return _Point(at, index, row.line, value, unit)
+    return _Point(at, index, row.line, value, device)

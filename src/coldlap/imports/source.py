@@ -6,34 +6,91 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
+from datetime import UTC, datetime, tzinfo
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from unicodedata import normalize
 
+from dateutil import tz
 from pydantic import ValidationError
 
+from coldlap.core.base import Record, Spec
 from coldlap.core.errors import InputError
-from coldlap.imports.hints import Hints
-from coldlap.imports.objects import has_objects, read_objects, rows_within
-from coldlap.imports.report import Column, Skipped
-from coldlap.imports.rows import BadRowError, Row
-from coldlap.imports.tables import Layout, find_layout, read_rows
+from coldlap.imports.cells import BadRowError, Row
+from coldlap.imports.rows import (
+    Layout,
+    find_layout,
+    has_objects,
+    read_objects,
+    read_rows,
+    rows_within,
+)
 from coldlap.system.text import encoding_of, opened
-
-__all__ = ["Hints", "Skipped", "Source"]
 
 MAX_BYTES = 2**28
 MOST_SKIPPED = 10_000
 """How many skipped lines of a file are named. The rest are counted."""
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError)
 """What an importer meets where a file does not hold what its format promises."""
-
 _HEAD = 2**22
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 # Terminal colours, padding, and the byte-order marks of files that were joined.
 _UNSEEN = re.compile(r"\x1b\[[0-9;]*[A-Za-z]|[\ufeff\u200b\x1a\0]")
+
+
+class Hints(Spec):
+    """What the user says about files that do not say it themselves."""
+
+    params: tuple[str, ...] | None = None
+    """The columns that describe a row. Without them, every column of text does."""
+    model: str | None = None
+    config: str | None = None
+    pool: str | None = None
+    decimal: Literal["point", "comma"] | None = None
+    dates: Literal["dmy", "mdy", "ymd"] | None = None
+    timezone: str | None = None
+    """Of the times that have no zone, or an abbreviation that several zones share."""
+    format: str | None = None
+    """The importer's name."""
+    columns: dict[str, str] = {}
+    """What each of these columns is, as `--column` takes it."""
+    blanks: Literal["above", "skip"] | None = None
+    """What becomes of a row that leaves its model blank."""
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """The model, config and pool, as far as they are given."""
+        return self.model_dump(include={"model", "config", "pool"}, exclude_none=True)
+
+    def zone(self) -> tzinfo:
+        if not self.timezone:
+            return UTC
+        # dateutil reads GMT+2 as two hours east, as people mean it.
+        if zone := tz.gettz(f"UTC{self.timezone}" if self.timezone[0] in "+-" else self.timezone):
+            return zone
+        raise InputError(
+            f"Unknown time zone {self.timezone!r}. Write it like Europe/Paris or UTC+2."
+        )
+
+
+class Skipped(Record):
+    file: str
+    line: int | None
+    """None for a whole file or column."""
+    reason: str
+
+
+class Column(Record):
+    """What a column of a plain table was taken for."""
+
+    name: str
+    role: str
+    """`metric`, `samples`, `parameter`, `ignore`, `time`, `status`, `model`, `commit` and so on."""
+    stored_as: str | None = None
+    """The name of the metric or parameter."""
+    unit: str | None = None
+    higher_is_better: bool | None = None
 
 
 @dataclass
@@ -51,11 +108,11 @@ class Source:
         return cleaned(opened(*self._content).read(_HEAD))
 
     def text(self) -> str:
-        """Whatever the encoding and line ends, and gzip as v3 files are uploaded."""
+        """The whole text, unzipped and decoded, with every line ending as a newline."""
         return cleaned(opened(*self._content).read())
 
     def lines(self) -> Iterator[str]:
-        """With their line ends."""
+        """The lines of the text, with their line ends."""
         return map(cleaned, opened(*self._content))
 
     def objects(self) -> Iterator[Row]:
@@ -80,8 +137,9 @@ class Source:
         return None if has_objects(self.head.lstrip()[:40]) else find_layout(self.head)
 
     @property
-    def separator(self) -> str | None:
-        return self.layout.separator if self.layout and not self.is_json else None
+    def has_semicolons(self) -> bool:
+        """Whether semicolons separate the cells, as where the comma is the decimal mark."""
+        return bool(self.layout and self.layout.separator == ";" and not self.is_json)
 
     @cached_property
     def is_json(self) -> bool:
@@ -163,6 +221,7 @@ def cause_of(error: Exception) -> str:
 
 
 def cleaned(text: str) -> str:
+    """The text without what cannot be seen, and with each accent stored in one way."""
     if text.isascii() and "\x1b" not in text and "\0" not in text and "\x1a" not in text:
         return text
     return normalize("NFC", _UNSEEN.sub("", text))

@@ -6,7 +6,7 @@ from typing import Any
 
 from coldlap.core.base import Params
 from coldlap.core.metric import unit_in
-from coldlap.imports.cells import rescaled
+from coldlap.imports.cells import rescaled, whole_or_text
 from coldlap.imports.draft import Draft
 from coldlap.imports.names import metric_in
 from coldlap.imports.source import Source
@@ -24,10 +24,8 @@ def read(source: Source) -> Iterator[Draft]:
     for line, report in source.objects():
         build = report["context"]["build"]
         release = re.search(r":([^/]+)/", build.get("fingerprint", ""))
-        about = {
-            "config": "androidx_benchmark",
-            "os": f"Android {release[1] if release else ''}".strip(),
-        }
+        os = f"Android {release[1] if release else ''}".strip()
+        about = {"config": "androidx_benchmark", "os": os}
         about |= {"device": str(build["model"])} if "model" in build else {}
         for test in report["benchmarks"]:
             with source.attempt(line, "a benchmark"):
@@ -37,9 +35,7 @@ def read(source: Source) -> Iterator[Draft]:
 
 
 def _draft(test: dict[str, Any]) -> Draft:
-    params: Params = {
-        k: int(v) if str(v).isdecimal() else str(v) for k, v in test.get("params", {}).items()
-    }
+    params: Params = {k: whole_or_text(v) for k, v in test.get("params", {}).items()}
     name = (re.sub(r"\[[^[]*=.*\]", "", test["name"]) if params else test["name"]).strip()
     draft = Draft({"model": f"{test['className'].rpartition('.')[2]}.{name}"}, params=params)
     if suppressed := _SUPPRESSED.match(name):
@@ -48,13 +44,13 @@ def _draft(test: dict[str, Any]) -> Draft:
         draft.notes += (f"The device throttled, and the benchmark waited {slept_s} s for it.",)
     for metric, figures in test["metrics"].items():
         stored_as, factor = _named(metric)
-        draft.metrics[stored_as] = rescaled(float(figures["median"]), factor)
+        draft.metrics[stored_as] = rescaled(figures["median"], factor)
         if stored_as == "latency_ms":
-            draft.samples_ms = [rescaled(float(each), factor) for each in figures.get("runs", ())]
+            draft.samples_ms = [rescaled(each, factor) for each in figures.get("runs", ())]
     for metric, figures in test.get("sampledMetrics", {}).items():
         for percentile in ("P50", "P90", "P95", "P99"):
             stored_as, factor = _named(metric, f"{percentile.lower()}_")
-            draft.metrics[stored_as] = rescaled(float(figures[percentile]), factor)
+            draft.metrics[stored_as] = rescaled(figures[percentile], factor)
     return draft
 
 

@@ -10,11 +10,10 @@ from coldlap.core.base import Params, Value
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
 from coldlap.core.result import Result
-from coldlap.imports.dates import Dates
+from coldlap.imports.cells import Row, is_blank
 from coldlap.imports.draft import Draft
 from coldlap.imports.names import fold
-from coldlap.imports.numbers import Numbers, is_blank
-from coldlap.imports.rows import Row
+from coldlap.imports.notation import Dates, Numbers
 from coldlap.imports.source import Source
 from coldlap.output.results import CSV_DETAILS, inert
 
@@ -70,7 +69,7 @@ def _estimate(row: Row, numbers: Numbers) -> Estimate:
 
 
 def _params(text: str) -> Params:
-    """For a file that has no details, which hold them with their types."""
+    """Reads `key=value` pairs, for a file that lacks the column `details` with their types."""
     return {key: _value(value) for key, value in re.findall(r"(\S+?)=(.*?)(?= \S+=|$)", text)}
 
 
@@ -81,5 +80,5 @@ def _value(text: str) -> Value:
 
 
 def _unguarded(cell: str) -> str:
-    """Without the apostrophe that keeps a spreadsheet from taking it for a formula."""
+    """Removes the apostrophe that keeps a spreadsheet from taking the cell for a formula."""
     return cell[1:] if cell.startswith("'") and inert(cell[1:]) == cell else cell

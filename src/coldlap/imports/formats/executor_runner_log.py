@@ -2,7 +2,7 @@
 
 from coldlap.core.errors import ProgramError
 from coldlap.imports.draft import Draft
-from coldlap.imports.logs import draft_of, text_of
+from coldlap.imports.formats import draft_of, text_of
 from coldlap.imports.source import Source
 from coldlap.runners import executor_runner
 from coldlap.runners.log import cause_in

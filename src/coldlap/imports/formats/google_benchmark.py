@@ -8,16 +8,15 @@ from statistics import median
 from typing import Any
 
 from coldlap.core.metric import unit_called
-from coldlap.imports.cells import rescaled
-from coldlap.imports.dates import Dates
+from coldlap.imports.cells import BadRowError, Row, is_number, rescaled
 from coldlap.imports.draft import Draft
-from coldlap.imports.numbers import is_number
-from coldlap.imports.rows import BadRowError, Row
+from coldlap.imports.formats import keys_of, known, tool_rows
+from coldlap.imports.notation import Dates
 from coldlap.imports.source import Source
-from coldlap.imports.tool_rows import keys_of, tool_rows
 
 Run = dict[str, Any]
 
+_MARKS = {"name", "iterations", "real_time", "cpu_time"}
 _CONSOLE = re.compile(r"^Benchmark +Time +CPU +Iterations", re.MULTILINE)
 _HEADER = re.compile(r"Benchmark +Time +CPU|.*\bcpu[ _]time\b", re.IGNORECASE)
 _DATE = re.compile(r"\W*(\d{4}-\d\d-\d\d[T ][\d:+-]+)\W*$")
@@ -35,9 +34,7 @@ _NO_COUNTER = re.compile(
 def recognises(source: Source) -> bool:
     runs = source.first.get("benchmarks")
     run = runs[0] if runs and isinstance(runs, list) else source.first
-    is_run = isinstance(run, dict) and {"name", "iterations", "real_time", "cpu_time"} <= keys_of(
-        run
-    )
+    is_run = isinstance(run, dict) and keys_of(run) >= _MARKS
     is_its_file = isinstance(context := source.first.get("context"), dict) and "num_cpus" in context
     return is_run or (is_its_file and runs is not None) or bool(_CONSOLE.search(source.log))
 
@@ -45,8 +42,8 @@ def recognises(source: Source) -> bool:
 def read(source: Source) -> Iterator[Draft]:
     for line, context, runs in _reports(source):
         at = Dates(source).read(context["date"]) if context.get("date") else None
-        known = {"device": context.get("host_name"), "commit": context.get("commit")}
-        about = {"config": "google_benchmark"} | {k: str(v) for k, v in known.items() if v}
+        device, commit = context.get("host_name"), context.get("commit")
+        about = known(config="google_benchmark", device=device, commit=commit)
         for name, kinds in _by_benchmark(runs).items():
             with source.attempt(line, name):
                 draft = _draft(kinds.get("") or kinds.get("median") or kinds["mean"], "" in kinds)
@@ -72,7 +69,7 @@ def _reports(source: Source) -> Iterator[tuple[int | None, dict[str, Any], Itera
 
 
 def _dates_by_header(source: Source) -> dict[int, str | None]:
-    """Each start of the program prints its date and a header, and a log may hold many."""
+    """The date above each header's line. A log has one for each start of the program."""
     dates, date = {}, None
     for line, text in enumerate(source.lines(), 1):
         if dated := _DATE.match(text):
@@ -121,4 +118,4 @@ def _ms(run: Run, key: str) -> float:
     unit = unit_called(run.get("time_unit", "ns"))
     if not unit or unit.suffix != "ms":
         raise BadRowError(f"has the unknown time unit {run['time_unit']!r}")
-    return rescaled(float(run[key]), unit.factor)
+    return rescaled(run[key], unit.factor)

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from coldlap.imports.cells import rescaled
 from coldlap.imports.draft import Draft
-from coldlap.imports.logs import draft_of, text_of
+from coldlap.imports.formats import draft_of, known, text_of
 from coldlap.imports.source import Source
 from coldlap.runners.log import Timings
 
@@ -16,6 +16,7 @@ _MARKS = re.compile(
     r"|Running benchmark for at least \d+ iterations"
 )
 _COUNT = re.compile(r"count=(\d{1,18}) ")
+_CAUSE = re.compile(r"(?:ERROR: |Failed|Benchmarking f).*")
 _ONCE = ("Graph: [", "timings in us", "BENCHMARK RESULTS")
 # Each figure as the old and the new tool print it, with the factor to its unit.
 _FIGURES: dict[str, list[tuple[str, float]]] = {
@@ -59,21 +60,20 @@ def read(source: Source) -> Iterator[Draft]:
             mean, counts = (figures.pop("latency_ms"),), _COUNT.findall(_timed_part(log))
             timings = Timings(samples_ms=mean, values=figures, iterations=next(iter(counts), None))
             alike.setdefault((model, config, threads[1] if threads else ""), []).append(timings)
-        elif "Benchmarking failed" in log and (
-            cause := re.search(r"(?:ERROR: |Failed|Benchmarking f).*", log)
-        ):
-            yield Draft(_about(model, config), failure=f"benchmark_model failed: {cause[0]}")
+        elif "Benchmarking failed" in log:
+            failure = f"benchmark_model failed: {_CAUSE.findall(log)[0]}"
+            yield Draft(known(config=config, model=model), failure=failure)
         elif graph or _MARKS.search(log):
             source.skip(None, f"the log of {model or 'benchmark_model'} ends before its timings")
     for (model, config, count), processes in alike.items():
-        draft = draft_of(source, processes)
-        draft.about, draft.params = _about(model, config), {"threads": int(count)} if count else {}
+        params = {"threads": int(count)} if count else {}
+        draft = draft_of(source, processes, about=known(config=config, model=model), params=params)
         draft.notes = ("Its latency is the mean of the iterations, as benchmark_model reports it.",)
         yield draft
 
 
 def _processes(text: str) -> Iterator[str]:
-    """A new one begins at its first line or, in a filtered log, where a line comes again."""
+    """Splits the log where a process starts or, in a filtered log, where a line comes again."""
     lines: list[str] = []
     seen: set[str] = set()
     for line in text.splitlines():
@@ -97,9 +97,5 @@ def _figures(log: str) -> Iterator[tuple[str, float]]:
     for name, forms in _FIGURES.items():
         for pattern, factor in forms:
             if found := re.findall(pattern, timed if pattern.startswith("count=") else log):
-                yield name, rescaled(float(found[-1]), factor)
+                yield name, rescaled(found[-1], factor)
                 break
-
-
-def _about(model: str, config: str) -> dict[str, str]:
-    return {"config": config} | ({"model": model} if model else {})

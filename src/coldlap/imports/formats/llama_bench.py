@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from coldlap.core.base import Params
-from coldlap.imports.cells import rescaled
-from coldlap.imports.dates import Dates
+from coldlap.imports.cells import BadRowError, rescaled, whole_or_text
 from coldlap.imports.draft import Draft
+from coldlap.imports.formats import keys_of, known, tool_rows
 from coldlap.imports.names import pool_named
-from coldlap.imports.rows import BadRowError
+from coldlap.imports.notation import Dates
 from coldlap.imports.source import Source
-from coldlap.imports.tool_rows import keys_of, tool_rows
 
 _HEADER = re.compile(
     r"^\s*\|\s*model\s*\|.*\|\s*test\s*\|\s*t/s\s*\|", re.MULTILINE | re.IGNORECASE
@@ -53,10 +52,9 @@ def read(source: Source) -> Iterator[Draft]:
             tokens = (int(test.get(key, 0)) for key in ("n_prompt", "n_gen", "n_depth"))
             draft = _draft(test, float(test["avg_ts"]), *tokens)
             device = " + ".join(filter(None, (test.get("cpu_info"), test.get("gpu_info"))))
-            known = {"device": device, "commit": test.get("build_commit")}
-            draft.about |= {role: str(text) for role, text in known.items() if text}
+            draft.about |= known(device=device, commit=test.get("build_commit"))
             draft.at, draft.line = dates.read(test["test_time"], line), line
-            draft.samples_ms = [rescaled(float(ns), 1e-6) for ns in test.get("samples_ns", ())]
+            draft.samples_ms = [rescaled(ns, 1e-6) for ns in test.get("samples_ns", ())]
             yield draft
 
 
@@ -65,7 +63,7 @@ def _is_markdown(source: Source) -> bool:
 
 
 def _markdown(source: Source) -> Iterator[Draft]:
-    """Several runs may follow each other, each with its own columns and its build below it."""
+    """Reads the tables of one or more runs, each with its own columns and its build below it."""
     header: list[str] = []
     drafts: list[Draft] = []
     for line, text in enumerate(source.lines(), 1):
@@ -99,11 +97,9 @@ def _draft(test: dict[str, Any], rate: float, prompt: int, generated: int, depth
     metric = "" if prompt and generated else "prefill_" if prompt else "decode_"
     backend = test.get("backends") or test.get("backend") or ""
     tokens = {"prompt_tokens": prompt, "generated_tokens": generated, "depth": depth}
+    model = str(test.get("model_type") or test["model"])
     return Draft(
-        {
-            "model": str(test.get("model_type") or test["model"]),
-            "config": pool_named(f"llama_cpp {backend}"),
-        },
+        {"model": model, "config": pool_named(f"llama_cpp {backend}")},
         {f"{metric}tokens_per_s": rate},
         params={name: count for name, count in tokens.items() if count} | _settings(test),
         notes=("Its rate is the mean of the repetitions, as llama-bench reports it.",),
@@ -115,5 +111,5 @@ def _settings(test: dict[str, Any]) -> Params:
     for key, cell in test.items():
         name, text = _NAMES.get(key, key), str(int(cell) if isinstance(cell, bool) else cell)
         if not _NO_SETTINGS.fullmatch(key) and text not in _DEFAULTS.get(name, _OFF):
-            settings[name] = int(text) if text.isdecimal() else text
+            settings[name] = whole_or_text(text)
     return settings

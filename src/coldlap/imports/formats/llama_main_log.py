@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from coldlap.core.errors import ProgramError
 from coldlap.imports.draft import Draft
-from coldlap.imports.logs import draft_of, text_of
+from coldlap.imports.formats import draft_of, text_of
 from coldlap.imports.source import Source
 from coldlap.runners import llama_main
 from coldlap.runners.log import Timings
@@ -26,6 +26,5 @@ def read(source: Source) -> Iterator[Draft]:
     for report in reports:
         alike.setdefault((report.prompt_tokens, report.generated_tokens), []).append(report.timings)
     for (prompt, generated), processes in alike.items():
-        draft = draft_of(source, processes)
-        draft.params = {"prompt_tokens": prompt, "generated_tokens": generated}
-        yield draft
+        params = {"prompt_tokens": prompt, "generated_tokens": generated}
+        yield draft_of(source, processes, params=params)

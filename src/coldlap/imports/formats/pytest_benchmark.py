@@ -5,10 +5,10 @@ from typing import Any
 
 from coldlap.core.metric import Estimate
 from coldlap.imports.cells import rescaled
-from coldlap.imports.dates import Dates
 from coldlap.imports.draft import Draft
+from coldlap.imports.formats import keys_of, tool_rows
+from coldlap.imports.notation import Dates
 from coldlap.imports.source import Source
-from coldlap.imports.tool_rows import keys_of, tool_rows
 
 _CONFIG = "pytest_benchmark"
 _FIGURES = {"median": "latency_ms", "mean": "mean_ms", "min": "min_ms", "max": "max_ms"}
@@ -47,13 +47,13 @@ def _reports(source: Source) -> Iterator[Draft]:
                     {"model": str(test["name" if are_unique else "fullname"])} | about,
                     _figures(stats),
                     at,
-                    samples_ms=[rescaled(float(each), 1000) for each in stats.get("data", ())],
+                    samples_ms=[rescaled(each, 1000) for each in stats.get("data", ())],
                     line=line,
                 )
 
 
 def _figures(stats: dict[str, Any]) -> dict[str, float | Estimate]:
-    return {name: rescaled(float(stats[key]), 1000) for key, name in _FIGURES.items()}
+    return {name: rescaled(stats[key], 1000) for key, name in _FIGURES.items()}
 
 
 def _about(machine: dict[str, Any], commit: dict[str, Any]) -> dict[str, str]:

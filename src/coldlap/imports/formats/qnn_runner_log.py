@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 from statistics import fmean
 
 from coldlap.imports.draft import Draft
-from coldlap.imports.logs import draft_of, text_of
+from coldlap.imports.formats import draft_of, known, text_of
 from coldlap.imports.source import Source
 from coldlap.runners.log import Timings, cause_in
 
@@ -22,14 +22,13 @@ _ONLY_MEANS = "The runner logs only the mean of its iterations, so each sample i
 
 def recognises(source: Source) -> bool:
     log = source.log
-    return f"{_NAME}.cpp" in log or (
-        " took " in log and bool(_TOOK.search(log) or _TOTAL.search(log))
-    )
+    has_means = " took " in log and (_TOOK.search(log) or _TOTAL.search(log))
+    return f"{_NAME}.cpp" in log or bool(has_means)
 
 
 def read(source: Source) -> Iterator[Draft]:
     text = text_of(source)
-    config = {"config": "qnn"} if "qnn" in text.lower() else {}
+    config = "qnn" if "qnn" in text.lower() else None
     before, *parts = _LOADED.split(text)
     timed: dict[str, list[Timings]] = {}
     for path, log in [("", before), *zip(parts[::2], parts[1::2], strict=True)]:
@@ -39,15 +38,13 @@ def read(source: Source) -> Iterator[Draft]:
         if _FATAL.search(log) or (
             cause and not means and "successfully" not in log and (path or not parts)
         ):
-            yield Draft(_about(model) | config, failure=f"{_NAME} failed: {cause}")
+            yield Draft(known(model=model, config=config), failure=f"{_NAME} failed: {cause}")
         elif means:
             timed.setdefault(model, []).append(_timings(means))
         elif path or not parts:
             source.skip(None, f"{_NAME} logged no timings. Run it with --input_list_path.")
     for model, processes in timed.items():
-        draft = draft_of(source, processes)
-        draft.about = _about(model) | config
-        yield draft
+        yield draft_of(source, processes, about=known(model=model, config=config))
 
 
 def _timings(means: list[tuple[str, str]]) -> Timings:
@@ -60,7 +57,3 @@ def _timings(means: list[tuple[str, str]]) -> Timings:
         iterations=sum(counts),
         mean_ms=fmean(samples_ms, counts) if len(set(counts)) > 1 else None,
     )
-
-
-def _about(model: str) -> dict[str, str]:
-    return {"model": model} if model else {}

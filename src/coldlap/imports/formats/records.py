@@ -9,14 +9,12 @@ from statistics import median
 from typing import Any
 
 from coldlap.core.metric import unit_called, unit_in
-from coldlap.imports.cells import Plan
-from coldlap.imports.dates import Dates
+from coldlap.imports.cells import BadRowError, Row, is_blank, outcome_of, quantity_in, whole_or_text
 from coldlap.imports.draft import Draft
 from coldlap.imports.names import FAILURE, fold, metric_in, metric_named
-from coldlap.imports.numbers import Cells, Numbers, is_blank, quantity_in
-from coldlap.imports.rows import BadRowError, Row
+from coldlap.imports.notation import Cells, Dates, Numbers
+from coldlap.imports.plain import Plan
 from coldlap.imports.source import Source
-from coldlap.imports.status import outcome_of
 
 PRIORITY = -10
 _SEARCHED = 200
@@ -58,7 +56,7 @@ def read(source: Source) -> Iterator[Draft]:
     def cells_at(*paths: str) -> Cells:
         return lambda: ((line, _find(cells, *paths)) for line, cells in source.rows())
 
-    numbers = Numbers(source, cells_at(*_VALUE), may_be_european=source.separator == ";")
+    numbers = Numbers(source, cells_at(*_VALUE), may_be_european=source.has_semicolons)
     dates = Dates(source, cells_at(*_TIME))
     kept = _kept_apart(source)
     jobs: dict[object, list[_Joined]] = {}
@@ -104,7 +102,7 @@ def _is_record(row: Row) -> bool:
 
 
 def _kept_apart(source: Source) -> set[str]:
-    """Where two of a file's metrics have one name in coldlap, the rarer keeps its own."""
+    """The metrics that keep their own name, since a commoner one has their name in coldlap."""
     counts = Counter(fold(_text(_find(cells, *_NAME))) for _, cells in source.rows())
     commonest = {metric_named(name): name for name, _ in reversed(counts.most_common())}
     return counts.keys() - set(commonest.values())
@@ -155,7 +153,7 @@ def _params(source: Source, cells: dict[str, Any]) -> Iterator[tuple[str, Any]]:
     for name in source.hints.params or ():
         places = ("", "benchmark.extra_info.", "model.extra_info.")
         if text := _text(_find(cells, *(place + name for place in places))):
-            yield name, int(text) if text.isdecimal() else text
+            yield name, whole_or_text(text)
 
 
 def _text(value: object) -> str:
@@ -172,11 +170,8 @@ def _find(cells: dict[str, Any], *paths: str) -> Any:
         found: Any = cells
         for key in path.split("."):
             found = found[0] if isinstance(found, list) and found else found
-            found = (
-                found.get(_spellings(tuple(found)).get(fold(key)))
-                if isinstance(found, dict)
-                else None
-            )
+            is_object = isinstance(found, dict)
+            found = found.get(_spellings(tuple(found)).get(fold(key))) if is_object else None
         if not is_blank(found):
             return found
     return None

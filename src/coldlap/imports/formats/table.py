@@ -1,19 +1,25 @@
 """The last resort: any table or JSON in which a row holds a whole job."""
 
 from collections.abc import Iterator
+from statistics import median
 from typing import Any
 
-from coldlap.imports.cells import Plan, parameter_in
-from coldlap.imports.columns import LABELS
-from coldlap.imports.draft import Draft
-from coldlap.imports.guess import OUTCOMES, holds_objects
-from coldlap.imports.names import is_measurement
-from coldlap.imports.numbers import is_blank, is_number
-from coldlap.imports.plain import PlainTable
-from coldlap.imports.rows import BadRowError, Row
-from coldlap.imports.series_count import SeriesCount
-from coldlap.imports.source import Source
-from coldlap.imports.status import outcome_of
+from coldlap.core.base import Value
+from coldlap.core.metric import metric_of
+from coldlap.imports.cells import (
+    BadRowError,
+    Row,
+    holds_objects,
+    is_blank,
+    is_number,
+    outcome_of,
+    quantity_in,
+    samples_in,
+)
+from coldlap.imports.draft import SAMPLED_DRAFTS, Draft, are_all_apart
+from coldlap.imports.names import LABELS, OUTCOMES, is_measurement
+from coldlap.imports.plain import PlainTable, Plan, plan_columns
+from coldlap.imports.source import Column, Source
 
 PRIORITY = -100
 
@@ -23,7 +29,7 @@ def recognises(_source: Source) -> bool:
 
 
 def read(source: Source) -> Iterator[Draft]:
-    table = PlainTable(source)
+    table = PlainTable(source, plan_columns)
     plans = table.plans.values()
     if {"laps", "trusted"} <= table.plans.keys():
         raise source.error("this is coldlap's JSON. Import `coldlap results --format csv` instead.")
@@ -36,19 +42,20 @@ def read(source: Source) -> Iterator[Draft]:
             f"none of its columns ({', '.join(table.plans):.200}) could be a measurement. "
             "If one is, add --column NAME=metric."
         )
-    source.columns = [plan.reported() for plan in plans]
-    count = SeriesCount(
-        plan.stored_as for plan in plans if plan.role == "parameter" and plan.is_guess
-    )
+    source.columns = [_reported(plan) for plan in plans]
+    sample: list[Draft] = []
     for row in _with_models(source, table):
         try:
             draft = _draft(table, row)
         except BadRowError as error:
             source.skip(row.line, str(error))
         else:
-            count.add(draft)
+            if len(sample) < SAMPLED_DRAFTS:
+                sample.append(draft)
             yield draft
-    if culprit := count.culprit():
+    guessed = [plan.stored_as for plan in plans if plan.role == "parameter" and plan.is_guess]
+    if are_all_apart(sample) and not are_all_apart(sample, ignoring=guessed):
+        culprit = max(guessed, key=lambda name: len({each.params.get(name) for each in sample}))
         raise source.error(
             f"the column {culprit!r} would put every row in a series of its own, where no change "
             f"can be seen. Add --column '{culprit}=ignore', or say what it is, as in "
@@ -56,8 +63,16 @@ def read(source: Source) -> Iterator[Draft]:
         )
 
 
+def _reported(plan: Plan) -> Column:
+    column = Column(name=plan.name, role="ignore" if plan.role == "count" else plan.role)
+    if plan.role in ("metric", "samples"):
+        _, unit, higher = metric_of(plan.stored_as)
+        return column.but(stored_as=plan.stored_as, unit=unit or None, higher_is_better=higher)
+    return column.but(stored_as=plan.stored_as) if plan.role == "parameter" else column
+
+
 def _with_models(source: Source, table: PlainTable) -> Iterator[Row]:
-    """A spreadsheet saves merged cells as one value with blanks below it."""
+    """The rows that name a model. A spreadsheet saves merged cells as blanks below one value."""
     model = None if source.hints.model else table.column_for("model")
     filled = [p.name for p in table.plans.values() if p.role in (*LABELS, "parameter", "time")]
     above: dict[str, Any] = {}
@@ -103,9 +118,9 @@ def _describe(draft: Draft, table: PlainTable, plan: Plan, cell: Any, line: int)
     if plan.role == "time":
         draft.at = table.dates.read(cell, line)
     elif plan.role == "parameter":
-        draft.params[plan.stored_as] = parameter_in(plan, table.numbers, cell, line)
+        draft.params[plan.stored_as] = _parameter(table, plan, cell, line)
     elif plan.role == "count":
-        draft.counts[plan.name] = parameter_in(plan, table.numbers, cell, line)
+        draft.counts[plan.name] = _parameter(table, plan, cell, line)
     elif plan.role in OUTCOMES:
         outcome, said = outcome_of(plan.role, plan.name, cell), f"Its {plan.name} is {cell!r:.200}."
         draft.failure = draft.failure or (said if outcome == "failed" else None)
@@ -116,10 +131,18 @@ def _describe(draft: Draft, table: PlainTable, plan: Plan, cell: Any, line: int)
         draft.about[plan.role] = str(cell).strip()
 
 
+def _parameter(table: PlainTable, plan: Plan, cell: object, line: int) -> Value:
+    if (found := quantity_in(cell)) and not found.unit and not found.spread:
+        value = table.numbers.read(plan.name, cell, line)[0]
+        return int(value) if value.is_integer() else value
+    text = str(cell).strip()
+    return text.lower() if text.lower() in ("true", "false") else text
+
+
 def _measure(draft: Draft, table: PlainTable, plan: Plan, cell: Any, line: int) -> None:
     if plan.role == "samples":
-        middle, values = plan.samples(table.numbers, cell, line)
-        draft.metrics.setdefault(plan.stored_as, middle)
+        values = [plan.figure(table.numbers, each, line)[0] for each in samples_in(cell) or [cell]]
+        draft.metrics.setdefault(plan.stored_as, median(values))
         if plan.stored_as == "latency_ms":
             draft.samples_ms = values
     else:

@@ -6,10 +6,10 @@ from statistics import median
 from typing import Any
 
 from coldlap.core.base import Params
-from coldlap.imports.cells import samples_in
-from coldlap.imports.dates import Dates
+from coldlap.imports.cells import is_number, samples_in, whole_or_text
 from coldlap.imports.draft import Draft
-from coldlap.imports.numbers import is_number
+from coldlap.imports.formats import known
+from coldlap.imports.notation import Dates
 from coldlap.imports.source import Source
 
 _SHORT = re.compile(r"(?P<model>.+)-(?P<test>eval|train)_(?P<metric>.+)")
@@ -20,6 +20,7 @@ _LONG = re.compile(
     r"model=(?P<model>.*), test=(?P<test>.*), device=(?P<device>.*), bs=(?P<batch>.*), "
     r"extra_args=(?P<args>.*), metric=(?P<metric>.*)"
 )
+_DEFAULTS = ("None", "[]", "eval", "eager")
 _METRICS = {
     name: stored_as
     for stored_as, names in {
@@ -41,13 +42,10 @@ def read(source: Source) -> Iterator[Draft]:
     for line, report in source.objects():
         with source.attempt(line):
             environ, when = report["environ"], report.get("timestamp") or (named and named[1])
-            about = {
-                "config": f"torchbench_{report['name']}",
-                "commit": environ.get("git_commit_hash") or environ.get("pytorch_git_version"),
-                "device": environ.get("device"),
-            }
+            commit = environ.get("git_commit_hash") or environ.get("pytorch_git_version")
+            config = f"torchbench_{report['name']}"
             for draft in _drafts(source, line, report):
-                draft.about |= {role: str(text) for role, text in about.items() if text}
+                draft.about |= known(config=config, commit=commit, device=environ.get("device"))
                 draft.at = dates.read(when, line) if when else None
                 yield draft
 
@@ -58,16 +56,10 @@ def _drafts(source: Source, line: int, report: dict[str, Any]) -> Iterator[Draft
         found = _LONG.fullmatch(key) or _NIGHTLY.fullmatch(key) or _SHORT.fullmatch(key)
         parts = found.groupdict() if found else {"model": str(report["name"]), "metric": key}
         model, metric = parts.pop("model"), parts.pop("metric")
-        params: Params = {
-            name: int(text) if text.isdecimal() else text
-            for name, text in parts.items()
-            if text not in ("None", "[]", "eval", "eager")
-        }
+        params: Params = {k: whole_or_text(v) for k, v in parts.items() if v not in _DEFAULTS}
         draft = Draft({"model": model}, params=params, line=line)
-        draft, name = (
-            drafts.setdefault((model, *params.items()), draft),
-            _METRICS.get(metric, metric),
-        )
+        draft = drafts.setdefault((model, *params.items()), draft)
+        name = _METRICS.get(metric, metric)
         if samples := list(map(float, samples_in(value))):
             draft.metrics.setdefault(name, median(samples))
             draft.samples_ms = samples if name == "latency_ms" else draft.samples_ms

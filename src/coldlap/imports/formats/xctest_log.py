@@ -3,7 +3,7 @@
 from statistics import median
 
 from coldlap.imports.draft import Draft
-from coldlap.imports.logs import lap_of, text_of
+from coldlap.imports.formats import lap_of, text_of
 from coldlap.imports.names import PEAK_AT_LOAD
 from coldlap.imports.source import Source
 from coldlap.runners import xctest
@@ -26,7 +26,7 @@ def recognises(source: Source) -> bool:
 
 
 def read(source: Source) -> list[Draft]:
-    """A draft for each test, but that a program's load test joins its next or last timed one."""
+    """A draft for each test, except that a program's load test and timed test share one."""
     drafts: list[Draft] = []
     for case in xctest.read_cases(text_of(source)):
         draft = _test(case, source)
@@ -34,17 +34,13 @@ def read(source: Source) -> list[Draft]:
             source.skip(None, f"the test {case.name} measured nothing")
             continue
         alike = (each for each in drafts if each.about == draft.about and not each.failure)
-        other = next((each for each in alike if _are_halves(each, draft)), None)
+        other = next((each for each in alike if not each.metrics.keys() & draft.metrics), None)
         if other and not draft.failure:
             other.metrics |= draft.metrics
             other.laps, other.params = other.laps or draft.laps, other.params or draft.params
         else:
             drafts.append(draft)
     return drafts
-
-
-def _are_halves(one: Draft, other: Draft) -> bool:
-    return one.metrics.keys().isdisjoint(other.metrics)
 
 
 def _test(case: xctest.Case, source: Source) -> Draft:

@@ -1,20 +1,27 @@
-"""Times as databases and spreadsheets write them. One without a zone is UTC by default."""
+"""Reads numbers and times as any country's spreadsheets write them.
 
+Where one cell is ambiguous, the rest of its file settles it, or else the user is asked for a flag.
+"""
+
+import math
 import re
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta, tzinfo
 from functools import cached_property
-from typing import TYPE_CHECKING
+from itertools import islice
 
 from dateutil import parser, tz
 
 from coldlap.core.words import DAY_S
-from coldlap.imports.numbers import Cells
-from coldlap.imports.rows import BadRowError
+from coldlap.imports.cells import BadRowError, Quantity, marks_fitting, quantity_in
+from coldlap.imports.source import Source
 
-if TYPE_CHECKING:
-    from coldlap.imports.source import Source
-
+Cells = Callable[[], Iterable[tuple[int, object]]]
+"""Reads a file's cells of one kind again, each with its line."""
+_PLAIN = re.compile(r"\d+(?:\.(?:\d{1,2}|\d{4,}))?")
+"""Most cells, which mean the same in every country."""
+_VOTERS = 100_000
 _IN_DIGITS = re.compile(r"(?<![\d:./+-])(\d{1,2})([./-]) ?(\d{1,2})\2 ?(\d{4}|\d{2})(?![\d:])")
 _SPREADSHEET_EPOCH = datetime(1899, 12, 30, tzinfo=UTC)
 # CST, IST, BST and others are left out, since each stands for several zones.
@@ -42,18 +49,72 @@ _HOURS_EAST = {
 }
 
 
+class Numbers:
+    """Reads the numbers of one file. The others settle what one such as 1,234 means."""
+
+    def __init__(self, source: Source, cells: Cells, *, may_be_european: bool = False) -> None:
+        self._source, self._cells, self._may_be_european = source, cells, may_be_european
+        self._stated = source.hints.decimal
+
+    def read(self, name: str, cell: object, line: int = 0) -> tuple[float, Quantity | None]:
+        """The value, and the quantity if a unit or a ± stands beside it."""
+        if isinstance(cell, str) and self._stated != "comma" and _PLAIN.fullmatch(cell[:300]):
+            return float(cell), None
+        value, found = math.nan, quantity_in(cell, name)
+        if found and not isinstance(cell, str):
+            value = float(found.digits)
+        elif found and (mark := self._mark_of(found.digits, line)):
+            point, group = ".," if mark == "point" else ",."
+            value = float(found.digits.replace(group, "").replace(point, "."))
+        if not found or not math.isfinite(value):
+            stated = f" with a decimal {self._stated}" if self._stated else ""
+            raise BadRowError(f"{name} is {cell!r:.40}, which is not a finite number{stated}")
+        return value, found if found.unit or found.spread else None
+
+    def _mark_of(self, digits: str, line: int) -> str | None:
+        fitting = marks_fitting(digits)
+        if self._stated:
+            return self._stated if self._stated in fitting else None
+        if len(fitting) == 1 or ("," not in digits and "." not in digits):
+            return fitting[0]
+        # 1.234 is taken at its word, unless something in the file points to Europe.
+        if mark := self._voted or ("," not in digits and not self._may_be_european and "point"):
+            return mark
+        raise self._source.error(
+            f"line {line}: {digits!r} could have a decimal mark or a thousands separator. "
+            "Add --decimal point or --decimal comma."
+        )
+
+    @cached_property
+    def _voted(self) -> str | None:
+        """The decimal mark that most of the file's unambiguous numbers have."""
+        votes = {"point": 0, "comma": 0}
+        for _, cell in islice(self._cells(), _VOTERS):
+            found = quantity_in(cell) if isinstance(cell, str) else None
+            if found and len(fitting := marks_fitting(found.digits)) == 1:
+                votes[fitting[0]] += 1
+        return next((mark for mark in votes if votes[mark] > 0.7 * sum(votes.values())), None)
+
+
+def may_have_thousands(cells: Iterable[object]) -> bool:
+    """Whether a column such as `1.200, 980` makes more sense with its points as separators."""
+    digits = [
+        found.digits for cell in cells if isinstance(cell, str) and (found := quantity_in(cell))
+    ]
+    grouped = [each for each in digits if re.fullmatch(r"[1-9]\.\d{3}", each)]
+    return bool(grouped) and any(len(each) == 3 and each.isdigit() for each in digits)
+
+
 class Dates:
     """Reads the times of one file. The others settle what one such as 01/02/2025 means."""
 
-    def __init__(self, source: "Source", cells: Cells = list) -> None:
+    def __init__(self, source: Source, cells: Cells = list) -> None:
         self._source, self._cells, self._zone = source, cells, source.hints.zone()
 
     def read(self, cell: object, line: int = 0) -> datetime:
         try:
             moment = self._parse(str(cell).strip(), line)
-            moment = (moment if moment.tzinfo else moment.replace(tzinfo=self._zone)).astimezone(
-                UTC
-            )
+            moment = moment.replace(tzinfo=moment.tzinfo or self._zone).astimezone(UTC)
         except BadRowError:
             raise
         except (ValueError, ArithmeticError, OSError):
@@ -122,12 +183,13 @@ class Dates:
 
 
 def is_dotted(cell: object) -> bool:
-    """As in 12.06.2025, which is how Europe writes a date."""
+    """Whether a date is written as in Europe: 12.06.2025."""
     found = _IN_DIGITS.search(str(cell))
     return bool(found and found[2] == ".")
 
 
 def _readings(found: re.Match[str]) -> dict[str, date]:
+    """The day that these digits mean in each order that makes one of them."""
     first, second, third = (int(found[at]) for at in (1, 3, 4))
     year = third if len(found[4]) == 4 else _in_full(third)
     orders = {"dmy": (year, second, first)}
@@ -147,7 +209,7 @@ def _in_full(year: int) -> int:
 
 
 def _counted(text: str) -> datetime:
-    """A spreadsheet's days, Unix time in seconds or any finer unit, or 20250612170000."""
+    """Reads a spreadsheet's days, Unix time in seconds or any finer unit, or 20250612170000."""
     if re.fullmatch(r"20\d{12}", text):
         return datetime.fromisoformat(f"{text[:8]}T{text[8:]}")
     number = float(text.replace(",", "."))
