@@ -5,12 +5,12 @@ import io
 import json
 from datetime import UTC, datetime, timedelta, timezone
 
-from coldlap.imports.files import believable, importer_for
-from coldlap.imports.source import Hints, Source
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from coldlap.core.errors import InputError
+from coldlap.imports.files import believable, importer_for
+from coldlap.imports.source import Hints, Source
 
 ROWS = st.lists(
     st.tuples(
@@ -58,7 +58,7 @@ def spelled(draw, rows):
         text = file.getvalue()
     else:
         text = "\n".join(json.dumps(dict(zip(header, line, strict=True))) for line in lines)
-    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+    encodings = ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"]
     return text.encode(draw(st.sampled_from(encodings)))
 
 

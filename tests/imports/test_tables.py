@@ -19,7 +19,7 @@ SAVED = {
     "spaces among the digits": EUROPEAN.replace("1019,5", "1\u202f019,5"),
     "quoted thousands": TABLE.replace("1019.5", '"1,019.5"'),
     "tabs in UTF-16": TABLE.replace(",", "\t").encode("utf-16"),
-    "UTF-16 with no mark": TABLE.encode("utf-16-be"),
+    "big-endian UTF-16": f"\ufeff{TABLE}".encode("utf-16-be"),
     "a mark and Windows line ends": TABLE.replace("\n", "\r\n").encode("utf-8-sig"),
     "old Mac line ends": TABLE.replace("\n", "\r"),
     "a title in Windows-1252": f'"Résumé, 2025,,,,\n\n,,,,\n{TABLE}'.encode("cp1252"),
@@ -101,6 +101,7 @@ def test_equal_rows_of_one_file_and_of_another_models_file_are_all_kept(load):
     [
         (b"PK\x03\x04...", "Save it as CSV"),
         (bytes(range(256)) * 9, "not text"),
+        (TABLE.encode("utf-16-le"), "saved as UTF-8"),
         (gzip.compress(TABLE.encode())[:-9], "cut short"),
         ("Dear all,\nit got slower.\n", "no header"),
         ("ms,MS\n1,2\n", "two columns"),

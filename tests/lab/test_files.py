@@ -67,7 +67,6 @@ def test_a_pool_needs_a_known_kind(lab):
     [
         codecs.BOM_UTF8 + GOOD.replace("\n", "\r\n").encode(),
         GOOD.encode("utf-16"),
-        GOOD.encode("utf-16-le"),
         GOOD.encode("cp1252"),
         b"---\n" + GOOD.replace("\n", "  \r").encode(),
     ],

@@ -205,7 +205,7 @@ class Source:
         encoding = encoding_of(data)
         start = opened(data, encoding).read(_HEAD).rstrip("\0") if encoding else ""
         if not encoding or start.count("\0") > len(start) / 500 + 1:
-            raise self.error("this is not text. Give JSON, CSV or a runner's log.")
+            raise self.error("this is not text. Give JSON, CSV or a runner's log, saved as UTF-8.")
         return data, encoding
 
 

@@ -20,6 +20,7 @@ MAX_VALUES = 50_000
 """Counted after aliases are expanded."""
 
 _STRAYS = {
+    "\0": "Save it as UTF-8.",
     "\t": "Indent with spaces.",
     "\N{NO-BREAK SPACE}": "It has no-break spaces, as from a web page. Make them plain ones.",
     "```": "Remove the lines of ```.",
