@@ -10,17 +10,17 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
-from coldlap.imports.files import import_files
-from coldlap.imports.notation import Dates, Numbers
-from coldlap.imports.rows import find_layout, read_rows
-from coldlap.imports.series_file import changes_in_file
-from coldlap.imports.source import Hints, Source
 from hypothesis import given
 from hypothesis import strategies as st
 
 from coldlap.core.errors import ColdlapError, InputError
 from coldlap.core.words import seconds_in
 from coldlap.export.given import require_program
+from coldlap.imports.files import import_files
+from coldlap.imports.notation import Dates, Numbers
+from coldlap.imports.rows import find_layout, read_rows
+from coldlap.imports.series_file import changes_in_file
+from coldlap.imports.source import Hints, Source
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import rhythm_of
 from coldlap.pools.adb.driver import read_listing

@@ -1,7 +1,7 @@
 import pytest
+
 from coldlap.imports.files import import_files
 from coldlap.imports.source import Hints
-
 from coldlap.store.results import iter_results
 
 

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from coldlap.imports.series_file import changes_in_file
 
 from coldlap.core.errors import InputError
+from coldlap.imports.series_file import changes_in_file
 from tests.imports.test_tables import figures
 from tests.judge.noise import series
 

@@ -6,9 +6,9 @@ import sys
 from statistics import fmean, median
 
 import pytest
-from coldlap.imports.series_file import changes_in_file
 
 from coldlap.core.errors import InputError
+from coldlap.imports.series_file import changes_in_file
 from coldlap.judge.ratios import metric_ratio
 
 S22, S24, LLAMA2 = "v2-android-artifacts-31017223108", "llama-main-galaxy-s24", "llama2-iphone13pro"

@@ -7,11 +7,11 @@ from importlib.metadata import EntryPoint
 from types import SimpleNamespace
 
 import pytest
-from coldlap.imports.results import undo_import
 
 from coldlap.core.errors import InputError, StoreError
 from coldlap.core.metric import Estimate
 from coldlap.imports import Draft, files
+from coldlap.imports.results import undo_import
 from coldlap.output.results import as_csv
 from coldlap.plugins import IMPORTERS
 from coldlap.store.results import iter_results, save_results
