@@ -5,7 +5,8 @@ Gated or large downloads are replaced by seeded weights, which each row says.
 
 from coldlap import api
 from coldlap.core.words import megabytes, span
-from coldlap.output.results import as_markdown, cell
+from coldlap.output.blocks import Table, markdown_of
+from coldlap.output.results import cell
 
 ASKED = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": {"weights": "pretrained"},
@@ -43,7 +44,7 @@ def main():
     results = [result for request in asked for result in api.run(request).results]
     for language in (False, True):
         alike = [r for r in results if r.trusted and bool(r.program.tokenizer) == language]
-        print(as_markdown([row(each) for each in alike]))
+        print(markdown_of([Table([row(each) for each in alike])]))
     for result in results:
         if result.reasons or result.program.check.text:
             print(result.title, *result.reasons or [repr(result.program.check.text)])

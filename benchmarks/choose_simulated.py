@@ -32,7 +32,7 @@ def noises_in(folder):
 
 def one_try(chance, noise, margin):
     costs = [math.exp(chance.uniform(0, math.log(SLOWEST))) for _ in range(CANDIDATES)]
-    race = Race([0] * CANDIDATES, "latency_ms", margin, (), 30, math.inf, "seed")
+    race = Race([0] * CANDIDATES, "latency_ms", margin, [()] * CANDIDATES, 30, math.inf, "seed")
     final, laps = run_race(race, lambda side: costs[side] * chance.choice(noise))
     best = final.ranking[0]
     shown = median(lap.figures["latency_ms"] for lap in final.laps if lap.side == best)

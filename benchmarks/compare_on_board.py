@@ -13,17 +13,20 @@ import subprocess
 import sys
 import tempfile
 import time
+import uuid
 from collections import Counter
 from contextlib import ExitStack
 from pathlib import Path
 from random import Random
 from statistics import median
 
-from coldlap.steps.paired import compare_sides
-from coldlap.steps.sides import SideOptions, plan_side, side_of
-
 from coldlap.core.comparison import StoppingRule
+from coldlap.core.request import OnOnePool
+from coldlap.experiments.base import Planner
+from coldlap.experiments.compare import measure_pairs
 from coldlap.lab.lab import Lab
+from coldlap.measure.work import Work
+from coldlap.store.answers import forget_measured
 from coldlap.store.home import Home
 from coldlap.system.child import Child
 from tests.sim.board import Sshd
@@ -43,7 +46,9 @@ def programs_in(folder):
 
 
 def trial(home, pool, a, b):
-    found = compare_sides(home, pool, a, b, StoppingRule(budget_s=BUDGET_S))
+    work = Work(Lab.open(), home, uuid.uuid4().hex)
+    found = measure_pairs(work, pool, [a, b], StoppingRule(budget_s=BUDGET_S))
+    forget_measured(home.db, work.run)
     return found.headline.model_dump() | {"spent_s": found.spent_s, "load": os.getloadavg()[0]}
 
 
@@ -68,9 +73,9 @@ def main(folder, minutes=math.inf):
         sshd = held.enter_context(Sshd(held.enter_context(tempfile.TemporaryDirectory())))
         sshd.add(real=True)
         (folder / "lab/devices/board.yaml").write_text(json.dumps(sshd.pool()))
-        lab, options = Lab(folder / "lab"), SideOptions(pool="board")
+        lab, options = Lab(folder / "lab"), OnOnePool(pool="board")
         sides = {
-            depth: side_of(home, plan_side(lab, home, str(file), options), file.name)
+            depth: Work(lab, home, "").side(Planner(lab, home).side(str(file), options), file.name)
             for depth, file in files.items()
         }
         for _ in range(int(os.environ.get("BUSY_PROCESSES", BUSY_PROCESSES))):

@@ -10,19 +10,23 @@ import json
 import os
 import subprocess
 import sys
+import uuid
 from collections import Counter
 from pathlib import Path
 from random import Random
 from statistics import fmean, median
 
-from coldlap.steps.paired import compare_sides
-from coldlap.steps.sides import SideOptions, plan_side, side_of
 from scipy.stats import ttest_ind
 
 from coldlap.core.comparison import MARGIN, StoppingRule
 from coldlap.core.lease import Claim
+from coldlap.core.request import OnOnePool
+from coldlap.experiments.base import Planner
+from coldlap.experiments.compare import measure_pairs
 from coldlap.lab.lab import Lab
+from coldlap.measure.work import Work
 from coldlap.pools.kinds import driver_for
+from coldlap.store.answers import forget_measured
 from coldlap.store.home import Home
 
 CASES = {
@@ -46,7 +50,9 @@ def usual_way(home, pool, a, b):
 
 
 def trial(home, pool, a, b):
-    found = compare_sides(home, pool, a, b, StoppingRule(budget_s=BUDGET_S))
+    work = Work(Lab.open(), home, uuid.uuid4().hex)
+    found = measure_pairs(work, pool, [a, b], StoppingRule(budget_s=BUDGET_S))
+    forget_measured(home.db, work.run)
     usual, usual_ratio = usual_way(home, pool, a, b)
     return found.headline.model_dump() | {
         "spent_s": found.spent_s,
@@ -75,7 +81,9 @@ def main(folder):
             path = Path(__file__).with_name(script)
             subprocess.run([sys.executable, path, folder, *arguments], check=True)
     sides = {
-        file.stem: side_of(home, plan_side(lab, home, str(file), SideOptions()), file.name)
+        file.stem: Work(lab, home, "").side(
+            Planner(lab, home).side(str(file), OnOnePool()), file.name
+        )
         for file in folder.glob("*.pte")
     }
     order = [case for case, (_, _, count) in CASES.items() for _ in range(count)]

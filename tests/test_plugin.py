@@ -33,7 +33,7 @@ def python(tmp_path):
     subprocess.run(pip, check=True, capture_output=True)
 
     def python(*arguments):
-        env = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+        env = os.environ | {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), *sys.path])}
         done = subprocess.run([sys.executable, *arguments], env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
         return json.loads(done.stdout)
@@ -41,7 +41,9 @@ def python(tmp_path):
     return python
 
 
-def test_a_package_adds_a_pool_a_runner_a_recipe_and_an_importer(python, lab, native_build):
+def test_a_package_adds_an_experiment_a_pool_a_runner_a_recipe_and_an_importer(
+    python, lab, native_build
+):
     def coldlap(*arguments):
         return python("-m", "coldlap", *arguments, "--json")
 
@@ -68,6 +70,9 @@ def test_a_package_adds_a_pool_a_runner_a_recipe_and_an_importer(python, lab, na
     assert (compared["deciding"], len(compared["laps"])) == (["on_time"], 12)
     bisected = coldlap("bisect", "tiny:plain", "--runtime", "installed,pinned", *options[:-2])
     assert bisected["steps"][0]["ratio"]["pairs"] == 6
+
+    scaled = coldlap("scaling", "tiny:plain", *options[:4], "--rounds", "2")
+    assert [each["threads"] for each in scaled["speedups"]] == [1, 2]
 
     (lab / "times.log").write_text("starting\nSTOPWATCH mv2 3.2 ms\n")
     coldlap("import", lab / "times.log")

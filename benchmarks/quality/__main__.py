@@ -11,7 +11,8 @@ import tempfile
 from pathlib import Path
 
 from coldlap.core.result import Result
-from coldlap.output.results import as_markdown, cell
+from coldlap.output.blocks import Table, markdown_of
+from coldlap.output.results import cell
 
 HERE = Path(__file__).parent
 EVERY = "xnnpack_fp32,xnnpack_fp16,xnnpack_q8,xnnpack_dq8"
@@ -54,4 +55,6 @@ def rows_for(model, options, folder):
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        print(as_markdown([row for each in ASKED.items() for row in rows_for(*each, folder)]))
+        print(
+            markdown_of([Table([row for each in ASKED.items() for row in rows_for(*each, folder)])])
+        )

@@ -142,8 +142,16 @@ def compare(a: str, b: str, *, lab: LabPath = None, **options: Any) -> "Comparis
     return found
 
 
-def choose(wanted: Request | Names, *, lab: LabPath = None, **options: Any) -> "Choice":
-    """Names the config to ship. The options are `metric`, `margin` and `budget_s`."""
+def choose(
+    wanted: Request | Names,
+    *,
+    metric: str | None = None,
+    margin: float | None = None,
+    budget_s: float | None = None,
+    lab: LabPath = None,
+) -> "Choice":
+    """Races the configs and parameters of a request, and names the one to ship."""
+    options = {"metric": metric, "margin": margin, "budget_s": budget_s}
     given = _as_request(wanted).parameters
     shared = {key: given[key] for key in given.keys() & Models.model_fields}
     found: Choice = experiment("choose", lab=lab, **shared, **options)

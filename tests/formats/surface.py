@@ -1,11 +1,9 @@
 """What programs can rely on. At a release: python -m tests.formats.surface > FOLDER/surface.txt"""
 
 import inspect
-from importlib import import_module
-from keyword import iskeyword
 
 from coldlap import api
-from coldlap.cli.main import COMMANDS, parser_of
+from coldlap.cli.main import COMMANDS, module_of, parser_of
 from coldlap.core import errors
 from coldlap.core.change import Change
 from coldlap.core.comparison import Comparison
@@ -20,7 +18,7 @@ def surface():
         if inspect.isfunction(function) and function.__module__ == api.__name__ and name[0] != "_":
             found[f"api.{name}"] = list(inspect.signature(function).parameters)
     for name in COMMANDS:
-        parser = parser_of(name, import_module(f"coldlap.cli.{name}{'_' * iskeyword(name)}"))
+        parser = parser_of(name, module_of(name))
         flags = [flag for action in parser._actions for flag in action.option_strings]
         found[f"coldlap {name}"] = flags
     for model in (Run, Comparison, Change, Preview):

@@ -18,21 +18,26 @@ import pytest
 from coldlap import api
 from coldlap.core.comparison import Comparison
 from coldlap.experiments.choose.answer import Choice
+from coldlap.experiments.frame import close_abandoned
 from coldlap.experiments.profile.answer import Profile
 from coldlap.export import cache
 from coldlap.export import key as keys
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.lab.schedules import series_of
+from coldlap.output.report import report
 from coldlap.store import outbox, runs
-from coldlap.store.answers import find_answer, list_answers
+from coldlap.store.answers import find_answer, list_answers, titles
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import list_series
 from tests.formats.surface import surface
 from tests.support.labs import stock
+from tests.support.results import a_lap
 
 RELEASES = sorted(Path(__file__).parent.glob("[0-9]*"))
+REMOVED = {"--runtimes"}
+"""Each has its upgrade step in CHANGELOG.md."""
 
 
 @pytest.fixture(params=RELEASES, ids=lambda folder: folder.name)
@@ -40,10 +45,11 @@ def release(request):
     return request.param
 
 
-def its_home(release, tmp_path):
+def its_home(release, tmp_path, then=""):
     with closing(sqlite3.connect(tmp_path / "coldlap.db")) as database:
         for script in sorted(release.glob("store*.sql")):
             database.executescript(script.read_text())
+        database.executescript(then)
     shutil.copytree(release / "programs", tmp_path / "programs")
     return Home(tmp_path)
 
@@ -80,6 +86,25 @@ def test_its_choices_and_profiles_open(release, tmp_path):
     home = its_home(release, tmp_path)
     assert len(find_answer(home.db, Choice, "chosen").candidates) == 2
     assert [len(each.changes) for each in list_answers(home.db, Profile)] == [1]
+    kinds = {"compare": Comparison, "choose": Choice, "profile": Profile}
+    for each in titles(home.db):
+        assert each.title == find_answer(home.db, kinds[each.experiment], each.id).title
+
+
+@pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)
+def test_a_comparison_that_it_left_unfinished_keeps_its_laps_and_stops_nothing(release, tmp_path):
+    lap = a_lap().model_dump_json()
+    home = its_home(
+        release,
+        tmp_path,
+        "UPDATE comparisons SET process = '1@gone', laps = '[]', document = json_set("
+        "json_remove(document, '$.comparisons', '$.pairs'), '$.deciding', json('[\"none\"]'));"
+        f"INSERT INTO open_laps (job, lap) SELECT id, '{lap}' FROM comparisons;",
+    )
+    close_abandoned(home)
+    assert report(home, since_s=1e9).comparisons == ()
+    (left,) = list_answers(home.db, Comparison, purpose="unfinished")
+    assert len(find_answer(home.db, Comparison, left.id).laps) == 1
 
 
 def test_its_lab_files_are_all_read(release):
@@ -94,7 +119,7 @@ def test_its_functions_flags_and_json_keys_are_all_there(release):
     now = surface()
     for line in (release / "surface.txt").read_text().splitlines():
         thing, _, names = line.partition(":")
-        assert set(names.split()) - set(now[thing]) == set(), thing
+        assert set(names.split()) - set(now[thing]) - REMOVED == set(), thing
 
 
 @pytest.mark.parametrize(

@@ -2,11 +2,11 @@ import io
 import shutil
 
 import pytest
-from coldlap.steps.choose import _by_name, plan_choice
 
 from coldlap import api
 from coldlap.core.result import Result
-from coldlap.experiments.choose.answer import Aim
+from coldlap.experiments.base import Planner
+from coldlap.experiments.choose import Choose, ChooseRequest
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.measure.record import begin, record
@@ -57,8 +57,8 @@ def test_the_first_file_keeps_the_plain_name_when_another_comes(named, finish):
 def test_names_that_differ_only_in_signs_or_endings_are_told_apart(named, lab, home):
     files = ["out/a b.pte", "out/a_b.pte", "out/a_b.PTE"]
     assert named(*files) == ["a%20b.pte", "a_b.pte", "a_b.PTE"]
-    planned = plan_choice(Lab(lab), home, api.request(files, method="image"), Aim())
-    assert list(_by_name(planned, "host")) == ["a%20b.pte", "a_b.pte", "a_b.PTE"]
+    (group,) = Choose().plan(Planner(Lab(lab), home), ChooseRequest(models=files, method="image"))
+    assert list(group.jobs) == ["a%20b.pte", "a_b.pte", "a_b.PTE"]
 
 
 def test_a_file_does_not_take_the_name_of_a_labs_model(named):

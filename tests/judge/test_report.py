@@ -5,7 +5,8 @@ from markdown_it import MarkdownIt
 
 from coldlap.core.errors import InputError
 from coldlap.core.request import Labels
-from coldlap.output.report import report, report_markdown
+from coldlap.output.blocks import markdown_of
+from coldlap.output.report import report, report_blocks
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.support.results import a_result
@@ -37,12 +38,12 @@ def test_a_report_tells_what_went_what_came_and_what_failed(two_runs, home, scop
 
 
 def test_a_reason_stays_text_in_its_own_cell(two_runs, home):
-    html = MarkdownIt().enable("table").render(report_markdown(report(home)))
+    html = MarkdownIt().enable("table").render(markdown_of(report_blocks(report(home))))
     assert "<td>a | b &lt;img src=x&gt; @everyone [link](http://x)</td>" in html
     assert "<h2>coldlap: 1 failed</h2>" in html
 
 
 def test_an_empty_store_is_not_called_a_success(home):
-    assert "nothing was measured" in report_markdown(report(home))
+    assert "nothing was measured" in markdown_of(report_blocks(report(home)))
     with pytest.raises(InputError, match="'abc'"):
         report(home, "abc")

@@ -68,8 +68,8 @@ def test_a_wrong_requirement_is_refused(text, words):
 def test_a_requirement_is_judged_by_its_interval(text, outcome, words):
     found = check(Requirement.parse(text), LATENCY, 6, PROGRAM)
     assert (found.gate_outcome, words in found.in_words) == (outcome, True), found.in_words
-    assert Gate().fails([outcome]) == (outcome == "broken")
-    assert Gate(fail_if_unsure=True).fails([outcome]) == (outcome != "met")
+    assert Gate().status([outcome]) == 3 * (outcome == "broken")
+    assert Gate(fail_if_unsure=True).status([outcome]) == 3 * (outcome != "met")
 
 
 def test_an_untrusted_figure_settles_nothing():

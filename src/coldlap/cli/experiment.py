@@ -10,12 +10,14 @@ from coldlap.core.base import describe
 from coldlap.core.errors import InputError
 from coldlap.core.job import Preview
 from coldlap.core.request import BaseRequest
+from coldlap.core.result import Run
 from coldlap.experiments.base import OutputFile, Planner, experiment_named
 from coldlap.experiments.frame import checked_plan, preview_of, request_of_run
 from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.flows import run_experiment
 from coldlap.output.blocks import SHOWN_ROWS, Note, Table, markdown_of
+from coldlap.store import runs
 from coldlap.store.home import Home
 from coldlap.system.files import replacing, require_writable
 
@@ -50,8 +52,9 @@ class ExperimentCommand:
             )
 
     def execute(self, args: argparse.Namespace) -> Reply:
-        experiment, lab, home = self._experiment, Lab.open(args.lab), Home.open()
+        lab, home = Lab.open(args.lab), Home.open()
         request = self._request_in(args, home)
+        experiment = self._experiment
         paths = {name: path for name in self._files if (path := getattr(args, name))}
         for name, path in paths.items():
             require_writable(f"--{name}", path, self._files[name].kind, self._files[name].start)
@@ -81,6 +84,9 @@ class ExperimentCommand:
             raise InputError(
                 "--resume repeats what its run was asked. Leave the other arguments out."
             )
+        if self._experiment.name == Run.experiment:
+            # Messages that know only a run's id name `coldlap run --resume`, so it resumes any.
+            self._experiment = experiment_named(runs.asked_in(home.db, args.resume)[0])
         return request_of_run(home, args.resume, self._experiment)
 
     def _page_of(self, answer: Any) -> str:

@@ -34,8 +34,7 @@ def asked_in(db: Database, run: str, only: str | None = None) -> tuple[str, dict
     if row is None:
         raise InputError(f"No run has the id {run!r}. `coldlap results --json` shows run ids.")
     if only not in (None, row.experiment):
-        command = "run" if row.experiment == "benchmark" else row.experiment
-        raise InputError(f"That run is of another kind. Use `coldlap {command} --resume {run}`.")
+        raise InputError(f"That is a run of {row.experiment}. Use `coldlap run --resume {run}`.")
     return row.experiment, row.request
 
 

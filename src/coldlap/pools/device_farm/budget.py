@@ -138,7 +138,7 @@ def _least_timeout(laps: int, lap_minutes: float) -> int:
 def _runs_of(pool: Settings, job: Job) -> tuple[list[int], float]:
     """The laps of each of its Device Farm runs, and the minutes of a lap."""
     lap_minutes = pool.budget.minutes_a_lap(language=job.export.model.is_language)
-    return split(job.sampling.min_laps, lap_minutes), lap_minutes
+    return split(job.sampling.min_laps, lap_minutes, job.sides), lap_minutes
 
 
 def _price(pool: Settings, minutes: float) -> str:

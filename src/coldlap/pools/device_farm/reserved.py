@@ -53,7 +53,7 @@ class Batch:
 
     def __init__(self, workloads: Sequence[Workload], pool: Pool) -> None:
         self.workloads = workloads
-        self.key = digest(list(map(_key, workloads)), pool.name, pool.clock_mode)
+        self.key = digest([each.identity for each in workloads], pool.name, pool.clock_mode)
         self.round_laps = _round_laps(workloads)
         self.language = any(each.program.tokenizer for each in workloads)
         self._tries: Counter[int] = Counter()
@@ -282,16 +282,6 @@ class ReservedInFarm:
                 if output.slot in kept:
                     batch.count(lap := lap.but(slot=output.slot, notes=(*lap.notes, *notes)))
                     yield lap
-
-
-def _key(workload: Workload) -> str:
-    """Hashes all that decides what a lap measures, and none of this machine's paths."""
-    program, inputs = workload.program, workload.inputs
-    return digest(
-        (program.sha256, program.tokenizer_sha256, program.companions, workload.build.sha256),
-        (workload.runner, workload.params, workload.method, inputs and inputs.sha256),
-        (workload.least_iterations, workload.outputs, workload.profile),
-    )
 
 
 def _round_laps(workloads: Sequence[Workload]) -> int:

@@ -11,7 +11,7 @@ from tests.support.results import a_lap
 
 def a_race(count, *require, **changes):
     usual = {"ranks": [0] * count, "metric": "latency_ms", "margin": 0.02, "most_rounds": 30}
-    usual |= {"requirements": list(map(Requirement.parse, require)), "budget_s": math.inf}
+    usual |= {"requirements": [list(map(Requirement.parse, require))] * count, "budget_s": math.inf}
     return Race(**usual | changes, seed="seed")
 
 

@@ -1,15 +1,13 @@
 import subprocess
 
 import pytest
-from coldlap.steps.bisect import BisectRequest, bisect
 
-from coldlap.core.comparison import StoppingRule
+from coldlap import api
 from coldlap.core.errors import InputError
-from coldlap.lab.lab import Lab
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap
 
-QUICK = StoppingRule(pairs=6, margin=0.05)
+QUICK = {"model": "tiny", "pool": "phones", "pairs": 6, "margin": 0.05}
 
 
 def add_runtimes(lab, **slowdowns):
@@ -45,18 +43,14 @@ def test_a_commit_that_does_not_build_is_stepped_round(phone, lab, exported, tmp
 def test_a_runtime_that_does_not_run_is_named_as_a_possible_culprit(phone, lab, home, exported):
     exported("tiny")
     runtimes = add_runtimes(lab, r0=None, r1=1, r2=None, r3=1.3, r4=None)
-    found = bisect(
-        Lab(lab), home, BisectRequest(model="tiny", pool="phones", runtimes=runtimes, rule=QUICK)
-    )
+    found = api.experiment("bisect", runtimes=runtimes, **QUICK)
     assert (found.last_good, found.undecided, found.first_slow) == ("r1", ("r2",), "r3")
 
 
 def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
     exported("tiny")
     runtimes = add_runtimes(lab, r1=1, r2=1.5, r3=1)
-    found = bisect(
-        Lab(lab), home, BisectRequest(model="tiny", pool="phones", runtimes=runtimes, rule=QUICK)
-    )
+    found = api.experiment("bisect", runtimes=runtimes, **QUICK)
     assert (found.verdict, found.first_slow) == ("same", None)
 
 
@@ -72,7 +66,7 @@ def test_ends_that_measure_the_same_name_no_culprit(phone, lab, home, exported):
 )
 def test_a_wrong_request_is_refused_before_anything_is_built(lab, home, fields, words):
     with pytest.raises(InputError, match=words):
-        bisect(Lab(lab), home, BisectRequest(model="tiny", **fields))
+        api.experiment("bisect", model="tiny", **fields)
 
 
 def test_an_end_that_was_not_measured_does_not_pass_the_gate(phone, lab, exported):

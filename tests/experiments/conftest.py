@@ -1,7 +1,7 @@
 import pytest
 
 from coldlap.lab.lab import Lab
-from tests.judge.schedule import Schedule
+from tests.experiments.schedule import Schedule
 from tests.support.phones import add_pool
 
 

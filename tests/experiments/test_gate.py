@@ -1,11 +1,10 @@
 """What a pull request's summary says after comparisons of runner builds."""
 
 import pytest
-from coldlap.steps.compare import CompareRequest, compare
 
+from coldlap import api
 from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import ProgramError
-from coldlap.lab.lab import Lab
 from coldlap.output.report import report
 from tests.sim.phone import make_runtime
 
@@ -18,8 +17,7 @@ def against_base(phone, lab, home, exported):
         for name, options in (("base", {}), ("head", build)):
             make_runtime(lab / name, **options)
             (lab / f"runtimes/{name}.yaml").write_text(f"folder: {name}")
-        question = CompareRequest(a="tiny@base", b="tiny@head", pool="phones", rule=rule)
-        return compare(Lab(lab), home, question)
+        return api.compare("tiny@base", "tiny@head", pool="phones", **dict(rule))
 
     return against_base
 

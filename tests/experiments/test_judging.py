@@ -2,8 +2,11 @@
 
 import pytest
 
-from coldlap.output.report import report, report_markdown
+from coldlap.core.requirement import Check
+from coldlap.output.blocks import markdown_of
+from coldlap.output.report import report, report_blocks
 from coldlap.store.changes import list_changes
+from coldlap.store.results import save_results
 from coldlap.store.trends import find_changes
 from tests.support.cli import coldlap
 
@@ -30,7 +33,7 @@ def test_a_5_percent_regression_in_history_is_confirmed_bisected_and_alerted_onc
     assert len(phone.runs) == laps
 
     assert coldlap("changes", "--fail-if-slower").status == 3
-    assert "confirmed regression" in report_markdown(report(home))
+    assert "confirmed regression" in markdown_of(report_blocks(report(home)))
     assert coldlap("acknowledge", change.id).status == 0
     assert report(home).slower == 0
 
@@ -77,3 +80,11 @@ def test_reproduce_runs_the_stored_runtime_and_lists_what_differs(phone, schedul
     differing = {each["what"]: each for each in again[0]["differences"]}
     assert (differing["OS"]["before"], "runtime" in differing) == ("12", False)
     assert len(coldlap("results", "--json").json["results"]) == 2
+
+
+def test_reproduce_checks_the_requirements_again(phone, schedule, home):
+    (result,) = schedule.run("a").results
+    met = Check(requirement="latency_ms<0.001", outcome="met", holds=True)
+    save_results(home.db, [result.but(id="then", requirements=[met])])
+    (check,) = coldlap("reproduce", "then", "--json").json["result"]["requirements"]
+    assert check["outcome"] == "broken"

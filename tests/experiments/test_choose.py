@@ -1,19 +1,18 @@
 import re
 
 import pytest
-from coldlap.steps.choose import choose
 from fastapi.testclient import TestClient
 
+from coldlap import api
 from coldlap.core.errors import InputError
 from coldlap.core.request import Request
-from coldlap.experiments.choose.answer import Aim
 from coldlap.lab.lab import Lab
 from coldlap.web.app import create_app
 from tests.support.cli import coldlap
 
 
 def chosen(lab, home, metric=None, **asked):
-    return choose(Lab(lab), home, Request(models=["tiny"], **asked), Aim(metric=metric))
+    return api.choose(Request(models=["tiny"], **asked), metric=metric, lab=lab)
 
 
 def test_real_programs_race_on_the_host_and_the_answer_is_a_page(exported, lab, home, tmp_path):
@@ -62,11 +61,20 @@ def test_a_candidate_that_crashes_is_ruled_out_and_each_pool_has_its_answer(
     assert found.best.name == found.pools[0].best.name != crashed.name
 
 
+def test_each_model_is_held_to_its_own_requirements(exported, lab):
+    for name, limit in (("strict", "size_mb<0.000001"), ("easy", "size_mb<100")):
+        path = exported("tiny").path
+        (lab / f"models/{name}.yaml").write_text(f"source: {{pte: {path}}}\nrequire: [{limit}]")
+    strict, easy = api.choose(["strict", "easy"], budget_s=0.01).candidates
+    assert (bool(strict.ruled_out), easy.ruled_out) == (True, None)
+    assert [each.requirement for each in easy.requirements] == ["size_mb<100"]
+
+
 @pytest.mark.parametrize(
     ("asked", "words"),
     [
         ({"metric": "speed"}, "Unknown metric 'speed'"),
-        ({"metric": "quality"}, "add data.evaluation"),
+        ({"metric": "quality"}, "Add data.evaluation"),
         ({"require": ["p90ms<3"]}, "Did you mean 'p90_ms'"),
         ({"params": {"threads": list(range(1, 40))}}, "more than 64 candidates"),
     ],

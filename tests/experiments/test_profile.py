@@ -2,17 +2,13 @@ import json
 import platform
 
 import pytest
-from coldlap.steps.compare import CompareRequest, compare
-from coldlap.steps.profile import ProfileRequest, plan_sides, profile
-from coldlap.store.profiles import find_profile
 
 from coldlap import api
-from coldlap.core.comparison import StoppingRule
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.metric import Estimate
-from coldlap.experiments.profile.answer import changes_between, grown_most, typical
-from coldlap.lab.lab import Lab
+from coldlap.experiments.profile.answer import Profile, changes_between, grown_most, typical
 from coldlap.runners.etdump import Place, Traced, iterations_in
+from coldlap.store.answers import find_answer
 from tests.support.cli import coldlap_here
 
 SLOW = "aten::cumsum.out"
@@ -30,7 +26,7 @@ def test_a_planted_slow_operator_comes_first_with_its_module(sums, home, tmp_pat
     assert modules == ["first", "second", *["slow"] * 4, "last"]
     assert api.results() == []
 
-    stored = find_profile(home.db, found["id"])
+    stored = find_answer(home.db, Profile, found["id"])
     assert f"Not delegated, {first['share']:.0%} of the time: {SLOW}." in stored.remarks[1]
     off = stored.but(latency_ms=Estimate(median=stored.total_ms / 1.5))
     assert "50 % more than the unprofiled latency" in off.remarks[0]
@@ -44,8 +40,7 @@ def test_two_sides_over_ssh_show_what_grew(sums, lab, home, sshd, native_build):
     sums(), sums(sums=32), native_build(platform.machine()), sshd.add()
     pool = sshd.pool(lap_s=0, turns_s=0.05, keep_free_mb=0, max_drift=1000)
     (lab / "devices/board.yaml").write_text(json.dumps(pool))
-    request = ProfileRequest(a="sums", b="sums", params_b={"sums": 32}, pool="board", laps=2)
-    found = profile(Lab(lab), home, request)
+    found = api.profile("sums", "sums", params_b={"sums": 32}, pool="board", laps=2)
     assert [side.operators[0].name for side in found.sides] == [SLOW, SLOW]
     grown = found.changes[0]
     assert (grown.name, grown.b_ms > 2 * grown.a_ms) == (SLOW, True)
@@ -54,20 +49,19 @@ def test_two_sides_over_ssh_show_what_grew(sums, lab, home, sshd, native_build):
 
 def test_a_slower_verdict_names_the_operator_that_grew(sums, lab, home):
     sums(), sums(sums=32)
-    request = CompareRequest(a="sums", b="sums", params_b={"sums": 32}, rule=StoppingRule(pairs=6))
-    assert compare(Lab(lab), home, request).operators[0].operator == SLOW
+    assert api.compare("sums", "sums", params_b={"sums": 32}, pairs=6).operators[0].operator == SLOW
 
 
 def test_a_language_model_is_profiled_by_generation(exported, lab, home):
     exported("llama-bf16", "xnnpack_8da4w_basic")
     params = {"prompt_tokens": 1, "new_tokens": 3}
-    request = ProfileRequest(a="llama-bf16:xnnpack_8da4w_basic", params=params, laps=1)
-    assert min(each.calls for each in profile(Lab(lab), home, request).instances) == 3
+    found = api.profile("llama-bf16:xnnpack_8da4w_basic", params=params, laps=1)
+    assert min(each.calls for each in found.instances) == 3
 
 
 def test_a_stock_runner_is_refused_before_any_work(lab, home):
     with pytest.raises(InputError, match=r"executor_runner .* gives no profile"):
-        plan_sides(Lab(lab), home, ProfileRequest(a="tiny@android", pool="adb"), resolve=False)
+        api.profile("tiny@android", pool="adb")
 
 
 def test_a_damaged_etdump_is_refused():
