@@ -21,8 +21,9 @@ from coldlap.core.request import Request
 from coldlap.core.runtime import Build
 from coldlap.judge.figures import metrics_of
 from coldlap.store import devices, schema
-from coldlap.store.changes import changes, save_comparison
+from coldlap.store.changes import save_comparison
 from coldlap.store.results import save_results
+from coldlap.store.schema import changes
 from coldlap.store.series import Watch, list_series, points_of, replace_watches
 from tests.support.results import a_lap, a_result
 from tests.web.story import a_choice, a_profile, compared, measured

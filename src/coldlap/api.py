@@ -166,7 +166,7 @@ def profile(a: str, b: str | None = None, *, lab: LabPath = None, **options: Any
 
 def changes(*, models: Names | None = None, pools: Names | None = None) -> "list[Change]":
     """The change points in the store, oldest first."""
-    from coldlap.store.trends import find_changes
+    from coldlap.store.changes import find_changes
 
     return find_changes(Home.open(), _listed(models), _listed(pools))
 

@@ -6,9 +6,8 @@ from coldlap.core.errors import InputError
 from coldlap.core.metric import Estimate
 from coldlap.judge.differences import differences
 from coldlap.orchestrate.alerts import alert
-from coldlap.store.changes import amend_change, list_changes
+from coldlap.store.changes import acknowledge, amend_change, find_changes, list_changes
 from coldlap.store.results import save_results
-from coldlap.store.trends import acknowledge, find_changes
 from tests.support.results import a_lap, a_result
 
 BOTH = ("mv3", "vit")

@@ -5,9 +5,8 @@ import pytest
 from coldlap.core.requirement import Check
 from coldlap.output.blocks import markdown_of
 from coldlap.output.report import report, report_blocks
-from coldlap.store.changes import list_changes
+from coldlap.store.changes import find_changes, list_changes
 from coldlap.store.results import save_results
-from coldlap.store.trends import find_changes
 from tests.support.cli import coldlap
 
 

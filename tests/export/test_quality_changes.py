@@ -11,8 +11,8 @@ from coldlap.judge.ratios import quality_ratio
 from coldlap.orchestrate.alerts import alert
 from coldlap.output.results import rows_of
 from coldlap.output.v3 import files_for
+from coldlap.store.changes import acknowledge, find_changes
 from coldlap.store.results import save_results
-from coldlap.store.trends import acknowledge, find_changes
 from tests.support.results import NOON, a_result
 
 

@@ -17,7 +17,7 @@ from coldlap.measure.strategies import UntilPrecise
 from coldlap.orchestrate.alerts import judge_run
 from coldlap.store.results import save_results
 from tests.measure.driving import drive
-from tests.support.cli import coldlap, coldlap_here
+from tests.support.cli import coldlap_here
 from tests.support.results import NOON, a_result
 
 LATENCY = {"latency_ms": Estimate(median=10, low=9, high=12)}
@@ -124,7 +124,7 @@ def test_a_scheduled_run_alerts_once_each_time_a_requirement_breaks(lab, home):
 
 def test_a_run_takes_the_samples_for_a_tail_and_exits_with_3_when_it_is_broken(exported):
     exported("tiny")
-    done = coldlap("run", "tiny", "--require", "p99_ms<0.0001", "--require", "size_mb<5")
+    done = coldlap_here("run", "tiny", "--require", "p99_ms<0.0001", "--require", "size_mb<5")
     assert (done.status, "size_mb<5 is met" in done.out) == (3, True)
     assert re.search(r"p99_ms is [\d.]+ \([\d.]+–[\d.]+\), and the limit is 0.0001", done.out)
 

@@ -12,7 +12,7 @@ from coldlap.store.results import iter_results, save_results
 from coldlap.store.series import list_series
 from coldlap.store.upkeep import back_up, restore
 from coldlap.system.clock import now
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap_here
 from tests.support.results import a_lap, a_result
 
 
@@ -59,10 +59,8 @@ def test_pruning_old_samples_changes_no_figure(any_home, monkeypatch):
     old, new = (a_result(laps=laps, ended_at=now() - timedelta(days=days)) for days in (100, 80))
     save_results(any_home.db, [old, new])
     monkeypatch.setenv("COLDLAP_KEEP_SAMPLES", "90d")
-    assert [coldlap("store", "prune", "--json").json["pruned"]["results"] for _ in range(2)] == [
-        1,
-        0,
-    ]
+    replies = [coldlap_here("store", "prune", "--json").json for _ in range(2)]
+    assert [each["pruned"]["results"] for each in replies] == [1, 0]
     thinned, kept = iter_results(any_home.db)
     assert kept == new
     assert {(len(lap.samples_ms), lap.pruned_samples) for lap in thinned.laps} == {(1, 3)}

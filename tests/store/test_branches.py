@@ -7,9 +7,9 @@ from coldlap.core.metric import Estimate
 from coldlap.core.request import Labels
 from coldlap.core.runtime import Build
 from coldlap.output.report import report
+from coldlap.store.changes import find_changes
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series, newest_points, points_of
-from coldlap.store.trends import find_changes
 from tests.support.results import NOON, a_result
 
 

@@ -4,8 +4,8 @@ from datetime import datetime
 
 from coldlap.core.comparison import percent
 from coldlap.core.metric import Estimate
+from coldlap.store.changes import SEARCHED_POINTS, find_changes
 from coldlap.store.results import save_results
-from coldlap.store.trends import SEARCHED_POINTS, find_changes
 from tests.web.reading import figure, link, words
 from tests.web.story import NEW, around, failed, measured, store_change
 

@@ -6,8 +6,8 @@ from rich.console import Console
 
 from coldlap.cli.frame import Names, Reply
 from coldlap.core.errors import InputError
+from coldlap.store.changes import acknowledge, get_change, undo_acknowledgement
 from coldlap.store.home import Home
-from coldlap.store.trends import acknowledge, get_change, undo_acknowledgement
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:

@@ -44,8 +44,8 @@ def execute(args: argparse.Namespace) -> Reply:
 
 def _in_store(args: argparse.Namespace) -> Reply:
     from coldlap.lab.lab import Lab
+    from coldlap.store.changes import find_changes
     from coldlap.store.home import Home
-    from coldlap.store.trends import find_changes
 
     lab = Lab.open(args.lab)
     models = args.model and list(map(lab.full_name, args.model))

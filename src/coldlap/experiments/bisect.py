@@ -30,10 +30,10 @@ from coldlap.measure.strategies import default_budget_s
 from coldlap.measure.work import Work, stored_job
 from coldlap.output.blocks import Block, Sentence, Table
 from coldlap.runtimes.builds import commits_between, resolve_build
+from coldlap.store.changes import get_change
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
-from coldlap.store.trends import get_change
 
 log = logging.getLogger(__name__)
 

@@ -16,11 +16,10 @@ from coldlap.judge.history import software
 from coldlap.lab.lab import Lab
 from coldlap.measure.work import Work
 from coldlap.store.answers import forget_measured
-from coldlap.store.changes import amend_change
+from coldlap.store.changes import amend_change, find_changes, location
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.series import points_of
-from coldlap.store.trends import find_changes, location
 
 log = logging.getLogger(__name__)
 

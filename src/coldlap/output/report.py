@@ -15,10 +15,10 @@ from coldlap.judge.requirements import checks_of
 from coldlap.output.blocks import Block, Heading, Note, Row, Sentence, Table
 from coldlap.output.results import rows_of
 from coldlap.store.answers import list_answers
+from coldlap.store.changes import find_changes
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import commits_starting, get_result, iter_results
-from coldlap.store.trends import find_changes
 from coldlap.system.clock import now
 
 

@@ -1,30 +1,83 @@
-"""The changes that were judged."""
+"""Finds the changes in the stored series, and keeps those that were judged or acknowledged."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
+from datetime import UTC, datetime
+from getpass import getuser
+from itertools import pairwise
+from typing import Any
 
-from sqlalchemy import Column, Double, Table, Text, insert, select, update
+from sqlalchemy import insert, select, update
 
-from coldlap.core.change import Change
-from coldlap.store.database import Database
-from coldlap.store.schema import metadata
-
-changes = Table(
-    "changes",
-    metadata,
-    Column("id", Text, primary_key=True),
-    Column("series", Text, nullable=False, index=True),
-    Column("at", Double, nullable=False, index=True),
-    Column("document", Text, nullable=False),
+from coldlap.core.base import digest
+from coldlap.core.change import Change, Standing
+from coldlap.core.errors import InputError, unknown
+from coldlap.core.requirement import QUALITY
+from coldlap.core.result import Point
+from coldlap.judge.differences import differences, inputs_differ, load_mode_differs
+from coldlap.judge.history import (
+    FoundStep,
+    History,
+    newcomer_in,
+    searches,
+    span_of,
+    steps_in,
+    unit_to_blame,
 )
+from coldlap.judge.ratios import quality_ratio
+from coldlap.judge.steps import largest_believable
+from coldlap.store.database import Database
+from coldlap.store.home import Home
+from coldlap.store.results import get_result
+from coldlap.store.schema import changes
+from coldlap.store.series import list_series, newest_points, trusted_before
+from coldlap.system.clock import now, pause
+
+SEARCHED_POINTS = 1000
+
+
+def find_changes(
+    home: Home,
+    models: Sequence[str] | None = None,
+    pools: Sequence[str] | None = None,
+    also: Collection[str] = (),
+) -> list[Change]:
+    """Returns every change, judged or not, oldest first. It measures and stores nothing.
+
+    `also` are results of other branches to hold against the trend, which otherwise leaves them out.
+    """
+    every = list_series(home.db)
+    for what, names in (("model", models), ("pool", pools)):
+        known = {getattr(series, what) for series in every}
+        for name in set(names or ()) - known:
+            raise unknown(f"{what} in the store", name, known)
+    # All of a pool's models are read, since only together can they show a unit to be at fault.
+    searched = {each.id: each for each in every if each.pool in (pools or [each.pool])}
+    trends = newest_points(home.db, searched, SEARCHED_POINTS, also=also, status="trusted")
+    histories = [History(searched[each], points) for each, points in trends.items() if points]
+    steps = _believable(histories)
+    found: list[Change] = []
+    for history in histories:
+        if history.series.model in (models or [history.series.model]):
+            own = [each for each in steps if each.history is history]
+            found += _of_series(home.db, history, own, histories)
+    return sorted(found, key=lambda change: (change.at, change.title))
 
 
 def list_changes(db: Database, *, series_id: str | None = None) -> list[Change]:
-    """Oldest first."""
+    """Returns the changes that were judged, oldest first."""
     query = select(changes.c.document).order_by(changes.c.at, changes.c.id)
     if series_id:
         query = query.where(changes.c.series == series_id)
     with db.read() as connection:
         return [Change.model_validate_json(document) for document in connection.scalars(query)]
+
+
+def get_change(home: Home, change_id: str) -> Change:
+    stored = [change for change in list_changes(home.db) if change.id == change_id]
+    for change in stored or find_changes(home):
+        if change.id == change_id:
+            return change
+    raise InputError(f"No change has the id {change_id!r}. `coldlap changes` lists the ids.")
 
 
 def amend_change(
@@ -47,3 +100,158 @@ def amend_change(
             }
             connection.execute(update(changes).where(this) if stored else insert(changes), row)
     return amended
+
+
+def acknowledge(
+    home: Home, change_id: str | Change, by: str | None = None, note: str | None = None
+) -> Change:
+    """Marks a change as seen. It then fails no gate, and is not measured or alerted again.
+
+    `by` is this process's user unless it is given, and nobody if it is empty. A caller that holds
+    the change itself spares the search for it.
+    """
+    change = get_change(home, change_id) if isinstance(change_id, str) else change_id
+    seen = {"acknowledged_at": now(), "acknowledged_by": getuser() if by is None else by or None}
+
+    def amend(stored: Change) -> Change:
+        noted = stored.but(acknowledged_note=note or stored.acknowledged_note)
+        return noted if stored.acknowledged_at else noted.but(**seen)
+
+    return amend_change(home.db, change, amend) or change
+
+
+def undo_acknowledgement(home: Home, change_id: str) -> Change:
+    change = get_change(home, change_id)
+    unseen = dict.fromkeys(("acknowledged_at", "acknowledged_by", "acknowledged_note"))
+    undone = amend_change(home.db, change, lambda c: c.but(**unseen) if c.acknowledged_at else None)
+    return undone or change
+
+
+def location(db: Database, series: str, old: Point, first: Point, new: Point) -> dict[str, Any]:
+    """Returns the fields of a change that say where it lies, and what else differs there."""
+    return {
+        "index": trusted_before(db, series, first.ended_at),
+        "result": first.id,
+        "at": datetime.fromtimestamp(first.ended_at, UTC),
+        "commit": first.commit,
+        "span": span_of(old, new),
+        "differences": differences(get_result(db, old.id), get_result(db, new.id)),
+    }
+
+
+def _believable(histories: Sequence[History]) -> list[FoundStep]:
+    """Returns the steps that are too clear for chance, given how many searches were made."""
+    found = []
+    for history in histories:
+        pause()
+        found += [list(steps_in(history, *search)) for search in searches(history)]
+    cut = largest_believable((min(s.p or 0 for s in each) for each in found if each), len(found))
+    return [step for each in found for step in each if (step.p or 0) <= cut]
+
+
+def _of_series(
+    db: Database, history: History, steps: Sequence[FoundStep], histories: Sequence[History]
+) -> Iterator[Change]:
+    stored = list_changes(db, series_id=history.series.id)
+    yield from _in_quality(db, history, [change for change in stored if change.metric == QUALITY])
+    judged = [change for change in stored if change.metric != QUALITY]
+    blamed = [(step, unit_to_blame(step, histories)) for step in steps]
+    # A unit's own points give the truer size of its step. Otherwise the order of metrics stands.
+    blamed.sort(key=lambda each: not (each[1] and each[0].unit))
+    fresh: list[Change] = []
+    for step, unit in blamed:
+        change = _change(db, step, unit)
+        if any(_accounts_for(earlier, change) for earlier in judged):
+            continue
+        twin = next((i for i, c in enumerate(fresh) if c.span.overlaps(change.span)), None)
+        if twin is None or _are_opposite(fresh[twin], change):
+            fresh.append(change)
+        elif change.metric != fresh[twin].metric:
+            fresh[twin] = fresh[twin].but(also=fresh[twin].also | {change.metric: change.ratio})
+    yield from judged + fresh
+
+    lasting = [c for c in judged + fresh if c.p is not None or c.status != "dismissed"]
+    since = max((change.span.new_at for change in lasting), default=0)
+    if newcomer := newcomer_in(history, since):
+        change = _change(db, newcomer, None)
+        if not any(_same_software(earlier, change) for earlier in judged):
+            yield change
+
+
+def _in_quality(db: Database, history: History, stored: list[Change]) -> Iterator[Change]:
+    """Yields the changes of quality. It belongs to the program, so it needs no measuring again."""
+    yield from stored
+    points = history.points
+    exchanges = [(a, b) for a, b in pairwise(points) if a.program_sha256 != b.program_sha256]
+    # Most series have no evaluation data, and one read tells that.
+    if not exchanges or not (last := get_result(db, points[-1].id).program) or not last.quality:
+        return
+    for old, new in exchanges:
+        before, after = (get_result(db, point.id).program for point in (old, new))
+        ratio = before and after and quality_ratio(before, after)
+        if not (before and after and ratio and ratio.verdict in ("slower", "faster")):
+            continue
+        change = _change(db, FoundStep(history, QUALITY, ratio.ratio, None, old, new, new), None)
+        if change.id not in {each.id for each in stored}:
+            figures = f"from {before.describe_quality()} to {after.describe_quality()}"
+            note = f"On the same samples, quality went {figures}."
+            yield change.but(status="confirmed", note=note)
+
+
+def _accounts_for(earlier: Change, change: Change) -> bool:
+    """Whether a change that was judged is this one, seen when the series was shorter."""
+    was_a_spike = earlier.p is None and earlier.status == "dismissed"
+    return earlier.id == change.id or (
+        earlier.span.overlaps(change.span)
+        and not was_a_spike
+        and not _are_opposite(earlier, change)
+    )
+
+
+def _are_opposite(one: Change, other: Change) -> bool:
+    return one.metric == other.metric and one.worse != other.worse
+
+
+def _same_software(one: Change, other: Change) -> bool:
+    this, that = (
+        [each for each in change.differences if each.what in ("runtime", "program")]
+        for change in (one, other)
+    )
+    return one.id == other.id or (this == that and one.span.overlaps(other.span))
+
+
+def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
+    series = step.history.series
+    status: Standing = "unit" if unit else "surroundings" if step.same_software else "suspected"
+    place = location(db, series.id, step.old, step.first, step.new)
+    if inputs_differ(place["differences"]) and (step.same_software or _reshaped(db, step)):
+        status, unit = "inputs", None
+    elif load_mode_differs(place["differences"]) and _same_but_for_the_runner(db, step):
+        status, unit = "load_mode", None
+    return Change(
+        id=digest(step.first.id, step.metric, step.p is None)[:12],
+        series=series.id,
+        title=series.title,
+        pool=series.pool,
+        metric=step.metric,
+        ratio=step.ratio,
+        p=step.p,
+        status=status,
+        device=unit,
+        simulated=series.simulated,
+        **place,
+    )
+
+
+def _same_but_for_the_runner(db: Database, step: FoundStep) -> bool:
+    """Whether one program ran on one ExecuTorch, if perhaps under two versions of our runner."""
+    builds = (get_result(db, point.id).build for point in (step.old, step.new))
+    commits = {build.commit if build and build.architecture else None for build in builds}
+    same_wheel = len(commits) == 1 and None not in commits
+    return step.same_software or (same_wheel and step.old.program_sha256 == step.new.program_sha256)
+
+
+def _reshaped(db: Database, step: FoundStep) -> bool:
+    """Whether the inputs' shapes changed, so that old and new cannot be measured alike."""
+    old, new = (get_result(db, point.id).inputs for point in (step.old, step.new))
+    return bool(old and new and old != new)

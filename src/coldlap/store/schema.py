@@ -1,4 +1,4 @@
-"""The tables of runs, results, leases and the outbox. Times are Unix seconds."""
+"""The tables of runs, results, answers, changes, leases and the outbox. Times are Unix seconds."""
 
 from sqlalchemy import (
     JSON,
@@ -121,6 +121,15 @@ series = Table(
     Column("last_result", Text, nullable=False),
     Column("last_trusted_at", Double),
     Column("last_trusted_result", Text),
+)
+
+changes = Table(
+    "changes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("series", Text, nullable=False, index=True),
+    Column("at", Double, nullable=False, index=True),
+    Column("document", Text, nullable=False),
 )
 
 # The series that a schedule is expected to feed.

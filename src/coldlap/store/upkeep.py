@@ -11,10 +11,9 @@ from sqlalchemy import Connection, MetaData, Table, delete, func, insert, select
 from coldlap.core.change import Change
 from coldlap.core.errors import InputError
 from coldlap.core.lap import Lap
-from coldlap.store.changes import changes
 from coldlap.store.database import VERSION_TABLE, Database, revision_of, upgrade
 from coldlap.store.results import LAPS, select_results, stored_ids
-from coldlap.store.schema import answers, results, series, waiters
+from coldlap.store.schema import answers, changes, results, series, waiters
 from coldlap.system.clock import now, pause
 from coldlap.system.files import replacing
 

@@ -8,10 +8,9 @@ from typing import NamedTuple
 
 from coldlap.core.change import Change
 from coldlap.lab.lab import Lab
-from coldlap.store.changes import list_changes
+from coldlap.store.changes import find_changes, list_changes
 from coldlap.store.home import Home
 from coldlap.store.results import count_results
-from coldlap.store.trends import find_changes
 from coldlap.system.child import run_command
 
 MOST_RESULTS_WHILE_WAITING = 20_000

@@ -8,11 +8,10 @@ from sqlalchemy import update
 
 from coldlap.core.comparison import Comparison, Pair, StoppingRule
 from coldlap.judge.ratios import all_ratios
-from coldlap.store.changes import amend_change, save_comparison
+from coldlap.store.changes import amend_change, find_changes, save_comparison
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches
 from coldlap.store.series import Watch, list_series, replace_watches
-from coldlap.store.trends import find_changes
 from tests.sim.demo import commits, stage
 from tests.sim.demo.patterns import rng
 

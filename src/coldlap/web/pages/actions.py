@@ -6,7 +6,7 @@ from fastapi import APIRouter, Form, Request, Response
 from fastapi.responses import RedirectResponse
 
 from coldlap.orchestrate.runs import cancel
-from coldlap.store.trends import acknowledge, undo_acknowledgement
+from coldlap.store.changes import acknowledge, undo_acknowledgement
 from coldlap.web.asked import Posted
 from coldlap.web.measure.kinds import COMPARE, RUN
 from coldlap.web.measure.starting import name_in, start_runs

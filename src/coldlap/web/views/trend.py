@@ -6,9 +6,9 @@ from typing import NamedTuple
 from coldlap.core.change import Change
 from coldlap.core.comparison import percent
 from coldlap.core.result import Point, Series
+from coldlap.store.changes import SEARCHED_POINTS
 from coldlap.store.database import Database
 from coldlap.store.series import newest_points
-from coldlap.store.trends import SEARCHED_POINTS
 from coldlap.web.charts.trend import Mark
 from coldlap.web.wording import chosen_metric, in_order
 
