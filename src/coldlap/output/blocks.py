@@ -44,7 +44,7 @@ class Table(NamedTuple):
 
 
 class Facts(NamedTuple):
-    """Details for a page. Text leaves them out."""
+    """Details for a page or Markdown. A terminal leaves them out."""
 
     title: str
     facts: Row
@@ -109,6 +109,9 @@ def markdown_of(blocks: Iterable[Block], rows: int = SHOWN_ROWS) -> str:
                 parts.append(f"### {escaped(text)}\n")
             case Sentence(text) | Note(text):
                 parts.append(f"{escaped(text)}\n")
+            case Facts(title, facts):
+                said = "; ".join(f"{name}: {text}" for name, text in facts.items() if text)
+                parts.append(f"**{escaped(title)}.** {escaped(said)}\n")
             case Table([first, *_] as listed):
                 lines = [first, ["---"] * len(first), *(row.values() for row in listed)]
                 parts.append("".join(f"| {' | '.join(map(escaped, line))} |\n" for line in lines))
