@@ -11,7 +11,7 @@ from tempfile import TemporaryDirectory
 
 from coldlap import api
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.session import session
+from coldlap.orchestrate.current import session
 from coldlap.store.changes import list_changes
 from coldlap.store.home import Home
 from tests.sim.phone import Bench, make_runtime

@@ -14,7 +14,7 @@ LOOK_AT_PAGES = """
 import json, sys
 from fastapi.testclient import TestClient
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.form import choices_in
+from coldlap.orchestrate.parameters import choices_in
 from coldlap.store.home import Home
 from coldlap.web.app import create_app
 

@@ -4,7 +4,7 @@ from coldlap import api
 from coldlap.core.errors import InputError, ProgramError
 from coldlap.export import key
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.form import choices_in
+from coldlap.orchestrate.parameters import choices_in
 from coldlap.runners.layout import backends_of
 from tests.support.labs import edit
 

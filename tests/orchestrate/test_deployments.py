@@ -16,10 +16,10 @@ from coldlap.lab import preview
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import plan_of
 from coldlap.orchestrate import context, running
+from coldlap.orchestrate.current import connected
 from coldlap.orchestrate.deployments import check_deployments
 from coldlap.orchestrate.environment import PAYS, SCHEDULED
 from coldlap.orchestrate.register import register
-from coldlap.orchestrate.session import connected
 from coldlap.store.results import iter_results
 from coldlap.store.schema import watches
 from tests.sim.phone import make_runtime

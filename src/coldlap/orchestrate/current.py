@@ -1,8 +1,12 @@
 """The lab and the flow run that this code is part of.
 
 A command with no server has no flow run, and then nothing here imports Prefect.
+
+Connects this process to a Prefect server. Prefect is imported only if there is one.
 """
 
+import logging
+import os
 import sys
 import uuid
 from collections.abc import Callable, Iterator
@@ -14,7 +18,15 @@ from typing import TYPE_CHECKING, ParamSpec, TypeVar
 from coldlap.core.lease import current_run
 from coldlap.core.request import BaseRequest
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.environment import PART, PAYS, SCHEDULED, lasting_api, run_page
+from coldlap.orchestrate.environment import (
+    PART,
+    PAYS,
+    SCHEDULED,
+    lasting_api,
+    prefect_settings,
+    reach_directly,
+    run_page,
+)
 from coldlap.store import runs
 from coldlap.store.home import Home
 from coldlap.system.clock import stopping
@@ -105,3 +117,47 @@ def show_markdown(text: str, key: str, description: str | None = None) -> None:
         from prefect.artifacts import create_markdown_artifact
 
         create_markdown_artifact(text, key=key, description=description)
+
+
+@contextmanager
+def session(home: Home, lab: Lab) -> Iterator[bool]:
+    """Inside, this is the current lab. Yields whether there is a server on which to run flows."""
+    with ExitStack() as stack:
+        api = None if current_flow_run() else lasting_api(home)
+        if api:
+            from coldlap.orchestrate.rest import require_answer
+
+            stack.enter_context(connected(home, api))
+            require_answer(home, api)
+            stack.callback(_flush)
+        stack.callback(callers_lab.reset, callers_lab.set(lab))
+        yield bool(api or current_flow_run())
+
+
+@contextmanager
+def connected(home: Home, api: str | None) -> Iterator[None]:
+    """Imports Prefect with coldlap's settings, and points it at a server."""
+    os.environ.update(prefect_settings(home))
+    if api:
+        reach_directly(home)
+    import prefect.main  # noqa: F401 (it sets up the logging that is changed below)
+    from prefect.settings import temporary_settings
+
+    # Progress comes from coldlap's own loggers. Prefect's lines are on the run's page.
+    for handler in logging.getLogger().handlers:
+        if handler.name == "console":
+            handler.setLevel(logging.CRITICAL + 1)
+    updates = {"PREFECT_API_URL": api} if api else {}
+    if secret := os.environ.get("PREFECT_API_AUTH_STRING"):
+        updates["PREFECT_API_AUTH_STRING"] = secret
+    with temporary_settings(updates):  # type: ignore[arg-type]
+        yield
+
+
+def _flush() -> None:
+    """Task states and logs are sent in the background, and must arrive before the server goes."""
+    from prefect.events.worker import EventsWorker
+    from prefect.logging.handlers import APILogWorker
+
+    for worker in (APILogWorker, EventsWorker):
+        worker.drain_all(timeout=10)

@@ -12,7 +12,7 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.schedules import Rhythm, plan_of, rhythm_of
 from coldlap.orchestrate.environment import DIRECT, PART
 from coldlap.orchestrate.flows import load_flow, warn_of_unused_flows
-from coldlap.orchestrate.form import Schema, choices_in, fault_in, form_of, with_full_names
+from coldlap.orchestrate.parameters import Schema, choices_in, fault_in, form_of, with_full_names
 from coldlap.plugins import EXPERIMENTS
 from coldlap.store.home import Home
 

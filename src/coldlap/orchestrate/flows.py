@@ -35,11 +35,11 @@ from coldlap.orchestrate.current import (
     is_scheduled,
     pays_for_language_models,
     save_run,
+    session,
     show_markdown,
     this_run,
 )
 from coldlap.orchestrate.parameters import Resume, default_of, parameter_of
-from coldlap.orchestrate.session import session
 from coldlap.orchestrate.tasks import RunFailedError
 from coldlap.output.blocks import markdown_of
 from coldlap.plugins import EXPERIMENTS

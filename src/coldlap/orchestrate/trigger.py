@@ -22,7 +22,7 @@ from coldlap.orchestrate.environment import (
     queue_of,
     run_page,
 )
-from coldlap.orchestrate.form import fault_in, with_full_names
+from coldlap.orchestrate.parameters import fault_in, with_full_names
 from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S, PAGE_TIMEOUT_S, Rest, server
 from coldlap.orchestrate.runs import read_state
 from coldlap.store.home import Home

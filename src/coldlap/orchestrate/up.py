@@ -15,11 +15,11 @@ from filelock import FileLock, Timeout
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate import environment
+from coldlap.orchestrate.current import connected
 from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
 from coldlap.orchestrate.rest import require_answer
 from coldlap.orchestrate.retention import Retention
 from coldlap.orchestrate.server import Server, await_health, listen, url_of
-from coldlap.orchestrate.session import connected
 from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
 from coldlap.store.home import Home
 from coldlap.system.child import Child, Service

@@ -3,8 +3,7 @@
 from fastapi import APIRouter, HTTPException, Request, Response
 
 from coldlap.core.errors import ColdlapError, InputError
-from coldlap.orchestrate.logs import MOST_LINES, log_of
-from coldlap.orchestrate.runs import list_runs, list_schedules
+from coldlap.orchestrate.runs import MOST_LINES, list_runs, list_schedules, log_of
 from coldlap.store.activity import answers_of, is_known_run, newest_runs
 from coldlap.store.changes import find_comparison
 from coldlap.store.choices import find_choice, newest_choices
