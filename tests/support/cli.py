@@ -1,10 +1,13 @@
-"""Runs coldlap as a user does, in a process of its own."""
+"""Runs coldlap's commands, in the test's own process wherever that proves the same."""
 
 import json
+import logging
+import os
 import subprocess
 import sys
+import threading
 import time
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from io import StringIO
 from typing import NamedTuple
 from unittest.mock import patch
@@ -12,8 +15,13 @@ from unittest.mock import patch
 import psutil
 
 from coldlap.cli.main import main
+from coldlap.system.clock import stopping
 
 COMMAND = [sys.executable, "-m", "coldlap"]
+
+_SERVED = {"up", "worker", "trigger", "dashboard"}
+_READ_AT_IMPORT = ("PYTHON", "HF_", "PREFECT_API_URL")
+_AT_START = dict(os.environ)
 
 
 class Outcome(NamedTuple):
@@ -27,12 +35,52 @@ class Outcome(NamedTuple):
         return json.loads(self.out)
 
 
-def coldlap(*arguments, timeout=900, **options):
-    """No command may ever show a traceback."""
+def coldlap(*arguments, cwd=None, **options):
+    """Runs a command. It gets a process only if it needs one, or `options` for one are given."""
+    if options or _needs_a_process(arguments):
+        return coldlap_apart(*arguments, cwd=cwd, **options)
+    with chdir(cwd or "."):
+        return coldlap_here(*arguments)
+
+
+def coldlap_apart(*arguments, timeout=900, **options):
+    """Runs a command in a process of its own, for a test of pipes, limits or the start itself."""
     argv = [*COMMAND, *map(str, arguments)]
     done = subprocess.run(argv, capture_output=True, text=True, timeout=timeout, **options)
     assert "Traceback" not in done.stderr, done.stderr
     return Outcome(done.returncode, done.stdout, done.stderr)
+
+
+def coldlap_here(*arguments):
+    """Runs a command in this process, and undoes what it changes there."""
+    logger = logging.getLogger("coldlap")
+    level = logger.level
+    with (
+        redirect_stdout(out := StringIO()),
+        redirect_stderr(err := StringIO()),
+        patch.dict(os.environ),
+        patch.multiple(logger, handlers=[], propagate=logger.propagate),
+        patch("signal.signal"),
+    ):
+        try:
+            status = main(list(map(str, arguments)))
+        except SystemExit as ending:
+            status = ending.code
+        finally:
+            logger.setLevel(level)
+            stopping.clear()
+    assert "Traceback" not in err.getvalue(), err.getvalue()
+    return Outcome(status, out.getvalue(), err.getvalue())
+
+
+def _needs_a_process(arguments):
+    """Whether it involves Prefect, other threads, or a setting that is read only at the start."""
+    changed = (name for name, value in os.environ.items() if _AT_START.get(name) != value)
+    return (
+        threading.current_thread() is not threading.main_thread()
+        or any(word in _SERVED for word in arguments[:1])
+        or any(name.startswith(_READ_AT_IMPORT) for name in changed)
+    )
 
 
 def start(*arguments, log, **options):
@@ -56,15 +104,3 @@ def is_gone(pid):
         return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return True
-
-
-def coldlap_here(*arguments):
-    """As `coldlap`, but in this process, which spares a test that only reads the store a start."""
-    with (
-        redirect_stdout(out := StringIO()),
-        redirect_stderr(err := StringIO()),
-        patch("coldlap.cli.answer._show_progress"),
-        patch("signal.signal"),
-    ):
-        status = main(list(map(str, arguments)))
-    return Outcome(status, out.getvalue(), err.getvalue())
