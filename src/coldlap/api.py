@@ -189,7 +189,7 @@ def doctor(
     *, pools: Names | None = None, spend: bool = False, lab: LabPath = None
 ) -> list[Finding]:
     """`spend` allows a short run on pools that cost money."""
-    from coldlap.doctor.checkup import checkup
+    from coldlap.doctor import checkup
 
     opened, home = Lab.open(lab), Home.open()
     os.environ.update(prefect_settings(home))  # Schedules are read by Prefect's own code.

@@ -21,7 +21,7 @@ from coldlap.core.base import Params, digest
 from coldlap.core.errors import InputError
 from coldlap.core.model import AS_GIVEN, Model
 from coldlap.core.request import is_program
-from coldlap.lab.folder import Folder
+from coldlap.lab.entries import Folder
 from coldlap.store import jobs, runs, uploads
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results

@@ -17,11 +17,9 @@ from coldlap.core.pool import Pool
 from coldlap.core.program import Weights
 from coldlap.core.request import is_program
 from coldlap.core.runtime import INSTALLED, RELEASE, RuntimeSpec
-from coldlap.lab.configs import Configs
-from coldlap.lab.entries import Entry, entry_at, members_of
+from coldlap.lab.entries import Entry, Folder, entry_at, members_of
 from coldlap.lab.file_names import names_of_files, plain_name
-from coldlap.lab.folder import Folder
-from coldlap.lab.models import read_model
+from coldlap.lab.models import Configs, read_model
 from coldlap.plugins import POOLS
 from coldlap.pools.kinds import settings_of
 from coldlap.store.home import Home

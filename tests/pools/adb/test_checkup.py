@@ -72,7 +72,7 @@ def test_the_archive_tells_what_held_and_has_no_serial_or_name(
     bench, home, lab, exported, monkeypatch
 ):
     tiny = exported("tiny")
-    monkeypatch.setattr("coldlap.doctor.checkup.export", lambda *_: tiny)
+    monkeypatch.setattr("coldlap.doctor.export", lambda *_: tiny)
     phone, locked = bench.add("8AAY0GK55"), bench.add(authorised=False)
     phone.hardware.files.show("proc/self/cgroup", "0::/uid_0/pid_911")
     add_pool(lab, clocks="free")

@@ -1,12 +1,19 @@
-"""Checks the machine, the lab and its pools, and takes the trial laps of `doctor --pool`."""
+"""`coldlap doctor`: checks the set-up, takes trial laps, and writes an archive for a bug report."""
 
+import getpass
+import json
+import platform
+import re
 import shutil
+import zipfile
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
 
+from coldlap import __version__
 from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Params
 from coldlap.core.errors import ColdlapError, DeviceError, ProgramError
@@ -17,7 +24,6 @@ from coldlap.core.model import Input, Model, Source
 from coldlap.core.pool import Pool
 from coldlap.core.runtime import INSTALLED
 from coldlap.core.words import counted, span
-from coldlap.doctor.archive import write_archive
 from coldlap.lab.lab import Lab
 from coldlap.lab.preview import readiness_of
 from coldlap.lab.runtimes import choose, resolve_runtime
@@ -33,10 +39,56 @@ from coldlap.store import outbox
 from coldlap.store.buckets import bucket_at
 from coldlap.store.home import Home
 from coldlap.store.series import silent
+from coldlap.system.files import replacing
+
+_ALWAYS_PRIVATE = re.compile(
+    r"arn:aws:[^\s\"']+"
+    r"|(?<![\w.])(?:\d{1,3}\.){3}\d{1,3}(?![\w.]*\w)"  # An IPv4 address.
+    r"|\b(?:[0-9a-f]{2}:){5}[0-9a-f]{2}\b"  # A network card's.
+    r"|\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b"  # A UUID.
+    r"|[\w.+-]{1,64}@[\w-]+(?:\.[\w-]+)*\.[a-z]{2,}\b",
+    re.IGNORECASE,
+)
+_SERIAL_FIELD = re.compile(r"(serial[\w .]{0,20}[\]\"]? ?[:=] ?)[^\n,]+", re.IGNORECASE)
+
+
+def write_archive(path: Path, findings: Sequence[Finding], private: Iterable[str]) -> None:
+    hide = _hiding([*private, *_names_here()])
+    listed = []
+    with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
+        for number, finding in enumerate(findings, 1):
+            shown = finding.but(subject=hide(finding.subject), detail=hide(finding.detail))
+            raw = f"raw/{number}.txt" if finding.raw else None
+            listed.append(shown.model_dump() | {"raw": raw})
+            if raw:
+                archive.writestr(raw, hide(finding.raw))
+        about = {"coldlap": __version__, "host": platform.platform(), "findings": listed}
+        archive.writestr("findings.json", json.dumps(about, indent=1, ensure_ascii=False))
+
+
+def _hiding(words: Iterable[str]) -> Callable[[str], str]:
+    """Each word becomes the same number everywhere, so that two devices can still be told apart."""
+    ordered = sorted({word.strip() for word in words} - {"", "/"}, key=lambda it: (-len(it), it))
+    numbers = {word: number for number, word in enumerate(ordered, 1)}
+    any_word = re.compile(rf"(?<![^\W_])(?:{'|'.join(map(re.escape, ordered))})(?![^\W_])")
+
+    def hide(text: str) -> str:
+        text = any_word.sub(lambda found: f"<name {numbers[found[0]]}>", without_secrets(text))
+        return _SERIAL_FIELD.sub(r"\1<hidden>", _ALWAYS_PRIVATE.sub("<hidden>", text))
+
+    return hide
+
+
+def _names_here() -> set[str]:
+    names = {platform.node(), platform.node().partition(".")[0], str(Path.home())}
+    with suppress(KeyError, OSError):
+        names.add(getpass.getuser())
+    return names - {"root", "localhost"}  # These name nobody, and findings need the words.
+
 
 TRIAL_MODEL = Model(
     name="doctor",
-    source=Source(function=f"{Path(__file__).parents[1] / 'export/child/trial.py'}:build"),
+    source=Source(function=f"{Path(__file__).parent / 'export/child/trial.py'}:build"),
     weights="seeded",
     inputs=(Input(shape=(1, 32, 96, 96)),),
     configs=("xnnpack_fp32",),

@@ -12,7 +12,7 @@ from coldlap.core.runtime import Build
 from coldlap.measure.record import record
 from coldlap.output.v3 import deliver, files_for, publish
 from coldlap.store.home import Home
-from tests.publish.clickhouse import rows_in
+from tests.output.clickhouse import rows_in
 from tests.support.results import NOON, a_result
 from tests.support.servers import KEYS
 

@@ -1,1 +1,0 @@
-"""`coldlap doctor`: checks the set-up, and writes the archive for a bug report."""
