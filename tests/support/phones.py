@@ -2,12 +2,11 @@
 
 import json
 
-from coldlap.doctor.checkup import Trials
-
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim
 from coldlap.core.program import Program
 from coldlap.core.runtime import Build
+from coldlap.doctor import Trials
 from coldlap.pools.adb.driver import PoolDriver
 from coldlap.pools.adb.settings import Settings
 from coldlap.system.files import sha256_of
