@@ -8,8 +8,6 @@ from datetime import UTC, datetime
 from itertools import islice, product
 from pathlib import Path
 
-from coldlap.store.choices import save_choice
-from coldlap.store.profiles import save_profile
 from sqlalchemy import delete, insert, select, update
 
 from coldlap.core.base import digest
@@ -21,7 +19,7 @@ from coldlap.core.request import Request
 from coldlap.core.runtime import Build
 from coldlap.judge.figures import metrics_of
 from coldlap.store import devices, schema
-from coldlap.store.changes import save_comparison
+from coldlap.store.answers import save_answer
 from coldlap.store.results import save_results
 from coldlap.store.schema import changes
 from coldlap.store.series import Watch, list_series, points_of, replace_watches
@@ -134,9 +132,9 @@ def _add_answers(home, count):
     side = profile.b.but(instances=profile.instances * (_INSTANCES // len(profile.instances)))
     profile, comparison = profile.but(**dict(side), b=side), compared(home, result, "model0")
     for number in range(count):
-        save_choice(home.db, a_choice("model0", result.unit).but(id=f"choice{number}"))
-        save_profile(home.db, profile.but(id=f"profile{number}"))
-        save_comparison(home.db, comparison.but(id=f"comparison{number}"))
+        save_answer(home.db, a_choice("model0", result.unit).but(id=f"choice{number}"), ())
+        save_answer(home.db, profile.but(id=f"profile{number}"), ())
+        save_answer(home.db, comparison.but(id=f"comparison{number}"), ())
 
 
 def _add_units(connection):

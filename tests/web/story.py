@@ -5,9 +5,6 @@ from datetime import timedelta
 from pathlib import Path
 from types import SimpleNamespace
 
-from coldlap.store.choices import save_choice
-from coldlap.store.profiles import save_profile
-
 from coldlap.core.answer import Side
 from coldlap.core.change import Change, Difference, Span
 from coldlap.core.comparison import Comparison, Pair, StoppingRule
@@ -29,8 +26,8 @@ from coldlap.experiments.profile.answer import (
 )
 from coldlap.judge.ratios import all_ratios
 from coldlap.store import devices, leases
-from coldlap.store import leases as waiters
-from coldlap.store.changes import amend_change, save_comparison
+from coldlap.store.answers import save_answer
+from coldlap.store.changes import amend_change
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.support.results import a_lap, a_result
@@ -101,8 +98,8 @@ def tell(home, name="mv3"):
     evidence["differences"] = (Difference(what=name, before=name, after=name),)
     change = store_change(home, before[-1], after[0], **evidence)
     _farm(home, name, warm)
-    save_profile(home.db, a_profile(name, unit))
-    save_choice(home.db, a_choice(name, unit))
+    save_answer(home.db, a_profile(name, unit), ())
+    save_answer(home.db, a_choice(name, unit), ())
     first, series = after[0], after[0].series
     pages = [
         *("/", "/changes", "/results", "/compare", "/sweeps", "/farm"),
@@ -134,7 +131,7 @@ def compared(home, result, name):
         spent_s=60,
         ended_at=now(),
     )
-    save_comparison(home.db, comparison)
+    save_answer(home.db, comparison, ())
     return comparison
 
 
@@ -180,4 +177,4 @@ def _farm(home, name, conditions):
         for minutes, celsius in enumerate((31, 34, 37)):
             devices.add_reading(connection, name, Reading(at - 300 * minutes, celsius))
         leases.grant(connection, name, Claim(holder=name, run="run"), 3600, by_hand=True)
-        waiters.join(connection, Claim(holder=name), 0, 3600)
+        leases.join(connection, Claim(holder=name), 0, 3600)

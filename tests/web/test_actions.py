@@ -7,7 +7,7 @@ from coldlap.store.changes import list_changes
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series
 from coldlap.system.network import CREDENTIALS
-from coldlap.web.views.parameters import again, in_pairs
+from coldlap.web.actions import again, in_pairs
 from tests.support.cli import coldlap
 from tests.web.reading import hidden_fields, words
 from tests.web.story import measured, tell

@@ -66,6 +66,7 @@ def test_the_api_only_reads_and_each_route_is_on_its_page_and_answers(home, clie
     story, page = tell(home), words(client.get("/api"))
     ids = {"series_id": story.series, "result_id": story.first.id, "comparison_id": "compared"}
     ids |= {"profile_id": "profiled", "choice_id": "chosen"}
+    ids |= {"answer_id": "profiled", "file": "trace"}
 
     for route, methods in client.get("/api/openapi.json").json()["paths"].items():
         assert methods.keys() == {"get"}

@@ -5,7 +5,7 @@ import pytest
 from coldlap.store.changes import list_changes
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
-from coldlap.web import change_search
+from coldlap.web import site
 from tests.support.cli import coldlap, eventually
 from tests.web.reading import words
 from tests.web.story import NEW, OLD, measured, store_change, tell
@@ -37,7 +37,7 @@ def test_the_page_lists_what_the_command_lists_and_each_can_be_acknowledged(step
 
 
 def test_a_large_store_is_searched_while_the_page_says_so(stepped, client, monkeypatch):
-    monkeypatch.setattr(change_search, "MOST_RESULTS_WHILE_WAITING", 0)
+    monkeypatch.setattr(site, "MOST_RESULTS_WHILE_WAITING", 0)
 
     assert "Changes 1 Found" in (first := words(client.get("/changes")))
     assert "still being searched" in first

@@ -1,8 +1,9 @@
 import pytest
 
+from coldlap.core.comparison import Comparison
 from coldlap.core.metric import Estimate
 from coldlap.core.request import Labels
-from coldlap.store.changes import find_comparison, save_comparison
+from coldlap.store.answers import find_answer, save_answer
 from coldlap.store.results import save_results
 from tests.web.reading import words
 from tests.web.story import NEW, OLD, failed, measured, tell
@@ -104,8 +105,8 @@ def test_configs_from_different_builds_get_no_ratio_but_that_of_a_build_they_sha
 
 def test_a_comparison_that_was_stopped_before_its_first_pair_has_its_pages(home, client):
     tell(home)
-    stopped = find_comparison(home.db, "compared").but(comparisons=(), pairs=(), stopped=True)
-    save_comparison(home.db, stopped)
+    stopped = find_answer(home.db, Comparison, "compared")
+    save_answer(home.db, stopped.but(comparisons=(), pairs=(), stopped=True), ())
 
     for address in ("/compare", "/comparisons/compared", "/runs/compared"):
         assert "stopped" in words(client.get(address)), address

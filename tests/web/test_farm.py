@@ -4,9 +4,8 @@ from coldlap.core.device import Reading, Sighting
 from coldlap.core.lap import Conditions
 from coldlap.core.lease import Claim
 from coldlap.store import devices, farm, leases
-from coldlap.store import leases as waiters
 from coldlap.store.activity import Held, times_held
-from coldlap.web.views.timeline import spells_of
+from coldlap.web.farm import spells_of
 from tests.support.cli import eventually
 from tests.web.reading import figure, words
 
@@ -54,8 +53,8 @@ def test_it_shows_states_holders_the_time_until_ready_and_the_queue(home, client
         devices.save_sightings(connection, "p", [warm, warm.but(id="B")])
         devices.add_reading(connection, "A", Reading(at - 600, 38.25))
         leases.grant(connection, "B", Claim(holder="Ann"), 3600, by_hand=True)
-        waiters.join(connection, Claim(holder="a nightly job", scheduled=True), 0, 3600)
-        waiters.join(connection, Claim(holder="an urgent job"), 3600, 3600)
+        leases.join(connection, Claim(holder="a nightly job", scheduled=True), 0, 3600)
+        leases.join(connection, Claim(holder="an urgent job"), 3600, 3600)
 
     said = words(page := client.get("/farm"))
 

@@ -4,8 +4,8 @@ from coldlap import api
 from coldlap.lab.lab import Lab
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series
+from coldlap.web.actions import again
 from coldlap.web.app import create_app
-from coldlap.web.views.parameters import again
 from tests.support.labs import edit
 from tests.web.reading import words
 from tests.web.story import measured

@@ -38,7 +38,7 @@ def test_the_plan_gives_each_job_and_each_pools_wait_and_cost(home, client):
     said = words(send(client, RUN | form))
 
     assert "The plan 4 jobs" in said
-    assert "About 3 min of device time, and 1 job that never ran. cost None." in said
+    assert "device time About 3 min, and 1 job that never ran. cost None." in said
     assert "device minutes in 2 Device Farm runs" in said
 
 
@@ -74,8 +74,8 @@ def test_a_profile_is_planned_for_one_side_or_two(lab, client):
 def test_a_choice_is_linked_from_the_list_of_runs_and_from_its_run(home, client):
     tell(home)
 
-    assert link(client.get("/runs"), "mv3") == "/choices/chosen"
-    assert link(client.get("/runs/chosen"), "See every candidate") == "/choices/chosen"
+    assert link(client.get("/runs"), "mv3: Ship") == "/choices/chosen"
+    assert link(client.get("/runs/chosen"), "See the choice") == "/choices/chosen"
 
 
 def test_uploaded_inputs_go_with_the_program(program, client):

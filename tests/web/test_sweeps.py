@@ -4,7 +4,7 @@ from coldlap.core.metric import Estimate
 from coldlap.lab.lab import Lab
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series
-from coldlap.web.views.parameters import measuring_all
+from coldlap.web.actions import measuring_all
 from tests.web.reading import figure, link, words
 from tests.web.story import NEW, OLD, failed, measured
 

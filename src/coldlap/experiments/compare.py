@@ -7,14 +7,21 @@ from pydantic import Field
 
 from coldlap.core.answer import Measured, Side
 from coldlap.core.base import describe
-from coldlap.core.comparison import FEWEST_PAIRS, MARGIN, Comparison, StoppingRule, percent
+from coldlap.core.comparison import (
+    FEWEST_PAIRS,
+    MARGIN,
+    Comparison,
+    StoppingRule,
+    higher_is_better,
+    percent,
+)
 from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Pool
 from coldlap.core.request import BaseRequest, Labelled, Option, Seconds, Share, Sides
 from coldlap.core.result import Result
-from coldlap.core.words import counted, figure, span
+from coldlap.core.words import counted, figure, span, with_interval
 from coldlap.experiments.base import Experiment, Group, Planner
 from coldlap.experiments.profile import operators_that_grew
 from coldlap.judge.differences import build_in_words
@@ -116,6 +123,9 @@ class Compare(Experiment[CompareRequest, Comparison]):
                 "program": workload.program.sha256[:12],
                 "runtime": build_in_words(workload.build),
             }
+            for each in answer.comparisons:
+                if own := each.a if letter == "A" else each.b:
+                    facts[each.metric] = with_interval(own)
             yield Facts(letter, facts | {"device": f"{answer.device.id} in {answer.pool}"})
 
     def outcomes(self, answer: Comparison) -> list[str]:
@@ -235,4 +245,5 @@ def _chart_of(found: Comparison) -> Chart:
         if (ratio := pair.ratios.get(metric))
     ]
     caption = "Each dot is a pair, and the dashed lines are the margin. A yellow pair was marked."
+    caption += f" {'Higher' if higher_is_better(metric) else 'Lower'} is better."
     return Chart("pair", f"{metric}, B against A (%)", dots, caption, y_limits=(-margin, margin))

@@ -1,10 +1,10 @@
 """The read-only JSON API, and CSV. A function's docstring is its entry on the API's page."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
-from fastapi import APIRouter, Query
-from fastapi.responses import StreamingResponse
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse, StreamingResponse
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
@@ -12,19 +12,19 @@ from coldlap.core.comparison import Comparison
 from coldlap.core.errors import InputError
 from coldlap.core.result import Point, Result, Series
 from coldlap.experiments.choose.answer import Choice
+from coldlap.experiments.profile import trace_of
 from coldlap.experiments.profile.answer import Profile
 from coldlap.output.results import as_csv
-from coldlap.publish.profiles import trace_of
 from coldlap.store import series as catalog
-from coldlap.store.choices import find_choice
 from coldlap.store.results import newest_results
 from coldlap.store.series import newest_points
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
+from coldlap.web.farm import Farm, farm_now
+from coldlap.web.overview import Attention, attention
+from coldlap.web.render import render
+from coldlap.web.sides import SideBySide, Sides, side_by_side
 from coldlap.web.site import Here
-from coldlap.web.views.attention import Attention, attention
-from coldlap.web.views.farm import Farm, farm_now
-from coldlap.web.views.sides import SideBySide, Sides, side_by_side
 
 _MOST = 1000
 Limit = Annotated[int, Query(ge=1, le=_MOST, description=f"At most {_MOST}.")]
@@ -144,25 +144,38 @@ def get_side_by_side(site: Here, sides: Sides) -> SideBySide:
 @router.get("/comparisons/{comparison_id}")
 def get_comparison(site: Here, comparison_id: str) -> Comparison:
     """A comparison that was measured in pairs."""
-    return site.comparison(comparison_id)
+    return cast(Comparison, site.answer(comparison_id, Comparison.experiment)[1])
 
 
 @router.get("/profiles/{profile_id}")
 def get_profile(site: Here, profile_id: str) -> Profile:
     """The time of each operator, by kind and by instance."""
-    return site.profile(profile_id)
+    return cast(Profile, site.answer(profile_id, Profile.experiment)[1])
 
 
 @router.get("/profiles/{profile_id}/trace")
 def get_trace(site: Here, profile_id: str) -> dict[str, Any]:
     """The same as a trace that Perfetto opens."""
-    return trace_of(site.profile(profile_id))
+    return trace_of(get_profile(site, profile_id))
 
 
 @router.get("/choices/{choice_id}")
 def get_choice(site: Here, choice_id: str) -> Choice:
     """An answer of `choose`, with every candidate and lap."""
-    return found(find_choice(site.db, choice_id), "choice", choice_id)
+    return cast(Choice, site.answer(choice_id, Choice.experiment)[1])
+
+
+@router.get("/answers/{answer_id}")
+def get_answer(site: Here, answer_id: str) -> Any:
+    """The answer of any experiment, as its command prints it with `--json`."""
+    return site.answer(answer_id)[1].model_dump(mode="json")
+
+
+@router.get("/answers/{answer_id}/{file}", response_class=PlainTextResponse)
+def get_answer_file(site: Here, answer_id: str, file: str) -> str:
+    """A file that the experiment's command can write, by the name of its flag."""
+    experiment, answer = site.answer(answer_id)
+    return found(experiment.files.get(file), "file", file).text_of(answer)
 
 
 @router.get("/farm")
@@ -170,3 +183,22 @@ def get_farm(site: Here) -> Farm:
     """Each unit as it was last seen, the queue, and Device Farm minutes."""
     site.poller.refresh(site.lab)
     return farm_now(site)
+
+
+@router.get("", include_in_schema=False)
+def reference(request: Request) -> Response:
+    return render(request, "reference.html", spec=request.app.openapi(), type_of=_type_of)
+
+
+def _type_of(schema: dict[str, Any]) -> str:
+    if "$ref" in schema:
+        return str(schema["$ref"]).rpartition("/")[2]
+    if "enum" in schema:
+        return " | ".join(f'"{each}"' for each in schema["enum"])
+    if "anyOf" in schema:
+        return " | ".join(map(_type_of, schema["anyOf"]))
+    if "items" in schema:
+        return f"[{_type_of(schema['items'])}]"
+    if isinstance(values := schema.get("additionalProperties"), dict):
+        return f"{{name: {_type_of(values)}}}"
+    return str(schema.get("type", "any"))

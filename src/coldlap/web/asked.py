@@ -11,6 +11,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.result import Status
 from coldlap.core.words import seconds_in
 from coldlap.store.results import Selection
+from coldlap.system.network import credentials
 
 T = TypeVar("T")
 
@@ -39,6 +40,11 @@ def found(thing: T | None, what: str, name: str) -> T:
     if thing is None:
         raise HTTPException(404, f"There is no {what} {name!r}.")
     return thing
+
+
+def name_in(form: FormData) -> str:
+    """Who is asking: the name that was typed, or else the user who logged in."""
+    return str(form.get("by", "")).strip()[:100] or (credentials() or "").partition(":")[0]
 
 
 def moment(text: str, name: str) -> float | None:

@@ -10,9 +10,9 @@ from prometheus_client.registry import Collector
 from coldlap.core.base import describe
 from coldlap.store.changes import list_changes
 from coldlap.store.series import last_trusted_points, list_series
+from coldlap.web.farm import farm_now
+from coldlap.web.overview import attention
 from coldlap.web.site import Here, Site
-from coldlap.web.views.attention import attention
-from coldlap.web.views.farm import farm_now
 
 router = APIRouter()
 

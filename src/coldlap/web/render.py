@@ -1,38 +1,33 @@
-"""Fills templates. Whatever they are given is escaped."""
+"""Fills a page's template, and serves the files that pages load."""
 
 from collections.abc import Mapping
+from importlib.metadata import distribution
+from pathlib import Path
 
-from fastapi import Request
-from fastapi.responses import HTMLResponse
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from fastapi import APIRouter, Request
+from fastapi.responses import FileResponse, HTMLResponse
 
-from coldlap.core import words
-from coldlap.core.base import describe
-from coldlap.core.comparison import higher_is_better, percent
-from coldlap.core.metric import metric_of
 from coldlap.orchestrate.environment import lasting_api, ui_of
 from coldlap.store.series import has_simulated
-from coldlap.web import wording
-from coldlap.web.assets import asset
+from coldlap.web.asked import found
 from coldlap.web.site import site_of
-from coldlap.web.views.builds import builds_of, version_of
+from coldlap.web.wording import address, templates
 
-_templates = Environment(
-    loader=PackageLoader("coldlap.web"),
-    autoescape=True,
-    undefined=StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    auto_reload=False,
-)
-_FILTERS = (
-    *(words.figure, words.span, words.counted, words.with_interval),
-    *(wording.ago, wording.stamp, wording.prose, wording.short, wording.in_order),
-    *(wording.sentence, wording.input_type, wording.asked_for, describe, percent),
-    *(metric_of, higher_is_better, version_of, builds_of),
-)
-_templates.filters |= {each.__name__: each for each in _FILTERS}
-_templates.globals |= {"address": wording.address, "asset": asset, "zip": zip}
+router = APIRouter()
+
+_PLOTLY = Path(str(distribution("plotly").locate_file("plotly/package_data/plotly.min.js")))
+_FILES = {file.name: file for file in (*(Path(__file__).parent / "static").iterdir(), _PLOTLY)}
+
+
+@router.get("/static/{name}")
+def static(name: str) -> FileResponse:
+    file = found(_FILES.get(name), "file", name)
+    return FileResponse(file, headers={"Cache-Control": "private, max-age=31536000, immutable"})
+
+
+@router.get("/health")
+async def health() -> bool:
+    return True
 
 
 def render(request: Request, template: str, **values: object) -> HTMLResponse:
@@ -45,12 +40,18 @@ def render(request: Request, template: str, **values: object) -> HTMLResponse:
 def filled(
     request: Request, template: str, values: Mapping[str, object], status: int = 200
 ) -> HTMLResponse:
-    """It reads nothing, so it can tell of a store that has failed."""
+    """Fills a template and reads nothing, so it can tell of a store that has failed."""
     path, query = request.url.path, dict(request.query_params)
 
     def here(**changes: object) -> str:
         """This address with other filters, from its first page unless another is named."""
-        return wording.address(*path.split("/")[1:], **query | {"page": None} | changes)
+        return address(*path.split("/")[1:], **query | {"page": None} | changes)
 
-    text = _templates.get_template(template).render(values, path=path, query=query, here=here)
+    page = templates.get_template(template)
+    text = page.render(values, path=path, query=query, here=here, asset=_asset)
     return HTMLResponse(text, status, {"Cache-Control": "no-cache"})
+
+
+def _asset(name: str) -> str:
+    """An address that changes with the file, so that a browser may keep it for good."""
+    return f"/static/{name}?v={_FILES[name].stat().st_mtime_ns:x}"

@@ -1,4 +1,4 @@
-"""Times, metrics and addresses, as pages write them."""
+"""The templates, and how they write times, metrics and addresses. They escape all they get."""
 
 import re
 import time
@@ -6,13 +6,19 @@ from collections.abc import Collection, Mapping
 from datetime import UTC, datetime
 from urllib.parse import quote, urlencode
 
+from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from coldlap.core.comparison import key_metrics
+from coldlap.core import words
+from coldlap.core.base import describe
+from coldlap.core.comparison import higher_is_better, key_metrics, percent
 from coldlap.core.errors import unknown
 from coldlap.core.inputs import InputType, shape_text
-from coldlap.core.metric import METRICS
-from coldlap.core.words import span
+from coldlap.core.metric import METRICS, metric_of
+from coldlap.web.charts.svg import axes_of, axis_of_bars
+
+STYLES = ("theme.css", "layout.css", "parts.css", "blocks.css")
+_SECTIONS = {"compare": "comparisons", "choose": "choices", "profile": "profiles"}
 
 
 def utc(at: float | datetime) -> datetime:
@@ -26,7 +32,7 @@ def stamp(at: float | datetime) -> str:
 def ago(at: float | datetime) -> Markup:
     passed_s = max(time.time() - utc(at).timestamp(), 0)
     tag = Markup('<time datetime="{}" title="{}">{} ago</time>')
-    return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), span(passed_s))
+    return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), words.span(passed_s))
 
 
 def short(label: str) -> str:
@@ -71,6 +77,11 @@ def address(*parts: str, **query: object) -> str:
     return f"{path}?{asked}" if asked else path
 
 
+def section(experiment: str) -> str:
+    """The first part of the address of an experiment's answers."""
+    return _SECTIONS.get(experiment, "answers")
+
+
 def prose(text: str) -> Markup:
     """A message, with what it puts in backticks set as code."""
     return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(text))))
@@ -85,3 +96,20 @@ def sentence(clause: str, stop: bool = True) -> str:
 def natural(text: str) -> list[tuple[str, int]]:
     """A key that sorts threads=2 before threads=10."""
     return [(word, int(digits or -1)) for word, digits in re.findall(r"(\D*)(\d{0,18})", text)]
+
+
+templates = Environment(
+    loader=PackageLoader("coldlap.web"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_FILTERS = (
+    *(words.figure, words.span, words.counted, words.with_interval, describe, percent),
+    *(ago, stamp, prose, short, in_order, sentence, input_type, asked_for, section),
+    *(metric_of, higher_is_better, axes_of, axis_of_bars),
+)
+templates.filters |= {each.__name__: each for each in _FILTERS}
+templates.globals |= {"address": address, "zip": zip, "STYLES": STYLES}

@@ -3,12 +3,13 @@
 import time
 from datetime import timedelta
 
-from coldlap.steps.sides import stored_side
 from sqlalchemy import update
 
 from coldlap.core.comparison import Comparison, Pair, StoppingRule
 from coldlap.judge.ratios import all_ratios
-from coldlap.store.changes import amend_change, find_changes, save_comparison
+from coldlap.measure.work import Work
+from coldlap.store.answers import save_answer
+from coldlap.store.changes import amend_change, find_changes
 from coldlap.store.results import get_result
 from coldlap.store.schema import watches
 from coldlap.store.series import Watch, list_series, replace_watches
@@ -34,11 +35,12 @@ def _confirmed(home, lab, change):
     before = old.metrics[metric].median
     ratios = [change.ratio * rng.gauss(1, 0.005) for _ in range(10)]
     pairs = [Pair(a={metric: before}, b={metric: before * r}, ratios={metric: r}) for r in ratios]
+    work, pool = Work(lab, home, change.id), lab.pool(change.pool)
     comparison = Comparison(
         id=change.id,
         purpose="confirm",
-        a=stored_side(lab, home, old),
-        b=stored_side(lab, home, new),
+        a=work.stored_side(old, pool),
+        b=work.stored_side(new, pool),
         pool=change.pool,
         device=new.unit,
         margin=StoppingRule().margin,
@@ -48,7 +50,7 @@ def _confirmed(home, lab, change):
         spent_s=600,
         ended_at=judged_at,
     )
-    save_comparison(home.db, comparison)
+    save_answer(home.db, comparison, (), "confirm")
     seen = {"acknowledged_at": judged_at + timedelta(hours=9), "acknowledged_by": "the demo"}
     return change.but(
         status="confirmed",

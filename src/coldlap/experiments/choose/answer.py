@@ -73,7 +73,7 @@ class Choice(Answer):
 
     @property
     def title(self) -> str:
-        return self.answer
+        return f"{self.model}: {self.answer}"
 
     @property
     def simulated(self) -> bool:

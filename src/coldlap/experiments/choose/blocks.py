@@ -108,7 +108,8 @@ def _charts(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -
 
 
 def _conditions(choice: Choice, pool: PoolChoice) -> Row:
-    found = {"aim": choice.metric, "required": ", ".join(choice.require) or "nothing"}
+    found = {"model": choice.model, "aim": choice.metric}
+    found["required"] = ", ".join(choice.require) or "nothing"
     found["margin"] = f"{100 * choice.margin:g} %"
     if pool.device:
         marked = sum(bool(lap.marks) for lap in pool.laps)

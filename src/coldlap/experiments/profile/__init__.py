@@ -32,7 +32,7 @@ from coldlap.export.modules import modules_of
 from coldlap.judge.intervals import estimate
 from coldlap.measure.strategies import Rounds, believed_rounds, seed_of
 from coldlap.measure.work import Work
-from coldlap.output.blocks import Bars, Block, Heading, Note, Row, Sentence, Table
+from coldlap.output.blocks import Bars, Block, Facts, Heading, Note, Row, Sentence, Table
 from coldlap.runners.base import runner_named, runner_of
 from coldlap.runners.etdump import Traced, instruction_names, iterations_in
 
@@ -116,6 +116,7 @@ class Profiling(Experiment[ProfileRequest, Profile]):
             yield Table(_instance_rows(side.instances), is_long=True)
         yield from (Note(note, "warn") for note in answer.notes)
         yield Note(f"Medians over {counted(answer.laps, 'lap')}, with 95 % intervals in brackets.")
+        yield Facts("Device", {"device": answer.device.id, "pool": answer.pool})
 
 
 def operators_that_grew(work: Work, pool: Pool, sides: Sequence[Side]) -> tuple[Growth, ...]:

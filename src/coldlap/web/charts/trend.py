@@ -8,7 +8,7 @@ from coldlap.core.metric import metric_of
 from coldlap.core.result import Point
 from coldlap.core.words import DAY_S, with_interval
 from coldlap.web.charts import figure as f
-from coldlap.web.charts.gaps import stretches
+from coldlap.web.charts.svg import stretches
 from coldlap.web.wording import address, stamp
 
 _MOST_UNITS = 6
