@@ -1,5 +1,7 @@
+import re
 import socket
 
+import httpx
 import pytest
 
 from coldlap.lab.lab import Lab
@@ -8,7 +10,7 @@ from coldlap.store.results import save_results
 from coldlap.store.series import list_series
 from coldlap.system.network import CREDENTIALS
 from coldlap.web.actions import again, in_pairs
-from tests.support.cli import coldlap
+from tests.support.cli import coldlap, eventually, start
 from tests.web.reading import hidden_fields, words
 from tests.web.story import measured, tell
 
@@ -67,6 +69,16 @@ def test_it_will_not_serve_off_loopback_without_credentials_or_on_a_taken_port()
     assert (open_to_all.status, clash.status) == (2, 2)
     assert CREDENTIALS in open_to_all.err
     assert "Choose another port" in clash.err
+
+
+def test_the_dashboard_serves_alone_and_stops_cleanly(tmp_path):
+    with start("dashboard", "--port", 0, log=(log := tmp_path / "dashboard.log")) as process:
+        try:
+            url = eventually(lambda: re.search(r"http://\S+", log.read_text()), 60, log.read_text)
+            assert "No results yet" in httpx.get(url[0], timeout=60).text
+        finally:
+            process.terminate()
+    assert (process.returncode, "Traceback" in log.read_text()) == (0, False)
 
 
 def test_the_buttons_ask_for_the_very_series_that_they_stand_by(home):

@@ -1,13 +1,81 @@
-"""In Chromium, against `coldlap dashboard` alone."""
+"""The dashboard of one `coldlap up`, in one Chromium wherever a script or a layout matters."""
 
+import re
+
+import httpx
+import pytest
 from playwright.sync_api import expect
 
 from coldlap.core.lease import Claim
 from coldlap.store import leases
-from tests.web.story import tell
+from coldlap.store.home import Home
+from coldlap.store.results import iter_results, save_results
+from coldlap.store.series import list_series
+from tests.orchestrate.serving import Machine
+from tests.sim.phone.bench import Bench
+from tests.support.browser import chromium
+from tests.support.cli import eventually
+from tests.support.labs import edit, make_lab, stock
+from tests.support.phones import add_pool
+from tests.support.repository import slow_branch
+from tests.web.reading import field_errors, hidden_fields, link, words
+from tests.web.story import measured, tell
 
 TAG = "<b>net</b><img/src=x/onerror=alert(1)></script>"
-PATIENT = {"timeout": 90_000}
+PATIENT = {"timeout": 300_000}
+
+
+@pytest.fixture(scope="module")
+def up(tmp_path_factory, _exporting_home, _adb_server):
+    folder = tmp_path_factory.mktemp("measuring")
+    lab, home = make_lab(folder / "lab"), Home(folder / "home")
+    add_pool(lab)
+    for file in (lab / "deployments").iterdir():
+        if file.stem != "pixel_3":
+            file.unlink()
+    edit(lab / "deployments/pixel_3.yaml", {"flow:": "paused: true\nflow:"})
+    with Bench(folder / "bench") as bench:
+        machine = Machine(folder, bench.env | {"COLDLAP_LAB": str(lab)})
+        machine.phone, machine.db = bench.add(speed=500), home.db
+        machine.commits = slow_branch(lab)
+        machine.programs = [stock(_exporting_home, home, lab, "tiny", layers=n) for n in (2, 4)]
+        machine.story = tell(home, TAG)
+        with machine.serving("up", "--port", "0", "--pool", "host,phones"):
+            machine.url = machine.announced["dashboard"]
+            yield machine
+
+
+@pytest.fixture(scope="module")
+def browser(up):
+    with chromium() as opened:
+        yield opened
+
+
+@pytest.fixture
+def http(up):
+    with httpx.Client(base_url=up.url, follow_redirects=True, timeout=120) as opened:
+        yield opened
+
+
+def begin(http, **form):
+    """Plans a comparison, presses its button, and returns the address of its run."""
+    planned = http.get("/measure", params={"kind": "compare", "plan": 1, **form})
+
+    def press():
+        # On a crowded machine Prefect may miss the few seconds that a button waits for it.
+        answer = http.post("/actions/start?kind=compare", data=hidden_fields(planned))
+        assert answer.status_code in (200, 503), words(answer)
+        return answer.is_success and answer.url.path
+
+    return eventually(press)
+
+
+def when_ended(http, run):
+    def ended():
+        page = http.get(run, params={"log": 1})
+        return "data-stale" not in page.text and page
+
+    return eventually(ended, 400, lambda: words(http.get(run, params={"log": 1})))
 
 
 def drawn(page):
@@ -16,12 +84,12 @@ def drawn(page):
     )
 
 
-def test_a_name_like_a_tag_stays_text_and_fits_a_phone_on_every_page(home, served, page):
+def test_a_name_like_a_tag_stays_text_and_fits_a_phone_on_every_page(up, page):
     page.on("dialog", lambda dialog: (page.errors.append(dialog.message), dialog.dismiss()))
     page.set_viewport_size({"width": 360, "height": 700})
 
-    for address in tell(home, TAG).pages:
-        page.goto(served + address)
+    for address in up.story.pages:
+        page.goto(up.url + address)
         drawn(page)
 
         assert TAG in page.locator("main").inner_text(), address
@@ -34,8 +102,8 @@ def test_a_name_like_a_tag_stays_text_and_fits_a_phone_on_every_page(home, serve
         assert (page.errors, page.outside) == ([], []), address
 
 
-def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served, page):
-    story = tell(home)
+def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(up, page):
+    story, served = up.story, up.url
 
     def tab_to(label):
         for _ in range(40):
@@ -48,7 +116,7 @@ def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served
         return page.locator(".main-svg").first.evaluate("svg => svg.style.background")
 
     page.goto(served)
-    for label in ("Skip to", "mv3 threads=4"):
+    for label in ("Skip to", f"{TAG} threads=4"):
         tab_to(label)
         page.keyboard.press("Enter")
     page.wait_for_url(f"**/changes/{story.change.id}")
@@ -76,18 +144,17 @@ def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served
     expect(page.locator("#log")).to_contain_text("No Prefect run made this", **PATIENT)
 
     page.goto(f"{served}/farm")
-    expect(page.locator("#units")).to_contain_text("Held by mv3")
+    expect(page.locator("#units")).to_contain_text(f"Held by {TAG}")
     page.locator("#units a").focus()
-    with home.db.write() as connection:
+    with up.db.write() as connection:
         leases.grant(connection, "another", Claim(holder="Kim"), 3600, by_hand=True)
     expect(page.locator("#units")).to_contain_text("Held by Kim", **PATIENT)
     expect(page.locator("#units a")).to_be_focused()
 
     page.goto(f"{served}/profiles/profiled")
-    page.locator("#operators .point").first.wait_for()
-    kinds = page.get_by_role("region", name="Operators by kind").first
-    for slowest in ("Convolution", "mv3"):
-        kinds.get_by_role("button", name="Calls").click()
+    kinds = page.get_by_role("region", name="A table of operator, delegated, calls").first
+    for slowest in ("Convolution", TAG):
+        kinds.get_by_role("button", name="calls").click()
         expect(kinds.locator("td").first).to_have_text(slowest)
 
     page.goto(f"{served}/api")
@@ -97,3 +164,71 @@ def test_it_works_by_keyboard_and_mouse_in_both_themes_and_keeps_up(home, served
     route.get_by_role("button").click()
     page.wait_for_url(f"**/api/results/{story.first.id}")
     assert ([each for each in page.errors if "404" not in each], page.outside) == ([], [])
+
+
+def test_an_uploaded_program_gets_its_own_latency_and_a_comparison_with_another(up, page, http):
+    small, large = (program.path.read_bytes() for program in up.programs)
+    parameters = page.get_by_label("Parameters")
+
+    page.goto(f"{up.url}/measure")
+    file = {"name": "small.pte", "mimeType": "", "buffer": small}
+    page.get_by_label("Or upload a program").set_input_files(file)
+    parameters.fill("threads=none")
+    page.get_by_role("button", name="Show the plan").click()
+    expect(page.locator("[data-field=params] .error")).to_contain_text("whole number", **PATIENT)
+    parameters.fill("threads=1")
+    page.get_by_label("Laps").fill("3")
+    page.get_by_role("button", name="Show the plan").click()
+    page.get_by_role("button", name="Start the").click()
+    while page.locator("h1", has_text=re.compile("^Run |not have been")).inner_text()[:3] != "Run":
+        page.errors.clear()
+        page.reload()
+
+    expect(page.locator("h1 .badge:not(.busy)")).to_be_visible(**PATIENT)
+    assert "completed" in page.locator("h1").inner_text(), page.locator("main").inner_text()
+    (result,) = iter_results(up.db, run=page.url.rpartition("/")[2])
+    assert (result.model, result.program.sha256) == ("small", up.programs[0].sha256)
+    expect(page.locator("#outcome .value")).to_contain_text("ms")
+    assert (page.errors, page.outside) == ([], [])
+
+    files = {"a_program": ("small.pte", small), "b_program": ("large.pte", large)}
+    planned = http.post("/actions/plan?kind=compare", data={"params": "threads=1"}, files=files)
+    said = words(when_ended(http, begin(http, **hidden_fields(planned))))
+
+    assert re.search(r"large.pte \S+ against small.pte \S+ on host: slower", said), said
+    assert "host: slower" in words(http.get(link(http.get("/runs"), "See the comparison")))
+
+
+def test_a_slow_branch_is_built_and_called_slower_and_a_missing_commit_is_refused(up, http):
+    on_main = {"model": "tiny", "config": "xnnpack_fp32", "pool": "phones", "runtime": "source"}
+    save_results(up.db, [measured(1, **on_main)])
+    before = list_series(up.db)
+    form = {"a": "tiny:xnnpack_fp32", "a_runtime": "source", "pool": "phones"}
+
+    refused = http.post("/actions/plan?kind=compare", data=form | {"b_ref": "0123456789abcdef"})
+    planned = http.post("/actions/plan?kind=compare", data=form | {"b_ref": "slow"})
+    said = words(when_ended(http, begin(http, **form, b_ref="slow")))
+
+    assert "0123456789" in field_errors(refused)["b_ref"]
+    assert "Start the" not in words(refused)
+    assert f"source#slow commit {up.commits.slow[:10]}" in words(planned)
+    assert re.search(f": slower.* at {up.commits.main[:12]}.* at {up.commits.slow[:12]}", said), (
+        said
+    )
+    assert list_series(up.db) == before
+
+
+def test_the_queue_says_who_asked_and_cancels_and_runs_lists_it_with_the_schedules(up, http):
+    with up.db.write() as connection:
+        lease = leases.grant(connection, up.phone.serial, Claim(holder="Kim"), 900, by_hand=True)
+    run = begin(http, a="tiny", b="tiny", pool="phones", by="Ann")
+
+    farm = eventually(lambda: "on demand Ann" in words(page := http.get("/farm")) and page, 400)
+    assert f'href="{run}"' in farm.text
+    assert "Cancel the run" in words(http.get(run, params={"log": 1}))
+    assert http.post("/actions/cancel", data=hidden_fields(farm)).url.path == run
+    assert "cancelled" in words(when_ended(http, run))
+    leases.release(up.db, lease)
+
+    assert re.search("cancelled .* Ann .* paused pixel_3", words(http.get("/runs")))
+    assert http.get("/runs/dd970230-1181-4b83-853f-e23083180ff2").status_code == 404

@@ -1,4 +1,4 @@
-"""The whole product as `make demo` starts it, walked through in Chromium."""
+"""The whole product as `make demo` starts it, followed from page to page."""
 
 import os
 import re
@@ -8,13 +8,11 @@ from pathlib import Path
 
 import httpx
 import pytest
-from playwright.sync_api import expect
 
 from tests.sim.phone.bench import NEEDS
 from tests.support.cli import eventually
 from tests.support.programs import require
-
-PATIENT = {"timeout": 600_000}
+from tests.web.reading import hidden_fields, link, words
 
 
 @pytest.fixture
@@ -38,35 +36,36 @@ def demo(tmp_path):
     assert not Path(re.search(r"COLDLAP_HOME=(\S+)", log.read_text())[1]).exists()
 
 
-def test_from_the_overview_to_a_change_to_its_result_to_measuring_again(demo, page):
-    page.goto(demo)
-    expect(page.locator(".banner")).to_contain_text("Simulated")
-    assert set(page.locator(".news .badge").all_text_contents()) == {
-        *("regression", "failing", "silent", "unavailable")
-    }
+@pytest.mark.slow
+def test_from_the_overview_to_a_change_to_its_result_to_measuring_again(demo):
+    http = httpx.Client(base_url=demo, follow_redirects=True, timeout=120)
+    overview = http.get("/")
+    assert "<strong>Simulated." in overview.text
+    news = overview.text.partition("Latest results")[0]
+    badges = set(re.findall(r'class="badge \w+">(\w+)', news))
+    assert badges == {"regression", "failing", "silent", "unavailable"}
 
-    page.locator(".news li", has_text="regression").get_by_role("link").first.click()
-    page.locator("#trend .annotation").wait_for()
-    page.get_by_role("link", name="the result of").click()
-    page.locator("#laps .point").first.wait_for()
-    old = httpx.get(page.url.replace("/results/", "/api/results/")).json()
+    change = http.get(re.search(r'href="(/changes/\w+)"', news)[1])
+    result = http.get(link(change, "the result of"))
+    old = http.get(f"/api{result.url.path}").json()
+    run = http.post("/actions/measure", data=hidden_fields(result)).url.path
 
-    page.get_by_role("button", name="Measure again").click()
-    page.wait_for_url("**/runs/*")
-    expect(page.locator("h1")).to_contain_text("completed", **PATIENT)
-    page.locator("#outcome a.name").click()
-    expect(page.locator("#log")).to_contain_text(f"Measuring {old['model']}", **PATIENT)
-    new = httpx.get(page.url.replace("/results/", "/api/results/")).json()
+    def ended():
+        page = http.get(run, params={"log": 1})
+        return "data-stale" not in page.text and page
 
-    assert (page.errors, page.outside) == ([], [])
+    page = eventually(ended, 600)
+    assert re.search(f"completed.*Measuring {old['model']}", words(page)), words(page)
+    new = http.get("/api" + re.search(r'href="(/results/\w+)"', page.text)[1]).json()
+
     assert new["id"] != old["id"]
     assert all(new[key] == old[key] for key in ("model", "config", "pool", "params", "runtime"))
     assert new["unit"]["simulated"]
     rates = [each["metrics"]["decode_tokens_per_s"]["median"] for each in (new, old)]
     assert rates[0] == pytest.approx(rates[1], rel=0.05)
-    assert new["run"] in page.get_by_role("link", name="Prefect run").get_attribute("href")
+    assert new["run"] in link(page, "Prefect run")
     assert not Path(os.environ["COLDLAP_HOME"]).exists()
 
-    page.goto(f"{demo}/compare?by=runtime&q=q8")
-    page.get_by_role("button", name="Measure in pairs").click()
-    expect(page.locator("#state")).to_contain_text("@candidate", **PATIENT)
+    sides = hidden_fields(http.get("/compare?by=runtime&q=q8"))
+    paired = http.post("/actions/compare-series", data={side: sides[side][0] for side in "ab"})
+    assert "@candidate" in words(http.get(paired.url.path, params={"log": 1}))

@@ -1,21 +1,28 @@
 """The Measure page, up to the point at which it calls Prefect."""
 
 import io
+import sys
+import threading
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.request import Request
+from coldlap.experiments.base import Planner, experiment_named
+from coldlap.experiments.frame import checked_plan, preview_of
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.store import uploads
 from coldlap.store.home import Home
 from coldlap.store.results import save_results
 from coldlap.system.network import CREDENTIALS
+from coldlap.web import quote
 from tests.web.reading import field_errors, hidden_fields, link, words
 from tests.web.story import measured, tell
 
+PAID = "google_pixel_8_public"
 RUN = {"models": "mv3", "pools": "host"}
 
 
@@ -147,3 +154,73 @@ def test_another_machine_fetches_an_upload_and_plans_the_same_jobs(program, tmp_
     next((tmp_path / "bucket").rglob("w.ptd")).write_bytes(b"damaged")
     with pytest.raises(DeviceError, match="is damaged"):
         job_on(third)
+
+
+@pytest.mark.parametrize(
+    ("kind", "form"),
+    [
+        ("run", {"models": "mv3", "pools": PAID, "laps": "9"}),
+        ("choose", {"models": "mv3", "pools": PAID, "margin": "30%"}),
+        ("compare", {"a": "mv3", "b_runtime": "android", "pool": PAID, "pairs": "40"}),
+    ],
+)
+def test_the_quote_is_that_of_the_request_that_is_started(kind, form, home, client, monkeypatch):
+    started = []
+
+    def start_flow(home, lab, flow, parameters, by):
+        started.append((experiment_named(flow), parameters))
+        return SimpleNamespace(id="run")
+
+    monkeypatch.setattr(quote, "start_flow", start_flow)
+    planned = send(client, form, kind)
+    asked = client.post(f"/actions/start?kind={kind}", data=hidden_fields(planned))
+    assert not started
+    client.post(f"/actions/start?kind={kind}", data=hidden_fields(asked), follow_redirects=False)
+
+    ((experiment, parameters),), planner = started, Planner(Lab.open(), home)
+    groups = checked_plan(experiment, planner, experiment.request(**parameters))
+    (cost,) = (note for note in preview_of(planner, groups).notes if "minutes in" in note)
+    assert cost in words(planned)
+    assert cost in words(asked)
+
+
+def test_a_busy_repository_does_not_hold_up_the_plan(client, monkeypatch):
+    done = threading.Event()
+    monkeypatch.setattr(quote, "PATIENCE_S", 2)
+    monkeypatch.setattr(quote, "checked_plan", lambda *_: done.wait(60))
+
+    assert "Start the run" in words(send(client, RUN))
+    done.set()
+
+
+def test_a_field_that_carries_code_is_neither_offered_nor_taken(lab, client):
+    (lab / "runtimes/other.yaml").write_text(f"python: {sys.executable}")
+    form = {"model": "tiny", "runtimes": "installed, other", "build": "make"}
+
+    assert 'name="build"' not in client.get("/measure?kind=bisect").text
+    assert "Give MODEL with" in words(send(client, {"model": "tiny"}, "bisect"))
+    # A request with this command and no commits would be refused.
+    assert "Start the bisection" in words(send(client, form, "bisect"))
+
+
+def test_no_field_of_any_experiment_names_a_file_of_the_server(client, tmp_path):
+    own = str(tmp_path / "own.pte")
+    for kind, form, field in (
+        ("compare", {"b": "mv3"}, "a"),
+        ("compare", {"a": "mv3"}, "b_runtime"),
+        ("profile", {"a": "mv3"}, "tokenizer"),
+        ("choose", RUN, "inputs"),
+        ("bisect", {"model": "mv3"}, "runtimes"),
+    ):
+        assert field_errors(send(client, form | {field: own}, kind)).keys() == {field}
+
+
+def test_a_choice_takes_an_upload_and_two_tokenizers_are_refused(program, client):
+    def side(name):
+        return [(f"{name}_program", "a.pte", program), (f"{name}_program", "t.json", name.encode())]
+
+    chosen = send(client, {"pools": "host"}, "choose", [("program", "a.pte", program)])
+    compared = send(client, {}, "compare", [*side("a"), *side("b")])
+
+    assert "Start the choice" in words(chosen)
+    assert "Another tokenizer" in field_errors(compared)["b_program"]

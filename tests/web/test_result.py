@@ -7,7 +7,7 @@ from coldlap.core.request import Labels, Request
 from coldlap.core.requirement import Check
 from coldlap.store.results import save_results
 from coldlap.store.runs import save_run
-from coldlap.web.charts.laps import MOST_SAMPLES
+from coldlap.web.results import MOST_SAMPLES
 from tests.support.results import NOON, a_lap, a_result
 from tests.web.reading import figure, link, words
 from tests.web.story import PROGRAM, around, compared, failed, measured, store_change

@@ -20,10 +20,10 @@ from coldlap.pools.device_farm.settings import Budget
 from coldlap.store import devices, farm, leases
 from coldlap.store.activity import Held, thinned_readings, times_held
 from coldlap.store.database import Database
-from coldlap.web.charts import figure as f
-from coldlap.web.charts.svg import heat_curve, unbroken
+from coldlap.web import figure as f
 from coldlap.web.render import render
 from coldlap.web.site import Here, Site
+from coldlap.web.svg import heat_curve, unbroken
 from coldlap.web.wording import utc
 
 router = APIRouter()
@@ -56,7 +56,7 @@ class Spell(NamedTuple):
         return self.end - self.start
 
 
-class UnitNow(DeviceState):
+class DeviceNow(DeviceState):
     seen_at: float | None = None
     limit_c: float | None = None
     lease: Lease | None = None
@@ -77,14 +77,14 @@ class Minutes(Record):
 
 
 class Farm(Record):
-    units: list[UnitNow]
+    units: list[DeviceNow]
     waiting: list[Waiter]
     minutes: list[Minutes]
     problems: dict[str, str]
     """By pool: why it shows no unit."""
 
 
-class UnitDay(NamedTuple):
+class DeviceDay(NamedTuple):
     id: str
     limit_c: float | None
     readings: list[Reading]
@@ -100,7 +100,7 @@ def farm_page(
 ) -> Response:
     end = time.time()
     start, now = end - hours * 3600, farm_now(site)
-    days = days_of(site.db, now.units, start, end)
+    days = _days_of(site.db, now.units, start, end)
     # Far finer than the day's, or a phone that has just got hot would not look it.
     recent = thinned_readings(
         site.db, (unit.id for unit in now.units), end - _CURVE_S, _CURVE_STEP_S
@@ -116,8 +116,8 @@ def farm_page(
         curves=curves,
         hours=hours,
         now=end,
-        timeline=timeline_figure(days, start, end),
-        temperatures=temperature_figure(days, start, end),
+        timeline=_timeline_figure(days, start, end),
+        temperatures=_temperature_figure(days, start, end),
     )
     site.poller.refresh(site.lab)
     return page
@@ -147,7 +147,16 @@ def spells_of(
     return [Spell(what, at, until) for (what, at), (_, until) in pairwise([*turns, ("idle", end)])]
 
 
-def joined(spells: Sequence[Spell], what: Activity, gap_s: float) -> list[Spell]:
+def farm_now(site: Site) -> Farm:
+    return Farm(
+        units=_units(site),
+        waiting=leases.waiting(site.db),
+        minutes=_minutes(site),
+        problems=site.poller.problems,
+    )
+
+
+def _joined(spells: Sequence[Spell], what: Activity, gap_s: float) -> list[Spell]:
     """The spells of one activity, with those that are nearer than `gap_s` made one."""
     found: list[list[float]] = []
     for _, start, end in (spell for spell in spells if spell.what == what):
@@ -158,21 +167,12 @@ def joined(spells: Sequence[Spell], what: Activity, gap_s: float) -> list[Spell]
     return [Spell(what, start, end) for start, end in found]
 
 
-def farm_now(site: Site) -> Farm:
-    return Farm(
-        units=_units(site),
-        waiting=leases.waiting(site.db),
-        minutes=_minutes(site),
-        problems=site.poller.problems,
-    )
-
-
-def days_of(db: Database, now: list[UnitNow], start: float, end: float) -> list[UnitDay]:
+def _days_of(db: Database, now: list[DeviceNow], start: float, end: float) -> list[DeviceDay]:
     held = times_held(db, start)
     limits = dict.fromkeys(sorted(held)) | {unit.id: unit.limit_c for unit in now}
     readings = thinned_readings(db, limits, start, (end - start) / _STEPS)
     return [
-        UnitDay(
+        DeviceDay(
             unit,
             limit_c,
             readings[unit],
@@ -182,13 +182,13 @@ def days_of(db: Database, now: list[UnitNow], start: float, end: float) -> list[
     ]
 
 
-def timeline_figure(days: Sequence[UnitDay], start: float, end: float) -> f.Json:
+def _timeline_figure(days: Sequence[DeviceDay], start: float, end: float) -> f.Json:
     traces = []
     for activity, look in _LOOKS.items():
         spells = [
             (row, s)
             for row, day in enumerate(days)
-            for s in joined(day.spells, activity, (end - start) / _PIXELS)
+            for s in _joined(day.spells, activity, (end - start) / _PIXELS)
         ]
         bars = [
             (round(1000 * s.length_s), row, f"{activity}, {span(s.length_s)}", None)
@@ -207,7 +207,7 @@ def timeline_figure(days: Sequence[UnitDay], start: float, end: float) -> f.Json
     )
 
 
-def temperature_figure(days: Sequence[UnitDay], start: float, end: float) -> f.Json:
+def _temperature_figure(days: Sequence[DeviceDay], start: float, end: float) -> f.Json:
     traces = []
     for index, day in enumerate(days):
         xs: list[int] = []
@@ -234,19 +234,19 @@ def _cooling(readings: Sequence[Reading], limit_c: float | None) -> Iterator[Spe
             yield Spell("cooling", earlier.at, later.at - later.worked_s)
 
 
-def _units(site: Site) -> list[UnitNow]:
+def _units(site: Site) -> list[DeviceNow]:
     """A unit that is in several pools stands as it was last seen by any."""
     poller, held = site.poller, leases.active(site.db)
-    found = {each.id: UnitNow(**dict(each), seen_at=poller.seen_at) for each in poller.devices}
+    found = {each.id: DeviceNow(**dict(each), seen_at=poller.seen_at) for each in poller.devices}
     for each in sorted(devices.sightings(site.db), key=lambda each: each.at):
-        found[each.id] = UnitNow(**dict(each), seen_at=each.at)
+        found[each.id] = DeviceNow(**dict(each), seen_at=each.at)
     for device in held.keys() - found.keys():
-        found[device] = UnitNow(id=device, pool="", state="leased")
+        found[device] = DeviceNow(id=device, pool="", state="leased")
     ordered = sorted(found.values(), key=lambda unit: (unit.pool, unit.id))
     return [_as_of_now(unit, held.get(unit.id)) for unit in ordered]
 
 
-def _as_of_now(unit: UnitNow, lease: Lease | None) -> UnitNow:
+def _as_of_now(unit: DeviceNow, lease: Lease | None) -> DeviceNow:
     if lease:
         return unit.but(state="leased", holder=lease.holder, lease=lease, ready_in_s=None)
     if unit.ready_in_s and unit.seen_at:

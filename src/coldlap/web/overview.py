@@ -20,9 +20,9 @@ from coldlap.store.database import Database
 from coldlap.store.results import open_failures, results_by_id
 from coldlap.store.series import find_series, newest_values, silent
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
-from coldlap.web.charts.svg import Sparkline, sparkline
 from coldlap.web.render import render
 from coldlap.web.site import Here
+from coldlap.web.svg import Sparkline, sparkline
 from coldlap.web.wording import chosen_metric, natural
 
 router = APIRouter()

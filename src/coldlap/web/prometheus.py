@@ -1,9 +1,11 @@
 """Gauges for Prometheus. What is not known has no sample, and is never 0."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from types import SimpleNamespace
+from typing import cast
 
 from fastapi import APIRouter, Response
-from prometheus_client import CollectorRegistry, generate_latest
+from prometheus_client import generate_latest
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -23,38 +25,17 @@ Samples = Iterable[tuple[Sequence[str], float | None]]
 
 @router.get("/metrics")
 def metrics(site: Here) -> Response:
-    registry = CollectorRegistry()
-    registry.register(_Gauges(site))
-    return Response(generate_latest(registry), media_type="text/plain; version=0.0.4")
-
-
-class _Gauges(Collector):
-    def __init__(self, site: Site) -> None:
-        self._site = site
-
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        for part in (_of_series, _of_attention, _of_farm):
-            yield from part(self._site)
+    gauges = [*_of_series(site), *_of_attention(site), *_of_farm(site)]
+    text = generate_latest(cast(Collector, SimpleNamespace(collect=lambda: gauges)))
+    return Response(text, media_type="text/plain; version=0.0.4")
 
 
 def _of_series(site: Site) -> Iterator[GaugeMetricFamily]:
-    points = last_trusted_points(site.db)
-    last = [
-        (
-            (
-                s.id,
-                s.model,
-                s.config,
-                s.pool,
-                s.runtime,
-                describe(s.params),
-                str(s.simulated).lower(),
-            ),
-            point,
-        )
-        for s in list_series(site.db)
-        if (point := points.get(s.last_trusted_result or ""))
-    ]
+    points, last = last_trusted_points(site.db), []
+    for each in list_series(site.db):
+        if point := points.get(each.last_trusted_result or ""):
+            names = each.id, each.model, each.config, each.pool, each.runtime
+            last.append(((*names, describe(each.params), str(each.simulated).lower()), point))
     values = (((*key, name), e.median) for key, point in last for name, e in point.metrics.items())
     yield _gauge("value", "A series' last trusted median.", (*_SERIES, "metric"), values)
     times = ((key, point.ended_at) for key, point in last)

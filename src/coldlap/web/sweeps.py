@@ -16,9 +16,9 @@ from coldlap.store import series as catalog
 from coldlap.store.database import Database
 from coldlap.store.results import results_by_id
 from coldlap.store.series import families, points_by_id
+from coldlap.web import figure as f
 from coldlap.web.actions import obstacle
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
-from coldlap.web.charts import figure as f
 from coldlap.web.levels import Version, trusted_points_of, version_of
 from coldlap.web.render import render
 from coldlap.web.site import Here
@@ -94,14 +94,14 @@ def sweep_page(
     build: Literal["", "newest"] = "",
 ) -> Response:
     series = site.series(series_id)
-    sweep = sweep_of(site.db, series, Asked(over, lines, metric, per, bool(build)))
+    sweep = _sweep_of(site.db, series, Asked(over, lines, metric, per, bool(build)))
     results = results_by_id(site.db, (cell.point.id for cell in sweep.cells if cell.point))
     return render(
         request,
         "sweep.html",
         series=series,
         sweep=sweep,
-        chart=sweep_figure(sweep),
+        chart=_sweep_figure(sweep),
         obstacle=obstacle(site.lab, series),
         results=results,
         warnings=_warnings_of(results.values()),
@@ -121,7 +121,7 @@ def relatives(db: Database, series: Series, *, any_config: bool = False) -> list
     return list(places.values())
 
 
-def sweep_of(db: Database, series: Series, asked: Asked) -> Sweep:
+def _sweep_of(db: Database, series: Series, asked: Asked) -> Sweep:
     family = relatives(db, series, any_config=True)
     if not (varying := varying_in(family)):
         raise InputError(
@@ -167,7 +167,7 @@ def sweep_of(db: Database, series: Series, asked: Asked) -> Sweep:
     )
 
 
-def sweep_figure(sweep: Sweep) -> f.Json:
+def _sweep_figure(sweep: Sweep) -> f.Json:
     numbers = [value for value in sweep.values if not isinstance(value, str)]
     numeric = len(numbers) == len(sweep.values)
     unit, traces, odd = "" if sweep.per else metric_of(sweep.metric).unit, [], []

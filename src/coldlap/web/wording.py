@@ -15,7 +15,7 @@ from coldlap.core.comparison import higher_is_better, key_metrics, percent
 from coldlap.core.errors import unknown
 from coldlap.core.inputs import InputType, shape_text
 from coldlap.core.metric import METRICS, metric_of
-from coldlap.web.charts.svg import axes_of, axis_of_bars
+from coldlap.web.svg import axes_of, axis_of_bars
 
 STYLES = ("theme.css", "layout.css", "parts.css", "blocks.css")
 _SECTIONS = {"compare": "comparisons", "choose": "choices", "profile": "profiles"}

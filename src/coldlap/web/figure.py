@@ -1,4 +1,4 @@
-"""What all figures share. A colour is the name of a CSS variable, so that it follows the theme."""
+"""What all plotly.js figures share. A colour is a CSS variable, so that it follows the theme."""
 
 import html
 from collections.abc import Sequence
