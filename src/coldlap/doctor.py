@@ -50,9 +50,68 @@ _ALWAYS_PRIVATE = re.compile(
     re.IGNORECASE,
 )
 _SERIAL_FIELD = re.compile(r"(serial[\w .]{0,20}[\]\"]? ?[:=] ?)[^\n,]+", re.IGNORECASE)
+TRIAL_MODEL = Model(
+    name="doctor",
+    source=Source(function=f"{Path(__file__).parent / 'export/child/trial.py'}:build"),
+    weights="seeded",
+    inputs=(Input(shape=(1, 32, 96, 96)),),
+    configs=("xnnpack_fp32",),
+)
+_LOW_DISK_GB = 5
+
+
+def checkup(
+    lab: Lab, home: Home, pools: Sequence[str] | None = None, spend: bool = False
+) -> Iterator[Finding]:
+    """Checks the named pools in depth, or else the whole set-up and the host.
+
+    Nothing runs on a pool that costs money unless `spend` allows it.
+    """
+    if chosen := [lab.pool(name) for name in pools or ()]:
+        checks = (_guarded(pool.name, _pool, lab, home, pool, spend) for pool in chosen)
+        findings = list(chain(*checks))
+        yield from findings
+        yield from _guarded("schedules", schedule_fit, lab, home, pools)
+        yield from _guarded("archive", _archive, lab, home, chosen, findings)
+        return
+    yield from _guarded("lab", _lab, lab)
+    yield from _guarded("ExecuTorch", _executorch)
+    yield from _guarded("store", _store, home)
+    yield from _guarded("publishing", _publishing, home)
+    if not lab.problems:
+        yield from _guarded("deployments", _deployments, lab, home)
+
+
+class Trials:
+    """Takes a driver's trial laps. The trial program is exported only once a lap needs it."""
+
+    def __init__(self, home: Home, pool: Pool, make_workload: Callable[[], Workload]) -> None:
+        self._home, self._pool, self._make_workload = home, pool, make_workload
+
+    @cached_property
+    def _workload(self) -> Workload:
+        return self._make_workload()
+
+    def __call__(
+        self, device: str | None = None, pool: Pool | None = None, *, in_turns: bool = False
+    ) -> Tried:
+        claim, batch = Claim(holder="coldlap doctor", only=device), Batch([[0]])
+        if in_turns:
+            if not runner_of(self._workload).abilities.turns:
+                return Tried()
+            batch = Batch([[0, 0]], in_turns=True)
+        trial = Measurement(self._home, pool or self._pool, claim, [self._workload])
+        trial.driver.attempts, error = 1, None
+        try:
+            trial.run(lambda batches, _: None if batches else batch)
+        except (DeviceError, ProgramError) as failure:
+            error = str(failure)
+        laps = trial.laps if trial.takes_turns or not in_turns else []
+        return Tried(laps, trial.device, error, trial.driver.raw_output())
 
 
 def write_archive(path: Path, findings: Sequence[Finding], private: Iterable[str]) -> None:
+    """Writes the findings for a bug report, with no serial, address or name in them."""
     hide = _hiding([*private, *_names_here()])
     listed = []
     with replacing(path) as scratch, zipfile.ZipFile(scratch, "w", zipfile.ZIP_DEFLATED) as archive:
@@ -86,75 +145,13 @@ def _names_here() -> set[str]:
     return names - {"root", "localhost"}  # These name nobody, and findings need the words.
 
 
-TRIAL_MODEL = Model(
-    name="doctor",
-    source=Source(function=f"{Path(__file__).parent / 'export/child/trial.py'}:build"),
-    weights="seeded",
-    inputs=(Input(shape=(1, 32, 96, 96)),),
-    configs=("xnnpack_fp32",),
-)
-
-
-class Trials:
-    """A `TryLap`. It asks for its workload at the first lap, so that no lap means no export."""
-
-    def __init__(self, home: Home, pool: Pool, make_workload: Callable[[], Workload]) -> None:
-        self._home, self._pool, self._make_workload = home, pool, make_workload
-
-    @cached_property
-    def _workload(self) -> Workload:
-        return self._make_workload()
-
-    def __call__(
-        self, device: str | None = None, pool: Pool | None = None, *, in_turns: bool = False
-    ) -> Tried:
-        claim, batch = Claim(holder="coldlap doctor", only=device), Batch([[0]])
-        if in_turns:
-            if not runner_of(self._workload).abilities.turns:
-                return Tried()
-            batch = Batch([[0, 0]], in_turns=True)
-        trial = Measurement(self._home, pool or self._pool, claim, [self._workload])
-        trial.driver.attempts, error = 1, None
-        try:
-            trial.run(lambda batches, _: None if batches else batch)
-        except (DeviceError, ProgramError) as failure:
-            error = str(failure)
-        laps = trial.laps if trial.takes_turns or not in_turns else []
-        return Tried(laps, trial.device, error, trial.driver.raw_output())
-
-
-_LOW_DISK_GB = 5
-
-
-def checkup(
-    lab: Lab, home: Home, pools: Sequence[str] | None = None, spend: bool = False
-) -> Iterator[Finding]:
-    """With pools named, those in depth. Otherwise the whole set-up, and the host.
-
-    Nothing runs on a pool that costs money unless `spend` allows it.
-    """
-    if chosen := [lab.pool(name) for name in pools or ()]:
-        checks = (_guarded(pool.name, _pool, lab, home, pool, spend) for pool in chosen)
-        findings = list(chain(*checks))
-        yield from findings
-        yield from _guarded("schedules", schedule_fit, lab, home, pools)
-        yield from _guarded("archive", _archive, lab, home, chosen, findings)
-        return
-    yield from _guarded("lab", _lab, lab)
-    yield from _guarded("ExecuTorch", _executorch)
-    yield from _guarded("store", _store, home)
-    yield from _guarded("publishing", _publishing, home)
-    if not lab.problems:
-        yield from _guarded("deployments", _deployments, lab, home)
-
-
 def _guarded(
     subject: str, check: Callable[..., Iterator[Finding]], *arguments: object
 ) -> Iterator[Finding]:
     try:
         yield from check(*arguments)
     except ColdlapError as error:
-        yield Finding(subject=subject, status="problem", detail=without_secrets(str(error)))
+        yield Finding(subject=subject, status="problem", detail=str(error))
 
 
 def _ok(subject: str, detail: str) -> Finding:
@@ -213,10 +210,8 @@ def _deployments(lab: Lab, home: Home) -> Iterator[Finding]:
         for lack in missing:
             held_up[lack].append(deployment.name)
         if not missing:
-            yield _ok(
-                f"deployment {deployment.name}",
-                "paused by its file" if deployment.paused else "ready",
-            )
+            state = "paused by its file" if deployment.paused else "ready"
+            yield _ok(f"deployment {deployment.name}", state)
     for lack, names in held_up.items():
         yield _warning("not set up", f"{lack} Until then, paused: {', '.join(names)}.")
     for reason, names in left_out.items():
@@ -237,9 +232,8 @@ def _pool(lab: Lab, home: Home, pool: Pool, spend: bool) -> Iterator[Finding]:
     if runtime.from_wheel and (not usable or driver.missing_setup()):
         return  # A toolchain is too much to fetch for a pool that has no device.
     build = resolve_runtime(runtime, home, pool)
-    yield _ok(
-        f"runtime {build.name}", f"build {build.sha256[:12]}, commit {build.commit or 'unknown'}"
-    )
+    about = f"build {build.sha256[:12]}, commit {build.commit or 'unknown'}"
+    yield _ok(f"runtime {build.name}", about)
 
     def workload() -> Workload:
         order = lab.export(TRIAL_MODEL, "xnnpack_fp32", "seeded", {})
@@ -260,8 +254,7 @@ def _archive(
     private = [word for pool in pools for word in driver_for(pool, home).private_words()]
     path = home.path / "doctor" / "report.zip"
     write_archive(path, findings, [*private, str(lab.root), str(home.path)])
+    advice = f"Serials and names are left out. To a report, attach {path}"
     outcomes = [each.held for each in findings if each.assumption]
-    held = f"{outcomes.count(True)} of {counted(len(outcomes), 'assumption')} held. " * bool(
-        outcomes
-    )
-    yield _ok("archive", f"{held}Serials and names are left out. To a report, attach {path}")
+    held = f"{outcomes.count(True)} of {counted(len(outcomes), 'assumption')} held. "
+    yield _ok("archive", held * bool(outcomes) + advice)

@@ -5,11 +5,13 @@ import pytest
 
 from coldlap import __version__, api
 from coldlap.cli.main import COMMANDS, main
+from coldlap.cli.programs import size_bytes
 from coldlap.core.result import Result
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
 from tests.support.cli import coldlap
 from tests.support.labs import edit
+from tests.support.results import a_result
 
 
 def test_help_imports_nothing_slow():
@@ -34,13 +36,15 @@ def test_every_command_takes_json_and_lab(command, capsys):
     [
         (["run", "mv33"], "Did you mean 'mv3'?"),
         (["rnu"], "Did you mean 'run'?"),
-        (["run"], "Name a model"),
+        (["run"], "MODEL is missing"),
         (["run", "mv3", "--config", ""], "is empty"),
-        (["run", "mv3", "--set", "threads"], "threads=1,2"),
-        (["run", "mv3", "--laps", "0"], "above 0"),
+        (["run", "mv3", "--set", "threads"], "Write KEY=A,B"),
+        (["run", "mv3", "--laps", "0"], "--laps: Input should be greater than 0"),
         (["run", "absent.pte"], "absent.pte: No such file"),
         (["run", "--resume", "x"], "No run has the id"),
         (["results", "--since", "yesterday"], "like 7d"),
+        (["cache", "prune", "--max-size", "1,5GB"], "is not a size"),
+        (["cache", "prune", "--max-size", "5 parsecs"], "is not a size"),
         (["trigger", "host"], "coldlap up"),
         (["worker"], "PREFECT_API_URL"),
         (["up", "--host", "0.0.0.0"], "PREFECT_SERVER_API_AUTH_STRING"),
@@ -50,6 +54,21 @@ def test_wrong_input_exits_2_with_the_next_step(arguments, expected):
     answer = coldlap(*arguments)
     assert (answer.status, answer.out) == (2, "")
     assert expected in answer.err
+
+
+def test_a_size_is_read_in_either_kind_of_unit():
+    assert list(map(size_bytes, ("0", "1.5 GB", "20g", "2MiB"))) == [0, 1.5e9, 20e9, 2**21]
+
+
+@pytest.mark.parametrize(
+    ("gate", "status"), [([], 0), (["--fail-if-slower"], 1), (["--require", "latency_ms<9"], 1)]
+)
+def test_no_gate_of_a_report_passes_a_failed_job(home, gate, status):
+    failed = a_result(model="vit", status="failed", trusted=False, metrics={}, ended_at=now())
+    save_results(home.db, [a_result(ended_at=now()), failed])
+    for scope in ([], ["--run", failed.run]):
+        report = coldlap("report", *scope, *gate)
+        assert (report.status, "1 failed" in report.out) == (status, True)
 
 
 def test_a_dry_run_prints_the_plan_and_does_nothing(lab, home):

@@ -5,6 +5,12 @@ import sys
 from pathlib import Path
 from statistics import median
 
+import pytest
+
+from coldlap import api
+from coldlap.core.errors import InputError
+from coldlap.experiments.base import experiment_named
+from coldlap.orchestrate.flows import flow_of
 from tests.support.cli import coldlap
 from tests.support.labs import edit
 
@@ -30,6 +36,15 @@ def test_a_run_measures_stores_and_publishes(exported):
     assert [latency["median"]] in [each["metric"]["benchmark_values"] for each in records]
     assert {each["head_sha"] for each in records} == {"abc"}
     assert coldlap("results", "--pool", "other", "--json").json == {"results": []}
+
+
+def test_a_resume_from_a_form_measures_only_what_its_run_asked(exported):
+    exported("tiny")
+    first, flow = api.run(api.request("tiny", laps=2)), flow_of(experiment_named("benchmark"))
+    assert flow.fn(models=["mv3"], resume=first.run).results == first.results
+    with pytest.raises(InputError, match="has the id 'nonsense'"):
+        flow.fn(models=["mv3"], resume="nonsense")
+    assert len(api.results()) == 1
 
 
 def test_a_crash_at_one_point_of_a_sweep_is_one_failed_result(lab):

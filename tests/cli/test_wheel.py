@@ -28,4 +28,5 @@ def test_the_wheel_measures_mv3_in_an_empty_folder_with_no_server(tmp_path):
     assert (result["config"], result["status"]) == ("xnnpack_q8", "measured")
     assert result["program"]["check"]["sqnr_db"] > 10
     assert list(empty.iterdir()) == []
-    assert str(empty / "flows/benchmark.py") in installed("init")["written"]
+    assert str(empty / "models/mv3.yaml") in installed("init")["written"]
+    assert list((empty / "flows").iterdir()) == []

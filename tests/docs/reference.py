@@ -3,7 +3,6 @@
 python -m tests.docs.reference
 """
 
-import argparse
 import inspect
 import json
 from pathlib import Path
@@ -56,10 +55,10 @@ def _functions():
 
 
 def _command(name):
-    actions = [a for a in parser_of(name, module_of(name))._actions if a.dest not in _SHARED]
-    shown = [action for action in actions if action.help != argparse.SUPPRESS]
-    rows = [(f"`{_usage(action)}`", (action.help or "").replace("%%", "%")) for action in shown]
-    summary = f"{COMMANDS[name][0].upper()}{COMMANDS[name][1:]}."
+    parser = parser_of(name, module_of(name))
+    actions = [action for action in parser._actions if action.dest not in _SHARED]
+    rows = [(f"`{_usage(action)}`", (action.help or "").replace("%%", "%")) for action in actions]
+    summary = inspect.cleandoc(parser.description)
     return f"### `coldlap {name}`\n\n{summary}\n{_table(('Argument', 'Meaning'), rows)}"
 
 
@@ -89,8 +88,6 @@ def _pools(schema):
 
 def _rows(schema, root, prefix=""):
     for key, value in schema.get("properties", {}).items():
-        if value.get("deprecated"):
-            continue
         forms = list(_forms(value, root))
         items = [item for form in forms for item in _forms(form.get("items", {}), root)]
         inner = next((each for each in (*forms, *items) if "properties" in each), root)

@@ -1,4 +1,4 @@
-"""Runs the manual's commands through a shell, page by page, and follows its links."""
+"""Runs the manual's commands, page by page, and follows its links."""
 
 import os
 import re
@@ -6,21 +6,22 @@ import shlex
 import subprocess
 import sys
 from contextlib import closing
-from importlib import import_module
 from pathlib import Path
+from unittest.mock import patch
 
 import jsonschema
 import pytest
 from ruamel.yaml import YAML
 
-from coldlap.cli.main import parser_of
+from coldlap.cli.main import module_of, parser_of
 from coldlap.lab.schemas import SCHEMAS, schema_of
-from tests.docs import stage
+from tests.docs import reference, stage
 from tests.orchestrate.serving import Machine
 from tests.sim.farm.racks import Racks
 from tests.sim.farm.service import Farm
 from tests.sim.phone import Bench
 from tests.sim.xcode.mac import Mac
+from tests.support.cli import Outcome, coldlap
 
 ROOT = Path(__file__).parents[2]
 PAGES = {page.name: page for page in (ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")))}
@@ -32,6 +33,14 @@ _ONLY_PARSED = "machines.md"
 def commands_in(page):
     blocks = re.findall(r"```(?:sh|yaml)\n(.*?)```", PAGES[page].read_text(), re.S)
     return [re.sub(r"\s+#.*", "", line) for block in blocks for line in _COMMAND.findall(block)]
+
+
+def typed(line):
+    """Runs a line through a shell if it has anything that a shell would act on."""
+    if not re.search(r"[$`|<>;&*?~(){}]", re.sub(r"'[^']*'", "", line)):
+        return coldlap(*shlex.split(line)[1:])
+    done = subprocess.run(["bash", "-c", line], capture_output=True, text=True, timeout=600)
+    return Outcome(done.returncode, done.stdout, done.stderr)
 
 
 @pytest.fixture
@@ -60,15 +69,10 @@ def test_every_command_of_the_manual_runs(staged, tmp_path):
         empty_store = {"COLDLAP_DATABASE_URL": f"sqlite:///{tmp_path}/restored.db"}
         # Six pairs are enough to show that it runs.
         fewer = " --pairs 6" * bool(re.match(r"coldlap (compare|bisect)", line))
-        done = subprocess.run(
-            ["bash", "-c", line + fewer],
-            env=os.environ | (empty_store if "restore" in line else {}),
-            capture_output=True,
-            text=True,
-            timeout=600,
-        )
-        said = f"{line}\n{done.stdout}{done.stderr}"
-        assert done.returncode in ((0, 3) if "--fail-if" in line else (0,)), said
+        with patch.dict(os.environ, empty_store if "restore" in line else {}):
+            done = typed(line + fewer)
+        said = f"{line}\n{done.out}{done.err}"
+        assert done.status in ((0, 3) if "--fail-if" in line else (0,)), said
         assert "Traceback" not in said, said
 
     # The others are much quicker with no server.
@@ -84,7 +88,7 @@ def test_the_commands_for_other_machines_parse():
     lines = [shlex.split(line) for line in commands_in(_ONLY_PARSED)]
     assert [words[1] for words in lines] == ["up", "worker"]
     for _, name, *arguments in lines:
-        assert parser_of(name, import_module(f"coldlap.cli.{name}")).parse_args(arguments).pool
+        assert parser_of(name, module_of(name)).parse_args(arguments).pool
 
 
 def test_the_files_in_the_manual_fit_their_schemas():
@@ -94,6 +98,13 @@ def test_the_files_in_the_manual_fit_their_schemas():
     assert {folder for folder, _ in files} == set(SCHEMAS)
     for folder, content in files:
         jsonschema.validate(YAML(typ="safe").load(content), schema_of(folder))
+
+
+def test_the_stock_runner_is_documented_with_the_options_that_executorch_requires_for_it():
+    texts = (path.read_text() for path in PAGES.values())
+    (text,) = (each for each in texts if "BUILD_EXECUTOR_RUNNER" in each)
+    for option in ("EXTENSION_EVALUE_UTIL", "EXTENSION_RUNNER_UTIL", "ENABLE_WEIGHT_CACHE"):
+        assert option in text
 
 
 def test_the_readme_links_to_every_page():
@@ -123,3 +134,11 @@ def test_each_link_leads_to_a_file_and_a_heading(page):
         headings = re.findall(r"^#+ (.*)", file.read_text(), re.M) if anchor else []
         slugs = [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
         assert not anchor or anchor in slugs, f"{target}#{anchor}"
+
+
+def test_the_generated_reference_is_current():
+    assert reference.PAGE.read_text() == reference.page(), "Run `python -m tests.docs.reference`."
+
+
+def test_every_flag_key_and_function_is_described():
+    assert [line for line in reference.page().splitlines() if line.endswith("|  |")] == []

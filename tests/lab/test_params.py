@@ -1,12 +1,12 @@
 import pytest
-from coldlap.orchestrate.comparing import question_of
-from coldlap.steps.compare import plan_both
 
 from coldlap import api
 from coldlap.core.base import as_identity, describe
 from coldlap.core.errors import InputError
+from coldlap.core.request import Sides
+from coldlap.experiments.base import Planner
 from coldlap.lab.lab import Lab
-from coldlap.lab.request import parameters_of, request_of
+from coldlap.lab.request import request_of
 from coldlap.lab.schedules import plan_of
 from tests.support.cli import coldlap_here
 from tests.support.labs import edit
@@ -69,7 +69,7 @@ def test_an_infinite_parameter_is_refused_with_its_line(lab):
 )
 def test_a_value_that_is_set_takes_the_type_of_its_default(lab, default, given, expected):
     with_params(lab, f"{{it: {default}}}")
-    request = request_of(**parameters_of(api.request("tiny", params={"it": given})))
+    request = request_of(**api.request("tiny", params={"it": given}).parameters)
     assert exact(job.params["it"] for job in api.plan(request).jobs) == exact(expected)
 
 
@@ -95,8 +95,8 @@ def test_a_switch_is_set_from_a_command_a_deployment_and_a_side(lab, home):
         "big=false tag=0.50",
         "big=true tag=0.50",
     ]
-    question = question_of(a="tiny", b="tiny", params_b={"big": True})
-    sides = plan_both(opened, home, question, resolve=False)
+    request = Sides(a="tiny", b="tiny", params_b={"big": True})
+    sides = list(Planner(opened, home).sides(request).values())
     assert exact(job.export.params["big"] for job in sides) == exact([False, True])
     assert exact(as_identity(sides[1].export.params).values()) == exact([1, "a"])
 

@@ -1,10 +1,15 @@
+from pathlib import Path
+
 import pytest
 
 from coldlap import api
 from coldlap.core.errors import InputError
+from coldlap.core.inputs import shape_text
 from coldlap.lab import needs
 from coldlap.lab.lab import BUILT_IN, Lab
+from coldlap.lab.models import model_of_file
 from coldlap.lab.plan import plan
+from coldlap.lab.sweep import shape_combinations
 
 SPINQUANT = "meta-llama/Llama-3.2-1B-Instruct-SpinQuant_INT4_EO8"
 
@@ -81,3 +86,22 @@ def test_a_config_without_its_toolchain_is_skipped(monkeypatch):
     monkeypatch.setattr(needs, "version_of", lambda *_: None)
     (job,) = jobs("mv3", configs="coreml_fp16", pools="apple_iphone_15_public")
     assert "pip install coremltools" in job.skip
+
+
+@pytest.mark.parametrize(
+    ("lists", "expected"),
+    [
+        ("1x1x32,1x32x32 1,32", "1x1x32 1, 1x32x32 32"),
+        ("1x1x32,1x32x32 32,1", "1x1x32 1, 1x32x32 32"),
+        ("8x8,8x16,16x16 8x8,8x16,16x16", "8x8 8x8, 8x16 8x16, 16x16 16x16"),
+        ("1x8,1x16,2x8,2x16 8,16", "1x8 8, 1x16 16, 2x8 8, 2x16 16"),
+        ("1x4,1x8 1x1x4x4,1x1x8x8 3", "1x4 1x1x4x4 3, 1x8 1x1x8x8 3"),
+        ("1,2 8,9 1x8,2x9", "1 8 1x8, 2 9 2x9"),
+        ("1x8,1x16 1x4,1x32", "1x8 1x4, 1x8 1x32, 1x16 1x4, 1x16 1x32"),
+    ],
+)
+def test_inputs_that_share_a_size_move_together_and_others_multiply(lists, expected):
+    shapes = {index: each.split(",") for index, each in enumerate(lists.split())}
+    model = model_of_file("net", Path("net.pte"))
+    found = shape_combinations(model, api.request("net.pte", shapes=shapes))
+    assert ", ".join(" ".join(map(shape_text, each.values())) for each in found) == expected

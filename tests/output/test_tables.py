@@ -1,7 +1,8 @@
 import csv
 import io
 
-from coldlap.output.results import as_csv, as_markdown, rows_of
+from coldlap.output.blocks import Table, markdown_of
+from coldlap.output.results import as_csv, rows_of
 from tests.support.results import a_result
 
 
@@ -12,6 +13,6 @@ def test_what_is_missing_is_never_0():
 
 
 def test_a_name_stays_text_in_markdown_and_csv():
-    assert r"| \<b\>\|\[x\](y) |" in as_markdown(rows_of([a_result(model="<b>|[x](y)")]))
+    assert r"| \<b\>\|\[x\](y) |" in markdown_of([Table(rows_of([a_result(model="<b>|[x](y)")]))])
     (row,) = csv.DictReader(io.StringIO(as_csv([a_result(model='=cmd("a,b")')])))
     assert row["model"] == '\'=cmd("a,b")'

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
-from coldlap.cli.frame import Reply, add_gate_flags, gate_of, positive, reply_of
+from coldlap.cli.frame import Reply, add_gate_flags, gate_of, positive, reply_of, text_reply
 from coldlap.core.base import describe
 from coldlap.core.errors import InputError
 from coldlap.core.job import Preview
@@ -44,18 +44,13 @@ class ExperimentCommand:
         rows = f"How many rows of a long table to print. The default is {SHOWN_ROWS}."
         add("--top", type=positive, default=SHOWN_ROWS, metavar="N", help=rows)
         for name, file in self._files.items():
-            add(
-                f"--{name}",
-                type=lambda text: Path(text).expanduser(),
-                metavar="FILE",
-                help=file.help,
-            )
+            add(f"--{name}", type=Path, metavar="FILE", help=file.help)
 
     def execute(self, args: argparse.Namespace) -> Reply:
         lab, home = Lab.open(args.lab), Home.open()
         request = self._request_in(args, home)
         experiment = self._experiment
-        paths = {name: path for name in self._files if (path := getattr(args, name))}
+        paths = {name: path.expanduser() for name in self._files if (path := getattr(args, name))}
         for name, path in paths.items():
             require_writable(f"--{name}", path, self._files[name].kind, self._files[name].start)
         if args.dry_run:
@@ -68,7 +63,7 @@ class ExperimentCommand:
         blocks = list(experiment.blocks(answer))
         status = gate_of(args).status(experiment.outcomes(answer))
         if args.format == "markdown":
-            return Reply(answer, lambda out: out.file.write(markdown_of(blocks, args.top)), status)
+            return text_reply(answer, [markdown_of(blocks, args.top)], status)
         written = [Note(f"It is also in {path}.") for path in paths.values()]
         return reply_of(answer, [*blocks, *written], status, args.top)
 
@@ -77,7 +72,7 @@ class ExperimentCommand:
         if not args.resume:
             for name, option in kind.options().items():
                 if (field := kind.model_fields[name]).is_required() and name not in given:
-                    raise InputError(f"Name {option.value or name}: {field.description}")
+                    raise InputError(f"{option.value or name} is missing. {field.description}")
             request: BaseRequest = from_parameters(kind, given, _flags_of(kind))
             return request
         if given or args.dry_run:
@@ -143,13 +138,7 @@ def _dry_run(found: Preview) -> Reply:
     rows = [
         job.model_dump(include={"model", "config", "weights", "pool", "runtime"})
         | {"params": describe(job.params), "laps": "-" if job.skip else str(job.laps)}
-        | {
-            "program": f"skipped: {job.skip}"
-            if job.skip
-            else "cached"
-            if job.cached
-            else "not cached"
-        }
+        | {"program": f"skipped: {job.skip}" if job.skip else "not " * (not job.cached) + "cached"}
         for job in found.jobs
     ]
     json = {"run": None, "results": [], **found.model_dump()}

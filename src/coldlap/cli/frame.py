@@ -1,15 +1,23 @@
-"""What every command is made of."""
+"""What every command is made of, and how its reply or error becomes output and an exit status."""
 
 import argparse
+import logging
+import os
+import signal
+import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stdout, suppress
 from typing import Any, NamedTuple
 
+from pydantic_core import to_json
 from rich.console import Console
 from rich.table import Table
 
-from coldlap.judge.outcomes import DONE, Gate
+from coldlap.core.errors import ColdlapError, InputError, ProgramError
+from coldlap.core.words import seconds_in
+from coldlap.judge.outcomes import DONE, JOB_FAILED, WRONG_INPUT, Gate
 from coldlap.output.blocks import SHOWN_ROWS, Block, print_blocks
+from coldlap.system.clock import Interrupted, stopping
 
 
 class Reply(NamedTuple):
@@ -24,27 +32,6 @@ class Reply(NamedTuple):
     """For a server: what to close in the end, and what to do until it is interrupted."""
 
 
-def reply_of(
-    json: object, blocks: Iterable[Block], status: int = DONE, rows: int = SHOWN_ROWS
-) -> Reply:
-    return Reply(json, lambda console: print_blocks(console, blocks, rows), status)
-
-
-def add_gate_flags(parser: argparse.ArgumentParser, outcomes: Iterable[str]) -> None:
-    when = {
-        "slower": "something is confirmed to be slower",
-        "unsure": "a verdict is unsure, or a requirement's limit lies within the interval",
-    }
-    for each in outcomes:
-        help_text = f"Exit with 3 if {when[each]}."
-        parser.add_argument(f"--fail-if-{each}", action="store_true", help=help_text)
-
-
-def gate_of(args: argparse.Namespace) -> Gate:
-    asked = (getattr(args, key, None) for key in ("fail_if_slower", "fail_if_unsure", "require"))
-    return Gate(*map(bool, asked))
-
-
 class Listing(NamedTuple):
     """`{key: [items]}`, for a list that may not fit in memory."""
 
@@ -52,9 +39,84 @@ class Listing(NamedTuple):
     items: Iterable[object]
 
 
-def json_text(value: object) -> Iterator[str]:
-    from pydantic_core import to_json
+Execute = Callable[[argparse.Namespace], Reply]
+Argument = Callable[[argparse.ArgumentParser], object]
 
+
+class Command(NamedTuple):
+    declared: Sequence[Argument]
+    execute: Execute
+
+    def arguments(self, parser: argparse.ArgumentParser) -> None:
+        for add_to in self.declared:
+            add_to(parser)
+
+
+def command(*arguments: Argument) -> Callable[[Execute], Command]:
+    """Makes a function a command that takes these arguments."""
+    return lambda execute: Command(arguments, execute)
+
+
+def argument(name: str, value: str | None, help_text: str, **settings: Any) -> Argument:
+    """`value` stands for what is typed. The help is whole sentences, like that of a request."""
+    return lambda parser: parser.add_argument(name, metavar=value, help=help_text, **settings)
+
+
+def switch(name: str, help_text: str) -> Argument:
+    return lambda parser: parser.add_argument(name, action="store_true", help=help_text)
+
+
+def reply_of(
+    json: object, blocks: Iterable[Block], status: int = DONE, rows: int = SHOWN_ROWS
+) -> Reply:
+    return Reply(json, lambda console: print_blocks(console, blocks, rows), status)
+
+
+def text_reply(json: object, text: Iterable[str], status: int = DONE) -> Reply:
+    """A reply for another program to read, such as Markdown or CSV. It is written as it is."""
+    return Reply(json, lambda console: console.file.writelines(text), status)
+
+
+def answer(execute: Execute, args: argparse.Namespace) -> int:
+    """Runs a command, prints its reply or its error, and returns the exit status."""
+    _show_progress()
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, _interrupt)
+    try:
+        # Whatever a library prints must not end up inside the JSON.
+        with redirect_stdout(sys.stderr if args.json else sys.stdout):
+            reply = execute(args)
+        stack, serve = reply.serving or (ExitStack(), None)
+        with stack:
+            if args.json:
+                sys.stdout.writelines(json_text(reply.json))
+            else:
+                reply.render(console())
+            sys.stdout.flush()
+            if serve:
+                with suppress(KeyboardInterrupt, Interrupted):
+                    serve()
+                print("Stopping.", file=sys.stderr)
+    except Interrupted:
+        raise KeyboardInterrupt from None
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 128 + signal.SIGPIPE
+    except (ColdlapError, OSError) as error:
+        print(f"coldlap: {error}", file=sys.stderr)
+        if args.json:
+            sys.stdout.writelines(json_text({"error": str(error), "fault": _fault_of(error)}))
+        return WRONG_INPUT if isinstance(error, InputError) else JOB_FAILED
+    return reply.status
+
+
+def console() -> Console:
+    # A pipe has no width, and a row that is not wrapped can be searched.
+    width = None if sys.stdout.isatty() else 400
+    return Console(markup=False, emoji=False, highlight=False, width=width)
+
+
+def json_text(value: object) -> Iterator[str]:
     if isinstance(value, Listing):
         yield f'{{"{value.key}":['
         for at, item in enumerate(value.items):
@@ -64,15 +126,25 @@ def json_text(value: object) -> Iterator[str]:
         yield to_json(value, inf_nan_mode="null").decode() + "\n"
 
 
+def add_gate_flags(parser: argparse.ArgumentParser, outcomes: Iterable[str]) -> None:
+    when = {
+        "slower": "something is confirmed to be slower",
+        "unsure": "a verdict is unsure, or a requirement's limit lies within the interval",
+    }
+    for each in outcomes:
+        switch(f"--fail-if-{each}", f"Exit with 3 if {when[each]}.")(parser)
+
+
+def gate_of(args: argparse.Namespace) -> Gate:
+    asked = (getattr(args, key, None) for key in ("fail_if_slower", "fail_if_unsure", "require"))
+    return Gate(*map(bool, asked))
+
+
 class Names(argparse.Action):
     """A list given by repeating an argument or with commas. An empty one is an error."""
 
     def __call__(
-        self,
-        parser: argparse.ArgumentParser,
-        namespace: argparse.Namespace,
-        values: str | Sequence[Any] | None,
-        option_string: str | None = None,
+        self, parser: object, namespace: argparse.Namespace, values: Any, flag: object = None
     ) -> None:
         given = [values] if isinstance(values, str) else values or []
         names = [name.strip() for value in given for name in value.split(",")]
@@ -88,8 +160,6 @@ def positive(text: str) -> int:
 
 
 def span_s(text: str) -> float:
-    from coldlap.core.words import seconds_in
-
     try:
         return seconds_in(text)
     except ValueError as error:
@@ -102,3 +172,23 @@ def table(*headers: str, right: Sequence[str] = ()) -> Table:
     for header in headers:
         made.add_column(header, justify="right" if header in right else "left", overflow="fold")
     return made
+
+
+def _fault_of(error: Exception) -> str:
+    if isinstance(error, InputError):
+        return "input"
+    return "program" if isinstance(error, ProgramError) else "lab"
+
+
+def _interrupt(_signal: int, _frame: object) -> None:
+    """Tells every thread to wind down. A second signal does not cut the clean-up short."""
+    if not stopping.is_set():
+        stopping.set()
+        raise KeyboardInterrupt
+
+
+def _show_progress() -> None:
+    logger = logging.getLogger("coldlap")
+    logger.handlers = [logging.StreamHandler(sys.stderr)]
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,18 +1,34 @@
-"""`coldlap results`: reads the store."""
+"""The commands that read the store: `results`, `report` and `dashboard`."""
 
-import argparse
-from collections.abc import Iterable
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, suppress
 from datetime import UTC, datetime, timedelta
-
-from pydantic_core import to_json
-from rich.console import Console
+from functools import partial
 
 from coldlap import api
-from coldlap.cli.frame import Listing, Names, Reply, json_text, positive
+from coldlap.cli.experiment import add_fields
+from coldlap.cli.frame import (
+    Listing,
+    Names,
+    Reply,
+    add_gate_flags,
+    argument,
+    command,
+    gate_of,
+    json_text,
+    positive,
+    reply_of,
+    span_s,
+    text_reply,
+)
 from coldlap.core.errors import InputError, suggest
+from coldlap.core.request import Request
 from coldlap.core.result import Result
 from coldlap.core.words import seconds_in
-from coldlap.output.blocks import Table, markdown_of, print_blocks
+from coldlap.experiments.frame import close_abandoned
+from coldlap.lab.lab import Lab
+from coldlap.output.blocks import Block, Note, Sentence, Table, markdown_of
 from coldlap.output.results import csv_text, result_blocks, result_notes, rows_of
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
@@ -22,90 +38,113 @@ from coldlap.system.clock import now
 _SHOWN = 50
 
 
-def arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add("ids", nargs="*", action=Names, metavar="ID", help="show these results, with their notes")
-    add("--model", action=Names, metavar="NAME", help="only these models")
-    add("--pool", action=Names, metavar="NAME", help="only these pools")
-    add(
-        "--since",
-        type=moment,
-        metavar="WHEN",
-        help="only results since this date (UTC), or in a span such as 7d",
-    )
-    add(
-        "--limit",
-        type=positive,
-        metavar="N",
-        help=f"the newest N (default: all; {_SHOWN} in a table)",
-    )
-    add("--ratio", metavar="METRIC/METRIC", help="the geometric mean of one metric over another")
-    add(
-        "--format",
-        choices=("table", "csv", "json", "markdown"),
-        default="table",
-        help="how to print them",
-    )
-
-
 def moment(text: str) -> datetime:
-    try:
+    with suppress(ValueError, OverflowError):
         return now() - timedelta(seconds=seconds_in(text))
-    except (ValueError, OverflowError):
-        pass
-    try:
+    with suppress(ValueError):
         given = datetime.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(
-            f"{text!r} is neither like 2026-01-31 nor like 7d"
-        ) from None
-    return given if given.tzinfo else given.replace(tzinfo=UTC)
+        return given if given.tzinfo else given.replace(tzinfo=UTC)
+    raise ArgumentTypeError(f"{text!r} is neither like 2026-01-31 nor like 7d")
 
 
-def execute(args: argparse.Namespace) -> Reply:
-    for_people = args.format == "table" and not (args.json or args.ratio)
-    limit = args.limit or (_SHOWN if for_people else None)
-    found = _chosen(args, limit)
+@command(
+    argument("ids", "ID", "Show these results, with their notes.", nargs="*", action=Names),
+    argument("--model", "NAME", "Only these models.", action=Names),
+    argument("--pool", "NAME", "Only these pools.", action=Names),
+    argument("--since", "WHEN", "Only since this date (UTC), or in a span like 7d.", type=moment),
+    argument(
+        "--limit", "N", f"Only the newest N. For a table, the default is {_SHOWN}.", type=positive
+    ),
+    argument("--ratio", "METRIC/METRIC", "Print the geometric mean of one metric over another."),
+    argument("--format", None, "How to print them.", choices=("table", "csv", "json", "markdown")),
+)
+def results(args: Namespace) -> Reply:
     if args.ratio:
         from coldlap.judge.ratios import metric_ratio
 
-        ratio = metric_ratio(found, args.ratio)
-        text = to_json(ratio).decode() if args.format == "json" else ratio.in_words
-        return Reply(ratio, lambda console: console.out(text))
-
-    def render(console: Console) -> None:
-        if args.format == "csv":
-            console.file.writelines(csv_text(found))
-        elif args.format == "markdown":
-            console.file.write(markdown_of([Table(rows_of(list(found), dated=True))]))
-        elif args.format == "json":
-            console.file.writelines(json_text(Listing("results", found)))
-        elif shown := list(found):
-            noted = shown if args.ids else [each.but(notes=()) for each in shown]
-            print_blocks(console, [*result_blocks(shown, dated=True), *result_notes(noted)])
-            if len(shown) == limit and not args.limit:
-                console.print(f"These are the newest {limit}. --limit shows more.")
-        else:
-            console.print(f"No result matches. {_way_on(args)}")
-
-    return Reply(Listing("results", found), render)
+        ratio = metric_ratio(_chosen(args, args.limit, laps=False), args.ratio)
+        text = json_text(ratio) if args.format == "json" else [f"{ratio.in_words}\n"]
+        return text_reply(ratio, text)
+    if args.json or args.format == "json":
+        listing = Listing("results", _chosen(args, args.limit))
+        return text_reply(listing, json_text(listing))
+    if args.format == "csv":
+        return text_reply(None, csv_text(_chosen(args, args.limit, laps=False)))
+    if args.format == "markdown":
+        rows = rows_of(list(_chosen(args, args.limit)), dated=True)
+        return text_reply(None, [markdown_of([Table(rows)])])
+    return reply_of(None, _table_of(args, list(_chosen(args, args.limit or _SHOWN))))
 
 
-def _chosen(args: argparse.Namespace, limit: int | None) -> Iterable[Result]:
+def _chosen(args: Namespace, limit: int | None, *, laps: bool = True) -> Iterable[Result]:
     if args.ids:
         if args.model or args.pool or args.since or args.limit:
             raise InputError("Give either the ids of results, or filters.")
         return [get_result(Home.open().db, each) for each in args.ids]
-    laps = not args.ratio and (args.json or args.format != "csv")
     return api.each_result(
         models=args.model, pools=args.pool, since=args.since, limit=limit, laps=laps, lab=args.lab
     )
 
 
-def _way_on(args: argparse.Namespace) -> str:
+def _table_of(args: Namespace, shown: list[Result]) -> Iterator[Block]:
+    if not shown:
+        yield Sentence(f"No result matches. {_next_step(args)}")
+    yield from result_blocks(shown, dated=True)
+    yield from result_notes(shown if args.ids else [each.but(notes=()) for each in shown])
+    if len(shown) == _SHOWN and not (args.limit or args.ids):
+        yield Note(f"These are the newest {_SHOWN}. --limit shows more.")
+
+
+def _next_step(args: Namespace) -> str:
     for what in ("model", "pool"):
         stored = names_of(Home.open().db, what)
         for name in getattr(args, what) or ():
             if stored and name not in stored:
                 return f"None has the {what} {name!r}. {suggest(name, stored)}"
     return "`coldlap run mv3` makes one."
+
+
+def _scope_arguments(parser: ArgumentParser) -> None:
+    add = parser.add_mutually_exclusive_group().add_argument
+    since = "Report on this span, as in 7d. The default is 1d."
+    add("--since", type=span_s, default="1d", metavar="SPAN", help=since)
+    add("--run", dest="head", metavar="ID", help="Report on this run.")
+    add("--commit", dest="head", metavar="HASH", help="Report on everything that has this commit.")
+
+
+@command(
+    _scope_arguments,
+    argument("--base", "RUN|COMMIT", "What to compare with. By default, the run or week before."),
+    lambda parser: add_fields(parser, Request, ["require"]),
+    lambda parser: add_gate_flags(parser, ("slower", "unsure")),
+)
+def report(args: Namespace) -> Reply:
+    from coldlap.output import report as reporting
+
+    close_abandoned(home := Home.open())
+    found = reporting.report(home, args.head, args.base, args.since, args.require or ())
+    markdown = markdown_of(reporting.report_blocks(found))
+    json = {**dict(found), "slower": found.slower, "markdown": markdown}
+    return text_reply(json, [markdown], gate_of(args).status(found.outcomes))
+
+
+@command(
+    argument("--port", None, "The port to listen on. The default is 4201.", type=int, default=4201),
+    argument(
+        "--host",
+        None,
+        "The address to listen on. Beyond loopback, set PREFECT_SERVER_API_AUTH_STRING.",
+        default="127.0.0.1",
+    ),
+)
+def dashboard(args: Namespace) -> Reply:
+    from coldlap.orchestrate.server import listen, url_of
+    from coldlap.system.network import require_safe_address
+    from coldlap.web.app import create_app, serve
+
+    require_safe_address(args.host)
+    app, stack = create_app(Home.open(), Lab.open(args.lab)), ExitStack()
+    listener = stack.enter_context(listen(args.host, args.port))
+    url = url_of(listener)
+    reply = reply_of({"dashboard": url}, [Sentence(f"Dashboard  {url}\nServing. Ctrl-C stops it.")])
+    return reply._replace(serving=(stack, partial(serve, app, listener)))

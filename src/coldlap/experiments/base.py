@@ -100,6 +100,8 @@ class Planner:
                 found[label + " " * (label in found)] = self.side(side, request, own)
         if request.tokenizer and not any(job.export.model.tokenizer for job in found.values()):
             raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
+        if request.weights and all(job.export.weights != request.weights for job in found.values()):
+            raise InputError("A .pte file is already exported, so --weights cannot apply to it.")
         return found
 
 

@@ -2,11 +2,12 @@
 
 import logging
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar, get_args
+from typing import Any, Generic, TypeVar, cast, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -25,46 +26,10 @@ _KEYWORDS: dict[str, Collection[str]] = {
     "quality": ("top1", "cosine", "sqnr"),
     "release": (LATEST,),
 }
-
-
-def as_meant(data: dict[str, Any]) -> dict[str, Any]:
-    meant = deepcopy(data)
-    for key in _KEYWORDS.keys() & meant.keys():
-        meant[key] = _keyword(meant[key], _KEYWORDS[key])
-    return meant
-
-
-def mend_keywords(data: dict[str, Any], errors: Sequence[ErrorDetails]) -> bool:
-    """Respells the values that a `Literal` refused for their case. Says whether there was one."""
-    mended = False
-    for error in errors:
-        given = error["input"]
-        if (
-            error["type"] == "literal_error"
-            and (meant := _keyword(given, choices_in(error))) != given
-        ):
-            inside: Any = data
-            for step in error["loc"]:
-                has_step = step in (range(len(inside)) if isinstance(inside, list) else inside)
-                if has_step and inside[step] == given:
-                    inside[step], mended = meant, True
-                elif has_step and isinstance(inside[step], dict | list):
-                    inside = inside[step]
-    return mended
-
-
-def choices_in(error: ErrorDetails) -> list[str]:
-    expected: str = error["ctx"]["expected"]
-    return expected.replace(" or ", ", ").replace("'", "").split(", ")
-
-
-def _keyword(given: Any, choices: Collection[str]) -> Any:
-    if not isinstance(given, str) or given in choices:
-        return given
-    return next((each for each in choices if each.casefold() == given.casefold()), given)
-
-
 S = TypeVar("S", bound=BaseModel)
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -77,7 +42,10 @@ class Entry:
     inside: Where = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "data", as_meant(self.data))
+        meant = deepcopy(self.data)
+        for key in _KEYWORDS.keys() & meant.keys():
+            meant[key] = _keyword(meant[key], _KEYWORDS[key])
+        object.__setattr__(self, "data", meant)
 
     @property
     def names(self) -> list[str]:
@@ -90,7 +58,7 @@ class Entry:
         try:
             spec = kind.model_validate({"name": self.file.path.stem} | self.data)
         except ValidationError as failure:
-            if mend_keywords(self.data, failure.errors()):
+            if _mend_keywords(self.data, failure.errors()):
                 return self.parse(kind)
             # A misspelt key is also a missing one, and the spelling is the better news.
             error = min(failure.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -99,7 +67,7 @@ class Entry:
         return anchored
 
     def error(self, where: Where, message: str) -> InputError:
-        """Drops the steps of `where` that are pydantic's own, such as the arm of a union."""
+        """An error at a key's line. It drops pydantic's own steps, such as a union's arm."""
         known = [
             (line, where[:depth])
             for depth in range(len(where), -1, -1)
@@ -127,98 +95,8 @@ class Entry:
         return tuple(map(self._anchored, value)) if type(value) is tuple else value
 
 
-def yaml_files(folder: Path) -> list[Path]:
-    return [
-        path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in (".yaml", ".yml")
-    ]
-
-
-def entry_at(root: Path, path: Path, arguments: str | None = None) -> Entry:
-    """Reads one file. `arguments` is the key whose values go to a user's function."""
-    file = YamlFile(path, arguments)
-    return Entry(root, file, file.data)
-
-
-def members_of(family: Entry, key: str) -> Iterator[Entry]:
-    """Each item under `key`, laid over the rest of the file. With no such key, the file itself."""
-    if key not in family.data:
-        yield family
-        return
-    shared = dict(family.data)
-    members = shared.pop(key)
-    if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
-        raise family.error((key,), "give a list of one or more entries, each with a name.")
-    for index, member in enumerate(members):
-        yield Entry(family.root, family.file, _overlaid(shared, member), (key, index))
-
-
-def from_parameters(
-    kind: type[S], given: Mapping[str, Any], names: Mapping[str, str] | None = None
-) -> S:
-    """None means the default. A wrong value is refused by its key, or by that key's name here."""
-    try:
-        return kind(**{key: value for key, value in given.items() if value is not None})
-    except ValidationError as failure:
-        error = failure.errors()[0]
-        key, *inside = map(str, error["loc"] or [""])
-        where = ".".join([(names or {}).get(key, key), *inside])
-        raise InputError(f"{where}: {explain(error, kind)}".removeprefix(": ")) from None
-
-
-def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
-    where, given = error["loc"], error["input"]
-    match error["type"]:
-        case "extra_forbidden":
-            return f"unknown key. {suggest(str(where[-1]), _keys_at(kind, where[:-1]))}"
-        case "missing":
-            return f"the key {where[-1]!r} is missing. Add it."
-        case "literal_error":
-            return f"{given!r} is not allowed. {suggest(str(given), choices_in(error))}"
-        case "too_short":
-            return "the list is empty. Give at least one entry."
-        case "tuple_type" | "list_type":
-            return f"give a list, as in [{given if given is not None else 'a, b'}]."
-        case "model_type" | "dict_type":
-            keys = ", ".join(_keys_at(kind, where)) if error["type"] == "model_type" else ""
-            return f"give `key: value` lines here{keys and f', with keys from: {keys}'}."
-        case "string_pattern_mismatch" if ";,:@" in error["ctx"]["pattern"]:
-            return f"{given!r} cannot be a name. Leave out spaces and the signs ; , : @"
-        case "value_error":
-            return f"{error['ctx']['error']}".rstrip(".?") + (
-                "?" if error["msg"][-1] == "?" else "."
-            )
-    if given is None:
-        return "it has no value. Give one, or remove the key."
-    return f"{error['msg']}, not {without_secrets(str(given))[:80]!r}."
-
-
-def _keys_at(kind: type[BaseModel], where: Where) -> list[str]:
-    for step in where:
-        if field := kind.model_fields.get(str(step)):
-            kind = next(_models_in(field.annotation), kind)
-    return [field.alias or name for name, field in kind.model_fields.items()]
-
-
-def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
-    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
-        yield annotation
-    for argument in get_args(annotation):
-        yield from _models_in(argument)
-
-
-def _overlaid(base: Any, over: Any) -> Any:
-    if isinstance(base, dict) and isinstance(over, dict):
-        return base | {key: _overlaid(base.get(key), value) for key, value in over.items()}
-    return over
-
-
-log = logging.getLogger(__name__)
-
-T = TypeVar("T")
-
-
 class Folder(Generic[T]):
-    """The models, pools, runtimes or deployments of a lab."""
+    """A lab's models, pools, runtimes or deployments. Only whoever names a broken one fails."""
 
     def __init__(
         self,
@@ -290,3 +168,114 @@ class Folder(Generic[T]):
         # The members of a family share a mistake in what they inherit.
         if str(error) not in self.problems:
             self.problems.append(str(error))
+
+
+def yaml_files(folder: Path) -> list[Path]:
+    return [
+        path for path in sorted(folder.glob("[!.]*")) if path.suffix.lower() in (".yaml", ".yml")
+    ]
+
+
+def entry_at(root: Path, path: Path, arguments: str | None = None) -> Entry:
+    """Reads one file. `arguments` is the key whose values go to a user's function."""
+    file = YamlFile(path, arguments)
+    return Entry(root, file, file.data)
+
+
+def members_of(family: Entry, key: str) -> Iterator[Entry]:
+    """Each item under `key`, laid over the rest of the file. With no such key, the file itself."""
+    if key not in family.data:
+        yield family
+        return
+    shared = dict(family.data)
+    members = shared.pop(key)
+    if not (isinstance(members, list) and members and all(isinstance(m, dict) for m in members)):
+        raise family.error((key,), "give a list of one or more entries, each with a name.")
+    for index, member in enumerate(members):
+        yield Entry(family.root, family.file, _overlaid(shared, member), (key, index))
+
+
+def from_parameters(
+    kind: type[S], given: Mapping[str, Any], names: Mapping[str, str] | None = None
+) -> S:
+    """Makes a request. None means the default. `names` says what an error calls each key."""
+    try:
+        return kind(**{key: value for key, value in given.items() if value is not None})
+    except ValidationError as failure:
+        error = failure.errors()[0]
+        key, *inside = map(str, error["loc"] or [""])
+        where = ".".join([(names or {}).get(key, key), *inside])
+        raise InputError(f"{where}: {explain(error, kind)}".removeprefix(": ")) from None
+
+
+def explain(error: ErrorDetails, kind: type[BaseModel]) -> str:
+    where, given = error["loc"], error["input"]
+    match error["type"]:
+        case "extra_forbidden":
+            return f"unknown key. {suggest(str(where[-1]), _keys_at(kind, where[:-1]))}"
+        case "missing":
+            return f"the key {where[-1]!r} is missing. Add it."
+        case "literal_error":
+            return f"{given!r} is not allowed. {suggest(str(given), _choices_in(error))}"
+        case "too_short":
+            return "the list is empty. Give at least one entry."
+        case "tuple_type" | "list_type":
+            return f"give a list, as in [{given if given is not None else 'a, b'}]."
+        case "model_type" | "dict_type":
+            keys = ", ".join(_keys_at(kind, where)) if error["type"] == "model_type" else ""
+            return f"give `key: value` lines here{keys and f', with keys from: {keys}'}."
+        case "string_pattern_mismatch" if ";,:@" in error["ctx"]["pattern"]:
+            return f"{given!r} cannot be a name. Leave out spaces and the signs ; , : @"
+        case "value_error":
+            text = str(error["ctx"]["error"])
+            return text if text.endswith(("?", ".")) else f"{text}."
+    if given is None:
+        return "it has no value. Give one, or remove the key."
+    return f"{error['msg']}, not {without_secrets(str(given))[:80]!r}."
+
+
+def _mend_keywords(data: dict[str, Any], errors: Sequence[ErrorDetails]) -> bool:
+    """Respells the values that a `Literal` refused for their case. Says whether there was one."""
+    mended = False
+    for error in errors:
+        choices = _choices_in(error) if error["type"] == "literal_error" else ()
+        given, inside = error["input"], cast(Any, data)
+        if (meant := _keyword(given, choices)) is given:
+            continue
+        for step in error["loc"]:
+            has_step = step in (range(len(inside)) if isinstance(inside, list) else inside)
+            if has_step and inside[step] == given:
+                inside[step], mended = meant, True
+            elif has_step and isinstance(inside[step], dict | list):
+                inside = inside[step]
+    return mended
+
+
+def _choices_in(error: ErrorDetails) -> list[str]:
+    return re.findall(r"'([^']*)'", error["ctx"]["expected"])
+
+
+def _keyword(given: Any, choices: Collection[str]) -> Any:
+    if not isinstance(given, str) or given in choices:
+        return given
+    return next((each for each in choices if each.casefold() == given.casefold()), given)
+
+
+def _keys_at(kind: type[BaseModel], where: Where) -> list[str]:
+    for step in where:
+        if field := kind.model_fields.get(str(step)):
+            kind = next(_models_in(field.annotation), kind)
+    return [field.alias or name for name, field in kind.model_fields.items()]
+
+
+def _models_in(annotation: Any) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _overlaid(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return base | {key: _overlaid(base.get(key), value) for key, value in over.items()}
+    return over

@@ -22,6 +22,8 @@ from coldlap.runners.layout import Method, main_method, methods_of
 from coldlap.runners.values import DTYPES
 from coldlap.store.home import Home
 
+_OR_OURS = ", or use a runtime with coldlap's own runner"
+
 
 class PlannedFeed(NamedTuple):
     feed: Feed
@@ -118,9 +120,6 @@ def runner_obstacle(runner: Runner, method: Method, has_data: bool) -> str | Non
             f"Export the model with its weights inside{_OR_OURS}."
         )
     return None
-
-
-_OR_OURS = ", or use a runtime with coldlap's own runner"
 
 
 def _known_methods(export: Export) -> dict[str, Method]:

@@ -83,16 +83,6 @@ class Configs(Mapping[str, Config]):
         return list(dict.fromkeys([*model.configs, *others]))
 
 
-def _parse(entry: Entry) -> Config:
-    config = entry.parse(Config)
-    if config.name != entry.file.path.stem:
-        raise entry.error(("name",), "a config is named after its file. Remove this key.")
-    if config.recipe and config.recipe not in RECIPES:
-        advice = suggest(config.recipe, RECIPES)
-        raise entry.error(("recipe",), f"no recipe {config.recipe!r} is installed. {advice}")
-    return config
-
-
 def read_model(entry: Entry, configs: Configs) -> Model:
     model = entry.parse(Model)
     source = model.source
@@ -110,22 +100,19 @@ def read_model(entry: Entry, configs: Configs) -> Model:
     return model
 
 
-def require_plausible_inputs(model: Model) -> None:
-    """What can be known of a model's inputs without building it."""
-    if not (model.source.torchvision or model.source.timm) or not model.inputs:
-        return
-    shape = model.inputs[0].shape
-    is_channels_last = len(shape) == 4 and shape[3] == 3 and shape[1] not in (1, 3)
-    if len(shape) < 4 or is_channels_last:
-        raise InputError(
-            f"{model.name} takes images as [batch, channels, height, width], and its file gives "
-            f"{list(shape)}. Write the shape like [1, 3, 224, 224]."
-        )
-
-
 def model_of_file(name: str, path: Path, tokenizer: Path | None = None) -> Model:
     return Model(
         name=name,
         source=Source(pte=path.expanduser().absolute()),
         tokenizer=tokenizer and tokenizer.expanduser().absolute(),
     )
+
+
+def _parse(entry: Entry) -> Config:
+    config = entry.parse(Config)
+    if config.name != entry.file.path.stem:
+        raise entry.error(("name",), "a config is named after its file. Remove this key.")
+    if config.recipe and config.recipe not in RECIPES:
+        advice = suggest(config.recipe, RECIPES)
+        raise entry.error(("recipe",), f"no recipe {config.recipe!r} is installed. {advice}")
+    return config

@@ -1,4 +1,4 @@
-"""Why a pool or a runtime cannot run a program, and what a program lacks before its export."""
+"""What a model lacks for a request, and why a pool or a runtime cannot run a program."""
 
 import ast
 import re
@@ -27,12 +27,65 @@ from coldlap.runtimes.contents import (
 from coldlap.runtimes.python import environment_of
 from coldlap.system.machine import total_gb
 
-_CHECKPOINTS = ("consolidated.00.pth", "original/consolidated.00.pth", "config.json")
+_OF_META = ("consolidated.00.pth", "original/consolidated.00.pth")
+_IN_A_FOLDER = (*_OF_META, "*.safetensors")
+_IN_A_DOWNLOAD = (*_OF_META, "config.json")
 """A finished download of a repository has one of these files."""
+_PLAIN_BASES = (["Module"], ["nn.Module"], ["torch.nn.Module"])
+
+
+def require_metric(jobs: Iterable[Job], name: str | None, *, or_quality: bool = False) -> None:
+    """Refuses a metric that is unknown, or that the model of one of these jobs does not have."""
+    if name and name not in (known := (*METRICS, *[QUALITY] * or_quality)):
+        raise unknown("metric", name, known)
+    for model in (job.export.model for job in jobs if not job.skip):
+        if name == QUALITY:
+            _require_data(model)
+        elif name in OF_LANGUAGE_MODELS and not model.is_language:
+            raise InputError(
+                f"{model.name} is no language model, so it has no {name}. Name another metric, "
+                "such as latency_ms. If it is a .pte file of a language model, add --tokenizer."
+            )
+
+
+def require_weights(model: Model, weights: str) -> None:
+    """Refuses weights that the model's source cannot give. None of the user's code is run."""
+    file, _, name = (model.source.function or "").rpartition(":")
+    if file and weights != model.weights and _lacks_argument(Path(file), name, "weights"):
+        raise InputError(
+            f"{name} in {file} cannot give {weights} weights. "
+            "Give it an argument named weights, or leave --weights out."
+        )
+    if not (language := model.source.language) or weights != "pretrained":
+        return
+    if not (language.folder or language.repository):
+        raise InputError(
+            f"{model.name} cannot give pretrained weights, since its file names no source of them. "
+            "Set source.language.repository or folder, or measure with --weights seeded."
+        )
+    if (folder := language.folder) and not any(any(folder.glob(f)) for f in _IN_A_FOLDER):
+        raise InputError(
+            f"{model.name} cannot give pretrained weights, since {folder} has no "
+            "consolidated.00.pth and no .safetensors file. Put its checkpoint there, or measure "
+            "with --weights seeded."
+        )
+
+
+def require_plausible_inputs(model: Model) -> None:
+    """Refuses the shapes that no image model of torchvision or timm takes."""
+    if not (model.source.torchvision or model.source.timm) or not model.inputs:
+        return
+    shape = model.inputs[0].shape
+    is_channels_last = len(shape) == 4 and shape[3] == 3 and shape[1] not in (1, 3)
+    if len(shape) < 4 or is_channels_last:
+        raise InputError(
+            f"{model.name} takes images as [batch, channels, height, width], and its file gives "
+            f"{list(shape)}. Write the shape like [1, 3, 224, 224]."
+        )
 
 
 def obstacle(export: Export, pool: Pool | None) -> str | None:
-    """The reason to skip it. What the pool's file does not state is not held against it."""
+    """The reason to skip an export on a pool. Only what the pool's file states counts."""
     model, name = export.model, export.config
     if not export.suits_model:
         return f"{model.name} has no config {name}; it has {', '.join(model.configs)}."
@@ -43,49 +96,6 @@ def obstacle(export: Export, pool: Pool | None) -> str | None:
     if toolchain and not export.python and not version_of(toolchain, None):
         return f"{name} cannot be exported without its toolchain. Run `pip install {toolchain}`."
     return _unmet(export, pool) if pool else None
-
-
-def require_metric(jobs: Iterable[Job], name: str | None, *, or_quality: bool = False) -> None:
-    """Refuses a metric that is unknown, or that the model of one of these jobs does not have."""
-    if name and name not in (known := (*METRICS, *[QUALITY] * or_quality)):
-        raise unknown("metric", name, known)
-    for model in (job.export.model for job in jobs if not job.skip):
-        if name == QUALITY:
-            require_data(model)
-        elif name in OF_LANGUAGE_MODELS and not model.is_language:
-            raise InputError(
-                f"{model.name} is no language model, so it has no {name}. Name another metric, "
-                "such as latency_ms. If it is a .pte file of a language model, add --tokenizer."
-            )
-
-
-def require_data(model: Model) -> None:
-    if not model.data.evaluation:
-        raise InputError(
-            f"{model.name} has no data on which to measure its quality. "
-            "Add data.evaluation to the model's file."
-        )
-
-
-def require_weights(model: Model, weights: str | None) -> None:
-    """Refuses weights that the model's function cannot be asked for. Its code is not run."""
-    file, _, name = (model.source.function or "").rpartition(":")
-    if not file or weights in (None, model.weights):
-        return
-    with suppress(OSError, SyntaxError, ValueError):  # The export reports a broken file.
-        found = [each for each in ast.parse(Path(file).read_bytes()).body if _defines(each, name)]
-        if not (found and isinstance(last := found[-1], ast.FunctionDef)) or last.decorator_list:
-            return
-        if "weights" not in (each.arg for each in (*last.args.args, *last.args.kwonlyargs)):
-            raise InputError(
-                f"{name} in {file} cannot give {weights} weights. "
-                "Give it an argument named weights, or leave --weights out."
-            )
-
-
-def _defines(statement: ast.stmt, name: str) -> bool:
-    targets = statement.targets if isinstance(statement, ast.Assign) else []
-    return name in (getattr(statement, "name", None), *map(ast.unparse, targets))
 
 
 def is_gated(export: Export) -> bool:
@@ -107,12 +117,72 @@ def missing_weights(export: Export, *, ask_hub: bool = False) -> str | None:
 
     repository, revision = language.repository or "", language.revision
     with suppress(ValueError):  # The export reports a repository whose name is malformed.
-        files = (try_to_load_from_cache(repository, f, revision=revision) for f in _CHECKPOINTS)
+        files = (try_to_load_from_cache(repository, f, revision=revision) for f in _IN_A_DOWNLOAD)
         if any(isinstance(file, str) for file in files):
             return None
     if get_token() and not (ask_hub and _is_refused(repository, revision)):
         return None
     return f"No access to {repository}. {language.ways_to_weights}"
+
+
+def unsupported_by_runtime(request: Request, export: Export, spec: RuntimeSpec) -> str | None:
+    """The reason to skip an export, as far as it can be told without fetching or building."""
+    missing = []
+    if spec.from_wheel:
+        missing = missing_from_wheels(_needed_by(export))
+    elif spec.python and spec.python.exists() and export.lowering and export.lowering.backend:
+        libraries = environment_of(spec.python).libraries
+        missing = missing_from(libraries, [export.lowering.backend]) if libraries else []
+    return _reason(request, export, spec, missing)
+
+
+def unsupported_by_build(
+    request: Request, export: Export, spec: RuntimeSpec, build: Build, runner: Runner
+) -> str | None:
+    try:
+        missing = missing_from_build(build, runner, _needed_by(export))
+    except ProgramError:
+        return None  # The build lacks the runner itself, which fails the job and skips nothing.
+    return _reason(request, export, spec, missing, build)
+
+
+def require_support(build: Build, runner: Runner, program: Program) -> None:
+    """Fails an exported program that needs more than the build has, whatever its config said."""
+    needed = [*backends_of(program.path), *operators_of(program.path)]
+    if missing := missing_from_build(build, runner, needed):
+        raise ProgramError(missing_message(build.name, missing, bool(build.architecture), build))
+
+
+def _require_data(model: Model) -> None:
+    if model.data.evaluation:
+        return
+    takes_none = model.source.pte or model.source.language
+    mend = "Leave quality out" if takes_none else "Add data.evaluation to the model's file"
+    raise InputError(f"{model.name} has no data on which to measure its quality. {mend}.")
+
+
+def _lacks_argument(file: Path, name: str, argument: str) -> bool:
+    """Whether the source shows that a function or class lacks it. In doubt, the export decides."""
+    try:
+        found = _last_named(name, ast.parse(file.read_bytes()).body)
+    except (OSError, SyntaxError, ValueError):
+        return False
+    if isinstance(found, ast.ClassDef) and not found.decorator_list:
+        is_plain_module = [ast.unparse(base) for base in found.bases] in _PLAIN_BASES
+        if not (found := _last_named("__init__", found.body)):
+            return is_plain_module
+    match found:
+        case ast.FunctionDef(args=args, decorator_list=[]) | ast.Assign(value=ast.Lambda(args)):
+            return argument not in (each.arg for each in (*args.args, *args.kwonlyargs))
+    return False
+
+
+def _last_named(name: str, body: list[ast.stmt]) -> ast.stmt | None:
+    for statement in reversed(body):
+        targets = statement.targets if isinstance(statement, ast.Assign) else []
+        if name in (getattr(statement, "name", None), *map(ast.unparse, targets)):
+            return statement
+    return None
 
 
 def _is_refused(repository: str, revision: str | None) -> bool:
@@ -147,34 +217,6 @@ def _only_on(name: str, platforms: tuple[str, ...], pool: Pool) -> str:
 
 def _version(text: str) -> list[int]:
     return [*map(int, re.findall(r"\d+", text)), 0, 0, 0][:3]
-
-
-def unsupported_by_runtime(request: Request, export: Export, spec: RuntimeSpec) -> str | None:
-    """The reason to skip it, as far as that can be told without fetching or building anything."""
-    missing = []
-    if spec.from_wheel:
-        missing = missing_from_wheels(_needed_by(export))
-    elif spec.python and spec.python.exists() and export.lowering and export.lowering.backend:
-        libraries = environment_of(spec.python).libraries
-        missing = missing_from(libraries, [export.lowering.backend]) if libraries else []
-    return _reason(request, export, spec, missing)
-
-
-def unsupported_by_build(
-    request: Request, export: Export, spec: RuntimeSpec, build: Build, runner: Runner
-) -> str | None:
-    try:
-        missing = missing_from_build(build, runner, _needed_by(export))
-    except ProgramError:
-        return None  # The build lacks the runner itself, which fails the job and skips nothing.
-    return _reason(request, export, spec, missing, build)
-
-
-def require_support(build: Build, runner: Runner, program: Program) -> None:
-    """For an exported program, which may need more than its config says."""
-    needed = [*backends_of(program.path), *operators_of(program.path)]
-    if missing := missing_from_build(build, runner, needed):
-        raise ProgramError(missing_message(build.name, missing, bool(build.architecture), build))
 
 
 def _reason(

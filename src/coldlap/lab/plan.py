@@ -12,14 +12,20 @@ from coldlap.core.job import Export, Job, Plan
 from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.request import Request, is_program
-from coldlap.core.requirement import QUALITY, requirements_in
+from coldlap.core.requirement import requirements_in
 from coldlap.export.given import require_program
 from coldlap.inputs.fitting import kept_file
 from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
 from coldlap.lab.file_names import job_id
 from coldlap.lab.lab import Lab
-from coldlap.lab.models import model_of_file, require_plausible_inputs
-from coldlap.lab.needs import obstacle, require_data, require_weights, unsupported_by_runtime
+from coldlap.lab.models import model_of_file
+from coldlap.lab.needs import (
+    obstacle,
+    require_metric,
+    require_plausible_inputs,
+    require_weights,
+    unsupported_by_runtime,
+)
 from coldlap.lab.runtimes import Choice, choose, resolved
 from coldlap.lab.sweep import combinations, load_params, require_known, with_load_mode
 from coldlap.store import uploads
@@ -59,6 +65,8 @@ def plan(
         )
     )
     unnamed = Plan(run="", request=asked, jobs=tuple(_limited(every)))
+    for each in requirements_in(request.require):
+        require_metric(unnamed.jobs, each.metric, or_quality=True)
     planned = for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
     return resolved(lab, home, planned) if resolve else planned
 
@@ -110,7 +118,7 @@ def _models(lab: Lab, request: Request, home: Home | None) -> list[Model]:
     if request.tokenizer and not any(map(is_program, request.models)):
         raise InputError("--tokenizer goes only with a .pte file. A lab's model names its own.")
     files = {name: Path(name).expanduser() for name in request.models if is_program(name)}
-    names = lab.names_of_files([*files.values()], home, request.labels.commit) if files else []
+    names = lab.names_of_files([*files.values()], home, request.commit) if files else []
     given = {
         text: model_of_file(name, file, request.tokenizer)
         for (text, file), name in zip(files.items(), names, strict=True)
@@ -118,23 +126,23 @@ def _models(lab: Lab, request: Request, home: Home | None) -> list[Model]:
     models: dict[tuple[str, bool], Model] = {}
     for name in request.models:
         model = given.get(name) or lab.model(name)
-        if model.source.pte:
-            require_program(model.source.pte)
-            if request.weights not in (None, model.weights):
-                raise InputError(f"{name} is already exported, so --weights cannot apply to it.")
-        require_plausible_inputs(model)
-        require_weights(model, request.weights)
-        language = model.source.language
-        unused = (
-            language.folder if language and (request.weights or model.weights) == "seeded" else None
-        )
-        for path in model.reads:
-            if path != unused and not path.exists():
-                raise InputError(
-                    f"{model.name} needs {path}, which does not exist. Correct the path."
-                )
+        _require_usable(model, request.weights or model.weights)
         models.setdefault((model.name, bool(model.source.pte)), model)
     return list(models.values())
+
+
+def _require_usable(model: Model, weights: str) -> None:
+    if model.source.pte:
+        require_program(model.source.pte)
+        if weights != model.weights:
+            raise InputError(f"{model.name} is already exported, so --weights cannot apply to it.")
+    language = model.source.language
+    unused = language.folder if language and weights == "seeded" else None
+    for path in model.reads:
+        if path != unused and not path.exists():
+            raise InputError(f"{model.name} needs {path}, which does not exist. Correct the path.")
+    require_plausible_inputs(model)
+    require_weights(model, weights)
 
 
 def _jobs(
@@ -148,21 +156,12 @@ def _jobs(
         if fixed := sorted(lap_params.keys() & request.params.keys()):
             skip = skip or f"The runner of {pool.name} cannot set {', '.join(fixed)}."
         lap_params = {}
-    sampling = pool.sampling
-    if request.laps:
-        sampling = sampling.exactly(request.laps)
+    sampling = pool.sampling.exactly(request.laps) if request.laps else pool.sampling
     require = requirements_in([*request.require, *(() if skip else model.require)])
-    if not skip and any(each.metric == QUALITY for each in requirements_in(request.require)):
-        require_data(model)
     feeds = list(feeds_of(home, request, export, runner, file))
-    sweep, loads = (
-        combinations(model, lap_params, request.params),
-        load_params(request, model, runner),
-    )
-    context = None if skip else context_of(export)
-    for chosen, planned in (
-        (each | load, feed) for each in sweep for load in loads for feed in feeds
-    ):
+    loads, context = load_params(request, model, runner), None if skip else context_of(export)
+    sweep = combinations(model, lap_params, request.params)
+    for chosen, planned in ((s | load, feed) for s in sweep for load in loads for feed in feeds):
         require_room(model, context, chosen)
         feed, asked, unable = at_sizes(planned, model, chosen, runner)
         job = Job(

@@ -33,6 +33,18 @@ class Readiness(NamedTuple):
     """Why jobs are left out of a deployment that can measure others."""
 
 
+class Listed(Record):
+    name: str
+    aliases: tuple[str, ...]
+    description: str
+    weights: Weights
+    configs: tuple[str, ...]
+    params: Params
+    needs: Needs
+    cached: dict[str, list[Weights]]
+    """For each config, the kinds of weights whose program a run would find in the cache."""
+
+
 def preview(lab: Lab, home: Home, jobs: Sequence[Job], bookings: Sequence[Job]) -> Preview:
     """`bookings` has a job for each lease, with all the laps under that lease."""
     able = [job for job in jobs if not job.skip]
@@ -64,20 +76,6 @@ def preview(lab: Lab, home: Home, jobs: Sequence[Job], bookings: Sequence[Job]) 
     return Preview(jobs=planned, notes=tuple(notes))
 
 
-def _held_s(home: Home, job: Job) -> float | None:
-    """How long its laps will hold a device, going by the last five results of its series."""
-    laps = job.sampling.min_laps if job.sampling.min_laps == job.sampling.max_laps else None
-    recent = iter_results(
-        home.db, series_id=series_of(job), status="measured", limit=5, laps=bool(laps)
-    )
-    times = [
-        each.held_s * (laps / len(each.laps) if laps and each.laps else 1)
-        for each in recent
-        if each.held_s is not None
-    ]
-    return median(times) if times else None
-
-
 def is_cached(home: Home, order: Export) -> bool:
     key = cache.current_key(home, order)
     return bool(key and cache.read_entry(cache.folder_of(home, key)))
@@ -103,10 +101,6 @@ def skip_without_weights(
     return plan.but(jobs=tuple(jobs)) if reasons else plan
 
 
-def _is_exported(home: Home, order: Export) -> bool:
-    return is_cached(home, order) or bool(cache.shared_key(home, order))
-
-
 def readiness_of(
     lab: Lab, home: Home, deployment: Deployment, planned: Plan, elsewhere: Collection[str] = ()
 ) -> Readiness:
@@ -129,21 +123,6 @@ def readiness_of(
     return Readiness(able, list(dict.fromkeys(missing)), skipped)
 
 
-def _never_seen(home: Home, plan: Plan) -> Iterator[str]:
-    """Names each pool whose last scan listed only devices that have never said what they are."""
-    for pool, _ in plan.by_pool:
-        listed = devices.sightings(home.db, pool.name)
-        if listed and all(each.state == "unavailable" and not each.product for each in listed):
-            yield (
-                f"No device of {pool.name} has answered yet ({listed[0].id}: {listed[0].reason}). "
-                f"Connect one, and check it with `coldlap devices --pool {pool.name}`."
-            )
-
-
-def _here(plan: Plan, elsewhere: Collection[str]) -> Plan:
-    return plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
-
-
 def missing_setup(lab: Lab, home: Home, jobs: Iterable[Job]) -> list[str]:
     """The pools and runtimes that are not set up."""
     found = []
@@ -159,18 +138,6 @@ def pool_missing_setup(pool: Pool, home: Home) -> list[str]:
         return [str(error)]
 
 
-class Listed(Record):
-    name: str
-    aliases: tuple[str, ...]
-    description: str
-    weights: Weights
-    configs: tuple[str, ...]
-    params: Params
-    needs: Needs
-    cached: dict[str, list[Weights]]
-    """For each config, the kinds of weights whose program a run would find in the cache."""
-
-
 def catalog(lab: Lab, home: Home) -> list[Listed]:
     return [
         Listed(
@@ -183,6 +150,39 @@ def catalog(lab: Lab, home: Home) -> list[Listed]:
         )
         for model in lab.models.values()
     ]
+
+
+def _held_s(home: Home, job: Job) -> float | None:
+    """How long its laps will hold a device, going by the last five results of its series."""
+    laps = job.sampling.min_laps if job.sampling.min_laps == job.sampling.max_laps else None
+    recent = iter_results(
+        home.db, series_id=series_of(job), status="measured", limit=5, laps=bool(laps)
+    )
+    times = [
+        each.held_s * (laps / len(each.laps) if laps and each.laps else 1)
+        for each in recent
+        if each.held_s is not None
+    ]
+    return median(times) if times else None
+
+
+def _is_exported(home: Home, order: Export) -> bool:
+    return is_cached(home, order) or bool(cache.shared_key(home, order))
+
+
+def _never_seen(home: Home, plan: Plan) -> Iterator[str]:
+    """Names each pool whose last scan listed only devices that have never said what they are."""
+    for pool, _ in plan.by_pool:
+        listed = devices.sightings(home.db, pool.name)
+        if listed and all(each.state == "unavailable" and not each.product for each in listed):
+            yield (
+                f"No device of {pool.name} has answered yet ({listed[0].id}: {listed[0].reason}). "
+                f"Connect one, and check it with `coldlap devices --pool {pool.name}`."
+            )
+
+
+def _here(plan: Plan, elsewhere: Collection[str]) -> Plan:
+    return plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
 
 
 def _cached(lab: Lab, home: Home, model: Model, config: str) -> list[Weights]:

@@ -2,13 +2,13 @@
 
 import logging
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import NamedTuple
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.job import Job, Plan
-from coldlap.core.pool import Architecture, Pool
+from coldlap.core.pool import Pool
 from coldlap.core.request import Labels
 from coldlap.core.runtime import EXECUTORCH, INSTALLED, LATEST, Build, RuntimeSpec, owner_and_name
 from coldlap.lab.lab import Lab
@@ -17,48 +17,10 @@ from coldlap.lab.sweep import with_load_mode
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
 from coldlap.runtimes.builds import commit_of, missing_files, resolve_build
-from coldlap.runtimes.python import installed_release, resolve_python
+from coldlap.runtimes.python import environment_of, installed_release, resolve_python
 from coldlap.runtimes.wheels import wheel_of
 from coldlap.store.home import Home
 from coldlap.system.files import files_in
-
-
-def are_about(labels: Labels, spec: RuntimeSpec) -> bool:
-    """Labels of any other repository, such as that of the user's own app, are not judged."""
-    ours = {EXECUTORCH, owner_and_name(spec.repository or EXECUTORCH)}
-    return owner_and_name(labels.repo or "") in ours
-
-
-def require_true(
-    labels: Labels, spec: RuntimeSpec, commit: str | None, version: str | None = None
-) -> None:
-    """`commit` and `version` are those of the runtime's build."""
-    if not (commit and are_about(labels, spec)):
-        return
-    built = spec.ref or spec.branch
-    if labels.commit:
-        tags = {version, f"v{version}"}
-        if _same_commit(labels.commit, commit) or labels.commit in tags:
-            return
-        claim = labels.commit
-    else:
-        claim = re.sub(r"^refs/(heads/)?", "", labels.branch or built)
-        # A commit can be on many branches, so only a build from a named ref contradicts one.
-        is_pinned = _same_commit(built, commit) or (spec.commit and not spec.ref)
-        if claim == built or not spec.repository or is_pinned:
-            return
-    mend = "give it as the ref" if spec.repository else "use a runtime that follows the repository"
-    raise InputError(
-        f"The labels name {claim} of {labels.repo}, but the runtime {spec.name} is its commit "
-        f"{commit[:12]}, and a label builds nothing. To measure {claim}, {mend} "
-        f"(--ref {claim}; see docs/runtimes.md). Otherwise leave the labels out."
-    )
-
-
-def _same_commit(one: str, other: str) -> bool:
-    one, other = one.strip().lower(), other.lower()
-    return one.startswith(other) or other.startswith(one)
-
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +31,7 @@ class Choice(NamedTuple):
 
 
 def choose(lab: Lab, pool: Pool, asked: str | None = None, language: bool = False) -> Choice:
-    """For a job on this pool that names the runtime `asked`, or none.
+    """The runtime and runner of a job on this pool that names the runtime `asked`, or none.
 
     `#REF` alone is the pool's own runtime at that ref.
     """
@@ -95,6 +57,32 @@ def runtime_on(lab: Lab, pool: Pool, name: str) -> RuntimeSpec:
         if not any(each.abilities.in_python for each in runners) and _takes_wheels(runners):
             return installed_release()
     return spec
+
+
+def require_true(
+    labels: Labels, spec: RuntimeSpec, commit: str | None, version: str | None = None
+) -> None:
+    """Refuses labels that name another commit than the runtime's build has."""
+    if not (commit and _are_about(labels, spec)):
+        return
+    built = spec.ref or spec.branch
+    if labels.commit:
+        tags = {version, f"v{version}"}
+        if _same_commit(labels.commit, commit) or labels.commit in tags:
+            return
+        claim = labels.commit
+    else:
+        claim = re.sub(r"^refs/(heads/)?", "", labels.branch or built)
+        # A commit can be on many branches, so only a build from a named ref contradicts one.
+        is_pinned = _same_commit(built, commit) or (spec.commit and not spec.ref)
+        if claim == built or not spec.repository or is_pinned:
+            return
+    mend = "give it as the ref" if spec.repository else "use a runtime that follows the repository"
+    raise InputError(
+        f"The labels name {claim} of {labels.repo}, but the runtime {spec.name} is its commit "
+        f"{commit[:12]}, and a label builds nothing. To measure {claim}, {mend} "
+        f"(--ref {claim}; see docs/runtimes.md). Otherwise leave the labels out."
+    )
 
 
 def has_runtime(lab: Lab, pool: Pool) -> bool:
@@ -123,7 +111,7 @@ def took_the_installed_release(job: Job, asked: str | None) -> bool:
 
 
 def resolve_runtime(spec: RuntimeSpec, home: Home, pool: Pool | None = None) -> Build:
-    """A release or a wheel is compiled for the devices of `pool`."""
+    """The build that a runtime stands for now. A wheel is compiled for the devices of `pool`."""
     if spec.python:
         return resolve_python(spec)
     if spec.from_wheel and pool:
@@ -161,36 +149,46 @@ def resolved(lab: Lab, home: Home, planned: Plan) -> Plan:
 
 
 def require_sources(lab: Lab, home: Home, jobs: Iterable[Job]) -> None:
-    """Refuses a release or a ref that does not exist, and labels that the runtime belies.
+    """Refuses a runtime whose source does not exist or is damaged, and labels that it belies.
 
     It builds nothing from a repository. What this machine lacks or cannot reach is checked where
     the job is measured.
     """
     unbuilt = {(job.runtime, job.labels): job for job in jobs if not (job.skip or job.build)}
     for job in unbuilt.values():
-        spec = runtime_on(lab, job.pool, job.runtime)
-        with suppress(DeviceError):
-            if spec.release and spec.name != INSTALLED:
-                require_release(spec, driver_for(job.pool, home).architecture)
-            if missing_files(spec) or not (spec.ref or are_about(job.labels, spec)):
-                continue
-            if spec.repository:
-                require_true(job.labels, spec, commit_of(spec, home))
-            else:
-                build = resolve_runtime(spec, home, job.pool)
-                require_true(job.labels, spec, build.commit, build.version)
+        if not missing_files(spec := runtime_on(lab, job.pool, job.runtime)):
+            with suppress(DeviceError):
+                _require_source(spec, home, job)
 
 
-def require_release(spec: RuntimeSpec, architecture: Callable[[], Architecture]) -> None:
-    """Fetches the wheel, which the run needs anyway, unless the release is known to have one."""
-    if spec.release in (LATEST, installed_release().release):
-        return
-    if [*map(int, re.findall(r"\d+", spec.release or ""))] < [1, 5]:
+def _are_about(labels: Labels, spec: RuntimeSpec) -> bool:
+    """Whether the labels name the runtime's repository, and not that of the user's own app."""
+    ours = {EXECUTORCH, owner_and_name(spec.repository or EXECUTORCH)}
+    return owner_and_name(labels.repo or "") in ours
+
+
+def _same_commit(one: str, other: str) -> bool:
+    one, other = one.strip().lower(), other.lower()
+    return one.startswith(other) or other.startswith(one)
+
+
+def _require_source(spec: RuntimeSpec, home: Home, job: Job) -> None:
+    """What it fetches is kept, and the run needs it anyway."""
+    if spec.export_python:
+        environment_of(spec.export_python)
+    is_in_doubt = spec.release not in (None, LATEST, installed_release().release)
+    if is_in_doubt and [*map(int, re.findall(r"\d+", spec.release or ""))] < [1, 5]:
         raise InputError(
             f"The wheels of ExecuTorch {spec.release} have no C++ SDK. Choose a release from 1.5.0 "
             "on, or name its Python environment or your own build, as docs/runtimes.md shows."
         )
-    wheel_of(spec, architecture())
+    if is_in_doubt or spec.wheel:
+        wheel_of(spec, driver_for(job.pool, home).architecture())
+    if spec.repository:
+        require_true(job.labels, spec, commit_of(spec, home))
+    elif _are_about(job.labels, spec) or not (spec.from_wheel or spec.folder):
+        build = resolve_runtime(spec, home, job.pool)
+        require_true(job.labels, spec, build.commit, build.version)
 
 
 def _runners(pool: Pool, spec: RuntimeSpec) -> list[Runner]:

@@ -36,6 +36,8 @@ HOW_TO_AGREE = (
     "add the line `pay_for_language_models: true` to the deployment's file, outside `parameters`, "
     "and run `coldlap up` again."
 )
+_TIGHT = 0.8
+"""Past this share of a pool's time, a slow day or an on-demand run makes a schedule late."""
 
 
 class Rhythm(NamedTuple):
@@ -44,6 +46,12 @@ class Rhythm(NamedTuple):
     """The gaps between runs, which differ for a schedule such as weekdays only."""
     runs_a_day: float
     """On its busiest day, or a fraction if it runs less often than daily."""
+
+
+class _Scheduled(NamedTuple):
+    deployment: str
+    rhythm: Rhythm
+    job: Job
 
 
 def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
@@ -69,15 +77,6 @@ def rhythm_of(lab: Lab, deployment: Deployment) -> Rhythm | None:
     # Runs that come in bursts are far fewer than their shortest gap would say.
     runs_a_day = min(DAY_S / min(gaps), busiest if busiest < len(times) else math.inf)
     return Rhythm(min(gaps), max(gaps), runs_a_day)
-
-
-@cache
-def _next_times(cron: str, timezone: str) -> list[float]:
-    """Asks the class that will schedule it, since cron libraries read one text differently."""
-    from prefect.server.schemas.schedules import CronSchedule
-
-    dates = asyncio.run(CronSchedule(cron=cron, timezone=timezone).get_dates(_RUNS))
-    return [date.timestamp() for date in dates]
 
 
 def plan_of(lab: Lab, home: Home, deployment: Deployment) -> Plan | None:
@@ -109,14 +108,6 @@ def skip_unagreed(lab: Lab, planned: Plan) -> Plan:
     return planned.but(jobs=tuple(map(checked, planned.jobs)))
 
 
-def _needs_a_wheels_kernels(lab: Lab, job: Job) -> bool:
-    if not runtime_on(lab, job.pool, job.runtime).from_wheel:
-        return False
-    file, config = job.export.model.source.pte, job.export.lowering
-    operators = operators_of(file) if file else config.operators if config else ()
-    return any(name.startswith(LANGUAGE_OPERATORS) for name in operators)
-
-
 def missing_consent(deployment: Deployment, planned: Plan) -> list[str]:
     """Earlier labs have paid schedules that only their empty runtime kept from running."""
     if not deployment.schedule or "paused" in deployment.model_fields_set:
@@ -128,16 +119,6 @@ def missing_consent(deployment: Deployment, planned: Plan) -> list[str]:
         if pool.abilities.paid
         and any(took_the_installed_release(job, planned.request.runtime) for job in jobs)
     ]
-
-
-_TIGHT = 0.8
-"""Past this share of a pool's time, a slow day or an on-demand run makes a schedule late."""
-
-
-class _Scheduled(NamedTuple):
-    deployment: str
-    rhythm: Rhythm
-    job: Job
 
 
 def series_of(job: Job) -> str:
@@ -177,6 +158,23 @@ def schedule_costs(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> l
     """What these deployments will spend, for each pool that is paid for."""
     costs = (_cost(home, load) for load in _loads(lab, home, deployments).values())
     return list(filter(None, costs))
+
+
+@cache
+def _next_times(cron: str, timezone: str) -> list[float]:
+    """Asks the class that will schedule it, since cron libraries read one text differently."""
+    from prefect.server.schemas.schedules import CronSchedule
+
+    dates = asyncio.run(CronSchedule(cron=cron, timezone=timezone).get_dates(_RUNS))
+    return [date.timestamp() for date in dates]
+
+
+def _needs_a_wheels_kernels(lab: Lab, job: Job) -> bool:
+    if not runtime_on(lab, job.pool, job.runtime).from_wheel:
+        return False
+    file, config = job.export.model.source.pte, job.export.lowering
+    operators = operators_of(file) if file else config.operators if config else ()
+    return any(name.startswith(LANGUAGE_OPERATORS) for name in operators)
 
 
 def _loads(lab: Lab, home: Home, deployments: Iterable[Deployment]) -> dict[str, list[_Scheduled]]:

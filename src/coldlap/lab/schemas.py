@@ -4,13 +4,12 @@ import ast
 import inspect
 import json
 import shutil
-from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
 
-from pydantic import AliasChoices, BaseModel
+from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
@@ -23,11 +22,71 @@ from coldlap.lab.lab import BUILT_IN, FOLDERS
 from coldlap.plugins import POOLS
 
 Schema = dict[str, Any]
-
 _REFERENCES = "#/definitions/{model}"
+SCHEMA_FOLDER = "schemas"
+_TITLE = "A file in coldlap's"
+_DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}
+SCHEMAS = ("models", "configs", "devices", "runtimes", "deployments")
+"""The folders whose files have a schema."""
+_KINDS: dict[str, type[BaseModel]] = {
+    "configs": Config,
+    "runtimes": RuntimeSpec,
+    "deployments": Deployment,
+}
 
 
-def file_schema(kind: type[BaseModel]) -> Schema:
+def copy_lab(root: Path) -> tuple[list[Path], list[Path]]:
+    """Copies the built-in lab. Returns the files that it wrote, and those that it left alone."""
+    written: list[Path] = []
+    kept: list[Path] = []
+    try:
+        for folder in FOLDERS:
+            (root / folder).mkdir(parents=True, exist_ok=True)
+            # The shipped flows stay in the package, so that upgrades reach every lab.
+            shipped = [] if folder == "flows" else sorted((BUILT_IN / folder).glob("*.*"))
+            for source in (each for each in shipped if each.suffix in (".yaml", ".py")):
+                if (target := root / folder / source.name).exists():
+                    kept.append(target)
+                else:
+                    written.append(shutil.copyfile(source, target))
+    except OSError as error:
+        raise InputError(f"Cannot write a lab in {root}: {error}. Name another folder.") from None
+    return written + write_schemas(root), kept
+
+
+def schema_of(folder: str) -> Schema:
+    """The schema of the files in one of the lab's folders."""
+    own = {"models": _models, "devices": _pools}.get(folder)
+    schema = own() if own else _file_schema(_KINDS[folder])
+    return _DIALECT | {"title": f"{_TITLE} {folder}/"} | schema
+
+
+def write_schemas(root: Path) -> list[Path]:
+    """Renews the schemas, and tells VS Code of them unless it has settings. Gives the files."""
+    texts = {root / SCHEMA_FOLDER / f"{folder}.json": schema_of(folder) for folder in SCHEMAS}
+    if not (settings := root / ".vscode/settings.json").exists():
+        texts[settings] = editor_settings()
+    written = []
+    try:
+        for path, content in texts.items():
+            text = json.dumps(content, indent=2) + "\n"
+            held = path.read_bytes() if path.exists() else None
+            # A project may have a schemas/ folder of its own.
+            if held is None or (held != text.encode() and _TITLE.encode() in held):
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text)
+                written.append(path)
+    except OSError as error:
+        raise InputError(f"Cannot write the schemas in {root}: {error}.") from None
+    return written
+
+
+def editor_settings() -> Schema:
+    """The setting with which the YAML language server of most editors finds the schemas."""
+    return {"yaml.schemas": {f"./{SCHEMA_FOLDER}/{f}.json": f"{f}/*.y*ml" for f in SCHEMAS}}
+
+
+def _file_schema(kind: type[BaseModel]) -> Schema:
     schema = kind.model_json_schema(ref_template=_REFERENCES, schema_generator=_AsWritten)
     schema["definitions"] = schema.pop("$defs", {})
     # A file's own name stands in.
@@ -49,9 +108,6 @@ class _AsWritten(GenerateJsonSchema):
         for name, field in kind.model_fields.items():
             key = keys.get(field.alias or name, {})
             key |= {"description": described[name]} if name in described else {}
-            aliases = field.validation_alias
-            for old in aliases.choices[1:] if isinstance(aliases, AliasChoices) else ():
-                keys[old] = key | {"deprecated": True}
         # A validator that runs first may take other forms than the type says.
         for validator in kind.__pydantic_decorators__.field_validators.values():
             for name in validator.info.fields if validator.info.mode == "before" else ():
@@ -79,7 +135,7 @@ def _or_scalar(key: Schema) -> Schema:
 
 
 def _docstrings(kind: type[BaseModel]) -> dict[str, str]:
-    """pydantic can read them too, but would then do so at each start of coldlap."""
+    """The docstring of each key. pydantic can read them too, but would do so at each start."""
     found = {}
     for each in reversed(kind.__mro__[: kind.__mro__.index(BaseModel)]):
         try:
@@ -93,44 +149,9 @@ def _docstrings(kind: type[BaseModel]) -> dict[str, str]:
     return found
 
 
-SCHEMA_FOLDER = "schemas"
-_TITLE = "A file in coldlap's"
-_DIALECT = {"$schema": "http://json-schema.org/draft-07/schema#"}
-
-
-def schema_of(folder: str) -> Schema:
-    """Of the files in one of the lab's folders."""
-    return _DIALECT | {"title": f"{_TITLE} {folder}/"} | SCHEMAS[folder]()
-
-
-def write_schemas(root: Path) -> list[Path]:
-    """Renews the schemas, and tells VS Code of them unless it has settings. Gives the files."""
-    texts = {root / SCHEMA_FOLDER / f"{folder}.json": schema_of(folder) for folder in SCHEMAS}
-    if not (settings := root / ".vscode/settings.json").exists():
-        texts[settings] = editor_settings()
-    written = []
-    try:
-        for path, content in texts.items():
-            text = json.dumps(content, indent=2) + "\n"
-            held = path.read_bytes() if path.exists() else None
-            # A project may have a schemas/ folder of its own.
-            if held is None or (held != text.encode() and _TITLE.encode() in held):
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text)
-                written.append(path)
-    except OSError as error:
-        raise InputError(f"Cannot write the schemas in {root}: {error}.") from None
-    return written
-
-
-def editor_settings() -> Schema:
-    """For the YAML language server, which most editors use."""
-    return {"yaml.schemas": {f"./{SCHEMA_FOLDER}/{f}.json": f"{f}/*.y*ml" for f in SCHEMAS}}
-
-
 def _models() -> Schema:
     """A family's file and its members each hold a part, so no key is required of either."""
-    schema = file_schema(Model)
+    schema = _file_schema(Model)
     for each in (schema, *schema["definitions"].values()):
         each.pop("required", None)
     about = "A family: each entry is laid over the rest of this file."
@@ -142,7 +163,7 @@ def _pools() -> Schema:
     """The keys depend on the kind, and the kinds on what is installed."""
     kinds = {}
     for kind in sorted(POOLS):
-        text = json.dumps(file_schema(POOLS[kind]))
+        text = json.dumps(_file_schema(POOLS[kind]))
         kinds[kind] = json.loads(
             text.replace("#/definitions/", f"#/definitions/{kind}/definitions/")
         )
@@ -161,30 +182,3 @@ def _pools() -> Schema:
         ],
         "definitions": kinds,
     }
-
-
-SCHEMAS: dict[str, Callable[[], Schema]] = {
-    "models": _models,
-    "configs": lambda: file_schema(Config),
-    "devices": _pools,
-    "runtimes": lambda: file_schema(RuntimeSpec),
-    "deployments": lambda: file_schema(Deployment),
-}
-
-
-def copy_lab(root: Path) -> tuple[list[Path], list[Path]]:
-    """The files that were written, and those that were there already and are left as they are."""
-    written: list[Path] = []
-    kept: list[Path] = []
-    try:
-        for folder in FOLDERS:
-            (root / folder).mkdir(parents=True, exist_ok=True)
-            for source in sorted((BUILT_IN / folder).glob("*.*")):
-                target = root / folder / source.name
-                if target.exists():
-                    kept.append(target)
-                elif source.suffix in (".yaml", ".py") and folder != "flows":
-                    written.append(shutil.copyfile(source, target))
-    except OSError as error:
-        raise InputError(f"Cannot write a lab in {root}: {error}. Name another folder.") from None
-    return written + write_schemas(root), kept

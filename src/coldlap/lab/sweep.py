@@ -18,11 +18,33 @@ from coldlap.core.request import Request
 from coldlap.runners.base import Runner
 
 Shape = tuple[int, ...]
-
 CHOICE = re.compile(r"method|shape(\d{1,4})")
-
 _SHAPE = re.compile(r"[1-9]\d{0,9}([x×][1-9]\d{0,9})*", re.ASCII | re.IGNORECASE)
 _MOST_COMBINATIONS = 10_000
+LOAD_MODE = "load_mode"
+Sweep = Mapping[str, Sequence[Value]]
+_MAX_THREADS = 256
+
+
+def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
+    valid = {"threads", LOAD_MODE}.union(*(model.params | model.lap_params for model in models))
+    for name in sweep:
+        if name not in valid and not CHOICE.fullmatch(name):
+            raise unknown("parameter", name, valid)
+
+
+def combinations(model: Model, defaults: Params, sweep: Sweep) -> Iterator[Params]:
+    """Each combination of the values set for these parameters. Others do not multiply it."""
+    sizes = {size for each in model.inputs or () for size in each.shape}
+    counts = sizes | (defaults.keys() - model.params.keys())
+    axes = [
+        dict.fromkeys(
+            _allowed(model, name, _like(default, name, value, name in counts))
+            for value in sweep.get(name, [default])
+        )
+        for name, default in defaults.items()
+    ]
+    return (dict(zip(defaults, values, strict=True)) for values in product(*axes))
 
 
 def methods_asked(model: Model, request: Request) -> list[str]:
@@ -50,6 +72,34 @@ def shape_combinations(model: Model, request: Request) -> list[dict[int, Shape]]
                 "combination of them. List the shapes of all inputs in the same order."
             )
     return found
+
+
+def load_params(request: Request, model: Model, runner: Runner) -> list[Params]:
+    """One set of parameters for each mode that was asked for. The default adds no parameter."""
+    modes = runner.abilities.load_modes
+    asked = dict.fromkeys(_asked(request, model))
+    for mode in asked:
+        if mode not in get_args(LoadMode):
+            raise unknown(LOAD_MODE, mode, get_args(LoadMode))
+    default = _default(model, modes)
+    return [{} if mode == default else {LOAD_MODE: mode} for mode in asked] or [{}]
+
+
+def with_load_mode(job: Job, request: Request, runner: Runner) -> Job:
+    """The job with its mode. Once it has a build, only the modes of that build count."""
+    model = job.export.model
+    modes = runner.load_modes(job.build) if job.build else runner.abilities.load_modes
+    if not _asked(request, model):
+        return job.but(load_mode=_default(model, modes))
+    mode = job.params.get(LOAD_MODE) or _default(model, runner.abilities.load_modes)
+    if mode not in modes:
+        choices = f"It can load with {' or '.join(modes)}" if modes else "It chooses its own"
+        raise InputError(
+            f"The {runner.name} runner of the runtime {job.runtime} cannot give "
+            f"{LOAD_MODE}={mode} on {job.pool.name}. {choices}. Leave {LOAD_MODE} out, or use "
+            "a release on a phone or a board, which has every mode."
+        )
+    return job.but(load_mode=mode)
 
 
 def _extended(
@@ -84,37 +134,6 @@ def _parsed(text: str) -> Shape:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
-LOAD_MODE = "load_mode"
-
-
-def load_params(request: Request, model: Model, runner: Runner) -> list[Params]:
-    """One set of parameters for each mode that was asked for. The default adds no parameter."""
-    modes = runner.abilities.load_modes
-    asked = dict.fromkeys(_asked(request, model))
-    for mode in asked:
-        if mode not in get_args(LoadMode):
-            raise unknown(LOAD_MODE, mode, get_args(LoadMode))
-    default = _default(model, modes)
-    return [{} if mode == default else {LOAD_MODE: mode} for mode in asked] or [{}]
-
-
-def with_load_mode(job: Job, request: Request, runner: Runner) -> Job:
-    """The job with its mode. Once it has a build, only the modes of that build count."""
-    model = job.export.model
-    modes = runner.load_modes(job.build) if job.build else runner.abilities.load_modes
-    if not _asked(request, model):
-        return job.but(load_mode=_default(model, modes))
-    mode = job.params.get(LOAD_MODE) or _default(model, runner.abilities.load_modes)
-    if mode not in modes:
-        choices = f"It can load with {' or '.join(modes)}" if modes else "It chooses its own"
-        raise InputError(
-            f"The {runner.name} runner of the runtime {job.runtime} cannot give "
-            f"{LOAD_MODE}={mode} on {job.pool.name}. {choices}. Leave {LOAD_MODE} out, or use "
-            "a release on a phone or a board, which has every mode."
-        )
-    return job.but(load_mode=mode)
-
-
 def _asked(request: Request, model: Model) -> list[str]:
     is_the_models_own = LOAD_MODE in model.params or LOAD_MODE in model.dynamic
     return [] if is_the_models_own else [str(each) for each in request.params.get(LOAD_MODE, ())]
@@ -123,32 +142,6 @@ def _asked(request: Request, model: Model) -> list[str]:
 def _default(model: Model, modes: tuple[LoadMode, ...]) -> LoadMode | None:
     """ExecuTorch's Android library maps a language model."""
     return "mmap" if model.is_language and "mmap" in modes else next(iter(modes), None)
-
-
-Sweep = Mapping[str, Sequence[Value]]
-
-_MAX_THREADS = 256
-
-
-def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
-    valid = {"threads", LOAD_MODE}.union(*(model.params | model.lap_params for model in models))
-    for name in sweep:
-        if name not in valid and not CHOICE.fullmatch(name):
-            raise unknown("parameter", name, valid)
-
-
-def combinations(model: Model, defaults: Params, sweep: Sweep) -> Iterator[Params]:
-    """Each combination of the values set for these parameters. Others do not multiply it."""
-    sizes = {size for each in model.inputs or () for size in each.shape}
-    counts = sizes | (defaults.keys() - model.params.keys())
-    axes = [
-        dict.fromkeys(
-            _allowed(model, name, _like(default, name, value, name in counts))
-            for value in sweep.get(name, [default])
-        )
-        for name, default in defaults.items()
-    ]
-    return (dict(zip(defaults, values, strict=True)) for values in product(*axes))
 
 
 def _allowed(model: Model, name: str, value: Value) -> Value:

@@ -29,10 +29,11 @@ _NAMES = {
 }
 _UNNAMED_REPO = "local/unnamed"
 _PLATFORMS = {"android": "Android", "ios": "iOS"}
+_PATIENCE_S = 10
 
 
 def files_for(result: Result) -> dict[str, bytes]:
-    """Nothing for an untrusted result: the dashboard would draw it like any other."""
+    """A result's files by key. An untrusted one has none, since it would look like any other."""
     if result.status == "failed":
         # A resumed job may fail again, and no key is ever written twice.
         name, records = f"failure-{result.ended_at:%Y%m%dT%H%M%S}", [_failure(result)]
@@ -49,6 +50,37 @@ def files_for(result: Result) -> dict[str, bytes]:
 def number_of(name: str) -> int:
     """An id that is never 0, and that JavaScript holds exactly."""
     return 1 + int(digest(name)[:13], 16)
+
+
+def deliver(home: Home) -> str | None:
+    """Sends each waiting file once. Stops at the first failure, and says what it was."""
+    bucket = None
+    while claimed := outbox.claim_next(home.db):
+        key, body = claimed
+        try:
+            bucket = bucket or bucket_at(home.publish_url)
+            bucket.put_once(key, body)
+        except BaseException as error:
+            outbox.mark_failed(home.db, key, str(error))
+            if isinstance(error, DeviceError):
+                return str(error)
+            raise
+        outbox.mark_delivered(home.db, key, bucket.location(key))
+    return None
+
+
+def publish(home: Home, run: str) -> tuple[Delivery, ...]:
+    """Delivers all that waits, and says where this run's files are."""
+    # `coldlap up` empties the outbox too, and may have one of them in hand.
+    for _ in range(_PATIENCE_S):
+        if (error := deliver(home)) or all(where for _, where in outbox.files_of(home.db, run)):
+            break
+        pause(1)
+    error = error or "Another process is sending it."
+    return tuple(
+        Delivery(location=location) if location else Delivery(location=key, error=error)
+        for key, location in outbox.files_of(home.db, run)
+    )
 
 
 def _measure(result: Result, name: str, estimate: Estimate) -> dict[str, Any]:
@@ -124,7 +156,7 @@ def _record(
 
 
 def _told_apart_by(result: Result) -> list[str]:
-    """A ref is left out, so that the dashboard holds a branch against main in one row."""
+    """The runtime and any unusual runner. With no ref, a branch and main share a row."""
     runtime = result.runtime.partition("#")[0]
     if result.series == result.model_copy(update={"runner": None}).series:
         return [runtime]
@@ -132,7 +164,7 @@ def _told_apart_by(result: Result) -> list[str]:
 
 
 def _repo(result: Result) -> str:
-    """ExecuTorch is given only a commit that was measured. Any other is of the user's own."""
+    """The repository to file it under. ExecuTorch's gets only a commit that was measured."""
     labels, build = result.labels, result.build
     repo = labels.repo or EXECUTORCH
     if owner_and_name(repo) != EXECUTORCH or not labels.commit:
@@ -166,37 +198,3 @@ def _runner(result: Result) -> dict[str, Any]:
 
 def _texts(**values: object) -> dict[str, str]:
     return {key: str(value) for key, value in values.items() if value is not None}
-
-
-_PATIENCE_S = 10
-
-
-def deliver(home: Home) -> str | None:
-    """Sends each waiting file once. Stops at the first failure, and says what it was."""
-    bucket = None
-    while claimed := outbox.claim_next(home.db):
-        key, body = claimed
-        try:
-            bucket = bucket or bucket_at(home.publish_url)
-            bucket.put_once(key, body)
-        except BaseException as error:
-            outbox.mark_failed(home.db, key, str(error))
-            if isinstance(error, DeviceError):
-                return str(error)
-            raise
-        outbox.mark_delivered(home.db, key, bucket.location(key))
-    return None
-
-
-def publish(home: Home, run: str) -> tuple[Delivery, ...]:
-    """Delivers all that waits, and says where this run's files are."""
-    # `coldlap up` empties the outbox too, and may have one of them in hand.
-    for _ in range(_PATIENCE_S):
-        if (error := deliver(home)) or all(where for _, where in outbox.files_of(home.db, run)):
-            break
-        pause(1)
-    error = error or "Another process is sending it."
-    return tuple(
-        Delivery(location=location) if location else Delivery(location=key, error=error)
-        for key, location in outbox.files_of(home.db, run)
-    )
