@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from coldlap.orchestrate.server import Server, listen
+from coldlap.orchestrate.server import listen, start_server, url_of
 from coldlap.store.home import Home
 from coldlap.system.clock import stopping
 from tests.support.labs import make_lab, stock
@@ -81,20 +81,16 @@ def exported(lab, home, _exporting_home):
 
 @pytest.fixture(scope="session")
 def _prefect_server(tmp_path_factory):
-    with listen("127.0.0.1", 0) as listener:
-        server = Server(Home(tmp_path_factory.mktemp("server")), listener, passing=True)
-    try:
-        server.wait_until_ready()
-        yield server
-    finally:
-        server.close()
+    home = Home(tmp_path_factory.mktemp("server"))
+    with listen("127.0.0.1", 0) as listener, start_server(home, listener):
+        yield f"{url_of(listener)}/api"
 
 
 @pytest.fixture
 def prefect_server(_prefect_server, monkeypatch):
-    """A running server, which spares each command the start of its own."""
-    monkeypatch.setenv("PREFECT_API_URL", _prefect_server.api)
-    return _prefect_server.api
+    """The API address of a running server, which commands then use."""
+    monkeypatch.setenv("PREFECT_API_URL", _prefect_server)
+    return _prefect_server
 
 
 @pytest.fixture(scope="session")

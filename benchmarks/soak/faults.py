@@ -36,11 +36,13 @@ def kill_flow_run(lab, chance):
 
 def kill_worker(lab, chance):
     machine = chance.choice(lab.machines)
-    return _kill(chance, machine.processes("worker_main"), f"the Prefect worker on {machine.name}")
+    return _kill(
+        chance, machine.processes("orchestrate.worker"), f"the Prefect worker on {machine.name}"
+    )
 
 
 def kill_server(lab, chance):
-    return _kill(chance, lab.first.processes("server_main"), "the Prefect server")
+    return _kill(chance, lab.first.processes("orchestrate.server"), "the Prefect server")
 
 
 def kill_coldlap(lab, chance):

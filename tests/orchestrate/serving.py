@@ -1,17 +1,22 @@
 """`coldlap up` and `coldlap worker` in the background, and a webhook that listens to them."""
 
 import json
+import logging
 import os
 import signal
 import threading
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from unittest.mock import patch
 
 import httpx
 import psutil
 
-from tests.support.cli import coldlap, eventually, is_gone, start
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.current import session
+from coldlap.store.home import Home
+from tests.support.cli import coldlap, coldlap_here, eventually, is_gone, start
 
 DEAD_PROXIES = {
     "HTTP_PROXY": "http://127.0.0.1:9",
@@ -31,6 +36,14 @@ class Machine:
 
     def coldlap(self, *arguments):
         return coldlap(*arguments, env=self.env)
+
+    def as_here(self, **more):
+        """Inside, this process has the machine's environment."""
+        return patch.dict(os.environ, self.env | more)
+
+    def coldlap_here(self, *arguments):
+        with self.as_here():
+            return coldlap_here(*arguments)
 
     @contextmanager
     def serving(self, *arguments):
@@ -75,6 +88,11 @@ class Api:
     def deployments(self):
         return {each["name"]: each for each in self.post("/deployments/filter")}
 
+    def create(self, deployment, **parameters):
+        """A run of the deployment that no worker takes."""
+        path = f"/deployments/{self.deployments()[deployment]['id']}/create_flow_run"
+        return self.post(path, parameters=parameters, state={"type": "PENDING"})["id"]
+
     def runs(self, deployment):
         chosen = {"deployments": {"name": {"any_": [deployment]}}}
         return self.post("/flow_runs/filter", **chosen, sort="EXPECTED_START_TIME_ASC")
@@ -95,6 +113,34 @@ class Api:
     def logs(self, run):
         lines = self.post("/logs/filter", logs={"flow_run_id": {"any_": [run]}})
         return "\n".join(line["message"] for line in lines)
+
+
+@contextmanager
+def in_session():
+    """Connects this process to the server. Afterwards it logs to no run's page any more."""
+    logger = logging.getLogger("coldlap")
+    with (
+        patch.dict(os.environ),
+        patch.object(logger, "handlers", list(logger.handlers)),
+        session(Home.open(), Lab.open()),
+    ):
+        yield
+
+
+def run_here(run):
+    """Does what a worker's new process does with the run, and so spares importing Prefect anew."""
+    with in_session():
+        from prefect.client.orchestration import get_client
+        from prefect.exceptions import Abort
+        from prefect.flow_engine import run_flow
+        from prefect.flows import load_flow_from_entrypoint
+
+        with get_client(sync_client=True) as client:
+            flow_run = client.read_flow_run(run)
+            entry_point = client.read_deployment(flow_run.deployment_id).entrypoint
+        with suppress(Abort):
+            run_flow(load_flow_from_entrypoint(entry_point), flow_run=flow_run, return_type="state")
+    return run
 
 
 @contextmanager

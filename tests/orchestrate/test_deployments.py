@@ -1,3 +1,4 @@
+import json
 import shutil
 from contextlib import nullcontext
 from pathlib import Path
@@ -6,7 +7,6 @@ from unittest.mock import Mock
 
 import pytest
 from huggingface_hub.errors import GatedRepoError
-from prefect.client.orchestration import get_client
 
 from coldlap import api
 from coldlap.core.errors import InputError
@@ -15,13 +15,13 @@ from coldlap.export.key import Reads, key_of
 from coldlap.lab import preview
 from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.schedules import plan_of
-from coldlap.orchestrate import context, running
-from coldlap.orchestrate.current import connected
-from coldlap.orchestrate.deployments import check_deployments
+from coldlap.orchestrate import current, tasks
+from coldlap.orchestrate.deployments import check_deployments, register
 from coldlap.orchestrate.environment import PAYS, SCHEDULED
-from coldlap.orchestrate.register import register
+from coldlap.orchestrate.rest import server
 from coldlap.store.results import iter_results
 from coldlap.store.schema import watches
+from tests.orchestrate.serving import Api
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap_here
 from tests.support.labs import edit
@@ -107,12 +107,12 @@ def test_a_paid_schedule_on_its_own_build_waits_for_weights_but_not_for_agreemen
 def test_a_scheduled_run_pays_for_a_llama_only_if_its_deployment_agrees(
     lab, home, monkeypatch, tags, jobs
 ):
-    flow_run = SimpleNamespace(auto_scheduled=False, tags=tags)
-    monkeypatch.setattr(context, "current_flow_run", lambda: flow_run)
-    monkeypatch.setattr(running, "this_run", lambda _: nullcontext("run"))
-    monkeypatch.setattr(running, "resolved", lambda lab, home, plan: plan)
+    flow_run = SimpleNamespace(id="run", auto_scheduled=False, tags=tags)
+    monkeypatch.setattr(current, "current_flow_run", lambda: flow_run)
+    monkeypatch.setattr(tasks, "this_run", lambda _: nullcontext("run"))
+    monkeypatch.setattr(tasks, "resolved", lambda lab, home, plan: plan)
     request = api.request(["tiny", "llama-qlora"], pools="google_pixel_3_farm_private_rooted")
-    with running.running(request) as (_, here):
+    with tasks.running(request) as (_, here):
         assert len(here.jobs) == jobs
     skipped = iter_results(home.db, status="skipped")
     assert [AGREE in each.reasons[0] for each in skipped] == [True] * (2 - jobs)
@@ -160,13 +160,13 @@ def test_a_schedule_starts_once_a_phone_has_answered_and_goes_on_without_it(
     def registered():
         checked = check_deployments(opened := Lab(lab), home)
         ours = [each for each in checked if each.spec.name in (FARM, "pixel_3")]
-        return register(opened, home, ours, [])[-1]
+        return register(rest, opened, home, ours, [])[-1]
 
     pool = lab / "devices/google_pixel_3_private_rooted.yaml"
-    with connected(home, prefect_server), get_client(sync_client=True) as client:
+    with server(home, 60) as rest:
         try:
             assert registered().paused
-            assert PAYS in client.read_deployment_by_name(f"benchmark/{FARM}").tags
+            assert PAYS in Api(prefect_server).deployments()[FARM]["tags"]
             edit(pool, {"select:": "select:\n  serials: [SIM1]"})
             assert "has answered yet" in (waiting := registered()).lacks[0]
             assert waiting.paused
@@ -177,7 +177,45 @@ def test_a_schedule_starts_once_a_phone_has_answered_and_goes_on_without_it(
             with home.db.read() as connection:
                 assert [row.title[:3] for row in connection.execute(watches.select())] == ["mv3"]
         finally:
-            register(Lab(lab), home, [], [])
+            register(rest, Lab(lab), home, [], [])
+
+
+def test_a_paid_schedule_of_any_other_flow_is_paused_until_its_file_turns_it_on(
+    lab, home, prefect_server
+):
+    paid = "google_pixel_8_public"
+    shutil.copy(FORMATS / "0010/lab/flows/benchmark.py", lab / "flows/mine.py")
+    asked = {
+        "compare": {"a": "tiny", "b": "tiny", "pool": paid},
+        "choose": {"models": ["tiny"], "pools": ["host", paid]},
+        "profile": {"a": "no such model", "pool": paid},
+        "mine": {"models": ["tiny"], "pools": [paid]},
+    }
+    shutil.rmtree(lab / "deployments")
+    (lab / "deployments").mkdir()
+
+    def write(name, flow, parameters, **more):
+        spec = {"flow": flow, "schedule": {"every": "24h"}, "parameters": parameters, **more}
+        (lab / f"deployments/{name}.yaml").write_text(json.dumps(spec))
+
+    def registered(**more):
+        for flow, parameters in asked.items():
+            write(flow, flow, parameters, **more)
+        checked = check_deployments(opened := Lab(lab), home)
+        ours = [each for each in checked if each.spec.name in opened.deployments]
+        return {each.name: each for each in register(rest, opened, home, ours, [])}
+
+    write("free", "compare", {"a": "tiny", "b": "tiny"})
+    with server(home, 60) as rest:
+        try:
+            assert not any(each.paused for each in registered(paused=False).values())
+            # That the server had them going is no agreement.
+            found = registered()
+            assert {name for name, each in found.items() if each.paused} == asked.keys()
+            assert all("`paused: false`" in found[name].lacks[0] for name in asked)
+            assert sum(each["paused"] for each in rest.deployments()) == len(asked)
+        finally:
+            register(rest, Lab(lab), home, [], [])
 
 
 @pytest.mark.parametrize(

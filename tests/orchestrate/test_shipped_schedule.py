@@ -2,12 +2,16 @@
 
 import json
 
-from tests.orchestrate.serving import Api, Machine
-from tests.support.labs import FEW_TOKENS, edit
+from coldlap.lab.lab import Lab
+from coldlap.orchestrate.deployments import check_deployments, register
+from coldlap.orchestrate.rest import server
+from coldlap.store.results import iter_results
+from tests.orchestrate.serving import Api, run_here
+from tests.support.labs import edit
 
 
 def test_pixel_3_measures_and_uploads_mv3_and_both_llamas(
-    exported, native_build, bench, lab, home, tmp_path
+    exported, native_build, bench, lab, home, prefect_server
 ):
     native_build("aarch64")
     programs = [exported(model) for model in ("mv3", "llama-spinquant", "llama-qlora")]
@@ -19,13 +23,15 @@ def test_pixel_3_measures_and_uploads_mv3_and_both_llamas(
     with (lab / "devices/google_pixel_3_private_rooted.yaml").open("a") as pool:
         pool.write("iterations: 2\nwarmup: 1\nsampling: {trust_within: 1000}\n")
     bench.add(cpu="cortex-a76", speed=500)
-    machine = Machine(tmp_path, {})
-    with machine.serving("up", "--port", "0"):
-        assert not Api(machine.announced["api"]).deployments()["pixel_3"]["paused"]
-        run = machine.coldlap(
-            "trigger", "pixel_3", *FEW_TOKENS, "--laps", 2, "--wait", "--json"
-        ).json
-    found = [(each["model"], each["status"], each["runner"]) for each in run["results"]]
+    with server(home, 60) as rest:
+        try:
+            (pixel,) = register(rest, Lab(lab), home, check_deployments(Lab(lab), home)[:1], [])
+            assert not pixel.paused
+            few = {"prompt_tokens": [4], "new_tokens": [2]}
+            run = run_here(Api(prefect_server).create("pixel_3", params=few, laps=2))
+        finally:
+            register(rest, Lab(lab), home, [], [])
+    found = [(each.model, each.status, each.runner) for each in iter_results(home.db, run=run)]
     assert sorted(found) == sorted((each.model, "measured", "native") for each in programs)
     files = (home.path / "published").rglob("result.json")
     records = [json.loads(line) for file in files for line in file.read_text().splitlines()]

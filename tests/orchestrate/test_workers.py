@@ -9,11 +9,12 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from coldlap.orchestrate.environment import DIRECT, queue_of
+from coldlap.orchestrate import runs
+from coldlap.orchestrate.environment import DIRECT, SERVED, queue_of
 from coldlap.store import jobs, leases, outbox
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
-from tests.orchestrate.serving import Api, Machine
+from tests.orchestrate.serving import Api, Machine, run_here
 from tests.sim.phone import make_runtime
 from tests.sim.phone.bench import Bench
 from tests.support.cli import eventually
@@ -69,7 +70,17 @@ def farm(tmp_path_factory, postgres, _adb_server):
 
 
 def trigger(farm, *arguments):
-    return farm.up.coldlap("trigger", "on_demand", "--model", "tiny", *arguments, "--json").json
+    ask = ["trigger", "on_demand", "--model", "tiny", *arguments, "--json"]
+    return farm.up.coldlap_here(*ask).json
+
+
+def conduct(farm, **parameters):
+    """Runs the parent in this process, as if on the first machine. Its children go to workers."""
+    with farm.up.as_here(**{SERVED: "host"}):
+        run = run_here(farm.api.create("on_demand", models=["tiny"], laps=2, **parameters))
+        state = runs.state_of(Home.open(), run)
+        runs.cancel(Home.open(), run)  # So that it is not retried during the next test.
+    return state, list(iter_results(farm.db, run=run))
 
 
 def test_the_server_wants_its_credentials(farm):
@@ -79,14 +90,13 @@ def test_the_server_wants_its_credentials(farm):
     )
 
 
-def test_each_pools_jobs_go_to_its_worker_and_one_export_serves_both(farm):
-    answer = trigger(farm, "--pool", "a,b", "--laps", "2", "--wait")
-    assert answer["state"] == "Completed", answer["message"]
-    results = answer["results"]
-    assert sorted((each["pool"], each["device"]) for each in results) == [("a", "a"), ("b", "b")]
-    assert sorted(each["program"]["cached"] for each in results) == [False, True]
+def test_each_pool_goes_to_its_worker_and_one_export_serves_both(farm):
+    run, results = conduct(farm, pools=["a", "b"])
+    assert run.succeeded, run.message
+    assert sorted((each.pool, each.device) for each in results) == [("a", "a"), ("b", "b")]
+    assert sorted(each.program.cached for each in results) == [False, True]
     for each in results:
-        assert each["program"]["path"].startswith(farm.workers[each["pool"]].env["COLDLAP_HOME"])
+        assert each.program.path.is_relative_to(farm.workers[each.pool].env["COLDLAP_HOME"])
     assert len(farm.s3.writes(farm.bucket, "v3")) == 2
 
 
@@ -94,15 +104,16 @@ def test_with_s3_down_results_are_stored_and_then_uploaded_exactly_once(farm):
     before = farm.s3.writes(farm.bucket, "v3")
     farm.s3.stop()
     try:
-        answer = trigger(farm, "--pool", "a", "--laps", "2", "--set", "threads=1,2", "--wait")
-        assert [each["trusted"] for each in answer["results"]] == [True, True]
+        run, results = conduct(farm, pools=["a"], params={"threads": [1, 2]})
+        assert [each.trusted for each in results] == [True, True]
         assert outbox.backlog(farm.db)[0] == 2
     finally:
         farm.s3.start()
     eventually(lambda: outbox.backlog(farm.db)[0] == 0)
     after = farm.s3.writes(farm.bucket, "v3")
     assert len(after) == len(set(after)) == len(before) + 2
-    said = farm.api.logs(answer["run"]) + farm.up.log.read_text() + json.dumps(answer)
+    answer = farm.up.coldlap_here("results", "--json").out
+    said = farm.api.logs(run.id) + farm.up.log.read_text() + run.model_dump_json() + answer
     assert not [secret for secret in (*KEYS.values(), "open-sesame") if secret in said]
 
 
@@ -137,14 +148,17 @@ def test_the_pool_of_a_machine_that_is_away_is_not_measured_on_another(farm):
     queues = {each["name"]: each for each in farm.api.post("/work_pools/coldlap/queues/filter")}
     assert queues[queue_of("a")]["description"] == socket.gethostname()
     far = farm.api.post("/work_pools/coldlap/queues", name=queue_of("far"), description="attic")
-    run = trigger(farm, "--pool", "far", "--laps", "2")["run"]
-    [result] = eventually(lambda: list(iter_results(farm.db, run=run)))
+    run, [result] = conduct(farm, pools=["far"])
+    assert not run.ended
     assert (result.status, result.retryable, result.laps) == ("failed", True, ())
     assert "The pool far is on attic" in result.reasons[0]
 
     long_ago = {"last_polled": "2020-01-01T00:00:00Z"}
     farm.api.send("PATCH", f"/work_queues/{far['id']}", long_ago).raise_for_status()
-    sides = ["--param", "a=tiny", "--param", "b=tiny", "--param", "pool=far"]
-    refused = farm.up.coldlap("trigger", f"{DIRECT}compare", *sides)
-    assert "The pool far is on attic" in refused.err
-    assert farm.api.runs(f"{DIRECT}compare") == []
+    asked = {"compare": ["a=tiny", "b=tiny", "pool=far"], "choose": ['pools=["far"]']}
+    for flow, parameters in asked.items():
+        given = [word for each in parameters for word in ("--param", each)]
+        assert (
+            "The pool far is on attic" in farm.up.coldlap_here("trigger", DIRECT + flow, *given).err
+        )
+        assert farm.api.runs(DIRECT + flow) == []

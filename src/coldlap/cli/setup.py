@@ -15,7 +15,7 @@ from coldlap.core.words import counted
 from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.lab import schemas
 from coldlap.lab.lab import BUILT_IN, Lab
-from coldlap.orchestrate.retention import Retention
+from coldlap.orchestrate.maintenance import Retention
 from coldlap.output.blocks import Note, Sentence, Tone
 from coldlap.pools.shell.readings import is_dumpsys, read_dumpsys
 from coldlap.store.home import Home

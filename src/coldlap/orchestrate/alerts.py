@@ -7,8 +7,6 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-from prefect.blocks.core import Block
-from prefect.blocks.notifications import CustomWebhookNotificationBlock, SlackWebhook
 from pydantic import SecretStr
 
 from coldlap.core.addresses import without_secrets
@@ -22,6 +20,11 @@ from coldlap.store.changes import amend_change, list_changes
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.system.clock import now
+
+log = logging.getLogger(__name__)
+
+_LOOK_BACK = 100
+"""How many earlier results tell whether a broken requirement is news."""
 
 Notify = Callable[[str, str], bool]
 """Takes a subject and a body, and says whether they were delivered."""
@@ -78,11 +81,8 @@ def _is_due(change: Change) -> bool:
     return change.status == "confirmed" and not (change.alerted_at or change.acknowledged_at)
 
 
-_LOOK_BACK = 100
-
-
 def judge_run(lab: Lab, home: Home, run: Run, notify: Notify) -> list[Change]:
-    """The changes that were alerted."""
+    """Confirms the changes that the run suggests, and returns those that people are told of."""
     if trusted := [result for result in run.results if result.trusted]:
         pools, series = {r.pool for r in trusted}, {r.series for r in trusted}
         confirm_changes(lab, home, pools=sorted(pools), series=series, scheduled=True)
@@ -92,7 +92,7 @@ def judge_run(lab: Lab, home: Home, run: Run, notify: Notify) -> list[Change]:
 
 
 def _alert_if_newly_broken(home: Home, result: Result) -> None:
-    """Once, until a result has clearly met the requirement again, so one on its limit is quiet."""
+    """Tells of a broken requirement once, and again only after a result has clearly met it."""
     if not (broken := {each.requirement: each for each in result.requirements if not each.holds}):
         return
     earlier = iter_results(home.db, series_id=result.series, limit=_LOOK_BACK, laps=False)
@@ -106,17 +106,17 @@ def _alert_if_newly_broken(home: Home, result: Result) -> None:
         queue_alert(home, result.id, subject, "\n".join(each.in_words for each in news))
 
 
-log = logging.getLogger(__name__)
-
-
 def notify(subject: str, body: str) -> bool:
-    """False if there was somebody to tell and nobody could be told. It is logged either way."""
+    """Logs a message and sends it. Returns False if it had recipients and reached none."""
     log.warning("%s\n%s", subject, body)
     sent = [_send(name, block, subject, body) for name, block in _blocks().items()]
     return any(sent) or not sent
 
 
 def _blocks() -> dict[str, Callable[[], Any]]:
+    from prefect.blocks.core import Block
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock, SlackWebhook
+
     slugs = filter(None, map(str.strip, os.environ.get("COLDLAP_NOTIFY", "").split(",")))
     blocks: dict[str, Callable[[], Any]] = {slug: partial(Block.load, slug) for slug in slugs}
     if slack := os.environ.get("COLDLAP_SLACK_URL"):

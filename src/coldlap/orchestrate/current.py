@@ -1,8 +1,6 @@
-"""The lab and the flow run that this code is part of.
+"""The lab, the server and the flow run that this code is part of.
 
 A command with no server has no flow run, and then nothing here imports Prefect.
-
-Connects this process to a Prefect server. Prefect is imported only if there is one.
 """
 
 import logging
@@ -76,7 +74,7 @@ def this_run(resume: str | None = None) -> Iterator[str]:
         if flow_run:
             from coldlap.orchestrate.context import watched
 
-            stack.enter_context(watched(flow_run, run))
+            stack.enter_context(watched(str(flow_run.id), run))
         yield run
 
 
@@ -112,11 +110,10 @@ def task(run_name: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
 
 
 def show_markdown(text: str, key: str, description: str | None = None) -> None:
-    """Puts it on the page of the flow run, if there is one."""
-    if current_flow_run():
-        from prefect.artifacts import create_markdown_artifact
+    """Puts it on the page of the running flow."""
+    from prefect.artifacts import create_markdown_artifact
 
-        create_markdown_artifact(text, key=key, description=description)
+    create_markdown_artifact(text, key=key, description=description)
 
 
 @contextmanager

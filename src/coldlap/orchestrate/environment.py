@@ -1,4 +1,4 @@
-"""Prefect's settings, and which server to talk to. This does not import Prefect."""
+"""The names that coldlap uses on a Prefect server, its settings, and which server to talk to."""
 
 import os
 from datetime import timedelta
@@ -27,11 +27,29 @@ PAYS = "pays-for-language-models"
 """The tag of a deployment whose file says `pay_for_language_models: true`, and of its runs."""
 RETRIED = "retried"
 """The tag of a child run whose parent was taken up again."""
-PROCESS_LABEL, ASKED_BY_LABEL = "coldlap.process", "coldlap.asked_by"
+PAUSED = "paused"
+"""The tag of a deployment that is paused."""
 PAUSED_BECAUSE = "\n\n**Paused.** "
 """In a deployment's description, the reason follows this."""
 WORKER_ALIVE = timedelta(seconds=60)
 """A pool has a worker for this long after its queue was last asked for runs."""
+
+
+class Label:
+    """The labels that coldlap keeps on a flow run, or reads from it."""
+
+    PROCESS = "coldlap.process"
+    WORKER = "prefect.worker.name"
+    ASKED_BY = "coldlap.asked_by"
+    RETRIES = "coldlap.retries"
+    RETRYABLE = "coldlap.retryable"
+    """Whether another try could help, should the run fail."""
+    RETRIED_AFTER = "coldlap.retried_after"
+    """The run's count of starts when coldlap last asked for another."""
+    MEASURED = "coldlap.measured"
+    """How many of the run's jobs were measured when its latest try began."""
+    NOTIFIED = "coldlap.notified"
+    """The id of the final state of which people were told."""
 
 
 class Addresses(Record):
@@ -60,6 +78,11 @@ def run_page(api: str, flow_run: object) -> str:
 
 def queue_of(pool: str) -> str:
     return "pool-" + "".join("_" if sign in "/%&<>?#" else sign for sign in pool)
+
+
+def entry_point(flow: str, *, own: bool) -> str:
+    """Where a worker finds a lab's own flow or an experiment's, wherever the lab lies there."""
+    return f"coldlap.orchestrate.flows.{'own' if own else 'experiment'}_{flow}"
 
 
 def joined_api() -> str | None:

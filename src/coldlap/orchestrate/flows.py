@@ -1,12 +1,9 @@
-"""The flow of each experiment and the lab's own flows. Prefect is imported only to make one.
-
-A deployment's entry point is `coldlap.orchestrate.flows.NAME`, so that it holds on any machine,
-wherever the lab lies there.
-"""
+"""The flow of each experiment, and the lab's own flows. Prefect is imported only to make one."""
 
 import importlib.util
 import inspect
 import logging
+import re
 import sys
 from collections.abc import Sequence
 from contextvars import ContextVar
@@ -31,6 +28,7 @@ from coldlap.lab.lab import BUILT_IN, Lab
 from coldlap.lab.runtimes import missing_runtimes
 from coldlap.measure.work import Work
 from coldlap.orchestrate.current import (
+    current_flow_run,
     current_lab,
     is_scheduled,
     pays_for_language_models,
@@ -39,7 +37,6 @@ from coldlap.orchestrate.current import (
     show_markdown,
     this_run,
 )
-from coldlap.orchestrate.parameters import Resume, default_of, parameter_of
 from coldlap.orchestrate.tasks import RunFailedError
 from coldlap.output.blocks import markdown_of
 from coldlap.plugins import EXPERIMENTS
@@ -67,7 +64,7 @@ def run_experiment(
     """Runs it in this process, as a flow if a Prefect server runs, and returns its answer."""
     warn_of_unused_flows(lab)
     planner = Planner(lab, home)
-    if _has_own_flow(experiment):
+    if _has_packaged_flow(experiment):
         _prepare(lab, home, groups := experiment.plan(planner, request))
     else:
         require_setup(planner, groups := checked_plan(experiment, planner, request))
@@ -89,6 +86,8 @@ def run_experiment(
 def flow_of(experiment: AnyExperiment) -> "Flow[..., Any]":
     """The flow whose parameters are the fields of the experiment's request."""
     from prefect import Flow
+
+    from coldlap.orchestrate.parameters import Resume, default_of, parameter_of
 
     def conduct(resume: str | None = None, **given: Any) -> Answer:
         return _conduct(experiment, given, resume)
@@ -118,20 +117,25 @@ def flow_of(experiment: AnyExperiment) -> "Flow[..., Any]":
     )
 
 
-def load_flow(lab: Lab, name: str) -> "Flow[..., Any]":
-    """An experiment's flow, or else one of the lab's own."""
+def is_labs_own(lab: Lab, name: str) -> bool:
+    """Whether a deployment's `flow` means a file of the lab, and not an experiment."""
+    has_file = (lab.folder("flows") / f"{name}.py").is_file()
+    return name not in _RESERVED and (has_file or name not in EXPERIMENTS)
+
+
+def load_flow(lab: Lab, name: str, *, own: bool) -> "Flow[..., Any]":
+    """In a file of the lab's own, it is the flow that is named like the file, or the only one."""
     from prefect import Flow
 
-    folder = lab.folder("flows")
-    file = folder / f"{name}.py"
-    if name in _RESERVED or (name in EXPERIMENTS and not file.is_file()):
+    if not own:
         return flow_of(experiment_named(name))
-    if not file.is_file():
-        own = (each.stem for each in folder.glob("[!_]*.py"))
-        raise unknown(f"flow in {folder}:", name, {*own, *EXPERIMENTS})
-    if not isinstance(flow := getattr(_module_in(file), name, None), Flow):
+    if not (file := lab.folder("flows") / f"{name}.py").is_file():
+        files = (each.stem for each in file.parent.glob("[!_]*.py"))
+        raise unknown(f"flow in {file.parent}:", name, {*files, *EXPERIMENTS})
+    found = {key: each for key, each in vars(_module_in(file)).items() if isinstance(each, Flow)}
+    if name not in found and len(found) != 1:
         raise InputError(f"{file} has no flow named {name}. Put @flow on a function of that name.")
-    return flow
+    return found.get(name) or found.popitem()[1]
 
 
 def warn_of_unused_flows(lab: Lab) -> None:
@@ -149,7 +153,7 @@ def warn_of_unused_flows(lab: Lab) -> None:
 def _conduct(experiment: AnyExperiment, given: dict[str, Any], resume: str | None) -> Answer:
     lab, home, asked = current_lab(), Home.open(), _asked_here.get()
     request, groups = asked or (from_parameters(experiment.request, given), None)
-    if _has_own_flow(experiment):
+    if _has_packaged_flow(experiment):
         flow = getattr(_module_in(_PACKAGED / f"{experiment.name}.py"), experiment.name)
         own: Answer = flow(request.with_whole_paths(), resume)
         return own
@@ -164,7 +168,9 @@ def _conduct(experiment: AnyExperiment, given: dict[str, Any], resume: str | Non
         answer = carry_out(
             experiment, Work(lab, home, run, scheduled=is_scheduled()), request, groups
         )
-    show_markdown(markdown_of(experiment.blocks(answer)), experiment.label.lower())
+    if current_flow_run():
+        key = re.sub("[^a-z0-9]", "-", experiment.label.lower())
+        show_markdown(markdown_of(experiment.blocks(answer)), key)
     return answer
 
 
@@ -187,7 +193,7 @@ def _call(flow: "Flow[..., Any]", parameters: dict[str, Any]) -> Any:
         raise abort.__cause__ or abort from None
 
 
-def _has_own_flow(experiment: AnyExperiment) -> bool:
+def _has_packaged_flow(experiment: AnyExperiment) -> bool:
     return (_PACKAGED / f"{experiment.name}.py").is_file()
 
 
@@ -212,6 +218,8 @@ def _module_in(file: Path) -> ModuleType:
 
 
 def __getattr__(name: str) -> "Flow[..., Any]":
-    if name.startswith("_"):
+    """Resolves the names that `environment.entry_point` gives."""
+    kind, _, flow = name.partition("_")
+    if kind not in ("own", "experiment"):
         raise AttributeError(name)
-    return load_flow(current_lab(), name)
+    return load_flow(current_lab(), flow, own=kind == "own")

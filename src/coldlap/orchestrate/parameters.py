@@ -1,8 +1,6 @@
-"""The parameters of flows, with the help and the choices of Prefect's run form.
+"""The parameters of flows, and Prefect's run form with the lab's names as its choices.
 
-Each follows from a request's field. The named ones are for a lab's own flows.
-
-The schema of a flow's parameters, with the lab's names as the choices of the run form.
+Each parameter follows from a request's field. The named ones are for a lab's own flows.
 """
 
 import re
@@ -11,7 +9,7 @@ from functools import reduce
 from operator import or_
 from pathlib import Path
 from types import GenericAlias, UnionType
-from typing import Annotated, Any, Union, get_args, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
 from jsonschema import Draft202012Validator
 from pydantic import Field
@@ -21,6 +19,9 @@ from coldlap.core.errors import suggest
 from coldlap.core.request import BaseRequest, OnOnePool, Request, is_program
 from coldlap.core.runtime import RELEASE
 from coldlap.lab.lab import Lab
+
+if TYPE_CHECKING:
+    from prefect import Flow
 
 
 def parameter_of(kind: type[BaseRequest], name: str) -> Any:
@@ -96,8 +97,9 @@ def _releases_named(lab: Lab) -> list[str]:
     return [name for name in names if re.fullmatch(RELEASE, name)]
 
 
-def form_of(schema: Schema, choices: Mapping[str, Sequence[str]] | None) -> Schema:
+def form_of(flow: "Flow[..., Any]", choices: Mapping[str, Sequence[str]] | None) -> Schema:
     """The server holds each run to this schema, so a parameter can only name what the lab has."""
+    schema = flow.parameters.model_dump_for_openapi()
     fields = {
         name: _field(field, choices or {})
         for name, field in schema["properties"].items()

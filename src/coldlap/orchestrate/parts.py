@@ -5,48 +5,24 @@ import socket
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
-from prefect.client.orchestration import SyncPrefectClient, get_client
 from prefect.client.schemas.objects import FlowRun
 from prefect.deployments import run_deployment
-from prefect.exceptions import ObjectNotFound
-from prefect.states import Cancelled, Cancelling
 
+from coldlap.core.errors import ColdlapError
 from coldlap.core.job import Plan
 from coldlap.core.lease import automatic_retry
 from coldlap.measure.record import give_up
+from coldlap.orchestrate.context import CLEAN_UP_TIMEOUT_S, own_server
 from coldlap.orchestrate.current import current_flow_run, pays_for_language_models
-from coldlap.orchestrate.dead_runs import runs_in
-from coldlap.orchestrate.environment import (
-    PART,
-    PAYS,
-    RETRIED,
-    SCHEDULED,
-    WORK_POOL,
-    WORKER_ALIVE,
-    queue_of,
-)
+from coldlap.orchestrate.environment import PART, PAYS, RETRIED, SCHEDULED, queue_of
+from coldlap.orchestrate.rest import FINAL, Rest
+from coldlap.orchestrate.runs import cancel_run
 from coldlap.store import jobs
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
-from coldlap.system.clock import now, pause
+from coldlap.system.clock import pause
 
 log = logging.getLogger(__name__)
-
-
-def has_worker(client: SyncPrefectClient, pool: str) -> bool:
-    try:
-        polled = client.read_work_queue_by_name(queue_of(pool), WORK_POOL).last_polled
-    except ObjectNotFound:
-        return False
-    return polled is not None and now() - polled < WORKER_ALIVE
-
-
-def _other_machine_of(client: SyncPrefectClient, pool: str) -> str | None:
-    try:
-        machine = client.read_work_queue_by_name(queue_of(pool), WORK_POOL).description
-    except ObjectNotFound:
-        return None
-    return machine if machine != socket.gethostname() else None
 
 
 @contextmanager
@@ -55,47 +31,39 @@ def handed_over(plan: Plan, served: Collection[str]) -> Iterator[Plan]:
 
     A pool whose machine is away fails, since the devices of this one could match it too.
     """
-    children: dict[str, FlowRun] = {}
+    children: dict[str, str] = {}
     away: set[str] = set()
-    with get_client(sync_client=True) as client:
-        still_going = _children_of_an_earlier_try(client)
+    with own_server() as rest:
+        still_going = _children_of_an_earlier_try(rest)
         try:
             for pool in sorted({job.pool.name for job in plan.jobs} - set(served)):
-                if queue_of(pool) in still_going or has_worker(client, pool):
+                if (queue := rest.queue(pool)).has_worker or queue_of(pool) in still_going:
                     children[pool] = still_going.get(queue_of(pool)) or _start(plan, pool)
-                elif machine := _other_machine_of(client, pool):
+                elif (machine := queue.description) and machine != socket.gethostname():
                     away.add(pool)
                     why = f"The pool {pool} is on {machine}, where no `coldlap worker` answers."
-                    _give_up(Home.open(), plan, pool, why)
+                    _give_up(plan, pool, why)
             elsewhere = away | children.keys()
             yield plan.but(jobs=tuple(job for job in plan.jobs if job.pool.name not in elsewhere))
             for pool, child in children.items():
-                _await(client, plan, pool, child)
+                _await(rest, plan, pool, child)
         except BaseException:
             for child in children.values():
-                with suppress(ObjectNotFound):
-                    _cancel(client, client.read_flow_run(child.id))
+                with suppress(ColdlapError), own_server(CLEAN_UP_TIMEOUT_S) as briefly:
+                    cancel_run(briefly, briefly.run(child))
             raise
 
 
-def _children_of_an_earlier_try(client: SyncPrefectClient) -> dict[str, FlowRun]:
-    """By name. They outlive a parent that was killed, and their jobs must not be started twice."""
+def _children_of_an_earlier_try(rest: Rest) -> dict[str, str]:
+    """Their ids by name. They outlive a killed parent, and their jobs must not be started twice."""
     if not (parent := current_flow_run()) or parent.run_count < 2:
         return {}
-    going = ["SCHEDULED", "PENDING", "RUNNING"]
-    return {
-        run.name: run for run in runs_in(client, going, parent_flow_run_id={"any_": [parent.id]})
-    }
+    ours = {"any_": [parent.id]}
+    going = rest.runs_in("SCHEDULED", "PENDING", "RUNNING", parent_flow_run_id=ours)
+    return {run.name: run.id for run in going}
 
 
-def _cancel(client: SyncPrefectClient, flow_run: FlowRun) -> None:
-    if flow_run.state and not flow_run.state.is_final():
-        client.set_flow_run_state(
-            flow_run.id, Cancelled() if flow_run.state.is_scheduled() else Cancelling()
-        )
-
-
-def _start(plan: Plan, pool: str) -> FlowRun:
+def _start(plan: Plan, pool: str) -> str:
     log.info("The jobs on %s go to the worker that has that pool", pool)
     scheduled = [SCHEDULED, *[PAYS] * pays_for_language_models()] * plan.jobs[0].scheduled
     child = run_deployment(
@@ -107,22 +75,23 @@ def _start(plan: Plan, pool: str) -> FlowRun:
         timeout=0,
     )
     assert isinstance(child, FlowRun)
-    return child
+    return str(child.id)
 
 
-def _await(client: SyncPrefectClient, plan: Plan, pool: str, child: FlowRun) -> None:
-    while (state := client.read_flow_run(child.id).state) and not state.is_final():
-        if state.is_scheduled() and not has_worker(client, pool):
-            client.set_flow_run_state(child.id, Cancelled(message="Its worker has gone."))
+def _await(rest: Rest, plan: Plan, pool: str, child: str) -> None:
+    while (state := rest.run(child).state).type not in FINAL:
+        if state.type == "SCHEDULED" and not rest.queue(pool).has_worker:
+            rest.set_state(child, "CANCELLED", message="Its worker has gone.")
         pause(1)
-    home, ours = Home.open(), {job.id for job in plan.jobs if job.pool.name == pool}
-    if state and state.is_crashed():
+    if state.type == "CRASHED":
         # A worker that is stopped ends its jobs as if they were cancelled, but they are wanted.
-        skipped = iter_results(home.db, run=plan.run, status="skipped", laps=False)
-        jobs.open_all(home.db, [result for result in skipped if result.id in ours])
-    ended = f"{state.name}. {state.message or ''}".strip() if state else "unknown."
-    _give_up(home, plan, pool, f"Its run on the worker of {pool} ended as {ended}")
+        db, ours = Home.open().db, {job.id for job in plan.jobs if job.pool.name == pool}
+        skipped = iter_results(db, run=plan.run, status="skipped", laps=False)
+        jobs.open_all(db, [result for result in skipped if result.id in ours])
+    ended = f"{state.name}. {state.message or ''}".strip()
+    _give_up(plan, pool, f"Its run on the worker of {pool} ended as {ended}")
 
 
-def _give_up(home: Home, plan: Plan, pool: str, why: str) -> None:
+def _give_up(plan: Plan, pool: str, why: str) -> None:
+    home = Home.open()
     give_up(home, [job for job in jobs.unfinished(home.db, run=plan.run) if job.pool == pool], why)

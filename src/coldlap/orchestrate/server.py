@@ -1,5 +1,6 @@
-"""Starts coldlap's own Prefect server. This does not import Prefect, so the two load at once."""
+"""coldlap's own Prefect server: Prefect's app, closed to other origins, in a child process."""
 
+import json
 import os
 import socket
 import sys
@@ -8,16 +9,19 @@ from contextlib import suppress
 
 import httpx
 import psutil
-from filelock import FileLock
+from starlette.requests import Request
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.orchestrate.environment import prefect_settings
+from coldlap.core.request import with_public_labels
+from coldlap.orchestrate.environment import TAG, prefect_settings
 from coldlap.store.home import Home
+from coldlap.system import collect_garbage_less
 from coldlap.system.child import Child
 from coldlap.system.clock import pause
+from coldlap.system.network import App, Message, Receive, SameOrigin, Send
 
 _START_S = 600
-
+_NEW_RUN = "/create_flow_run"
 _SETTINGS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
     "PREFECT_SERVER_UI_API_URL": "/api",
@@ -44,6 +48,29 @@ def url_of(listener: socket.socket) -> str:
     return f"http://{f'[{host}]' if ':' in host else host}:{port}"
 
 
+def start_server(home: Home, listener: socket.socket) -> Child:
+    """Returns once the server answers."""
+    (folder := home.path / "prefect").mkdir(exist_ok=True)
+    ui = {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui")}
+    child = Child(
+        [sys.executable, "-P", "-m", __name__, str(listener.fileno())],
+        env=_SETTINGS | prefect_settings(home) | ui,
+        pass_fds=[listener.fileno()],
+        log=home.log("server"),
+    )
+    try:
+        await_health("The Prefect server", f"{url_of(listener)}/api/health", child)
+    except BaseException:
+        child.close()
+        raise
+    if hasattr(os, "sched_getaffinity"):  # Laps on the host take the last cores.
+        cores = sorted(os.sched_getaffinity(0))
+        with suppress(OSError, psutil.Error):
+            for thread in psutil.Process(child.process.pid).threads():
+                os.sched_setaffinity(thread.id, cores[: max(len(cores) // 2, 1)])
+    return child
+
+
 def await_health(what: str, url: str, child: Child) -> None:
     deadline = time.monotonic() + _START_S
     with httpx.Client(trust_env=False, timeout=2) as client:
@@ -55,48 +82,52 @@ def await_health(what: str, url: str, child: Child) -> None:
     raise DeviceError(f"{what} did not start. It said:\n{child.last_output()}")
 
 
-class Server:
-    """A passing server has no UI and no scheduler. It serves one command."""
+class _KeepEmptied:
+    """ASGI middleware that keeps a field empty once it was emptied in Prefect's run form.
 
-    def __init__(self, home: Home, listener: socket.socket, *, passing: bool) -> None:
-        self.api = f"{url_of(listener)}/api"
-        (folder := home.path / "prefect").mkdir(exist_ok=True)
-        self._lock = FileLock(folder / "start.lock", thread_local=False)
-        self._migrated = folder / "migrated"
-        # Two servers that create the tables at once trip over each other.
-        if not self._migrated.exists():
-            self._lock.acquire()
-        kind = "passing" if passing else "lasting"
-        self.child = Child(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "coldlap.orchestrate.server_main",
-                kind,
-                str(listener.fileno()),
-            ],
-            env=_SETTINGS
-            | prefect_settings(home)
-            | {"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(folder / "ui")},
-            pass_fds=[listener.fileno()],
-            log=None if passing else home.log("server"),
-        )
+    The form leaves such a field out, and the server would fill in the deployment's default, and so
+    measure the very model that was just removed. A label typed there loses its secrets too.
+    Scripts send no Origin header, and still get the defaults.
+    """
 
-    def wait_until_ready(self) -> None:
-        await_health("The Prefect server", f"{self.api}/health", self.child)
-        self._migrated.touch()
-        self._lock.release()
-        self._keep_off_the_last_core()
+    def __init__(self, app: App) -> None:
+        self._app = app
 
-    def close(self, grace_s: float = 0) -> None:
-        self.child.close(grace_s)
-        self._lock.release()
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        starts_a_run = scope["type"] == "http" and scope["path"].endswith(_NEW_RUN)
+        if not starts_a_run or "origin" not in (request := Request(scope, receive)).headers:
+            return await self._app(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": await self._body_of(request)}]
 
-    def _keep_off_the_last_core(self) -> None:
-        """Laps on the host take the last cores."""
-        if hasattr(os, "sched_getaffinity"):
-            cores = sorted(os.sched_getaffinity(0))
-            with suppress(OSError, psutil.Error):
-                for thread in psutil.Process(self.child.process.pid).threads():
-                    os.sched_setaffinity(thread.id, cores[: max(len(cores) // 2, 1)])
+        async def replay() -> Message:
+            return unread.pop() if unread else await receive()
+
+        return await self._app(scope, replay, send)
+
+    async def _body_of(self, request: Request) -> bytes:
+        headers = {key: value for key, value in request.headers.items() if key == "authorization"}
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(self._app)) as client:
+            found = await client.get(str(request.url).partition(_NEW_RUN)[0], headers=headers)
+        with suppress(ValueError, KeyError, TypeError):  # The server says what is wrong with it.
+            asked, deployment = await request.json(), found.json()
+            if asked["parameters"] and TAG in deployment["tags"]:
+                given = with_public_labels(dict(asked["parameters"]))
+                parameters = dict.fromkeys(deployment["parameters"]) | given
+                return json.dumps(asked | {"parameters": parameters}).encode()
+        return await request.body()
+
+
+def _serve(descriptor: int) -> None:
+    collect_garbage_less()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = SameOrigin(_KeepEmptied(create_app(final=True)))
+    config = uvicorn.Config(
+        app, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=3
+    )
+    uvicorn.Server(config).run(sockets=[socket.socket(fileno=descriptor)])
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))

@@ -3,8 +3,8 @@
 import json
 import logging
 import socket
+import uuid
 from collections.abc import Mapping
-from datetime import datetime
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -13,20 +13,14 @@ from coldlap.core.addresses import without_secrets
 from coldlap.core.base import Record
 from coldlap.core.errors import DeviceError, InputError, unknown
 from coldlap.core.request import with_public_labels
+from coldlap.core.result import Run
 from coldlap.lab.lab import Lab
-from coldlap.orchestrate.environment import (
-    ASKED_BY_LABEL,
-    DIRECT,
-    WORK_POOL,
-    WORKER_ALIVE,
-    queue_of,
-    run_page,
-)
+from coldlap.orchestrate.environment import DIRECT, Label, entry_point, queue_of, run_page
 from coldlap.orchestrate.parameters import fault_in, with_full_names
 from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S, PAGE_TIMEOUT_S, Rest, server
-from coldlap.orchestrate.runs import read_state
+from coldlap.orchestrate.runs import has_ended
 from coldlap.store.home import Home
-from coldlap.system.clock import now, pause
+from coldlap.system.clock import pause
 
 log = logging.getLogger(__name__)
 
@@ -54,20 +48,20 @@ def start(
 ) -> Started:
     """The parameters are laid over the deployment's defaults, by the server."""
     with server(home, timeout_s) as rest:
-        known = rest.deployments()
+        known = {each["name"]: each for each in rest.deployments()}
         if not (found := known.get(deployment)):
             raise unknown("deployment", deployment, known)
         schema = found["parameter_openapi_schema"] or {"properties": {}}
         given = with_full_names(lab, schema, to_jsonable_python(with_public_labels(parameters)))
         if fault := fault_in(given, schema):
             raise InputError(without_secrets(": ".join(fault)))
-        run = rest.send(
-            "POST",
-            f"/deployments/{found['id']}/create_flow_run",
-            parameters=given,
-            work_queue_name=_queue_for(rest, (found["parameters"] | given).get("pool")),
-            labels={ASKED_BY_LABEL: by} if by else {},
-        )["id"]
+        asked = {
+            "parameters": given,
+            "work_queue_name": _queue_for(rest, found, found["parameters"] | given),
+            "labels": {Label.ASKED_BY: by} if by else {},
+            "idempotency_key": uuid.uuid4(),  # It may be sent again, if its answer is lost.
+        }
+        run = rest.send("POST", f"deployments/{found['id']}/create_flow_run", asked)["id"]
     return Started(id=run, url=run_page(rest.api, run))
 
 
@@ -84,34 +78,36 @@ def follow(home: Home, run: str) -> Ended:
     of_run, seen = {"flow_run_id": {"any_": [run]}}, 0
     with server(home, COMMAND_TIMEOUT_S) as rest:
         while True:
-            state = read_state(rest, run)
-            for line in rest.find("logs", logs=of_run, offset=seen):
+            found = rest.run(run)
+            for line in rest.find_all("logs", logs=of_run, offset=seen):
                 seen += 1
                 if line["name"].startswith("coldlap"):
                     log.info("%s", line["message"])
-            if state.ended:
+            if has_ended(found):
                 break
             pause(1)
         wanted = of_run | {"type": {"any_": ["table"]}}
         tables = rest.find("artifacts", artifacts=wanted, sort="CREATED_DESC", limit=1)
     rows = json.loads(tables[0]["data"]) if tables else []
     table = [{key: str(row[key]) for key in row} for row in rows if isinstance(row, dict)]
-    return Ended(**state.model_dump(), table=table)
+    state, succeeded = found.state, found.state.type == "COMPLETED"
+    return Ended(state=state.name, succeeded=succeeded, message=state.message, table=table)
 
 
-def _queue_for(rest: Rest, pool: object) -> str | None:
-    """A flow with one `pool`, such as compare, runs whole on the machine that has it."""
-    if not isinstance(pool, str):
+def _queue_for(rest: Rest, deployment: Any, parameters: Mapping[str, Any]) -> str | None:
+    """A run on one pool goes whole to the machine that has it. A benchmark hands over by itself."""
+    match parameters:
+        case {"pool": str(pool)} | {"pools": [str(pool)]}:
+            if deployment["entrypoint"] == entry_point(Run.experiment, own=False):
+                return None
+        case _:
+            return None
+    if not (queue := rest.queue(pool)).last_polled:
         return None
-    named = {"name": {"any_": [queue_of(pool)]}}
-    queues = rest.find(f"work_pools/{WORK_POOL}/queues", work_queues=named)
-    if not (queue := next((each for each in queues if each["last_polled"]), None)):
-        return None
-    is_silent = now() - datetime.fromisoformat(queue["last_polled"]) > WORKER_ALIVE
     # This machine's own worker may still be starting, so its run waits in the queue.
-    if is_silent and queue["description"] not in (None, "", socket.gethostname()):
+    if not queue.has_worker and queue.description not in (None, "", socket.gethostname()):
         raise DeviceError(
-            f"The pool {pool} is on {queue['description']}, where no worker answers. "
+            f"The pool {pool} is on {queue.description}, where no worker answers. "
             f"Start `coldlap worker --pool {pool}` there."
         )
     return queue_of(pool)

@@ -1,34 +1,38 @@
 """`up` and `worker`: the processes that serve a lab until they are stopped."""
 
 import logging
-import socket
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import copy_context
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.lab.lab import Lab
+from coldlap.lab.preview import pool_missing_setup
+from coldlap.lab.runtimes import has_runtime
 from coldlap.orchestrate import environment
 from coldlap.orchestrate.current import connected
+from coldlap.orchestrate.deployments import (
+    Registered,
+    check_deployments,
+    ensure_work_pool,
+    register,
+)
 from coldlap.orchestrate.environment import MAIN_QUEUE, Addresses
-from coldlap.orchestrate.rest import require_answer
-from coldlap.orchestrate.retention import Retention
-from coldlap.orchestrate.server import Server, await_health, listen, url_of
-from coldlap.orchestrate.worker import STOP_S, pools_served, start_worker
+from coldlap.orchestrate.maintenance import Maintenance, Retention
+from coldlap.orchestrate.rest import COMMAND_TIMEOUT_S, Rest, require_answer, server
+from coldlap.orchestrate.server import await_health, listen, start_server, url_of
+from coldlap.orchestrate.worker import STOP_S, start_worker
 from coldlap.store.home import Home
 from coldlap.system.child import Child, Service
 from coldlap.system.clock import Interrupted, pause
 from coldlap.system.machine import this_process
 from coldlap.system.network import require_safe_address
-
-if TYPE_CHECKING:
-    from coldlap.orchestrate.register import Registered
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +41,7 @@ _MAINTAIN_EVERY_S = 10
 
 class Up(NamedTuple):
     addresses: Addresses
-    deployments: "list[Registered]"
+    deployments: list[Registered]
     serve: Callable[[], None] | None
     """Serves until interrupted. None if this home was up already, and was only updated."""
 
@@ -57,16 +61,12 @@ def up(
     home.require_addresses()
     with ExitStack() as stack:
         stack.enter_context(connected(home, None))
-        from coldlap.orchestrate.deployments import check_deployments
-        from coldlap.orchestrate.maintenance import Maintenance
-        from coldlap.orchestrate.register import register
-
         checked = check_deployments(lab, home)
         if running := _already_up(stack, lab, home):
-            stack.enter_context(connected(home, running.api))
-            yield Up(running, register(lab, home, checked, running.pools), None)
+            rest = _connect(stack, home, running.api)
+            yield Up(running, register(rest, lab, home, checked, running.pools), None)
             return
-        served, services = pools_served(lab, home, pools), []
+        served, services = _pools_served(lab, home, pools), []
 
         def serving(name: str, start: Callable[[], Child], stop_s: float) -> Service:
             services.append(service := Service(name, start, stop_s))
@@ -79,19 +79,19 @@ def up(
         if not (api := environment.joined_api()):
             listener = stack.enter_context(listen(host, port))
             api = f"{url_of(listener)}/api"
-            serving("Prefect server", partial(_ready_server, home, listener), 5)
-        stack.enter_context(connected(home, api))
-        require_answer(home, api)
+            serving("Prefect server", partial(start_server, home, listener), 5)
+        rest = _connect(stack, home, api)
         board = serving(
             "dashboard", partial(_start_dashboard, lab, home, api, host, dashboard_port), 2
         )
-        registered = register(lab, home, checked, served)
-        maintenance = Maintenance(home, retention, [lab.pool(name) for name in served])
-        maintenance.add_duties_of_up(api)
+        registered = register(rest, lab, home, checked, served)
+        maintenance = Maintenance(home, rest, retention, [lab.pool(name) for name in served])
+        maintenance.add_duties_of_up()
         # Before the worker starts, or it would take every run that was missed.
         maintenance.do_what_is_due()
         link = environment.dashboard_url() or dashboard
-        serving("worker", partial(start_worker, lab, home, api, served, [MAIN_QUEUE], link), STOP_S)
+        start = partial(start_worker, lab.root, home, api, served, [MAIN_QUEUE], link)
+        serving("worker", start, STOP_S)
         try:
             await_health("The dashboard", f"{dashboard}/health", board.child)
         except DeviceError as error:
@@ -116,18 +116,14 @@ def worker(
             "A worker stores its results where `coldlap up` does. "
             "Set COLDLAP_DATABASE_URL to the same PostgreSQL database on both machines."
         )
-    if not (served := pools_served(lab, home, pools)):
+    if not (served := _pools_served(lab, home, pools)):
         raise InputError("No pool is set up on this machine. See `coldlap doctor`, or give --pool.")
     retention = Retention.from_environment()
-    with connected(home, api), ExitStack() as stack:
-        from coldlap.orchestrate.maintenance import Maintenance
-        from coldlap.orchestrate.register import ensure_work_pool
-
-        require_answer(home, api)
-        ensure_work_pool(served)
-        maintenance = Maintenance(home, retention, [lab.pool(name) for name in served])
+    with ExitStack() as stack:
+        ensure_work_pool(rest := _connect(stack, home, api), served)
+        maintenance = Maintenance(home, rest, retention, [lab.pool(name) for name in served])
         maintenance.do_what_is_due()
-        start = partial(start_worker, lab, home, api, served, [], environment.dashboard_url())
+        start = partial(start_worker, lab.root, home, api, served, [], environment.dashboard_url())
         service = Service("worker", start, STOP_S)
         stack.callback(service.close)
         yield served, partial(_serve, [service], maintenance.do_what_is_due)
@@ -148,14 +144,21 @@ def _already_up(stack: ExitStack, lab: Lab, home: Home) -> Addresses | None:
     return None
 
 
-def _ready_server(home: Home, listener: socket.socket) -> Child:
-    server = Server(home, listener, passing=False)
-    try:
-        server.wait_until_ready()
-    except BaseException:
-        server.close()
-        raise
-    return server.child
+def _connect(stack: ExitStack, home: Home, api: str) -> Rest:
+    require_answer(home, api)
+    stack.enter_context(connected(home, api))  # Notification blocks are read by Prefect itself.
+    return stack.enter_context(server(home, COMMAND_TIMEOUT_S, api))
+
+
+def _pools_served(lab: Lab, home: Home, named: Sequence[str] | None) -> list[str]:
+    """Those named, or else each pool whose devices and runtime this machine has."""
+    if named:
+        return [lab.pool(name).name for name in named]
+    return [
+        pool.name
+        for pool in lab.pools.values()
+        if has_runtime(lab, pool) and not pool_missing_setup(pool, home)
+    ]
 
 
 def _start_dashboard(lab: Lab, home: Home, api: str, host: str, port: int) -> Child:
@@ -172,8 +175,7 @@ def _serve(services: Sequence[Service], maintain: Callable[[], None]) -> None:
     def keep_maintaining() -> None:
         with suppress(Interrupted):
             while not ended.wait(_MAINTAIN_EVERY_S):
-                with suppress(OSError):  # No client could be made. The next round tries again.
-                    maintain()
+                maintain()
 
     # Apart, since a duty can wait for the very server that has to be started again.
     ended = threading.Event()
