@@ -9,9 +9,11 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
+from coldlap.core.comparison import Comparison
 from coldlap.orchestrate import runs
 from coldlap.orchestrate.environment import DIRECT, SERVED, queue_of
 from coldlap.store import jobs, leases, outbox
+from coldlap.store.answers import find_answer
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from tests.orchestrate.serving import Api, Machine, run_here
@@ -100,6 +102,16 @@ def test_each_pool_goes_to_its_worker_and_one_export_serves_both(farm):
     assert len(farm.s3.writes(farm.bucket, "v3")) == 2
 
 
+def test_a_comparison_goes_whole_to_the_worker_that_has_its_pool(farm):
+    versus = farm.api.create(f"{DIRECT}compare", a="tiny", b="tiny", pool="b", pairs=6)
+    split = farm.api.create(f"{DIRECT}choose", models=["tiny"], pools=["host", "b"])
+    with farm.up.as_here(**{SERVED: "host"}):
+        states = [farm.api.state(run_here(run)) for run in (versus, split)]
+    assert states[0]["type"] == "COMPLETED", states[0]["message"]
+    assert len(find_answer(farm.db, Comparison, versus).pairs) == 6
+    assert "choose runs on one machine" in states[1]["message"]
+
+
 def test_with_s3_down_results_are_stored_and_then_uploaded_exactly_once(farm):
     before = farm.s3.writes(farm.bucket, "v3")
     farm.s3.stop()
@@ -157,8 +169,9 @@ def test_the_pool_of_a_machine_that_is_away_is_not_measured_on_another(farm):
     farm.api.send("PATCH", f"/work_queues/{far['id']}", long_ago).raise_for_status()
     asked = {"compare": ["a=tiny", "b=tiny", "pool=far"], "choose": ['pools=["far"]']}
     for flow, parameters in asked.items():
+        before = len(farm.api.runs(DIRECT + flow))
         given = [word for each in parameters for word in ("--param", each)]
         assert (
             "The pool far is on attic" in farm.up.coldlap_here("trigger", DIRECT + flow, *given).err
         )
-        assert farm.api.runs(DIRECT + flow) == []
+        assert len(farm.api.runs(DIRECT + flow)) == before

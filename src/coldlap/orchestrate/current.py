@@ -20,6 +20,7 @@ from coldlap.orchestrate.environment import (
     PART,
     PAYS,
     SCHEDULED,
+    SERVED,
     lasting_api,
     prefect_settings,
     reach_directly,
@@ -49,6 +50,17 @@ def current_flow_run() -> "FlowRun | None":
     return context.flow_run if context else None
 
 
+def is_child_run() -> bool:
+    """Whether this is the part of another run that was sent to this machine."""
+    found = current_flow_run()
+    return bool(found and PART in found.tags)
+
+
+def pools_served() -> list[str] | None:
+    """The pools of the worker that this runs on. None unless it may send work to other workers."""
+    return os.environ[SERVED].split(",") if SERVED in os.environ and not is_child_run() else None
+
+
 def is_scheduled() -> bool:
     found = current_flow_run()
     return bool(found and (found.auto_scheduled or SCHEDULED in found.tags))
@@ -69,7 +81,7 @@ def this_run(resume: str | None = None) -> Iterator[str]:
         if not stopping.is_set():
             stack.callback(stopping.clear)
         # A resumed run has ended in Prefect. Only the one that resumes it can be cancelled.
-        going = str(flow_run.id) if flow_run and PART not in flow_run.tags else run
+        going = str(flow_run.id) if flow_run and not is_child_run() else run
         stack.callback(current_run.reset, current_run.set(going))
         if flow_run:
             from coldlap.orchestrate.context import watched
@@ -80,6 +92,8 @@ def this_run(resume: str | None = None) -> Iterator[str]:
 
 def save_run(home: Home, run: str, experiment: str, request: BaseRequest) -> None:
     """Stores what the run was asked, with the address of its page in Prefect if it has one."""
+    if is_child_run():
+        return
     api, flow_run = lasting_api(home), current_flow_run()
     page = run_page(api, flow_run.id) if api and flow_run else None
     runs.save_run(home.db, run, request, page, experiment)
@@ -152,7 +166,7 @@ def connected(home: Home, api: str | None) -> Iterator[None]:
 
 
 def _flush() -> None:
-    """Task states and logs are sent in the background, and must arrive before the server goes."""
+    """Task states and logs go out in the background, and must arrive before this process ends."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker
 

@@ -32,6 +32,7 @@ from coldlap.orchestrate.current import (
     current_lab,
     is_scheduled,
     pays_for_language_models,
+    pools_served,
     save_run,
     session,
     show_markdown,
@@ -41,6 +42,7 @@ from coldlap.orchestrate.tasks import RunFailedError
 from coldlap.output.blocks import markdown_of
 from coldlap.plugins import EXPERIMENTS
 from coldlap.pools.kinds import driver_for
+from coldlap.store.answers import find_answer
 from coldlap.store.home import Home
 
 if TYPE_CHECKING:
@@ -161,16 +163,32 @@ def _conduct(experiment: AnyExperiment, given: dict[str, Any], resume: str | Non
         if resume and not asked:
             # Whatever else the form held, only what that run was asked may be filed under it.
             request = request_of_run(home, resume, experiment)
-        if groups is None:
-            planner = Planner(lab, home, pays_for_language_models())
-            require_setup(planner, groups := checked_plan(experiment, planner, request))
+        planner = Planner(lab, home, pays_for_language_models())
+        groups = groups or checked_plan(experiment, planner, request)
         save_run(home, run, experiment.name, request.with_whole_paths())
-        answer = carry_out(
-            experiment, Work(lab, home, run, scheduled=is_scheduled()), request, groups
-        )
+        if not (answer := _answer_from_elsewhere(experiment, home, run, request, groups)):
+            if not asked:
+                require_setup(planner, groups)
+            work = Work(lab, home, run, scheduled=is_scheduled())
+            answer = carry_out(experiment, work, request, groups)
     if current_flow_run():
         key = re.sub("[^a-z0-9]", "-", experiment.label.lower())
         show_markdown(markdown_of(experiment.blocks(answer)), key)
+    return answer
+
+
+def _answer_from_elsewhere(
+    experiment: AnyExperiment, home: Home, run: str, request: BaseRequest, groups: Sequence[Group]
+) -> Answer | None:
+    """None unless the pools are another machine's, whose worker then carries the run out."""
+    pools = {group.pool.name for group in groups}
+    if (served := pools_served()) is None or pools <= set(served):
+        return None
+    from coldlap.orchestrate.parts import ran_elsewhere
+
+    if not ran_elsewhere(experiment.name, request.parameters | {"resume": run}, pools, served):
+        return None
+    answer: Answer | None = find_answer(home.db, experiment.answer, run)
     return answer
 
 

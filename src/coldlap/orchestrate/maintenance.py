@@ -70,7 +70,7 @@ class Maintenance:
         self._duties = [
             _Duty(lambda _: close_abandoned(home)),
             _Duty(self._end_dead_runs),
-            _Duty(lambda _: [driver_for(pool, home).tidy() for pool in pools], 30, start + 1),
+            _Duty(lambda _: _tidy(home, pools), 30, start + 1),
             _Duty(lambda _: retention.apply(home), DAY_S, start + 60),
         ]
 
@@ -155,6 +155,11 @@ def _cause_of_death(rest: Rest, run: FlowRun, *, heartbeats_tell: bool) -> str |
             return "Its worker has not been heard from."
     # As when the server's answer to a worker that took the run was lost.
     return "Its process never started." if ours and pending and age > _NEVER_STARTED else None
+
+
+def _tidy(home: Home, pools: Sequence[Pool]) -> None:
+    for pool in pools:
+        driver_for(pool, home).tidy()
 
 
 def _skip_backlogs(rest: Rest) -> None:

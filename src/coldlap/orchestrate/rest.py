@@ -5,6 +5,7 @@ Prefect's own client takes seconds to import, which no page and no `trigger` sho
 
 import json
 import os
+import socket
 import ssl
 import uuid
 from collections.abc import Iterator, Mapping
@@ -83,6 +84,11 @@ class Queue(Record):
     @property
     def has_worker(self) -> bool:
         return self.last_polled is not None and now() - self.last_polled < WORKER_ALIVE
+
+    @property
+    def is_away(self) -> bool:
+        """Whether it belongs to another machine, whose worker does not answer."""
+        return not self.has_worker and self.description not in (None, "", socket.gethostname())
 
 
 class Rest:

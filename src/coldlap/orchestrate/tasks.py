@@ -1,7 +1,6 @@
 """The tasks of a benchmark, which `flows/benchmark.py` and a lab's own flows string together."""
 
 import logging
-import os
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
@@ -19,14 +18,16 @@ from coldlap.measure import programs as exporting
 from coldlap.orchestrate.current import (
     current_flow_run,
     current_lab,
+    is_child_run,
     is_scheduled,
     pays_for_language_models,
+    pools_served,
     save_run,
     show_markdown,
     task,
     this_run,
 )
-from coldlap.orchestrate.environment import PART, SERVED, dashboard_url
+from coldlap.orchestrate.environment import dashboard_url
 from coldlap.output import v3
 from coldlap.output.blocks import escaped
 from coldlap.output.results import rows_of
@@ -59,8 +60,7 @@ def running(request: Request, resume: str | None = None) -> Iterator[tuple[Plan,
     It hands the pools of other machines to their workers, and waits for those at the end. No job is
     left without a result, however the run ends. A flow run that is retried resumes.
     """
-    home, lab, flow_run = Home.open(), current_lab(), current_flow_run()
-    is_part = bool(flow_run and PART in flow_run.tags)
+    home, lab, is_part = Home.open(), current_lab(), is_child_run()
     with this_run(resume) as run:
         if resume and not is_part:
             # Whatever else the form held, only what that run was asked may be filed under it.
@@ -69,9 +69,9 @@ def running(request: Request, resume: str | None = None) -> Iterator[tuple[Plan,
         if not pays_for_language_models():
             whole = skip_unagreed(lab, whole)
         require_sources(lab, home, whole.jobs)
-        missing = home.db.patiently(lambda: _begin(home, whole, is_part))
+        missing = home.db.patiently(lambda: _begin(home, whole))
         try:
-            with _handed_over(missing, is_part) as here:
+            with _handed_over(missing) as here:
                 able = _with_weights(home, here, None if is_part else whole)
                 # Only a runtime's build can tell that it lacks what a job needs.
                 yield whole, record.without_skipped(home, resolved(lab, home, able))
@@ -133,22 +133,20 @@ def conclude(run: Run) -> Run:
     return run
 
 
-def _begin(home: Home, whole: Plan, is_part: bool) -> Plan:
+def _begin(home: Home, whole: Plan) -> Plan:
     """In one transaction, so that no crash leaves a run with jobs that nobody knows of."""
     with home.db.write():
         record.close_abandoned(home)
-        if not is_part:
-            save_run(home, whole.run, Run.experiment, whole.request)
+        save_run(home, whole.run, Run.experiment, whole.request)
         return record.begin(home, whole)
 
 
-def _handed_over(plan: Plan, is_part: bool) -> AbstractContextManager[Plan]:
-    """Only a worker's run has other workers to hand jobs to."""
-    if is_part or SERVED not in os.environ:
+def _handed_over(plan: Plan) -> AbstractContextManager[Plan]:
+    if (served := pools_served()) is None:
         return nullcontext(plan)
     from coldlap.orchestrate.parts import handed_over
 
-    return handed_over(plan, os.environ[SERVED].split(","))
+    return handed_over(plan, served)
 
 
 def _with_weights(home: Home, here: Plan, whole: Plan | None) -> Plan:

@@ -2,9 +2,9 @@
 
 import json
 import logging
-import socket
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -53,6 +53,8 @@ def start(
             raise unknown("deployment", deployment, known)
         schema = found["parameter_openapi_schema"] or {"properties": {}}
         given = with_full_names(lab, schema, to_jsonable_python(with_public_labels(parameters)))
+        fields = schema["properties"]
+        given = {key: _as_typed(value, fields.get(key, {})) for key, value in given.items()}
         if fault := fault_in(given, schema):
             raise InputError(without_secrets(": ".join(fault)))
         asked = {
@@ -94,6 +96,14 @@ def follow(home: Home, run: str) -> Ended:
     return Ended(state=state.name, succeeded=succeeded, message=state.message, table=table)
 
 
+def _as_typed(value: object, field: Mapping[str, Any]) -> object:
+    """Reads the text of a flag as the number or truth value that its parameter takes."""
+    if isinstance(value, str) and field.get("type") in ("integer", "number", "boolean"):
+        with suppress(ValueError):  # The form's check then says what is wrong with it.
+            return json.loads(value)
+    return value
+
+
 def _queue_for(rest: Rest, deployment: Any, parameters: Mapping[str, Any]) -> str | None:
     """A run on one pool goes whole to the machine that has it. A benchmark hands over by itself."""
     match parameters:
@@ -105,7 +115,7 @@ def _queue_for(rest: Rest, deployment: Any, parameters: Mapping[str, Any]) -> st
     if not (queue := rest.queue(pool)).last_polled:
         return None
     # This machine's own worker may still be starting, so its run waits in the queue.
-    if not queue.has_worker and queue.description not in (None, "", socket.gethostname()):
+    if queue.is_away:
         raise DeviceError(
             f"The pool {pool} is on {queue.description}, where no worker answers. "
             f"Start `coldlap worker --pool {pool}` there."
