@@ -26,6 +26,10 @@ _SUM = re.compile(rf"Model executed successfully ([1-9]\d{{0,17}}) time\(s\) in 
 _SIGNS = re.compile(r"executor_runner\.cpp|Model executed successfully|^OutputX? \d+: ", re.M)
 
 
+class NoTimingsError(ProgramError):
+    """The log shows no failure, and no timings either."""
+
+
 class ExecutorRunner(Runner):
     name = executable = NAME
     abilities = RunnerAbilities(load_modes=("file",))
@@ -61,7 +65,7 @@ def read(log: str, warmup: int = 0) -> list[Timings]:
         raise ProgramError(f"{NAME} failed: {cause}")
     if _LOAD.search(log) or _ITERATION.search(log):
         raise ProgramError(f"The log of {NAME} ends before its last iteration.")
-    raise ProgramError(NO_TIMINGS)
+    raise NoTimingsError(NO_TIMINGS)
 
 
 def _process(log: str, total: re.Match[str], warmup: int) -> Timings:

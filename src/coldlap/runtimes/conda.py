@@ -32,7 +32,7 @@ class Installer(Served):
 
 
 class _Progress(rattler.InstallerReporter):
-    """Says so each time another fifth has arrived. The other events need no answer."""
+    """Reports each time another fifth of the download has arrived."""
 
     def __init__(self, installer: Installer, total_bytes: int) -> None:
         self._installer, self._total_bytes = installer, max(total_bytes, 1)

@@ -23,7 +23,7 @@ def read(source: Source) -> list[Draft]:
         # An error that the runner logged and then got past is no failure.
         _, succeeded, after = text.rpartition("Model executed successfully.")
         got_past = succeeded and not cause_in(after)
-        if str(error) != executor_runner.NO_TIMINGS and not got_past:
+        if not isinstance(error, executor_runner.NoTimingsError) and not got_past:
             return [Draft(failure=str(error))]
     source.skip(None, executor_runner.NO_TIMINGS)
     return []

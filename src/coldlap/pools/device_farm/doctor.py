@@ -1,6 +1,7 @@
 """What `doctor --pool` reads from a Device Farm account, and what `--spend` tries on it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Literal
 
 from coldlap.core.errors import ColdlapError
@@ -35,21 +36,20 @@ _Outcome = tuple[Literal["ok", "warning", "problem"], str]
 
 def checkup(account: Account, db: Database) -> Iterator[Finding]:
     """Checks the account by reading. It stops if the credentials or the project are missing."""
-    checks: dict[str, Callable[[], _Outcome]] = {
-        "credentials": lambda: _credentials(account),
-        "project": lambda: _project(account),
-        "pool": lambda: _pool(account),
-        "quota": lambda: _quota(account),
-        "budget": lambda: _budget(account, db),
-        "runs": lambda: _runs(account, db),
+    checks: dict[str, Callable[[Account], _Outcome]] = {
+        "credentials": _credentials,
+        "project": _project,
+        "pool": _pool,
+        "quota": _quota,
+        "budget": partial(_budget, db=db),
+        "runs": partial(_runs, db=db),
     }
     for topic, check in checks.items():
-        subject = f"{account.pool.name} {topic}"
         try:
-            status, detail = check()
+            status, detail = check(account)
         except ColdlapError as error:
             status, detail = "problem", str(error)
-        yield Finding(subject=subject, status=status, detail=detail)
+        yield Finding(subject=f"{account.pool.name} {topic}", status=status, detail=detail)
         if status == "problem" and topic in ("credentials", "project"):
             return
 

@@ -37,11 +37,10 @@ from coldlap.pools.device_farm.transfers import (
 from coldlap.store import farm as ledger
 from coldlap.store.farm import Booking
 
-_TRIES = 3
-"""A marked lap is run again, twice at most."""
-
 log = logging.getLogger(__name__)
 
+_TRIES = 3
+"""A marked lap is run again, twice at most."""
 _UNKNOWN_UNIT = "The unit is unknown: Device Farm lends any public phone of this model and OS."
 _OTHER_UNITS = (
     "The laps came from more than one Device Farm run, so perhaps from more than one unit."

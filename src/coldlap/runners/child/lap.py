@@ -8,6 +8,7 @@ import resource
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from io import FileIO
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -116,11 +117,12 @@ class _Lap:
         if order.etdump and not loaded.program.has_etdump():
             raise RefusalError("This runtime gives no ETDump. Use one built with event tracing.")
         self._decoder = Decoder(loaded) if order.new_tokens else None
-        self._warmup_ns.append(self._untimed())
+        warm_up = partial(self._timed, warming=True)
+        self._warmup_ns.append(warm_up())
         if order.outputs:
             decoder = self._decoder
             self._outputs = decoder.first_outputs if decoder else loaded.method.get_outputs()
-        _repeat(self._untimed, self._warmup_ns, order.warmup, order.warmup_s)
+        _repeat(warm_up, self._warmup_ns, order.warmup, order.warmup_s)
         if order.etdump:
             # Writing a trace starts the next one afresh, which leaves the warm-up out.
             loaded.program.write_etdump_result_to_file(os.devnull)
@@ -156,9 +158,6 @@ class _Lap:
             # A wait just outside the timing, or one for this process's own threads, must not count.
             self._queued_ns.append(max(0, min(after_ns - before_ns, sample_ns - cpu_ns)))
         return sample_ns
-
-    def _untimed(self) -> int:
-        return self._timed(warming=True)
 
     def _timed(self, warming: bool = False) -> int:
         self._runs += 1
