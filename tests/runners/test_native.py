@@ -2,6 +2,7 @@
 
 import os
 import platform
+import shutil
 import subprocess
 from dataclasses import replace
 from importlib.metadata import distribution
@@ -9,12 +10,15 @@ from importlib.metadata import distribution
 import numpy as np
 import pytest
 
+from coldlap.core.base import digest
 from coldlap.core.errors import ProgramError
 from coldlap.runners.base import runner_named
 from coldlap.runners.etdump import instruction_names, iterations_in
 from coldlap.runners.native import EXECUTABLE, SOURCES
 from coldlap.runners.order import Order
 from coldlap.runners.values import Tensor, decode, encode
+from coldlap.runtimes.cache import BuildCache, downloads_folder, locked
+from coldlap.system.files import sha256_of
 from tests.support.programs import require
 
 RUNNER = runner_named("native")
@@ -23,19 +27,30 @@ FLAGS = "-Wall -Wextra -Wconversion -Werror -fsanitize=address,undefined -fno-sa
 
 @pytest.fixture(scope="module")
 def executable(tmp_path_factory):
-    cmake, folder = require("cmake", "pip install cmake"), tmp_path_factory.mktemp("cmake")
-    package = distribution("executorch").locate_file("executorch/share/cmake")
+    """Built once for each state of the sources, the tools and ExecuTorch, and kept."""
+    cmake, gxx = require("cmake", "pip install cmake"), require("g++", "apt-get install g++")
+    require("make", "apt-get install make")
+    executorch = distribution("executorch")
     settings = {
-        "executorch_DIR": package,
-        "CMAKE_CXX_COMPILER": require("g++", "apt-get install g++"),
+        "executorch_DIR": executorch.locate_file("executorch/share/cmake"),
+        "CMAKE_CXX_COMPILER": gxx,
         "CMAKE_CXX_FLAGS": FLAGS,
         "CMAKE_BUILD_TYPE": "None",
     }
-    require("make", "apt-get install make")
     defined = [f"-D{name}={value}" for name, value in settings.items()]
-    subprocess.run([cmake, "-S", SOURCES, "-B", folder, *defined], check=True)
-    subprocess.run([cmake, "--build", folder], check=True)
-    return folder / EXECUTABLE
+
+    def build(out):
+        folder = tmp_path_factory.mktemp("cmake")
+        subprocess.run([cmake, "-S", SOURCES, "-B", folder, *defined], check=True)
+        subprocess.run([cmake, "--build", folder], check=True)
+        shutil.copy(folder / EXECUTABLE, out)
+
+    sources = {path.name: sha256_of(path) for path in SOURCES.iterdir() if path.is_file()}
+    tools = [subprocess.check_output([tool, "--version"], text=True) for tool in (cmake, gxx)]
+    recipe = digest(sources, tools, defined, executorch.version)
+    cache = BuildCache(downloads_folder() / "sanitized", sha256_of)
+    with locked(cache.path / f"{recipe}.lock"):
+        return cache.keep_once(recipe, build) / EXECUTABLE
 
 
 @pytest.fixture

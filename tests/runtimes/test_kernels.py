@@ -71,7 +71,8 @@ def test_a_wheel_without_the_kernels_skips_the_llama_and_measures_the_rest(expor
     with zipfile.ZipFile(wheel) as real, zipfile.ZipFile(lab / "bare.whl", "w") as bare:
         for name in real.namelist():
             if name.startswith(("executorch/include/", "executorch/lib/", "executorch/version")):
-                bare.writestr(name, real.read(name))
+                # With no date in it, the wheel is the same each time, and is compiled once.
+                bare.writestr(zipfile.ZipInfo(name), real.read(name))
     (lab / "runtimes/bare.yaml").write_text("wheel: bare.whl")
     tiny, llama = run("tiny,llama-qlora", "--pool", "board", "--runtime", "bare")
     assert (tiny["status"], llama["status"]) == ("measured", "skipped")

@@ -78,7 +78,7 @@ def test_an_index_that_cannot_be_reached_is_the_labs_fault(index, closed_url, mo
 @pytest.mark.slow
 def test_a_url_is_followed_and_its_last_wheel_serves_while_it_is_down(index, caplog):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=index)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}/{{architecture}}.whl?token=secret"
         spec = RuntimeSpec(name="nightly", wheel=url)
         for content in ("Monday", "Tuesday"):

@@ -9,7 +9,7 @@ import pytest
 from coldlap.store import farm as ledger
 from tests.sim.farm.racks import fit_out
 from tests.sim.xcode.mac import Mac, benchmark_build
-from tests.support.cli import coldlap, start
+from tests.support.cli import coldlap, coldlap_here, start
 
 PIXEL, ROOTED = "google_pixel_8_public", "google_pixel_3_farm_private_rooted"
 IPHONE, OWN_IPHONE, DESK = (f"apple_iphone_15_{end}" for end in ("public", "private", "desk"))
@@ -50,7 +50,7 @@ def test_a_vision_model_and_a_llama_are_stored_and_uploaded_from_each_kind_of_ph
         "run", "tiny", "llama-spinquant", "--pool", ",".join(pools), "--laps", 2, "--json"
     )
     assert ran.status == 0, ran.out
-    stored = coldlap("results", "--json").json["results"]
+    stored = coldlap_here("results", "--json").json["results"]
     assert [(each["status"], each["trusted"]) for each in stored] == [("measured", True)] * 8
     llamas = {each["pool"]: each for each in stored if each["model"] != "tiny"}
     assert [llamas[pool]["device"][:5] for pool in pools] == ["unkno", "FARM3", "unkno", "DESK"]
@@ -100,7 +100,7 @@ def test_two_iphone_runtimes_are_compared_in_one_run_even_across_a_crash(farm, l
         finally:
             process.kill()
     farm.hold(None)
-    found = coldlap(*command).json
+    found = coldlap_here(*command).json
     assert (found["verdict"], len(found["pairs"]), len(farm.runs)) == ("slower", 6, 1)
 
 
@@ -113,20 +113,20 @@ def test_a_cancel_stops_the_run(farm, held_run, cancel):
 
 
 def test_a_dry_run_tells_the_cost_and_spends_nothing(farm):
-    said = coldlap("run", "tiny", "--pool", PIXEL, "--laps", 100, "--dry-run").out
+    said = coldlap_here("run", "tiny", "--pool", PIXEL, "--laps", 100, "--dry-run").out
     assert re.search(r"156 device minutes in 2 Device Farm runs, US\$26\.52", said)
     assert "does not fit" in said
     assert all(call.startswith("List") for call in farm.calls)
 
 
 def test_doctor_and_devices_only_read(farm):
-    checked = coldlap("doctor", "--pool", OWN_IPHONE, "--json")
+    checked = coldlap_here("doctor", "--pool", OWN_IPHONE, "--json")
     assert checked.status == 0, checked.out
     assert all(
         f"{OWN_IPHONE} {topic}" in checked.out
         for topic in ("credentials", "project", "pool", "quota")
     )
-    listed = coldlap("devices", "--pool", ROOTED, "--json").json
+    listed = coldlap_here("devices", "--pool", ROOTED, "--json").json
     assert [each["id"] for each in listed["devices"]] == ["FARM3A", "FARM3B"]
     assert {each["arn"] for each in farm.units[:2]} < {each["id"] for each in listed["account"]}
     assert all(call.startswith(("Get", "List")) for call in farm.calls)
