@@ -18,7 +18,7 @@ from fastapi.testclient import TestClient
 from sqlalchemy import select, text
 
 from coldlap.core.addresses import with_quoted_login, without_secrets
-from coldlap.core.request import Labels, Request
+from coldlap.core.request import Labels
 from coldlap.core.runtime import RuntimeSpec
 from coldlap.lab.lab import Lab
 from coldlap.orchestrate.deployments import check_deployments
@@ -255,8 +255,10 @@ def test_an_upgrade_cleans_what_was_stored_and_keeps_the_rest(any_home):
     jobs.close(old.db, sent, files_for(sent))
     deliver(old)
     jobs.close(old.db, waiting, files_for(waiting))
-    runs.save_run(old.db, "run", Request(models=["m"], labels=labels), SECRET_REPO)
     with old.db.write() as connection:
+        asked = json.dumps({"models": ["m"], "labels": {"repo": SECRET_REPO}})
+        run = "INSERT INTO runs (id, request, started_at, url) VALUES ('run', :asked, 0, :url)"
+        connection.execute(text(run), {"asked": asked, "url": SECRET_REPO})
         document = {"text": json.dumps({"labels": {"repo": SECRET_REPO}, "note": SECRET_REPO})}
         connection.execute(text("INSERT INTO changes VALUES ('c', 's', 0, :text)"), document)
         comparison = "INSERT INTO comparisons VALUES ('c', 'p', 0, :text, NULL, NULL, '[]')"
@@ -264,7 +266,7 @@ def test_an_upgrade_cleans_what_was_stored_and_keeps_the_rest(any_home):
     old.close()
 
     with any_home.db.read() as connection:
-        for table in ("results", "open_jobs", "runs", "changes", "comparisons", "outbox"):
+        for table in ("results", "open_jobs", "runs", "changes", "answers", "outbox"):
             rows = str(list(map(tuple, connection.exec_driver_sql(f"SELECT * FROM {table}"))))
             assert (REPO in rows, SECRET in rows) == (True, False), table
         queued = dict(connection.execute(select(outbox.c.key, outbox.c.body)).all())
