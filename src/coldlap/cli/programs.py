@@ -79,7 +79,8 @@ def export(args: Namespace) -> Reply:
 
 def _program_row(program: Program) -> Row:
     check = program.check
-    return program.model_dump(include={"model", "config", "weights"}) | {
+    return program.model_dump(include={"model", "config"}) | {
+        "weights": program.weights,
         "size": megabytes(program.bytes),
         "quality": program.describe_quality() or "-",
         "SQNR": "-" if check.sqnr_db is None else f"{check.sqnr_db:.0f} dB",
@@ -119,9 +120,10 @@ def cache(args: Namespace) -> Reply:
     left = [each for each in list_cache(home) if each not in removed]
     total = sum(each.bytes for each in left)
     rows = [
-        each.program.model_dump(include={"model", "config", "weights"})
-        | {"key": each.program.key[:12], "size": megabytes(each.bytes)}
-        | {"unused for": span(time.time() - each.used_at), "spared": "yes" if each.spared else "no"}
+        each.program.model_dump(include={"model", "config"})
+        | {"weights": each.program.weights, "key": each.program.key[:12]}
+        | {"size": megabytes(each.bytes), "unused for": span(time.time() - each.used_at)}
+        | {"spared": "yes" if each.spared else "no"}
         for each in (removed if prunes else left)
     ]
     blocks: list[Block] = [Table(rows)]

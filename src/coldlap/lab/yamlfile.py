@@ -3,6 +3,7 @@
 import math
 import re
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,9 +52,7 @@ class YamlFile:
     def _compose(self) -> Node | None:
         text = read_text(self.path, MAX_BYTES)
         try:
-            parser = YAML(typ="safe", pure=True)
-            parser.max_depth = MAX_DEPTH
-            root: Node | None = parser.compose(text)
+            return _nodes_of(text)
         except MaxDepthExceededError:
             raise InputError(f"{self.path} nests more than {MAX_DEPTH} deep. Flatten it.") from None
         except YAMLError as error:
@@ -62,7 +61,6 @@ class YamlFile:
             mend = next((mend for sign, mend in _STRAYS.items() if sign in text), _ANY_MEND)
             line = mark.line + 1 if mark else 1
             raise InputError(f"{self.path}:{line}: this is not YAML: {problem}. {mend}") from None
-        return root
 
     def _plain(self, node: Node, where: Where) -> Any:
         self._lines.setdefault(where, node.start_mark.line + 1)
@@ -109,6 +107,15 @@ class YamlFile:
 
     def _error(self, node: Node, message: str) -> InputError:
         return InputError(f"{self.path}:{node.start_mark.line + 1}: {message}.")
+
+
+@lru_cache(maxsize=256)
+def _nodes_of(text: str) -> Node | None:
+    """Parsing takes most of the time of a plan, and a server reads the same files often."""
+    parser = YAML(typ="safe", pure=True)
+    parser.max_depth = MAX_DEPTH
+    root: Node | None = parser.compose(text)
+    return root
 
 
 def _scalar(text: str, tag: str) -> object:
