@@ -3,6 +3,9 @@
 import html
 import json
 import re
+import time
+
+from tests.support.cli import eventually
 
 
 def words(response):
@@ -33,3 +36,16 @@ def hidden_fields(response):
 def field_errors(response):
     found = re.findall(r'id="(\w+)-error"[^>]*>(.*?)</p>', response.text, flags=re.S)
     return {name: html.unescape(re.sub(r"<[^>]*>", "", text)) for name, text in found}
+
+
+def when_ended(http, run):
+    """The page at the address `run`, once it has stopped following the run."""
+
+    def read():
+        return http.get(run, params={"log": 1})
+
+    def ended():
+        time.sleep(1)  # Each look is several calls to Prefect, which the run needs too.
+        return "data-stale" not in (page := read()).text and page
+
+    return eventually(ended, 600, lambda: words(read()))

@@ -18,7 +18,7 @@ from tests.support.cli import eventually
 from tests.support.labs import edit, make_lab, stock
 from tests.support.phones import add_pool
 from tests.support.repository import slow_branch
-from tests.web.reading import field_errors, hidden_fields, link, words
+from tests.web.reading import field_errors, hidden_fields, link, when_ended, words
 from tests.web.story import measured, tell
 
 TAG = "<b>net</b><img/src=x/onerror=alert(1)></script>"
@@ -68,14 +68,6 @@ def begin(http, **form):
         return answer.is_success and answer.url.path
 
     return eventually(press)
-
-
-def when_ended(http, run):
-    def ended():
-        page = http.get(run, params={"log": 1})
-        return "data-stale" not in page.text and page
-
-    return eventually(ended, 400, lambda: words(http.get(run, params={"log": 1})))
 
 
 def drawn(page):

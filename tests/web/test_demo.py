@@ -12,7 +12,7 @@ import pytest
 from tests.sim.phone.bench import NEEDS
 from tests.support.cli import eventually
 from tests.support.programs import require
-from tests.web.reading import hidden_fields, link, words
+from tests.web.reading import hidden_fields, link, when_ended, words
 
 
 @pytest.fixture
@@ -50,11 +50,7 @@ def test_from_the_overview_to_a_change_to_its_result_to_measuring_again(demo):
     old = http.get(f"/api{result.url.path}").json()
     run = http.post("/actions/measure", data=hidden_fields(result)).url.path
 
-    def ended():
-        page = http.get(run, params={"log": 1})
-        return "data-stale" not in page.text and page
-
-    page = eventually(ended, 600)
+    page = when_ended(http, run)
     assert re.search(f"completed.*Measuring {old['model']}", words(page)), words(page)
     new = http.get("/api" + re.search(r'href="(/results/\w+)"', page.text)[1]).json()
 
