@@ -114,7 +114,8 @@ class Client:
 
 
 def _refusal(what: str, error: exceptions.ClientError) -> ColdlapError:
-    code, message = (error.response.get("Error", {}).get(key, "") for key in ("Code", "Message"))
+    code = error.response.get("Error", {}).get("Code", "")
+    message = error.response.get("Error", {}).get("Message", "")
     said = f"{what} answered {code}: {message.rstrip('. ')}."
     if code in _THROTTLED:
         return TransientError(said)
