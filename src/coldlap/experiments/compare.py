@@ -82,13 +82,16 @@ class Compare(Experiment[CompareRequest, Comparison]):
 
     def run(self, work: Work, request: CompareRequest, groups: Sequence[Group]) -> Comparison:
         """One that fails leaves a failed result, so that a report does not pass it over."""
-        (group,), sides = groups, list[Side]()
+        (group,) = groups
+        jobs, sides = list(group.jobs.values()), list[Side]()
         try:
-            sides.extend(work.side(job, label.strip()) for label, job in group.jobs.items())
+            for at, label in enumerate(group.jobs):
+                jobs[at] = work.with_build(jobs[at])
+                sides.append(work.side(jobs[at], label.strip()))
             found = measure_pairs(work, group.pool, sides, request.rule)
         except (ProgramError, DeviceError) as error:
             at_fault = error.slot if isinstance(error, ProgramError) else None
-            job = list(group.jobs.values())[min(len(sides), 1) if at_fault is None else at_fault]
+            job = jobs[min(len(sides), 1) if at_fault is None else at_fault]
             outline = Result.of(job.but(labels=request.labels), "failed", now())
             about = f"It was to be compared: {request.b} (B) against {request.a} (A)."
             save_results(work.home.db, [failure(outline, error).but(notes=(about,))])

@@ -66,13 +66,14 @@ def _answer(connection: sa.Connection, experiment: str, row: dict[str, Any]) -> 
     where = (
         f"{document.get('pool')}{' (simulated)' * document.get('device', {}).get('simulated', 0)}"
     )
+    title = f"{' against '.join(sides)} on {where}"
     return {
         "id": row["id"],
         "experiment": experiment,
         "purpose": row.get("purpose", "asked"),
         "ended_at": row["ended_at"],
         "commit": row.get("commit"),
-        "title": row.get("answer") or f"{' against '.join(sides)} on {where}",
+        "title": f"{row['model']}: {row['answer']}" if experiment == "choose" else title,
         "document": json.dumps(document),
         "laps": row.get("laps", "[]"),
     }
