@@ -22,7 +22,7 @@ from coldlap.store import devices, schema
 from coldlap.store.answers import save_answer
 from coldlap.store.results import save_results
 from coldlap.store.schema import changes
-from coldlap.store.series import Watch, list_series, points_of, replace_watches
+from coldlap.store.series import Watch, list_series, newest_points, replace_watches
 from tests.support.results import a_lap, a_result
 from tests.web.story import a_choice, a_profile, compared, measured
 
@@ -155,7 +155,7 @@ def _add_changes(db):
     """One in each series, of which a twentieth are open. Every series is watched."""
     every, rows = list_series(db), []
     for number, series in enumerate(every):
-        old, new = points_of(db, series.id, limit=9)[:2]
+        old, new = newest_points(db, [series.id], 9)[series.id][:2]
         at = datetime.fromtimestamp(new.ended_at, UTC)
         change = Change(
             **series.model_dump(include={"id", "pool"}),

@@ -8,7 +8,7 @@ from types import FunctionType
 import pytest
 
 _SLOW_FIXTURES = {
-    *("_exporting_home", "native_build", "page", "served"),
+    *("_exporting_home", "native_build", "page"),
     *("_prefect_server", "postgres", "_s3", "_adb_server", "_sshd"),
 }
 _SLOW_CALLS = {"coldlap", "start", "subprocess", "export", "Child", "Remote", "Bench", "Sshd"}
