@@ -6,6 +6,7 @@ import tempfile
 import pytest
 
 from coldlap import api
+from coldlap.core.errors import InputError
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import plan
 from coldlap.measure.benchmark import measure
@@ -31,11 +32,9 @@ def test_a_language_lap_counts_tokens_as_executorch_does(lab, home, exported, mo
     assert {"load_ms", "peak_memory_mb", "decode_tokens_per_s"} <= result.metrics.keys()
 
 
-def test_more_tokens_than_the_context_holds_is_a_failed_result(lab, home, exported):
-    program = exported("llama-spinquant")
-    result = measured(lab, home, program, "llama-spinquant", params={"new_tokens": [5000]})
-    assert (result.status, result.fault) == ("failed", "program")
-    assert "context of 2048" in result.reasons[0]
+def test_more_tokens_than_the_context_holds_are_refused_before_any_lap(lab, home):
+    with pytest.raises(InputError, match="2,?048"):
+        measured(lab, home, None, "llama-spinquant", params={"new_tokens": [5000]})
 
 
 def test_laps_run_without_fork_in_a_named_environment(lab, home, exported):

@@ -1,7 +1,7 @@
 // What ExecuTorch's language kernels get in place of torch. This is no part of the runner.
 //
 // Their library also registers its operators with torch's dispatcher while it loads, which no lap
-// uses. runtimes/kernels.py points each symbol that it takes from torch at one of these.
+// uses. runtimes/sdk.py points each symbol that it takes from torch at one of these.
 
 #include <array>
 #include <cstdio>
