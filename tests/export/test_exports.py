@@ -8,6 +8,8 @@ from coldlap import api
 from coldlap.core.errors import ColdlapError, ProgramError
 from coldlap.core.program import Check
 from coldlap.export.make import fault_in
+from coldlap.lab.lab import Lab
+from coldlap.lab.plan import plan
 from coldlap.measure.programs import export
 from coldlap.measure.record import begin, fail
 from coldlap.measure.workloads import workload_of
@@ -48,6 +50,7 @@ def test_two_runs_that_want_one_program_export_it_once(lab, home):
         "model.pte",
         "modules.json",
         "program.json",
+        "reads.json",
     ]
 
 
@@ -117,24 +120,24 @@ def test_a_failed_export_names_a_log_with_its_traceback(lab, home):
 )
 def test_only_the_programs_own_failure_is_uploaded_and_stands_on_resume(lab, home, cause, fault):
     (lab / "models/tiny.py").write_text(cause)
-    plan = api.plan("tiny")
-    (job,) = begin(home, plan).jobs
+    planned = api.plan("tiny")
+    (job,) = begin(home, planned).jobs
     with pytest.raises(ColdlapError) as caught:
         export(home, job.export)
     assert fail(home, job, caught.value).fault == fault
-    assert len(publish(home, plan.run)) == (fault == "program")
-    assert len(begin(home, plan).jobs) == (fault == "lab")
+    assert len(publish(home, planned.run)) == (fault == "program")
+    assert len(begin(home, planned).jobs) == (fault == "lab")
 
 
 def test_a_program_that_was_cached_without_sample_inputs_is_fed_what_its_file_declares(
-    exported, home
+    exported, lab, home
 ):
     program = exported("tiny")
     program.sample_inputs.unlink()
     program.path.with_name("program.json").write_text(
         program.model_dump_json(exclude={"companions": True, "check": {"inputs_from"}})
     )
-    (job,) = api.plan("tiny").jobs
+    (job,) = plan(Lab(lab), home, api.request("tiny")).jobs
     again = export(home, job.export)
     assert (again.cached, again.sha256) == (True, program.sha256)
     inputs = workload_of(home, job, again).inputs
