@@ -23,8 +23,7 @@ from coldlap.core.runtime import RuntimeSpec
 from coldlap.experiments.base import Experiment, Group, Planner
 from coldlap.experiments.compare import InPairs, keep, measure_pairs, pair_group
 from coldlap.judge.history import software
-from coldlap.judge.search import Answer as Finding
-from coldlap.judge.search import narrow
+from coldlap.judge.search import Outcome, narrow
 from coldlap.lab.lab import Lab
 from coldlap.measure.strategies import default_budget_s
 from coldlap.measure.work import Work, stored_job
@@ -241,7 +240,7 @@ class Bisector:
         margin = max(self._rule.margin, min(abs(whole.ratio - 1) / 3, 0.5))
         rule = self._rule.but(margin=margin, metric=whole.metric)
 
-        def ask(at: int, harder: bool) -> Finding:
+        def ask(at: int, harder: bool) -> Outcome:
             found = (self._again if harder else self._against)(candidates[0], candidates[at], rule)
             if not found or found.verdict == "unsure":
                 return "unsure" if found else "skipped"

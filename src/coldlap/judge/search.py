@@ -3,17 +3,17 @@
 from collections.abc import Callable
 from typing import Literal
 
-Answer = Literal["changed", "unchanged", "unsure", "skipped"]
+Outcome = Literal["changed", "unchanged", "unsure", "skipped"]
 
 
-def narrow(count: int, ask: Callable[[int, bool], Answer]) -> tuple[int, int]:
+def narrow(count: int, ask: Callable[[int, bool], Outcome]) -> tuple[int, int]:
     """The last place known to be unchanged and the first known to have changed, among `count`.
 
     The two ends are taken as known. A place without an answer is stepped round. If unsure ones
     are all that is left, each is asked once more, with `harder` as the second argument.
     """
     low, high = 0, count - 1
-    answers: dict[int, list[Answer]] = {}
+    answers: dict[int, list[Outcome]] = {}
     while True:
         between = range(low + 1, high)
         untried = [at for at in between if at not in answers]

@@ -15,9 +15,8 @@ from coldlap.experiments.choose.answer import Choice
 from coldlap.experiments.profile import trace_of
 from coldlap.experiments.profile.answer import Profile
 from coldlap.output.results import as_csv
-from coldlap.store import series as catalog
 from coldlap.store.results import newest_results
-from coldlap.store.series import newest_points
+from coldlap.store.series import count_series, matching, newest_points, series_where
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
 from coldlap.web.farm import Farm, farm_now
@@ -70,9 +69,9 @@ def get_all_series(
     site: Here, q: Search = "", pool: PoolName = "", page: PageNumber = 1
 ) -> SeriesList:
     """The series, by pool, model and config."""
-    wanted = catalog.matching(q, pool=pool)
-    listed = catalog.series_where(site.db, wanted, asked.offset_of(page), PAGE_SIZE)
-    return SeriesList(series=listed, total=catalog.count_series(site.db, wanted))
+    wanted = matching(q, pool=pool)
+    listed = series_where(site.db, wanted, asked.offset_of(page), PAGE_SIZE)
+    return SeriesList(series=listed, total=count_series(site.db, wanted))
 
 
 @router.get("/series/{series_id}")

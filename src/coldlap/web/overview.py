@@ -15,10 +15,17 @@ from coldlap.core.result import Result, Series, Silence
 from coldlap.core.words import DAY_S
 from coldlap.imports.draft import IMPORTED
 from coldlap.store import devices
-from coldlap.store import series as catalog
 from coldlap.store.database import Database
 from coldlap.store.results import open_failures, results_by_id
-from coldlap.store.series import find_series, newest_values, silent
+from coldlap.store.series import (
+    count_series,
+    find_series,
+    matching,
+    names_of,
+    newest_values,
+    series_where,
+    silent,
+)
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
 from coldlap.web.render import render
 from coldlap.web.site import Here
@@ -69,11 +76,9 @@ class Latest(NamedTuple):
 def overview(
     request: Request, site: Here, q: str = "", pool: str = "", page: PageNumber = 1
 ) -> Response:
-    wanted = catalog.matching(q, pool=pool)
-    total = catalog.count_series(site.db, wanted)
-    listed = catalog.series_where(
-        site.db, wanted, offset_of(page), PAGE_SIZE, last_runtime=IMPORTED
-    )
+    wanted = matching(q, pool=pool)
+    total = count_series(site.db, wanted)
+    listed = series_where(site.db, wanted, offset_of(page), PAGE_SIZE, last_runtime=IMPORTED)
     changes = site.changes(search=False)
     needs = attention(site.db, changes.changes)
     return render(
@@ -83,7 +88,7 @@ def overview(
         firsts=site.firsts(needs.changes),
         searched=changes.complete,
         groups=by_pool(latest(site.db, listed)),
-        pools=catalog.names_of(site.db, "pool"),
+        pools=names_of(site.db, "pool"),
         total=total,
         paging=Paging(page, total > page * PAGE_SIZE),
     )

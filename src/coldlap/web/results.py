@@ -10,9 +10,9 @@ from fastapi import APIRouter, Request, Response
 from coldlap.core.lap import CONDITIONS, Conditions, Lap
 from coldlap.core.result import Result
 from coldlap.core.words import figure
-from coldlap.store import series as catalog
 from coldlap.store.results import newest_results
 from coldlap.store.runs import url_of
+from coldlap.store.series import names_of
 from coldlap.web import figure as f
 from coldlap.web.actions import obstacle
 from coldlap.web.asked import PAGE_SIZE, Selected
@@ -44,8 +44,8 @@ def results_page(request: Request, site: Here, wanted: Selected, after: str = ""
         "results.html",
         results=listed[:PAGE_SIZE],
         has_more=len(listed) > PAGE_SIZE,
-        pools=catalog.names_of(site.db, "pool"),
-        models=catalog.names_of(site.db, "model"),
+        pools=names_of(site.db, "pool"),
+        models=names_of(site.db, "model"),
     )
 
 

@@ -14,11 +14,19 @@ from coldlap.core.comparison import Comparison
 from coldlap.core.errors import ColdlapError, InputError, unknown
 from coldlap.core.metric import METRICS
 from coldlap.core.result import Point, Series
-from coldlap.store import series as catalog
 from coldlap.store.answers import list_answers, titles
 from coldlap.store.database import Database
 from coldlap.store.results import commits_starting, results_by_id
-from coldlap.store.series import neighbouring_commit, newest_points, recent_commits
+from coldlap.store.series import (
+    commonest,
+    matching,
+    measured_at,
+    names_of,
+    neighbouring_commit,
+    newest_points,
+    recent_commits,
+    series_where,
+)
 from coldlap.web.actions import obstacle
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, PoolName, Search, offset_of
 from coldlap.web.levels import Contrast, contrast, metrics_to_show, trusted_points_of
@@ -89,7 +97,7 @@ def _asked(
     pool: PoolName = "",
     page: PageNumber = 1,
 ) -> Asked:
-    wanted = catalog.matching(q, pool=pool)
+    wanted = matching(q, pool=pool)
     return Asked(by, a.strip(), b.strip(), margin / 100, metric, wanted, page)
 
 
@@ -118,7 +126,7 @@ def compare_page(request: Request, site: Here, asked: Sides) -> Response:
         results=results_by_id(site.db, (level.result for level in levels)),
         problem=problem,
         paging=Paging(asked.page, bool(table and table.has_more)),
-        pools=catalog.names_of(site.db, "pool"),
+        pools=names_of(site.db, "pool"),
         metrics=table.metrics if table else list(METRICS),
         obstacle=lambda series: obstacle(lab, series),
         choices=titles(site.db, experiments=["choose"], limit=10),
@@ -127,7 +135,7 @@ def compare_page(request: Request, site: Here, asked: Sides) -> Response:
 
 
 def choices(db: Database, by: By) -> list[str]:
-    return recent_commits(db, 100) if by == "commit" else catalog.commonest(db, by)
+    return recent_commits(db, 100) if by == "commit" else commonest(db, by)
 
 
 def side_by_side(db: Database, asked: Asked) -> SideBySide:
@@ -198,13 +206,9 @@ def _full_name(db: Database, by: By, name: str) -> str:
 
 
 def _series(db: Database, asked: Asked, name: str) -> list[Series]:
-    own = (
-        [catalog.measured_at(name)]
-        if asked.by == "commit"
-        else catalog.matching(**{asked.by: name})
-    )
+    own = [measured_at(name)] if asked.by == "commit" else matching(**{asked.by: name})
     # Of two series that differ only in their runner, the one that still runs takes the row.
-    return sorted(catalog.series_where(db, [*asked.wanted, *own]), key=lambda each: each.last_at)
+    return sorted(series_where(db, [*asked.wanted, *own]), key=lambda each: each.last_at)
 
 
 def _row_key(series: Series, by: By) -> tuple[str, ...]:
@@ -244,7 +248,7 @@ def _commits(db: Database, given: str) -> tuple[str, str] | None:
 def _names(db: Database, asked: Asked, given: str) -> tuple[str, str] | None:
     """The two configs or runtimes with the most rows in common."""
     names: dict[tuple[str, ...], list[str]] = defaultdict(list)
-    for series in catalog.series_where(db, asked.wanted, limit=_MOST_SERIES):
+    for series in series_where(db, asked.wanted, limit=_MOST_SERIES):
         names[_row_key(series, asked.by)].append(getattr(series, asked.by))
     pairs = Counter(
         pair

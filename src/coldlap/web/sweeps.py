@@ -12,10 +12,9 @@ from coldlap.core.metric import Estimate, metric_of
 from coldlap.core.result import Point, Result, Series
 from coldlap.core.words import with_interval
 from coldlap.judge.ratios import MetricRatio, metric_ratio
-from coldlap.store import series as catalog
 from coldlap.store.database import Database
 from coldlap.store.results import results_by_id
-from coldlap.store.series import families, points_by_id
+from coldlap.store.series import families, matching, points_by_id, series_where
 from coldlap.web import figure as f
 from coldlap.web.actions import obstacle
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
@@ -111,7 +110,7 @@ def sweep_page(
 
 def relatives(db: Database, series: Series, *, any_config: bool = False) -> list[Series]:
     alike = series.model_dump(include=_FAMILY if any_config else {*_FAMILY, CONFIG})
-    found = catalog.series_where(db, catalog.matching(**alike))
+    found = series_where(db, matching(**alike))
     # Of two series that differ only in their runner, the one that still runs takes the place.
     places = {
         digest(each.config, each.params): each
