@@ -9,7 +9,7 @@ import pytest
 
 from coldlap.store.results import iter_results
 from tests.sim.phone import make_runtime
-from tests.support.cli import coldlap, eventually, start
+from tests.support.cli import coldlap, coldlap_here, eventually, start
 from tests.support.phones import add_pool, quick
 from tests.support.programs import require
 
@@ -37,7 +37,7 @@ def test_two_pixels_share_mv3_and_both_llamas_and_a_second_run_pushes_nothing(be
     assert mv3["metrics"]["latency_ms"]["low"] > 0
     assert all(each["metrics"]["decode_tokens_per_s"]["low"] > 0 for each in llamas)
     pushes = [list(phone.pushes) for phone in phones]
-    assert coldlap(*command).status == 0
+    assert coldlap_here(*command).status == 0
     assert [phone.pushes for phone in phones] == pushes
     assert [phone.changes() for phone in phones] == [{}, {}]
 
@@ -74,7 +74,7 @@ def test_a_mishap_in_a_lap_ends_with_its_reason_and_the_laps_so_far(
     phone = bench.add()
     phone.cues[2] = partial(mishap, bench, phone)
     pool(cooldown={"max_wait_s": 1}, wait_timeout_s=1)
-    done = coldlap(*TINY)
+    done = coldlap_here(*TINY)
     [stored] = iter_results(home.db)
     assert (done.status, stored.status, stored.fault) == (1, "failed", "lab")
     assert reason in " ".join(done.json["results"][0]["reasons"])
@@ -90,20 +90,21 @@ def test_a_mishap_in_a_lap_ends_with_its_reason_and_the_laps_so_far(
 def test_a_phone_that_cannot_be_used_ends_with_its_reason(bench, pool, phone, reason):
     phone = bench.add(**phone)
     pool()
-    done = coldlap(*TINY)
+    done = coldlap_here(*TINY)
     assert done.status == 1
     assert reason in " ".join(done.json["results"][0]["reasons"])
     assert (phone.changes(), phone.started_runs) == ({}, 0)
 
 
-def test_a_job_outlives_a_restart_of_the_adb_server(bench, pool):
+def test_a_job_outlives_a_restart_of_the_adb_server(bench, pool, caplog):
+    caplog.set_level("INFO", "coldlap")
     phone = bench.add()
     phone.cues[2] = bench.restart_server
     pool(absent_timeout_s=60)
-    done = coldlap(*TINY)
+    done = coldlap_here(*TINY)
     [result] = done.json["results"]
     assert (result["trusted"], len(result["laps"])) == (True, 4)
-    assert "adb server" in done.err
+    assert "adb server" in caplog.text
     assert phone.changes() == {}
 
 
@@ -111,7 +112,7 @@ def test_a_job_moves_from_an_unplugged_phone_to_another(bench, pool):
     cool, _ = bench.add(room_c=15), bench.add()
     cool.cues[2] = cool.unplug
     pool()
-    [result] = coldlap(*TINY).json["results"]
+    [result] = coldlap_here(*TINY).json["results"]
     assert (result["device"], result["trusted"]) == ("SIM2", True)
     assert [bool(lap["marks"]) for lap in result["laps"]] == [True, False, False, False]
 
@@ -137,10 +138,10 @@ def test_a_phone_that_computes_wrongly_fails_for_its_output(bench, lab, exported
     exported("tiny"), native_build("aarch64")
     phone = bench.add(cpu="cortex-a76")
     (lab / "devices/phones.yaml").write_text(json.dumps(quick(iterations=2, warmup=1)))
-    [right] = coldlap(*TINY).json["results"]
+    [right] = coldlap_here(*TINY).json["results"]
     assert (right["runner"], right["trusted"]) == ("native", True)
     assert right["output"]["sqnr_db"] > 60
     phone.miscomputes = True
-    [wrong] = coldlap(*TINY).json["results"]
+    [wrong] = coldlap_here(*TINY).json["results"]
     assert wrong["status"] == "failed"
     assert re.search(r"[Oo]utput 0.* 0\.0 dB", wrong["reasons"][0])

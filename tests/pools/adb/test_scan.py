@@ -56,6 +56,8 @@ def test_the_coolest_ready_phone_is_taken_and_left_in_peace(bench, home):
         assert len(cool.commands) == asked
     assert (first.device.id, second.device.id) == ("SIM2", "SIM1")
     assert [state for state, _ in found.values()] == ["leased", "leased", "cooling"]
+    assert "address" not in driver.devices()[0].model_dump()
+    assert not {"holder", "leasable"} & devices.sightings(home.db)[0].model_dump().keys()
 
 
 def test_a_device_rests_between_leases(bench, home):

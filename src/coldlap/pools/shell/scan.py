@@ -72,13 +72,11 @@ class Scanner:
         everywhere = devices.sightings(self._db)
         known = {each.id: each for each in everywhere if each.pool == self._pool.name}
         idle = {name: each for name, each in known.items() if name not in held}
-        standing = held.keys() | (self._still_valid(idle, listed, about) if reuse else set())
-        busy = {
-            name: each for name, each in known.items() if name in standing and self._named(each)
-        }
-        in_use = {each.address for each in busy.values()}
-        resting = [each for each in listed if each.address not in in_use]
-        probes = self._prober.probe(resting, held, hurry=hurry)
+        valid = held.keys() | (self._still_valid(idle, listed, about) if reuse else set())
+        kept = {name: each for name, each in known.items() if name in valid and self._named(each)}
+        spared = {each.address for each in kept.values()}
+        to_ask = [each for each in listed if each.address not in spared]
+        probes = self._prober.probe(to_ask, held, hurry=hurry)
         # A board whose name has left the pool's file does not pass that name on.
         naming = [
             s for s in everywhere if not s.boot or s.pool != self._pool.name or self._named(s)
@@ -89,12 +87,12 @@ class Scanner:
                 name: self._sighting_of(connection, name, probe, known.get(name))
                 for name, probe in by_id.items()
                 if probe.selected and self._pool.names(name, probe.address)
-                if name not in busy
+                if name not in kept
             }
-            seen |= self._absent(known, {*by_id, *busy, *(each.address for each in listed)})
-            stale = known.keys() - seen.keys() - busy.keys()
+            seen |= self._absent(known, {*by_id, *kept, *(each.address for each in listed)})
+            stale = known.keys() - seen.keys() - kept.keys()
             devices.save_sightings(connection, self._pool.name, list(seen.values()), stale)
-        return sorted((seen | busy).values(), key=lambda each: each.id)
+        return sorted((seen | kept).values(), key=lambda each: each.id)
 
     def _still_valid(
         self, idle: dict[str, Sighting], listed: list[Listed], about: Collection[str] | None
