@@ -96,15 +96,14 @@ def test_a_phone_that_cannot_be_used_ends_with_its_reason(bench, pool, phone, re
     assert (phone.changes(), phone.started_runs) == ({}, 0)
 
 
-def test_a_job_outlives_a_restart_of_the_adb_server(bench, pool, caplog):
-    caplog.set_level("INFO", "coldlap")
+def test_a_job_outlives_a_restart_of_the_adb_server(bench, pool):
     phone = bench.add()
     phone.cues[2] = bench.restart_server
     pool(absent_timeout_s=60)
-    done = coldlap_here(*TINY)
+    done = coldlap(*TINY)
     [result] = done.json["results"]
     assert (result["trusted"], len(result["laps"])) == (True, 4)
-    assert "adb server" in caplog.text
+    assert "adb server" in done.err
     assert phone.changes() == {}
 
 

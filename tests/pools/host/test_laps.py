@@ -33,7 +33,7 @@ def test_a_language_lap_counts_tokens_as_executorch_does(lab, home, exported, mo
 
 
 def test_more_tokens_than_the_context_holds_are_refused_before_any_lap(lab, home):
-    with pytest.raises(InputError, match="2,?048"):
+    with pytest.raises(InputError, match=r"2,?048"):
         measured(lab, home, None, "llama-spinquant", params={"new_tokens": [5000]})
 
 

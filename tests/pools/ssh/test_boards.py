@@ -87,7 +87,7 @@ def test_a_warm_board_cools_first_and_one_without_a_sensor_says_so(sshd, driver_
     board, driver = sshd.add(), driver_of(cooldown={"poll_s": 0.05, "max_wait_s": 1})
     with driver.reserve(CLAIM) as reserved:
         board.show(f"{ZONE}/temp", 71000)
-        with pytest.raises(DeviceError, match=r"board did not cool .* 71\.0 °C .* 65\.0 °C"):
+        with pytest.raises(DeviceError, match=r"board did not cool .* 71\.0 °C, above 65\.0 °C"):
             list(reserved.laps([workload]))
     assert driver.devices()[0].reason == "its cpu is at 71.0 °C, above 65.0 °C"
     board.show(f"{ZONE}/type", "wifi")
