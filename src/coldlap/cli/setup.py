@@ -15,7 +15,6 @@ from coldlap.core.words import counted
 from coldlap.judge.outcomes import DONE, JOB_FAILED
 from coldlap.lab import schemas
 from coldlap.lab.lab import BUILT_IN, Lab
-from coldlap.orchestrate.maintenance import Retention
 from coldlap.output.blocks import Note, Sentence, Tone
 from coldlap.pools.shell.readings import is_dumpsys, read_dumpsys
 from coldlap.store.home import Home
@@ -135,6 +134,8 @@ def store(args: Namespace) -> Reply:
 
 
 def _prune(home: Home) -> Reply:
+    from coldlap.orchestrate.maintenance import Retention
+
     retention = Retention.from_environment()
     if retention == (None, None):
         raise InputError("Set COLDLAP_KEEP_SAMPLES or COLDLAP_KEEP_PROGRAMS to a span such as 90d.")
