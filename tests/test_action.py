@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -78,7 +79,7 @@ def test_a_slow_pull_request_fails_and_its_one_comment_follows_each_run(
     sides = {"base": "tiny@source", "head": "tiny@source#pull/7/head", "pool": "phones"}
     done, [theirs, ours] = action(**sides, pairs="6", require="size_mb<100\n\nsize_mb<0.000001\n")
     assert done.returncode == 3, done.stderr
-    assert "## coldlap: slower" in ours["body"]
+    assert re.search(r"^## coldlap: .*slower$", ours["body"], re.M)
     assert "## coldlap: 1 broken" in ours["body"]
     assert ours["body"].endswith((tmp_path / "summary.md").read_text())
 
