@@ -36,7 +36,7 @@ class Deployment(Spec):
     description: str = ""
     """The text that Prefect shows for it."""
     flow: str = Field("benchmark", pattern=r"^\w+$")
-    """The name of a file in `flows/`, and of the function in it."""
+    """An experiment, or the name of a file in `flows/`."""
     schedule: Schedule | None = None
     """Without one, it runs only on demand."""
     paused: bool = False
