@@ -22,8 +22,8 @@ from coldlap.lab import plan as planning
 from coldlap.lab.entries import from_parameters
 from coldlap.lab.lab import Lab
 from coldlap.lab.needs import obstacle
-from coldlap.lab.plan import request_of
 from coldlap.lab.preview import Listed, catalog
+from coldlap.lab.request import request_of
 from coldlap.lab.schemas import copy_lab
 from coldlap.measure import programs
 from coldlap.orchestrate.environment import prefect_settings

@@ -6,7 +6,7 @@ from coldlap.core.errors import InputError
 from coldlap.core.request import Sides
 from coldlap.experiments.base import Planner
 from coldlap.lab.lab import Lab
-from coldlap.lab.plan import request_of
+from coldlap.lab.request import request_of
 from coldlap.lab.schedules import plan_of
 from tests.support.cli import coldlap_here
 from tests.support.labs import edit

@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.inputs import GivenFile
@@ -15,7 +15,6 @@ from coldlap.core.request import Request, is_program
 from coldlap.core.requirement import requirements_in
 from coldlap.export.given import require_program
 from coldlap.inputs.fitting import kept_file
-from coldlap.lab.entries import from_parameters
 from coldlap.lab.feeds import at_sizes, context_of, feeds_of, require_room
 from coldlap.lab.file_names import job_id
 from coldlap.lab.lab import Lab
@@ -35,11 +34,6 @@ from coldlap.store.home import Home
 MAX_JOBS = 10_000
 
 T = TypeVar("T")
-
-
-def request_of(**given: Any) -> Request:
-    """A benchmark's request, from those of a flow's parameters that belong to it."""
-    return from_parameters(Request, {key: given.get(key) for key in Request.model_fields})
 
 
 def plan(

@@ -20,7 +20,8 @@ from coldlap.core.pool import Pool
 from coldlap.core.result import Result
 from coldlap.core.words import DAY_S, counted, seconds_in, span
 from coldlap.lab.lab import Lab
-from coldlap.lab.plan import plan, request_of
+from coldlap.lab.plan import plan
+from coldlap.lab.request import request_of
 from coldlap.lab.runtimes import runtime_on, took_the_installed_release
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.layout import operators_of
