@@ -39,7 +39,7 @@ def huge(path, size=2**36):
 def test_a_lab_file(lab, text, words):
     file = lab / "models/bad.yaml"
     file.write_text(text) if text else huge(file)
-    assert words in refusal("models")
+    assert words in refusal("run", "bad")
 
 
 def test_a_plan_of_a_billion_jobs(lab):

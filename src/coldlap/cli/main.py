@@ -1,9 +1,11 @@
 """Finds the command that was asked for. Nothing slow is imported until then."""
 
 import argparse
+import re
 import sys
 from collections.abc import Sequence
-from pkgutil import resolve_name
+from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 from coldlap import __version__
@@ -44,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     collect_garbage_less()
     words = list(sys.argv[1:] if argv is None else argv)
     name = next(iter(_shared().parse_known_args(words)[1]), None)
-    if name not in COMMANDS and name not in summaries():
+    if not name or (name not in COMMANDS and name not in summaries()):
         return _overview(name, words)
     try:
         from coldlap.cli.frame import answer
@@ -64,9 +66,14 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 def summaries() -> dict[str, str]:
     """The summary of each of coldlap's commands, and of each experiment that a plugin adds."""
+    found = {name: summary for name, (_, summary) in COMMANDS.items()}
+    # importlib.metadata would double the time of --help, so it is asked only if a plugin is there.
+    files = (file for each in sys.path for file in Path(each).glob("*-info/entry_points.txt"))
+    others = (file for file in files if not re.match(r"coldlap-\d", file.parent.name))
+    if not any(b"coldlap.experiments" in file.read_bytes() for file in others):
+        return found
     from importlib.metadata import entry_points
 
-    found = {name: summary for name, (_, summary) in COMMANDS.items()}
     for each in entry_points(group="coldlap.experiments"):
         if each.name != "benchmark":
             found.setdefault(each.name, f"An experiment from {each.module.partition('.')[0]}.")
@@ -76,7 +83,9 @@ def summaries() -> dict[str, str]:
 def module_of(name: str) -> Any:
     """The module or object that has this command's `arguments` and `execute`."""
     if name in COMMANDS and (place := COMMANDS[name][0]):
-        return resolve_name(f"coldlap.cli.{place}")
+        file, _, function = place.partition(":")
+        module = import_module(f"coldlap.cli.{file}")
+        return getattr(module, function) if function else module
     from coldlap.cli.experiment import ExperimentCommand
 
     return ExperimentCommand("benchmark" if name == "run" else name)
