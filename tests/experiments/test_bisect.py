@@ -4,6 +4,8 @@ import pytest
 
 from coldlap import api
 from coldlap.core.errors import InputError
+from coldlap.experiments.base import experiment_named
+from coldlap.orchestrate.flows import flow_of
 from tests.sim.phone import make_runtime
 from tests.support.cli import coldlap
 
@@ -75,3 +77,8 @@ def test_an_end_that_was_not_measured_does_not_pass_the_gate(phone, lab, exporte
     rule = ["--pool", "phones", "--pairs", 6, "--margin", "5%", "--fail-if-slower", "--json"]
     done = coldlap("bisect", "tiny", "--runtime", runtimes, *rule)
     assert (done.status, done.json["first_slow"], done.json["undecided"]) == (1, None, ["r3"])
+
+
+def test_no_flow_takes_commits_or_a_command_to_build():
+    taken = flow_of(experiment_named("bisect")).parameters.properties
+    assert {"runtimes", "commits", "build"} & taken.keys() == {"runtimes"}

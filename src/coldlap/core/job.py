@@ -67,7 +67,7 @@ class Job(Record):
     skip: str | None = None
     """Why it cannot run on its pool."""
     request: Request | None = Field(None, exclude=True, repr=False)
-    """What it was planned for. None for one that stands for a stored result."""
+    """What it was planned for. None where the experiment itself finds its build."""
     sides: int = 1
     """In a quote, how many of its laps in a row have to share a device."""
 

@@ -45,7 +45,7 @@ class BisectRequest(OnOnePool, InPairs):
     """MODEL[:CONFIG][@RUNTIME], or a .pte file."""
     runtimes: Annotated[tuple[str, ...], Option("OLDEST,…,NEWEST", "--runtime", "names")] = ()
     """Search these runtimes."""
-    commits: Annotated[str | None, Option("OLD..NEW")] = None
+    commits: Annotated[str | None, Option("OLD..NEW", carries_code=True)] = None
     """Search these commits of the runtime's repository."""
     build: Annotated[str | None, Option("COMMAND", carries_code=True)] = None
     """A command that builds a commit into $COLDLAP_OUT. By default, the runtime's own."""
@@ -169,7 +169,8 @@ def _jobs(planner: Planner, request: BisectRequest) -> dict[str, Job]:
         old, _, new = request.commits.partition("..")
         if not old or not new or new.startswith("."):
             raise InputError(f"--commits {request.commits!r} is no range. Write OLD..NEW.")
-        job = planner.side(model, request)
+        # Each is built from its own commit, so the runtime's branch need not exist.
+        job = planner.side(model, request).but(request=None)
         return dict.fromkeys(commits_between(_repository(lab, job, request), home, old, new), job)
     change = get_change(home, request.change or "")
     if change.metric == QUALITY:

@@ -154,7 +154,7 @@ def require_sources(lab: Lab, home: Home, jobs: Iterable[Job]) -> None:
     It builds nothing from a repository. What this machine lacks or cannot reach is checked where
     the job is measured.
     """
-    unbuilt = {(job.runtime, job.labels): job for job in jobs if not (job.skip or job.build)}
+    unbuilt = {(job.runtime, job.labels): job for job in jobs if job.request and not job.skip}
     for job in unbuilt.values():
         if not missing_files(spec := runtime_on(lab, job.pool, job.runtime)):
             with suppress(DeviceError):
