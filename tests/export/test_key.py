@@ -37,6 +37,7 @@ def test_the_keys_of_the_first_release_still_find_its_programs(
 
 
 def test_config_weights_and_parameters_each_change_the_key(home, lab):
+    edit(lab / "models/tiny.py", {"build(layers)": "build(layers, weights)"})
     variants = [
         {},
         {"configs": "xnnpack_q8"},
