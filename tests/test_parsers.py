@@ -130,6 +130,7 @@ def test_a_damaged_lab_file_is_read_or_refused_by_name(written, name, data):
     lab = Lab(written(name, data.draw(damaged(good))).parents[1])
     things = {"devices": "pools"}.get(folder := name.partition("/")[0], folder)
     try:
+        lab.require_whole()
         outcome = getattr(lab, things) and [rhythm_of(lab, d) for d in lab.deployments.values()]
     except InputError as error:
         outcome = error

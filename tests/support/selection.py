@@ -13,7 +13,12 @@ _SLOW_FIXTURES = {
 }
 _SLOW_CALLS = {"coldlap", "start", "subprocess", "export", "Child", "Remote", "Bench", "Sshd"}
 _SLOW_PATHS = ("tests/pools/device_farm", "tests/pools/iphone", "tests/sim")
-_LONGEST = ("test_soak.py", "test_up.py", "test_manual.py", "test_workers.py", "test_demo.py")
+# A long file that starts last would leave the other processes with nothing to do. The pools' tests
+# mostly wait, so they run beside the two files that keep the cores busiest.
+_FIRST = (
+    *("test_soak.py", "test_up.py", "tests/pools/", "test_workers.py", "test_manual.py"),
+    *("test_demo.py", "test_browser.py", "test_plugin.py"),
+)
 
 
 def pytest_addoption(parser):
@@ -29,8 +34,7 @@ def pytest_collection_modifyitems(config, items):
     if config.getoption("quick"):
         config.hook.pytest_deselected(items=[item for item in items if _is_slow(item)])
         items[:] = [item for item in items if not _is_slow(item)]
-    # A long file that starts last would leave the other process with nothing to do.
-    items.sort(key=lambda item: item.path.name not in _LONGEST)
+    items.sort(key=lambda item: [part not in item.nodeid for part in _FIRST])
 
 
 def _is_slow(item):

@@ -107,7 +107,8 @@ class Compare(Experiment[CompareRequest, Comparison]):
 
     def blocks(self, answer: Comparison) -> Iterator[Block]:
         stopped = ", stopped" * answer.stopped
-        yield Sentence(f"{answer.title}: {answer.verdict}{stopped}", _TONES[answer.verdict])
+        said = f"{answer.title}: {answer.verdict}{stopped}"
+        yield Sentence(said, _TONES[answer.verdict], in_short=answer.verdict)
         if answer.comparisons:
             yield Table(_ratio_rows(answer))
             yield Note(

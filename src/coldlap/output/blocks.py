@@ -27,6 +27,8 @@ class Sentence(NamedTuple):
 
     text: str
     tone: Tone = "plain"
+    in_short: str = ""
+    """A word or two that head the Markdown in its place, if it comes first."""
 
 
 class Note(NamedTuple):
@@ -103,6 +105,8 @@ def markdown_of(blocks: Iterable[Block], rows: int = SHOWN_ROWS) -> str:
     parts: list[str] = []
     for block in _shortened(blocks, rows):
         match block:
+            case Sentence(text, _, in_short) if in_short and not parts:
+                parts += [f"## coldlap: {escaped(in_short)}\n", f"{escaped(text)}\n"]
             case Heading(text) | Sentence(text) if not parts:
                 parts.append(f"## coldlap: {escaped(text)}\n")
             case Heading(text):
