@@ -23,7 +23,7 @@ _ANDROID_ONLY = ("root", "clocks", "iterations", "warmup", "max_drift", "threads
 
 class Budget(Spec):
     minutes_per_run: NonNegativeFloat = 120
-    """The cap for all the jobs of one coldlap run on this pool, or for one comparison."""
+    """The cap for all the jobs of one run of any experiment on this pool."""
     minutes_per_day: NonNegativeFloat = 240
     """The cap for this pool from midnight UTC, across all machines that share the store."""
     lap_minutes: PositiveFloat = Field(1.5, le=ROOM_MINUTES)

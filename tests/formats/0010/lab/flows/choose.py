@@ -1,8 +1,8 @@
 """Which config should I ship? `coldlap choose` runs this flow too."""
 
-from coldlap.core.choice import Choice
 from prefect import flow
 
+from coldlap.core.choice import Choice
 from coldlap.orchestrate import choosing as c
 from coldlap.orchestrate import parameters as p
 

@@ -1,8 +1,8 @@
 """Where does the time of an inference go? `coldlap profile` runs this flow too."""
 
-from coldlap.core.profile import Profile
 from prefect import flow
 
+from coldlap.core.profile import Profile
 from coldlap.orchestrate import comparing as c
 from coldlap.orchestrate import parameters as p
 from coldlap.orchestrate import profiling, verdicts
