@@ -45,6 +45,10 @@ class Group(NamedTuple):
         return next(iter(self.jobs.values())).pool
 
 
+def jobs_in(groups: Iterable[Group]) -> list[Job]:
+    return [job for group in groups for job in group.jobs.values()]
+
+
 @dataclass(frozen=True)
 class Planner:
     """Turns what a request names into jobs. It exports, builds and reserves nothing."""

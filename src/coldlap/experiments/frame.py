@@ -4,11 +4,12 @@ import logging
 from collections.abc import Sequence
 from typing import Any
 
-from coldlap.core.answer import Answer
+from coldlap.core.answer import Answer, Measured
 from coldlap.core.errors import InputError
 from coldlap.core.job import Job, Preview
+from coldlap.core.lap import Lap
 from coldlap.core.request import BaseRequest
-from coldlap.experiments.base import Experiment, Group, Planner, experiment_named
+from coldlap.experiments.base import Experiment, Group, Planner, experiment_named, jobs_in
 from coldlap.lab.entries import from_parameters
 from coldlap.lab.preview import missing_setup, preview
 from coldlap.lab.runtimes import require_sources
@@ -25,8 +26,7 @@ AnyExperiment = Experiment[Any, Any]
 def checked_plan(experiment: AnyExperiment, planner: Planner, request: BaseRequest) -> list[Group]:
     """Plans a run. All that is wrong with the request is found here, before any work."""
     groups = experiment.plan(planner, request)
-    jobs = [job for group in groups for job in group.jobs.values()]
-    require_sources(planner.lab, planner.home, jobs)
+    require_sources(planner.lab, planner.home, jobs_in(groups))
     return groups
 
 
@@ -59,8 +59,7 @@ def _with_laps(group: Group) -> list[Job]:
 
 
 def require_setup(planner: Planner, groups: Sequence[Group]) -> None:
-    jobs = [job for group in groups for job in group.jobs.values()]
-    if missing := missing_setup(planner.lab, planner.home, jobs):
+    if missing := missing_setup(planner.lab, planner.home, jobs_in(groups)):
         raise InputError(" ".join(missing))
 
 
@@ -103,8 +102,7 @@ def request_of_run(home: Home, run: str, experiment: AnyExperiment) -> BaseReque
 def _close(work: Work, answer: Answer) -> None:
     db = work.home.db
     with db.write():
-        laps = [lap for each in answers.measured_in(db, work.run) for lap in each.all_laps]
-        answers.save_answer(db, answer, laps)
+        answers.save_answer(db, answer, _laps_of(answers.measured_in(db, work.run)))
         answers.forget_measured(db, work.run)
 
 
@@ -115,7 +113,10 @@ def _conclude_early(home: Home, run: str) -> None:
         request = request_of_run(home, run, experiment)
         measured = answers.measured_in(home.db, run)
         if measured and (answer := experiment.conclude_early(request, measured)):
-            laps = [lap for each in measured for lap in each.all_laps]
-            answers.save_answer(home.db, answer.but(id=run), laps)
+            answers.save_answer(home.db, answer.but(id=run), _laps_of(measured))
     except Exception as error:  # One run's leftovers must never stop the runs that follow.
         log.debug("The run %s has no answer: %s", run, error)
+
+
+def _laps_of(measured: Sequence[Measured]) -> list[Lap]:
+    return [lap for each in measured for lap in each.all_laps]

@@ -67,11 +67,11 @@ def plan(
     unnamed = Plan(run="", request=asked, jobs=tuple(_limited(every)))
     for each in requirements_in(request.require):
         require_metric(unnamed.jobs, each.metric, or_quality=True)
-    planned = for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
+    planned = _for_run(unnamed, run or str(uuid.uuid4()), scheduled=scheduled)
     return resolved(lab, home, planned) if resolve else planned
 
 
-def for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
+def _for_run(planned: Plan, run: str, *, scheduled: bool = False) -> Plan:
     """Gives the jobs their ids, which are the same each time that this run is planned."""
     names_files = any(map(is_program, planned.request.models))
 

@@ -15,7 +15,7 @@ from coldlap.core.answer import Answer
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.job import by_pool
 from coldlap.core.request import BaseRequest
-from coldlap.experiments.base import Group, Planner, experiment_named
+from coldlap.experiments.base import Group, Planner, experiment_named, jobs_in
 from coldlap.experiments.frame import (
     AnyExperiment,
     carry_out,
@@ -195,7 +195,7 @@ def _answer_from_elsewhere(
 def _prepare(lab: Lab, home: Home, groups: Sequence[Group]) -> None:
     """Refuses a run that could not publish or has no runtime, and starts what is slow to start."""
     home.require_addresses()
-    jobs = [job for group in groups for job in group.jobs.values()]
+    jobs = jobs_in(groups)
     if missing := missing_runtimes(lab, jobs):
         raise InputError(f"{missing[0]} {lab.whereabouts}")
     for pool, (job, *_) in by_pool(jobs):

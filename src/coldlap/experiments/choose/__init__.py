@@ -12,7 +12,7 @@ from coldlap.core.lap import Lap
 from coldlap.core.pool import Pool
 from coldlap.core.request import Models, Names, Option, Request, Seconds, Share
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, QUALITY, Check, Requirement
-from coldlap.experiments.base import Experiment, Group, Planner
+from coldlap.experiments.base import Experiment, Group, Planner, jobs_in
 from coldlap.experiments.choose.answer import (
     Candidate,
     Choice,
@@ -84,7 +84,7 @@ class Choose(Experiment[ChooseRequest, Choice]):
         return groups
 
     def run(self, work: Work, request: ChooseRequest, groups: Sequence[Group]) -> Choice:
-        jobs = [job for group in groups for job in group.jobs.values()]
+        jobs = jobs_in(groups)
         speed, answers, fields = _speed(request, jobs), [], []
         for group in groups:
             contest = _Contest(work, request, group)
