@@ -9,10 +9,10 @@ run: .venv/installed
 	@$(BIN)/coldlap run mv3
 
 # The tests start hundreds of processes. Under PYTHONDONTWRITEBYTECODE each would compile anew.
-# They also wait a good deal, so three of them at once suit two cores.
+# They also wait a good deal, so four of them at once suit two cores.
 test: .venv/installed-for-tests
 	$(BIN)/python -m compileall -q src tests/sim tests/support benchmarks/soak
-	$(BIN)/pytest -n 3 --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 quick: .venv/installed-for-tests
 	$(BIN)/pytest -n 2 -q --quick $(ARGS)

@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 
 from coldlap.orchestrate.server import listen, start_server, url_of
 from coldlap.store.home import Home
+from coldlap.system import collect_garbage_less
 from coldlap.system.clock import stopping
 from tests.support.labs import make_lab, stock
 from tests.support.loopback import keep_to_loopback
@@ -21,6 +22,7 @@ pytest_plugins = [
 ]
 
 keep_to_loopback()
+collect_garbage_less()
 # Under nohup a simulated phone's shell would inherit its deafness to a hang-up.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
 settings.register_profile(

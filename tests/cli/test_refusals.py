@@ -138,3 +138,10 @@ def test_other_weights_are_refused_only_where_the_code_surely_takes_none(lab, co
     (lab / "models/tiny.py").write_text(code)
     assert coldlap("run", "tiny", "--weights", "pretrained", "--dry-run").status == status
     assert api.plan("tiny").jobs
+
+
+def test_a_runtime_whose_folder_lacks_its_runner_is_refused(refusal, lab, command):
+    (lab / "built").mkdir()
+    (lab / "built/notes.txt").write_text("The build failed.")
+    (lab / "runtimes/half.yaml").write_text("folder: built\nrunner: native")
+    assert "has no file named coldlap_runner" in refusal(runtime="half")

@@ -2,6 +2,8 @@
 
 import pytest
 
+from coldlap.core.errors import ProgramError
+from coldlap.core.inputs import Expected
 from coldlap.core.requirement import Check
 from coldlap.output.blocks import markdown_of
 from coldlap.output.report import report, report_blocks
@@ -87,3 +89,24 @@ def test_reproduce_checks_the_requirements_again(phone, schedule, home):
     save_results(home.db, [result.but(id="then", requirements=[met])])
     (check,) = coldlap("reproduce", "then", "--json").json["result"]["requirements"]
     assert check["outcome"] == "broken"
+
+
+@pytest.mark.parametrize("how", ["confirm", "bisect"])
+def test_wrong_outputs_stop_the_confirming_and_bisecting_of_a_change(
+    how, phone, schedule, home, monkeypatch
+):
+    for _ in range(12):
+        schedule.run("old")
+    schedule.run("new", 0.5)
+    (change,) = find_changes(home)
+    monkeypatch.setattr("coldlap.measure.workloads._expected", lambda *_: Expected(outputs=b"?"))
+    monkeypatch.setattr("coldlap.measure.loop.check_outputs", refuse_outputs)
+    words = ["changes", "--confirm"] if how == "confirm" else ["bisect", "--change", change.id]
+    done = coldlap(*words)
+    assert "Output 0 is wrong" in done.out + done.err
+    assert confirmed(home) == []
+
+
+def refuse_outputs(expected, outputs):
+    assert expected.outputs == b"?"
+    raise ProgramError("Output 0 is wrong.")

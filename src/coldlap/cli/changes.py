@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from coldlap.cli.frame import Names, Reply, argument, command, gate_of, reply_of, switch
-from coldlap.cli.import_ import hints_of, skipped_in_words, spelling_arguments
+from coldlap.cli.import_ import SPELLING, hints_of, skipped_in_words
 from coldlap.core.change import Change
 from coldlap.core.comparison import percent
 from coldlap.core.errors import InputError
@@ -24,7 +24,7 @@ from coldlap.store.home import Home
     switch("--all", "Also list the changes that vanished when they were measured again."),
     switch("--fail-if-slower", "Exit with 3 if a confirmed regression is not acknowledged."),
     argument("--series", "FILE.csv", "Search this file's values instead of the store.", type=Path),
-    spelling_arguments,
+    *SPELLING,
 )
 def changes(args: Namespace) -> Reply:
     if args.series:

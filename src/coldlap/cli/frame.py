@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 
 from pydantic_core import to_json
 from rich.console import Console
-from rich.table import Table
 
 from coldlap.core.errors import ColdlapError, InputError, ProgramError
 from coldlap.core.words import seconds_in
@@ -64,6 +63,14 @@ def argument(name: str, value: str | None, help_text: str, **settings: Any) -> A
 
 def switch(name: str, help_text: str) -> Argument:
     return lambda parser: parser.add_argument(name, action="store_true", help=help_text)
+
+
+HOST = argument(
+    "--host",
+    None,
+    "The address to listen on. Beyond loopback, set PREFECT_SERVER_API_AUTH_STRING.",
+    default="127.0.0.1",
+)
 
 
 def reply_of(
@@ -164,14 +171,6 @@ def span_s(text: str) -> float:
         return seconds_in(text)
     except ValueError as error:
         raise argparse.ArgumentTypeError(str(error)) from None
-
-
-def table(*headers: str, right: Sequence[str] = ()) -> Table:
-    """A plain table that wraps a long cell and never cuts it."""
-    made = Table(box=None, pad_edge=False, header_style="bold")
-    for header in headers:
-        made.add_column(header, justify="right" if header in right else "left", overflow="fold")
-    return made
 
 
 def _fault_of(error: Exception) -> str:

@@ -5,18 +5,18 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rich.console import Console
-
-from coldlap.cli.frame import Names, Reply, table
+from coldlap.cli.frame import Names, Reply, argument, command, reply_of, switch
 from coldlap.core.errors import InputError
 from coldlap.core.words import counted
 from coldlap.judge.outcomes import DONE, WRONG_INPUT
+from coldlap.output.blocks import Block, Note, Sentence, Table
 from coldlap.plugins import IMPORTERS
 
 if TYPE_CHECKING:
     from coldlap.imports.files import Imported
     from coldlap.imports.source import Column, Hints, Skipped
 
+_NAMED, _MARKS, _ORDERS = ("model", "config", "pool"), ("point", "comma"), ("dmy", "mdy", "ymd")
 _ROLES = {
     "ignore": "left out",
     "model": "the model's name",
@@ -25,57 +25,28 @@ _ROLES = {
 }
 
 
-def arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
-        "files", nargs="*", type=Path, metavar="FILE", help="a file of results, or a folder of them"
-    )
-    add(
-        "--dry-run", action="store_true", help="show how the files would be read, and store nothing"
-    )
-    add(
-        "--undo",
-        nargs="?",
-        const="",
-        metavar="ID",
-        help="remove what the last import added, or the import with this id or of this file",
-    )
-    add(
-        "--format",
-        metavar="NAME",
-        help=f"use this format instead of detecting it: {', '.join(sorted(IMPORTERS))}",
-    )
-    for name in ("model", "config", "pool"):
-        add(f"--{name}", help=f"the {name} of every result in these files")
-    add(
-        "--params",
-        action=Names,
-        metavar="KEY,…",
-        help="the columns that describe a row; other columns of text are then left out",
-    )
-    add(
-        "--blanks",
-        choices=("above", "skip"),
-        help="give blank names and times the value above them, or skip rows that name no model",
-    )
-    spelling_arguments(parser)
+def _assignment(text: str) -> tuple[str, str]:
+    name, _, what = text.rpartition("=")
+    if not name.strip() or not what.strip():
+        raise argparse.ArgumentTypeError(f"write {text!r} as NAME=WHAT, such as elapsed=us")
+    return name.strip(), what.strip()
 
 
-def spelling_arguments(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument
-    add(
+SPELLING = (
+    argument(
         "--column",
+        "NAME=WHAT",
+        "Say what a column is: time, commit, model, config, pool, device, status, parameter, "
+        "metric, samples or ignore. It may also be a unit such as us, a metric such as load_ms, or "
+        "higher for a metric of which more is better. You can repeat this option.",
         action="append",
         dest="columns",
         type=_assignment,
-        metavar="NAME=WHAT",
-        help="say what a column is: time, commit, model, config, pool, device, status, parameter, "
-        "metric, samples or ignore; a unit such as us; a metric such as load_ms; or higher, for a "
-        "metric of which more is better. Can be repeated",
-    )
-    add("--decimal", choices=("point", "comma"), help="the decimal mark, where 1,234 is ambiguous")
-    add("--dates", choices=("dmy", "mdy", "ymd"), help="the order, where 01/02/25 is ambiguous")
-    add("--timezone", metavar="ZONE", help="the zone of times that state none (default: UTC)")
+    ),
+    argument("--decimal", None, "The decimal mark, if 1,234 is in doubt.", choices=_MARKS),
+    argument("--dates", None, "The order of a date, if 01/02/25 is in doubt.", choices=_ORDERS),
+    argument("--timezone", "ZONE", "The zone of times that state none. The default is UTC."),
+)
 
 
 def hints_of(args: argparse.Namespace) -> "Hints":
@@ -87,7 +58,33 @@ def hints_of(args: argparse.Namespace) -> "Hints":
     return hints
 
 
-def execute(args: argparse.Namespace) -> Reply:
+@command(
+    argument("files", "FILE", "A file of results, or a folder of them.", nargs="*", type=Path),
+    switch("--dry-run", "Show how the files would be read, and store nothing."),
+    argument(
+        "--undo",
+        "ID",
+        "Remove what the last import added, or the import with this id or of this file.",
+        nargs="?",
+        const="",
+    ),
+    argument("--format", "NAME", f"Read the files as one of: {', '.join(sorted(IMPORTERS))}."),
+    *(argument(f"--{name}", None, f"The {name} of every result.") for name in _NAMED),
+    argument(
+        "--params",
+        "KEY,…",
+        "The columns that describe a row. Other columns of text are then left out.",
+        action=Names,
+    ),
+    argument(
+        "--blanks",
+        None,
+        "Give blank names and times the value above them, or skip rows that name no model.",
+        choices=("above", "skip"),
+    ),
+    *SPELLING,
+)
+def import_(args: argparse.Namespace) -> Reply:
     from coldlap.imports.files import import_files
     from coldlap.store.home import Home
 
@@ -97,7 +94,7 @@ def execute(args: argparse.Namespace) -> Reply:
         raise InputError("Name the files or folders to import.")
     done = import_files(Home.open(), args.files, hints_of(args), dry_run=args.dry_run)
     status = DONE if done.imported or done.duplicates else WRONG_INPUT
-    return Reply(done, lambda console: _show(console, done), status)
+    return reply_of(done, _blocks_of(done), status)
 
 
 def skipped_in_words(skipped: Sequence["Skipped"]) -> Iterator[str]:
@@ -118,23 +115,19 @@ def _undo(args: argparse.Namespace) -> Reply:
         raise InputError("--undo takes back one import. Give it one id or file, and no --dry-run.")
     done = undo_import(Home.open(), *named)
     text = f"Removed {counted(done.removed, 'result')} that came from {', '.join(done.files)}."
-    return Reply(done, lambda console: console.print(text, soft_wrap=True))
+    return reply_of(done, [Sentence(text)])
 
 
-def _show(console: Console, done: "Imported") -> None:
+def _blocks_of(done: "Imported") -> Iterator[Block]:
     alike: dict[tuple[str, tuple[Column, ...]], list[str]] = {}
     for read in done.files:
         alike.setdefault((read.format, read.columns), []).append(read.file)
     for (name, columns), (file, *others) in alike.items():
         more = f" and {counted(len(others), 'other file')}" if others else ""
-        console.print(f"Read {file}{more} as {name}{':' if columns else '.'}", soft_wrap=True)
-        if columns:
-            shown = table("  column", "taken for")
-            for column in columns:
-                shown.add_row(f"  {column.name}", _taken_for(column))
-            console.print(shown)
-    for line in (*skipped_in_words(done.skipped), *done.warnings, *_outcome(done)):
-        console.print(line, soft_wrap=True)
+        yield Sentence(f"Read {file}{more} as {name}{':' if columns else '.'}")
+        yield Table([{"column": each.name, "taken for": _taken_for(each)} for each in columns])
+    yield from (Note(line, "warn") for line in (*skipped_in_words(done.skipped), *done.warnings))
+    yield from map(Sentence, _outcome(done))
 
 
 def _taken_for(column: "Column") -> str:
@@ -158,13 +151,6 @@ def _outcome(done: "Imported") -> Iterator[str]:
         yield "Nothing was stored." + " --column NAME=WHAT corrects a column." * guessed
     elif done.id:
         yield f"To take it back: coldlap import --undo {done.id}"
-
-
-def _assignment(text: str) -> tuple[str, str]:
-    name, _, what = text.rpartition("=")
-    if not name.strip() or not what.strip():
-        raise argparse.ArgumentTypeError(f"write {text!r} as NAME=WHAT, such as elapsed=us")
-    return name.strip(), what.strip()
 
 
 def _ranges(lines: Sequence[int]) -> str:

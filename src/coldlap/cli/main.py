@@ -25,13 +25,13 @@ COMMANDS = {
     "bisect": (None, "Find the first slow runtime."),
     "reproduce": (None, "Measure a stored result again."),
     "report": ("results:report", "Write Markdown for a pull request or job summary."),
-    "import": ("import_", "Add results from other tools, logs or tables to the store."),
+    "import": ("import_:import_", "Add results from other tools, logs or tables to the store."),
     "devices": ("devices:devices", "Show each device's state, temperature and time until ready."),
     "reserve": ("devices:reserve", "Reserve a device for yourself, so that no job uses it."),
     "release": ("devices:release", "Give a reserved device back."),
-    "up": ("up", "Start the Prefect server, the deployments, a worker and the dashboard."),
-    "worker": ("worker", "Serve this machine's pools for a server elsewhere."),
-    "trigger": ("trigger", "Start a run of a deployment."),
+    "up": ("serving:up", "Start the Prefect server, the deployments, a worker and the dashboard."),
+    "worker": ("serving:worker", "Serve this machine's pools for a server elsewhere."),
+    "trigger": ("serving:trigger", "Start a run of a deployment."),
     "dashboard": ("results:dashboard", "Serve the dashboard without Prefect or schedules."),
     "cache": ("programs:cache", "List or prune cached programs."),
     "store": ("setup:store", "Back the store up, restore it, or prune old samples."),
@@ -81,11 +81,10 @@ def summaries() -> dict[str, str]:
 
 
 def module_of(name: str) -> Any:
-    """The module or object that has this command's `arguments` and `execute`."""
+    """The object that has this command's `arguments` and `execute`."""
     if name in COMMANDS and (place := COMMANDS[name][0]):
         file, _, function = place.partition(":")
-        module = import_module(f"coldlap.cli.{file}")
-        return getattr(module, function) if function else module
+        return getattr(import_module(f"coldlap.cli.{file}"), function)
     from coldlap.cli.experiment import ExperimentCommand
 
     return ExperimentCommand("benchmark" if name == "run" else name)

@@ -9,6 +9,7 @@ from functools import partial
 from coldlap import api
 from coldlap.cli.experiment import add_fields
 from coldlap.cli.frame import (
+    HOST,
     Listing,
     Names,
     Reply,
@@ -130,12 +131,7 @@ def report(args: Namespace) -> Reply:
 
 @command(
     argument("--port", None, "The port to listen on. The default is 4201.", type=int, default=4201),
-    argument(
-        "--host",
-        None,
-        "The address to listen on. Beyond loopback, set PREFECT_SERVER_API_AUTH_STRING.",
-        default="127.0.0.1",
-    ),
+    HOST,
 )
 def dashboard(args: Namespace) -> Reply:
     from coldlap.orchestrate.server import listen, url_of

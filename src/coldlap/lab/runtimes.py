@@ -105,6 +105,15 @@ def missing_runtimes(lab: Lab, jobs: Iterable[Job]) -> list[str]:
     return found
 
 
+def _require_runner(spec: RuntimeSpec, job: Job) -> None:
+    executable = job.runner and runner_named(job.runner).executable
+    if spec.folder and executable and executable not in _names_in(spec):
+        raise InputError(
+            f"The runtime {spec.name} has no file named {executable} in {spec.folder}. Build it "
+            "for the device and add it, or name another with `runner:` in the runtime's file."
+        )
+
+
 def took_the_installed_release(job: Job, asked: str | None) -> bool:
     """Whether it runs on `installed` only because the lab has no build for its pool."""
     return not asked and job.runtime != job.pool.runtime
@@ -154,7 +163,7 @@ def require_sources(lab: Lab, home: Home, jobs: Iterable[Job]) -> None:
     It builds nothing from a repository. What this machine lacks or cannot reach is checked where
     the job is measured.
     """
-    unbuilt = {(job.runtime, job.labels): job for job in jobs if job.request and not job.skip}
+    unbuilt = {(j.runtime, j.runner, j.labels): j for j in jobs if j.request and not j.skip}
     for job in unbuilt.values():
         if not missing_files(spec := runtime_on(lab, job.pool, job.runtime)):
             with suppress(DeviceError):
@@ -174,6 +183,7 @@ def _same_commit(one: str, other: str) -> bool:
 
 def _require_source(spec: RuntimeSpec, home: Home, job: Job) -> None:
     """What it fetches is kept, and the run needs it anyway."""
+    _require_runner(spec, job)
     if spec.export_python:
         environment_of(spec.export_python)
     is_in_doubt = spec.release not in (None, LATEST, installed_release().release)
