@@ -73,7 +73,10 @@ def test_a_slow_pull_request_fails_and_its_one_comment_follows_each_run(
     exported("tiny")
     slow_branch(lab)
     add_pool(
-        lab, iterations=5, warmup=2, sampling={"min_laps": 2, "max_laps": 2, "trust_within": 1000}
+        lab,
+        iterations=5,
+        warmup=2,
+        sampling={"min_laps": 2, "max_laps": 2, "trust_within": 1e99, "max_slowdown": 1000},
     )
     bench.add(speed=500)
     sides = {"base": "tiny@source", "head": "tiny@source#pull/7/head", "pool": "phones"}

@@ -50,7 +50,7 @@ def test_a_package_adds_an_experiment_a_pool_a_runner_a_recipe_and_an_importer(
     native_build("x86_64" if os.uname().machine == "x86_64" else "aarch64")
     (lab / "devices/niced.yaml").write_text(
         "{kind: wrapped, wrapper: [nice], runner: steady,"
-        " sampling: {max_laps: 6, trust_within: 1000}}"
+        " sampling: {max_laps: 6, trust_within: 1e99, max_slowdown: 1000}}"
     )
     (lab / "configs/plain.yaml").write_text("recipe: undelegated")
     (lab / "runtimes/pinned.yaml").write_text(f"release: {version('executorch')}")

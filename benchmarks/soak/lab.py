@@ -37,7 +37,7 @@ _CLOUD_POOL = {
     "cooldown": {"blind_rest_s": 0},
     "budget": {"minutes_per_run": 1e6, "minutes_per_day": 1e6},
     "poll_s": 0.4,
-    "sampling": {"trust_within": 1000},
+    "sampling": {"trust_within": 1e99, "max_slowdown": 1000},
 }
 
 

@@ -50,8 +50,10 @@ def _quicken(root):
     """Two short laps a job, and no schedule that could fall due."""
     yaml = YAML()
     for file in (root / "devices").glob("*.yaml"):
-        pool = yaml.load(file) | {"sampling": {"min_laps": 2, "max_laps": 2, "trust_within": 1000}}
-        short = {"iterations": 3, "warmup": 1} if pool["kind"] == "adb" else {}
+        pool = yaml.load(file) | {
+            "sampling": {"min_laps": 2, "max_laps": 2, "trust_within": 1e99, "max_slowdown": 1000}
+        }
+        short = {"iterations": 3, "warmup": 1, "lap_s": 0} if pool["kind"] == "adb" else {}
         yaml.dump(dict(pool) | short, file)
     for file in (root / "deployments").iterdir():
         if "schedule:" in file.read_text():

@@ -21,6 +21,7 @@ class Schedule:
         self.lab, self.home, self.alerts = lab, home, []
         self.runs, self.chance, self.start = 0, Random(0), now() - timedelta(days=20)
         self.inputs = self.load_mode = None
+        self.procedure = 1
         with cache.scratch(home) as folder:
             program = a_workload(folder).program
             program.path.rename(folder / cache.PTE)
@@ -45,6 +46,7 @@ class Schedule:
                 runner="executor_runner",
                 inputs_sha256=self.inputs,
                 load_mode=self.load_mode,
+                procedure=self.procedure,
                 metrics={"latency_ms": Estimate(median=self._latency(shown or slowdown, noise))},
                 ended_at=self.start + timedelta(hours=2 * self.runs),
             )

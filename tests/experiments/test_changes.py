@@ -132,4 +132,6 @@ def test_readings_differ_only_by_a_gap_that_matters():
     def at(skin_c, battery_c):
         return a_result(laps=[a_lap(before={"skin_c": skin_c, "battery_c": battery_c})])
 
-    assert [each.in_words for each in differences(at(30, 28), at(36, 28.5))] == ["skin_c: 30 -> 36"]
+    assert [each.in_words for each in differences(at(30, 28), at(36, 28.5))] == [
+        "skin_c: 30 °C -> 36 °C"
+    ]

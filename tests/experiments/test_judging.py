@@ -110,3 +110,12 @@ def test_wrong_outputs_stop_the_confirming_and_bisecting_of_a_change(
 def refuse_outputs(expected, outputs):
     assert expected.outputs == b"?"
     raise ProgramError("Output 0 is wrong.")
+
+
+def test_a_new_way_of_measuring_is_named_and_alerts_nobody(phone, schedule, home):
+    for _ in range(12):
+        schedule.run("c1")
+    schedule.procedure = 2
+    assert schedule.judge(schedule.run("c2", shown=0.7)) == schedule.alerts == []
+    (change,) = list_changes(home.db)
+    assert change.standing == "a change in how coldlap measures"

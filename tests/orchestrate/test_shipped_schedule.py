@@ -8,6 +8,7 @@ from coldlap.orchestrate.rest import server
 from coldlap.store.results import iter_results
 from tests.orchestrate.serving import Api, run_here
 from tests.support.labs import edit
+from tests.support.phones import TRUSTING
 
 
 def test_pixel_3_measures_and_uploads_mv3_and_both_llamas(
@@ -21,7 +22,7 @@ def test_pixel_3_measures_and_uploads_mv3_and_both_llamas(
     edit(lab / "deployments/pixel_3.yaml", {"# weights: seeded": "weights: seeded"})
     # An emulator is slow, and its times are far from steady.
     with (lab / "devices/google_pixel_3_private_rooted.yaml").open("a") as pool:
-        pool.write("iterations: 2\nwarmup: 1\nsampling: {trust_within: 1000}\n")
+        pool.write(f"iterations: 2\nwarmup: 1\nlap_s: 0\nsampling: {TRUSTING}\n")
     bench.add(cpu="cortex-a76", speed=500)
     with server(home, 60) as rest:
         try:

@@ -34,7 +34,7 @@ QUICK_HOST = """
 kind: host
 warmup_s: 0.005
 lap_s: 0.01
-sampling: {min_laps: 6, max_laps: 8, budget_s: 1, trust_within: 1000}
+sampling: {min_laps: 6, max_laps: 8, budget_s: 1, trust_within: 1e99, max_slowdown: 1000}
 """
 
 FEW_TOKENS = ("--set", "prompt_tokens=4", "--set", "new_tokens=2")

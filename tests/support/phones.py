@@ -12,13 +12,15 @@ from coldlap.pools.adb.settings import Settings
 from coldlap.system.files import sha256_of
 from tests.sim.phone import make_program, make_runtime
 
+TRUSTING = {"trust_within": 1e99, "max_slowdown": 1000}
+"""The tests share their cores, so a lap that waits for one must still count."""
 CLAIM = Claim(holder="a test")
 
 
 def quick(cooldown=(), **changes):
     """The settings of a rooted pool that polls often and gives up soon."""
-    usual = {"kind": "adb", "root": True, "clocks": "locked", "absent_timeout_s": 0}
-    usual["sampling"] = {"trust_within": 1000}
+    usual = {"kind": "adb", "root": True, "clocks": "locked", "absent_timeout_s": 0, "lap_s": 0}
+    usual["sampling"] = TRUSTING
     return usual | {"cooldown": {"poll_s": 0.1, **dict(cooldown)}, "keep_free_mb": 0} | changes
 
 

@@ -7,8 +7,9 @@ from coldlap.core.base import Record
 from coldlap.core.comparison import Ratio, higher_is_better, percent
 
 Standing = Literal[
-    "suspected", "confirmed", "surroundings", "unit", "dismissed", "inputs", "load_mode"
-]
+    "suspected", "confirmed", "surroundings", "unit", "dismissed",
+    "inputs", "load_mode", "procedure",
+]  # fmt: skip
 
 _STANDINGS: dict[Standing, str] = {
     "suspected": "suspected, not confirmed",
@@ -18,6 +19,7 @@ _STANDINGS: dict[Standing, str] = {
     "dismissed": "did not hold when measured again",
     "inputs": "a change in the inputs that were fed",
     "load_mode": "a change in the default load mode",
+    "procedure": "a change in how coldlap measures",
 }
 
 

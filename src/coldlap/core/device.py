@@ -75,6 +75,18 @@ class Health(Record):
     set_aside_until: float | None = None
 
 
+class UsualSpeed(Record):
+    """The times of one fixed workload on one device, under one setting of its clocks."""
+
+    system: str
+    """A hash of the device's OS and firmware when a lap last ran at this speed."""
+    usual_ms: tuple[float, ...] = ()
+    """Those of the latest laps that counted."""
+    slow_ms: tuple[float, ...] = ()
+    """Those of the latest laps since then, which were slow for no known reason."""
+    slow_since: float | None = None
+
+
 class DeviceHistory(Record):
     """What has been learnt from a device's readings and failures."""
 
@@ -82,3 +94,4 @@ class DeviceHistory(Record):
     curve: Curve | None = None
     idle_c: float | None = None
     health: Health = Health()
+    speeds: dict[str, UsualSpeed] = {}

@@ -33,6 +33,10 @@ class WaitExpiredError(LastingError):
     """No device became ready before the deadline, so another try would only wait again."""
 
 
+class AbsentError(DeviceError):
+    """No device of the pool is there. Trying again at once cannot help, but one may return."""
+
+
 class LeaseLostError(DeviceError):
     """The lease expired or was taken away, so what its holder measured since is refused."""
 

@@ -116,6 +116,10 @@ class Workload(Record):
     """None for a language model, which is fed token ids, and for a runner that takes none."""
     least_iterations: int = Field(1, exclude=True)
     """How many the lap must time, where a tail needs more than the pool takes."""
+    iteration_ms: float | None = Field(None, exclude=True)
+    """How long one takes, for a runner that must be told a count in place of a time."""
+    cluster_cores: int = Field(0, exclude=True)
+    """In a pair: how many cores the one cluster must have that both sides are to run on."""
     outputs: bool = Field(False, exclude=True)
     """Whether the lap should bring back the outputs of its first inference."""
     expected: Expected = Field(Expected(), exclude=True, repr=False)

@@ -23,6 +23,9 @@ class Sampling(Spec):
     """Stop once half the interval is at most this share of the median."""
     trust_within: PositiveFloat = 0.25
     """A result is untrusted when half its interval is more than this share of the median."""
+    max_slowdown: PositiveFloat = 0.1
+    """A lap is marked if its device ran slower than usual by more than this share, or if it waited
+    for a core for more than half this share of its time."""
     budget_s: PositiveFloat = 600
     """Past `min_laps`, start no lap after this long."""
 
@@ -76,6 +79,11 @@ class Pool(Spec):
     @property
     def clock_mode(self) -> ClockMode:
         return "free"
+
+    @property
+    def clock_setting(self) -> str:
+        """All in its file that sets how fast a device runs. Each setting has its usual speed."""
+        return self.clock_mode
 
 
 class Device(Record):

@@ -18,6 +18,10 @@ from coldlap.core.runtime import Build
 
 Status = Literal["measured", "failed", "skipped"]
 
+PROCEDURE = 2
+"""Raise it with any change to how laps are taken that can move a series. In 2, laps warm up for
+longer, use fast cores, and count only at the device's usual speed."""
+
 _UNNAMED_IN_SERIES = (None, "python", "executor_runner", "llama_main", "xctest")
 """The runners that a series' id leaves out. Changing this list would split stored series."""
 _ORIGINS = {
@@ -43,6 +47,8 @@ class Result(Record):
     load_mode: LoadMode | None = None
     """It is among `params` too, unless it is the default. None where it is not known."""
     clocks: ClockMode = "free"
+    procedure: int = 1
+    """The version of coldlap's way of measuring. See `PROCEDURE`."""
     status: Status
     trusted: bool = False
     precise: bool | None = None
@@ -96,6 +102,7 @@ class Result(Record):
             params=job.params,
             load_mode=job.load_mode,
             clocks=job.pool.clock_mode,
+            procedure=PROCEDURE,
             status=status,
             reasons=reasons,
             requirements=tuple(Check(requirement=text) for text in job.require),

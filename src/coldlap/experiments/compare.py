@@ -188,7 +188,7 @@ def _comparison_of(measured: Measured, rule: StoppingRule) -> Comparison:
     marks = [pair.marks[0] for pair in pairs if pair.marks]
     if len(marks) == len(pairs):
         cause = marks[-1] if marks else "none was finished"
-        raise DeviceError(f"No pair met the pool's conditions: {cause}. Let the device rest.")
+        raise DeviceError(f"No pair met the pool's conditions: {cause}.")
     if marks:
         notes.insert(0, f"{counted(len(marks), 'marked pair')} did not count: {marks[-1]}.")
     rule = _fixed(rule) if measured.in_one_batch else rule
@@ -213,6 +213,7 @@ def _notes_on(measured: Measured, rule: StoppingRule) -> Iterator[str]:
         yield "Both sides are one program on one build. If that is not meant, check each."
     if measured.in_one_batch and rule.budget_s:
         yield f"{measured.pool} runs a fixed number of pairs, so it has no budget."
+    yield from dict.fromkeys(note for lap in measured.laps for note in lap.notes)
     if measured.could_not_take_turns:
         yield "The sides could not take turns, so each pair is two whole laps."
 

@@ -11,7 +11,7 @@ from coldlap.core.errors import ColdlapError
 from coldlap.core.pool import Pool
 from coldlap.experiments.bisect import Bisector, arrivals, name_of, stored_candidates
 from coldlap.experiments.compare import keep, measure_pairs, with_operators
-from coldlap.judge.differences import inputs_differ, load_mode_differs
+from coldlap.judge.differences import explained_by
 from coldlap.judge.history import software
 from coldlap.lab.lab import Lab
 from coldlap.measure.work import Work
@@ -77,10 +77,8 @@ def _outcome(change: Change, comparison: Comparison) -> dict[str, Any]:
     fields["note"] = f"New against old on one device gave {ratio.in_words}."
     if ratio.verdict == "unsure":
         return fields
-    if inputs_differ(change.differences):
-        return fields | {"status": "inputs"}
-    if load_mode_differs(change.differences):
-        return fields | {"status": "load_mode"}
+    if cause := explained_by(change.differences):
+        return fields | {"status": cause}
     # A level that lasts is real even so. Its cause is then not the program or the runtime.
     return fields | {"status": "dismissed" if change.p is None else "surroundings"}
 

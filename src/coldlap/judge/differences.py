@@ -1,18 +1,23 @@
 """Lists the ways in which two results were not taken alike."""
 
 from collections.abc import Iterable, Iterator
-from statistics import median
+from statistics import median_low
 
-from coldlap.core.change import Difference
-from coldlap.core.lap import CONDITIONS, Lap
+from coldlap.core.change import Difference, Standing
+from coldlap.core.lap import Condition, ConditionRead, Lap
 from coldlap.core.result import Result
 from coldlap.core.runtime import Build
 
 UNKNOWN = "unknown"
 INPUTS = "inputs fed"
 LOAD_MODE = "load mode"
-_NOTABLE = {name: each.notable for name, each in CONDITIONS.items()} | {"other_cores": 0.3}
-_NOTABLE_CLOCK = 0.05
+PROCEDURE = "way of measuring"
+_EXPLAINING: dict[str, Standing] = {
+    INPUTS: "inputs",
+    LOAD_MODE: "load_mode",
+    PROCEDURE: "procedure",
+}
+_NOTABLE_SHARE = 0.05
 
 
 def differences(before: Result, after: Result) -> tuple[Difference, ...]:
@@ -29,20 +34,17 @@ def differences(before: Result, after: Result) -> tuple[Difference, ...]:
         found.append(Difference(what=LOAD_MODE, before=modes[0], after=modes[1]))
     was, now = _readings(before), _readings(after)
     found += [
-        Difference(what=what, before=f"{was[what]:.4g}", after=f"{now[what]:.4g}")
-        for what in was
-        if what in now
-        and abs(was[what] - now[what]) > _NOTABLE.get(what, _NOTABLE_CLOCK * was[what])
+        Difference(what=what, before=each.in_words, after=now[what].in_words)
+        for what, each in was.items()
+        if what in now and abs(each.value - now[what].value) > each.about.notable
     ]
     return tuple(found)
 
 
-def inputs_differ(found: Iterable[Difference]) -> bool:
-    return any(each.what == INPUTS for each in found)
-
-
-def load_mode_differs(found: Iterable[Difference]) -> bool:
-    return any(each.what == LOAD_MODE for each in found)
+def explained_by(found: Iterable[Difference]) -> Standing | None:
+    """The standing of a change that these differences explain, if its software does not."""
+    listed = {each.what for each in found}
+    return next((standing for what, standing in _EXPLAINING.items() if what in listed), None)
 
 
 def build_in_words(build: Build) -> str:
@@ -60,6 +62,7 @@ def _load_modes_differ(*results: Result) -> bool:
 def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if result.build:
         yield "runtime", build_in_words(result.build)
+        yield PROCEDURE, f"version {result.procedure}"
     if result.program:
         yield "program", result.program.sha256[:12]
         yield from ((f"exported with {k}", v) for k, v in result.program.versions.items())
@@ -73,9 +76,6 @@ def _facts(result: Result) -> Iterator[tuple[str, str]]:
     if unit := result.unit:
         yield from {"device": unit.id, "product": unit.product, "OS": unit.os}.items()
         yield from unit.fingerprint.items()
-    for state in ("charging", "screen_on") if result.laps else ():
-        if (value := getattr(result.laps[0].before, state)) is not None:
-            yield state, "yes" if value else "no"
 
 
 def _inputs_in_words(result: Result) -> str:
@@ -85,13 +85,20 @@ def _inputs_in_words(result: Result) -> str:
     return f"{', '.join(map(str, result.inputs))} ({result.inputs_sha256[:8]})"
 
 
-def _readings(result: Result) -> dict[str, float]:
-    laps = [dict(_lap_readings(lap)) for lap in result.laps if not lap.marks]
-    names = dict.fromkeys(name for lap in laps for name in lap)
-    return {name: median(lap[name] for lap in laps if name in lap) for name in names}
+def _readings(result: Result) -> dict[str, ConditionRead]:
+    """The middle reading of each condition, over the laps that count."""
+    found: dict[str, list[ConditionRead]] = {}
+    for each in (r for lap in result.laps if not lap.marks for r in _lap_readings(lap)):
+        found.setdefault(each.name, []).append(each)
+    middles = {name: median_low(each.value for each in own) for name, own in found.items()}
+    return {name: own[0]._replace(value=middles[name]) for name, own in found.items()}
 
 
-def _lap_readings(lap: Lap) -> Iterator[tuple[str, float]]:
-    values = lap.before.model_dump() | {"other_cores": lap.other_cores}
-    yield from ((name, value) for name in _NOTABLE if (value := values[name]) is not None)
-    yield from ((f"{name} MHz", khz / 1000) for name, khz in lap.before.clocks_khz.items())
+def _lap_readings(lap: Lap) -> Iterator[ConditionRead]:
+    yield from lap.before.readings
+    if lap.other_cores is not None:
+        yield ConditionRead("other_cores", Condition("", notable=0.3), lap.other_cores)
+    figures = {f"{name} MHz": khz / 1000 for name, khz in lap.before.clocks_khz.items()}
+    figures |= {f"ms of the fixed workload ({kind})": ms for kind, ms in lap.check_ms.items()}
+    for name, value in figures.items():
+        yield ConditionRead(name, Condition("", notable=_NOTABLE_SHARE * value), value)

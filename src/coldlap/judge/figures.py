@@ -1,5 +1,6 @@
 """What the laps of a job add up to, and whether that can be trusted."""
 
+import re
 from collections.abc import Iterator, Sequence
 from statistics import median
 
@@ -37,7 +38,7 @@ def summed_up(result: Result, laps: Sequence[Lap], sampling: Sampling) -> Result
     notes = [*dict.fromkeys(note for lap in laps for note in lap.notes)]
     if not reasons and len(good) < len(laps):
         mark = next(mark for lap in laps for mark in lap.marks)
-        notes.append(f"{counted(len(laps) - len(good), 'lap')} left out: {mark}")
+        notes.append(f"{counted(len(laps) - len(good), 'lap')} left out: {mark}.")
     if not reasons and width and width > sampling.precision:
         notes.append(_too_wide(width, f"aims at ±{sampling.precision:.1%}", good))
     return result.but(
@@ -59,7 +60,9 @@ def _doubts(
             f"Only {len(good)} of {counted(len(laps), 'lap')} met the pool's conditions, "
             f"and it needs {sampling.min_laps}."
         )
-        yield from list(dict.fromkeys(mark for lap in laps for mark in lap.marks))[:5]
+        # Marks of one kind differ only in their figures.
+        kinds = {re.sub(r"[\d.]+", "", mark): mark for lap in laps for mark in lap.marks}
+        yield from (f"{mark[0].upper()}{mark[1:]}." for mark in list(kinds.values())[:5])
     elif width is None:
         yield "One lap gives no interval. Ask for at least 6 with --laps, or leave it out."
     elif width > sampling.trust_within:

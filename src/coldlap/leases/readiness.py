@@ -90,6 +90,7 @@ class HealthRules(Spec):
 class Gauge(NamedTuple):
     sensor: Sensor
     celsius: float
+    overrules_skin: bool = False
 
 
 class Obstacle(NamedTuple):
@@ -100,6 +101,8 @@ class Obstacle(NamedTuple):
 
 def gauge_of(conditions: Conditions, sensors: Sequence[Sensor] = Cooldown.sensors) -> Gauge | None:
     """Returns the temperature that a pool's limits apply to, with its sensor."""
+    if conditions.skin_in_doubt and conditions.battery_c and "skin" in sensors:
+        return Gauge("battery", conditions.battery_c, overrules_skin=True)
     readings = (Gauge(sensor, getattr(conditions, f"{sensor}_c")) for sensor in sensors)
     return next((each for each in readings if each.celsius is not None), None)
 
@@ -152,7 +155,8 @@ def low_battery(percent: float, cooldown: Cooldown) -> str:
 
 
 def too_warm(gauge: Gauge, limit_c: float) -> str:
-    return f"its {gauge.sensor} is at {gauge.celsius:.1f} °C, above {limit_c:.1f} °C"
+    why = ", and its skin sensor reads far less, so that sensor may be stuck" * gauge.overrules_skin
+    return f"its {gauge.sensor} is at {gauge.celsius:.1f} °C, above {limit_c:.1f} °C{why}"
 
 
 def raised_status(status: int) -> str:

@@ -2,13 +2,19 @@
 
 import logging
 import time
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import closing, nullcontext
 from itertools import chain
 
 from tenacity import RetryCallState, Retrying, retry_if_exception, stop_after_attempt
 
-from coldlap.core.errors import DeviceError, KilledError, ProgramError, is_worth_another_try
+from coldlap.core.errors import (
+    AbsentError,
+    DeviceError,
+    KilledError,
+    ProgramError,
+    is_worth_another_try,
+)
 from coldlap.core.inputs import OutputCheck
 from coldlap.core.job import Workload
 from coldlap.core.lap import Lap, set_aside
@@ -16,10 +22,11 @@ from coldlap.core.lease import Claim
 from coldlap.core.pool import Device, Pool
 from coldlap.core.words import counted
 from coldlap.inputs.outputs import check_outputs
+from coldlap.judge import speed
 from coldlap.measure.strategies import Batch, Strategy
 from coldlap.pools.base import Reserved, TakesTurns
 from coldlap.pools.kinds import driver_for
-from coldlap.store import jobs
+from coldlap.store import devices, jobs
 from coldlap.store.home import Home
 from coldlap.system.clock import pause
 
@@ -50,7 +57,8 @@ class Measurement:
         self.held_s: float | None = None
         self.spent_s = 0.0
         """From the first lap on, so without importing a runtime or copying files."""
-        self.takes_turns = pool.abilities.turns
+        # A busy device slows many threads more than few, so turns would not cancel that out.
+        self.takes_turns = pool.abilities.turns and len(set(map(_threads_of, workloads))) < 2
         self._began_at: float | None = None
         self._always_killed = True
 
@@ -65,7 +73,7 @@ class Measurement:
         the workload that failed as its `slot`.
         """
         retrying = Retrying(
-            retry=retry_if_exception(is_worth_another_try),
+            retry=retry_if_exception(_is_worth_a_try_at_once),
             stop=stop_after_attempt(self.driver.attempts),
             before_sleep=self._start_afresh,
             reraise=True,
@@ -100,9 +108,8 @@ class Measurement:
         first = 1 + max((lap.round for lap in self.laps), default=-1)
         slots = [(at, side) for at, sides in enumerate(batch.rounds, first) for side in sides]
         self.batches.append(taken := [])
-        laps = self._laps(reserved, batch)
         try:
-            with closing(laps) if isinstance(laps, Generator) else nullcontext():
+            with closing(self._laps(reserved, batch)) as laps:
                 for lap in laps:
                     taken.append(lap := self._store(reserved, lap, *slots[lap.slot]))
                     on_lap()
@@ -114,17 +121,36 @@ class Measurement:
         if not taken:
             raise DeviceError(f"The pool {self._pool.name} ran no lap. See `coldlap doctor`.")
 
-    def _laps(self, reserved: Reserved, batch: Batch) -> Iterator[Lap]:
-        workloads = [self.workloads[side] for sides in batch.rounds for side in sides]
+    def _laps(self, reserved: Reserved, batch: Batch) -> Generator[Lap, None, None]:
+        cores = max(map(_threads_of, self.workloads)) if self.workloads[1:] else 0
+        each_side = [each.but(cluster_cores=cores) for each in self.workloads]
+        workloads = [each_side[side] for sides in batch.rounds for side in sides]
         if batch.in_turns and self.takes_turns and isinstance(reserved, TakesTurns):
             if laps := reserved.turns(workloads):
                 # With more threads, the wait of one of them does not say what the others lost.
-                keeps_waits = all(each.params.get("threads") == 1 for each in self.workloads)
                 for slot, lap in enumerate(laps):
-                    yield lap.but(slot=slot, queued_ms=lap.queued_ms if keeps_waits else ())
+                    lap = lap.but(slot=slot, queued_ms=lap.queued_ms if cores == 1 else ())
+                    yield self._checked(reserved.device, lap, workloads[slot], in_turns=True)
                 return
             self.takes_turns = False
-        yield from reserved.laps(workloads)
+        alone = reserved.laps(workloads)
+        with closing(alone) if isinstance(alone, Generator) else nullcontext():
+            for lap in alone:
+                yield self._checked(reserved.device, lap, workloads[lap.slot], in_turns=False)
+
+    def _checked(self, device: Device, lap: Lap, workload: Workload, *, in_turns: bool) -> Lap:
+        """Holds the lap against its device's usual speed. Only a lap on its own is marked."""
+        if not lap.check_ms:
+            return lap
+        setting = f"{self._pool.clock_setting} clocks, {counted(_threads_of(workload), 'thread')}"
+        rules = speed.Rules(self._pool.sampling.max_slowdown, setting, device)
+        with self._home.db.write() as connection:
+            past = devices.history(connection, device.id)
+            if in_turns:
+                return speed.noted(lap, past.speeds, rules)
+            lap, speeds = speed.judged(lap, past.speeds, rules)
+            devices.save_history(connection, past.but(speeds=speeds))
+        return lap
 
     def _store(self, reserved: Reserved, lap: Lap, round_number: int, side: int) -> Lap:
         workload, self.device = self.workloads[side], reserved.device
@@ -133,7 +159,7 @@ class Measurement:
         jobs.add_lap(self._home.db, self._claim.job, lap, reserved.lease)
         self._began_at = self._began_at or time.monotonic() - lap.duration_s
         self.spent_s = time.monotonic() - self._began_at
-        if lap.marks:
+        if lap.marks and not any(each.marks for each in self.laps[-1:]):
             log.info("A lap of %s is marked: %s", self._claim.holder, "; ".join(lap.marks))
         return lap
 
@@ -158,3 +184,11 @@ class Measurement:
         self._claim = self._claim.avoiding(device)
         self.batches, self.device, self.spent_s, self._began_at = [], None, 0, None
         self.outputs = {}
+
+
+def _threads_of(workload: Workload) -> int:
+    return int(workload.params.get("threads", 0))
+
+
+def _is_worth_a_try_at_once(error: BaseException) -> bool:
+    return is_worth_another_try(error) and not isinstance(error, AbsentError)

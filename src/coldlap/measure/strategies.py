@@ -61,7 +61,10 @@ class UntilPrecise:
     def __call__(self, batches: Batches, spent_s: float) -> Batch | None:
         sampling, laps = self.sampling, unmarked(batches)
         if len(laps) < sampling.min_laps:
-            return Fixed(sampling.min_laps)(batches, spent_s)
+            # Some laps counted, so the trouble comes and goes, and more tries are worth their time.
+            has_room = len(list(chain(*batches))) < sampling.max_laps
+            goes_on = laps and has_room and spent_s < _OVERTIME * sampling.budget_s
+            return Fixed(sampling.min_laps, len(batches) if goes_on else RERUNS)(batches, spent_s)
         if sampling.min_laps == sampling.max_laps or not unmarked(batches[-1 - RERUNS :]):
             return None
         return Batch([[0]]) if self._wants_more(laps, spent_s) else None

@@ -25,6 +25,8 @@ class Timings(Record):
     samples_ms: tuple[float, ...] = Field(min_length=1)
     warmup_ms: tuple[float, ...] = ()
     queued_ms: tuple[float, ...] = ()
+    check_ms: dict[str, float] = {}
+    queued_share: float | None = None
     values: dict[str, float]
     notes: tuple[str, ...] = ()
     cpu_s: float | None = None

@@ -4,7 +4,7 @@ import re
 from statistics import median
 from typing import ClassVar
 
-from pydantic import NonNegativeInt, ValidationError
+from pydantic import NonNegativeInt, PositiveInt, ValidationError
 
 from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
@@ -33,6 +33,8 @@ class Report(Record):
     samples_ns: tuple[NonNegativeInt, ...] = ()
     queued_ns: tuple[NonNegativeInt, ...] = ()
     first_token_ns: tuple[NonNegativeInt, ...] = ()
+    checks: tuple[tuple[str, PositiveInt], ...] = ()
+    queued_total_ns: NonNegativeInt | None = None
     peak_memory_bytes: NonNegativeInt = 0
     cpu_ns: NonNegativeInt | None = None
     threads: int | None = None
@@ -74,10 +76,16 @@ def _timings_of(report: Report, order: Order) -> Timings:
             f"The runtime used {report.threads} threads, not {order.threads}. "
             "Set threads to what it can give."
         )
+    queued_ns = sum(report.queued_ns) if report.queued_ns else report.queued_total_ns
     return Timings(
         samples_ms=_in_ms(report.samples_ns),
         warmup_ms=_in_ms(report.warmup_ns),
         queued_ms=_in_ms(report.queued_ns),
+        # Of two times of one kind, the later entry wins, which is the slower one.
+        check_ms={kind: ns / 1e6 for kind, ns in sorted(report.checks)},
+        queued_share=None
+        if queued_ns is None
+        else min(queued_ns / (sum(report.samples_ns) or 1), 1),
         # What is too small to be measured is unknown, not 0.
         values={name: value for name, value in values.items() if value > 0},
         notes=tuple(notes),

@@ -13,7 +13,7 @@ from coldlap.core.change import Change, Standing
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.requirement import QUALITY
 from coldlap.core.result import Point
-from coldlap.judge.differences import differences, inputs_differ, load_mode_differs
+from coldlap.judge.differences import differences, explained_by
 from coldlap.judge.history import (
     FoundStep,
     History,
@@ -224,10 +224,9 @@ def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
     series = step.history.series
     status: Standing = "unit" if unit else "surroundings" if step.same_software else "suspected"
     place = location(db, series.id, step.old, step.first, step.new)
-    if inputs_differ(place["differences"]) and (step.same_software or _reshaped(db, step)):
-        status, unit = "inputs", None
-    elif load_mode_differs(place["differences"]) and _same_but_for_the_runner(db, step):
-        status, unit = "load_mode", None
+    cause = explained_by(place["differences"])
+    if cause and (_same_but_for_the_runner(db, step) or _reshaped(db, step)):
+        status, unit = cause, None
     return Change(
         id=digest(step.first.id, step.metric, step.p is None)[:12],
         series=series.id,

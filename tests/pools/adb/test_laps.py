@@ -138,7 +138,7 @@ def test_throttling_at_status_0_is_marked_and_later_laps_start_cooler(bench, hom
         phone.slowdown = 0.01
 
     phone.cues[1] = ease_off
-    driver = a_driver(home, root=False, clocks="free", iterations=4000)
+    driver = a_driver(home, root=False, clocks="free", iterations=4000, max_drift=1000)
     first, second = run_laps(driver, a_workload(tmp_path), 2)
     assert [run.throttled for run in phone.runs] == [True, False]
     assert (first.after.thermal_status, second.marks) == (0, ())

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from coldlap.core.errors import WaitExpiredError
+from coldlap.core.errors import AbsentError
 from coldlap.pools.adb.driver import read_listing
 from coldlap.pools.shell import scan
 from coldlap.store import devices, leases
@@ -41,7 +41,7 @@ def test_one_phone_under_two_names_is_one_device(bench, home):
 
 def test_a_pool_that_asks_for_root_refuses_a_phone_without_it(bench, home, workload):
     phone = bench.add(root=None)
-    with pytest.raises(WaitExpiredError, match="SIM1: it grants no root"):
+    with pytest.raises(AbsentError, match="SIM1: it grants no root"):
         run_laps(a_driver(home), workload)
     assert phone.pushes == []
 

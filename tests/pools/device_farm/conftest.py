@@ -49,7 +49,7 @@ def driver_of(farm, home):
     def driver_of(**changes):
         values = {"name": "cloud", "kind": "device_farm", "platform": "ios", "fleet": "public"}
         values |= {"select": {"model": "iPhone 15"}, "poll_s": 0.03}
-        values["sampling"] = {"trust_within": 1000}
+        values["sampling"] = {"trust_within": 1e99, "max_slowdown": 1000}
         return PoolDriver(Settings(**values | {"cooldown": {"blind_rest_s": 0}} | changes), home)
 
     return driver_of

@@ -36,6 +36,7 @@ def test_live_readings_are_chosen_by_type(end):
     text = (THERMAL + BATTERY + "  mWakefulness=Asleep\n").replace("\n", end)
     assert read_dumpsys(text) == Conditions(
         skin_c=31.5,
+        skin_in_doubt=False,
         battery_c=28.7,
         cpu_c=61,
         thermal_status=1,

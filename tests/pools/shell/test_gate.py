@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 
 from coldlap.leases.readiness import gauge_of
-from coldlap.pools.shell.readings import read_dumpsys
+from coldlap.pools.shell.readings import SKIN_DOUBT_C, read_dumpsys
 from tests.pools.shell.test_dumpsys import BATTERY, THERMAL
 from tests.support.programs import require
 
@@ -19,11 +19,16 @@ def check_agreement(dump):
     code = (
         f'sed() {{ {toybox} sed "$@"; }}\n{gate}\nread_dump\nprint $sensor,$tenths,$status,$charge'
     )
-    in_shell = subprocess.check_output([mksh, "-c", code], env={"dump": dump}, text=True)
+    settings = {"dump": dump, "doubt_tenths": str(10 * SKIN_DOUBT_C)}
+    in_shell = subprocess.check_output([mksh, "-c", code], env=settings, text=True)
     read = read_dumpsys(dump)
     gauge, percent = gauge_of(read), read.battery_percent
     expected = (
-        *((gauge.sensor, math.floor(10 * gauge.celsius + 1e-6)) if gauge else ("none", None)),
+        *(
+            (gauge.sensor + "!" * gauge.overrules_skin, math.floor(10 * gauge.celsius + 1e-6))
+            if gauge
+            else ("none", None)
+        ),
         read.thermal_status,
         None if percent is None else int(percent),
     )

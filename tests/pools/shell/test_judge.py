@@ -12,8 +12,8 @@ FREE = AndroidPool(name="a", kind="adb")
 
 def moment(ticks, khz=1_000_000, limiters=(), **conditions):
     clusters = {
-        "little": Cluster((0,), 1, 1, 1, {1: 500}),
-        "big": Cluster((4,), khz, khz, khz, ticks),
+        "little": Cluster((0,), 1, 1, 1, 1, {1: 500}),
+        "big": Cluster((4,), khz, khz, khz, None, ticks),
     }
     return Snapshot(Conditions(**{"skin_c": 30} | conditions), clusters, list(limiters))
 

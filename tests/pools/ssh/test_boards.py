@@ -151,9 +151,11 @@ def test_each_board_that_cannot_be_used_says_why_and_holds_up_no_other(sshd, dri
 def test_the_boards_tell_their_architecture_which_must_be_one(sshd, driver_of):
     sshd.add("first")
     assert driver_of().architecture() == platform.machine()
-    (uname := sshd.add("second").bin / "uname").write_text("#!/bin/sh\necho Linux armv7l\n")
+    (uname := sshd.add("second").bin / "uname").write_text(
+        '#!/bin/sh\n[ "$1" = -m ] && echo armv7l || echo Linux\n'
+    )
     uname.chmod(0o755)
-    with pytest.raises(InputError, match="second is armv7l"):
+    with pytest.raises(InputError, match="second in the pool boards is armv7l"):
         driver_of().architecture()
 
 
@@ -164,3 +166,23 @@ def test_the_boards_tell_their_architecture_which_must_be_one(sshd, driver_of):
 def test_a_wrong_setting_is_refused(wrong):
     with pytest.raises(ValidationError, match=next(iter(wrong))):
         Settings(**{"name": "boards", "kind": "ssh", "hosts": ["pi"]} | wrong)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "mark"),
+    [
+        ("50000", "50000", None),
+        ("50005", "50005", "voltage is low"),
+        ("0", "50000", "voltage is low"),
+    ],
+)
+def test_a_raspberry_pis_low_voltage_marks_the_lap(sshd, driver_of, workload, before, after, mark):
+    board = sshd.add()
+    (board.bin / "vcgencmd").write_text(
+        f"#!/bin/sh\n[ -e ~/.cache/coldlap-laps/lap/0.status ] && echo throttled=0x{after} || "
+        f"echo throttled=0x{before}\n"
+    )
+    (board.bin / "vcgencmd").chmod(0o755)
+    (lap,) = run_laps(driver_of(max_drift=1000), workload)
+    assert [mark in each for each in lap.marks] == [True] * bool(mark)
+    assert (len(lap.check_ms), lap.queued_share is not None) == (1, True)

@@ -7,7 +7,12 @@ import pytest
 
 from tests.support.cli import coldlap_here
 
-BRIEF = {"lap_s": 0, "turns_s": 0.05, "keep_free_mb": 0, "sampling": {"trust_within": 1000}}
+BRIEF = {
+    "lap_s": 0,
+    "turns_s": 0.05,
+    "keep_free_mb": 0,
+    "sampling": {"trust_within": 1e99, "max_slowdown": 1000},
+}
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ def fit_out(lab, cpu=None):
         if pool["kind"] in ("device_farm", "iphone"):
             pool.setdefault("cooldown", {}).update(min_rest_s=0, blind_rest_s=0, poll_s=0.1)
             pool.update({"poll_s": 0.1} if pool["kind"] == "device_farm" else {})
-            pool.setdefault("sampling", {}).update(trust_within=1000)
+            pool.setdefault("sampling", {}).update(trust_within=1e99, max_slowdown=1000)
             yaml.dump(pool, file)
 
 

@@ -2,7 +2,15 @@
 
 from tests.sim.phone.bench import Bench
 from tests.sim.phone.phone import Phone
-from tests.sim.phone.runners import make_program, make_runtime
+from tests.sim.phone.runners import make_own_runtime, make_program, make_runtime
 from tests.sim.phone.thermal import MODELS, ThermalModel
 
-__all__ = ["MODELS", "Bench", "Phone", "ThermalModel", "make_program", "make_runtime"]
+__all__ = [
+    "MODELS",
+    "Bench",
+    "Phone",
+    "ThermalModel",
+    "make_own_runtime",
+    "make_program",
+    "make_runtime",
+]

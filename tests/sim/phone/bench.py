@@ -30,7 +30,8 @@ def shorten_laps(devices):
     for file in devices.glob("*.yaml"):
         pool = yaml.load(file)
         if pool["kind"] == "adb" or pool.get("platform") == "android":
-            pool.update(iterations=3, warmup=1, sampling={"budget_s": 30})
+            pool.update(iterations=3, warmup=1, lap_s=0)
+            pool.update(sampling={"budget_s": 30, "max_slowdown": 1000})
             yaml.dump(pool, file)
 
 

@@ -42,6 +42,9 @@ class Hardware:
         self.fixed_performance = False
         self.heeds_fixed_performance = False
         """A Pixel 3 accepts the mode and does nothing. A Pixel 6 to 9 pins its cores at the top."""
+        self.battery_saver = self.screen_on = False
+        self.standing_cap = 1.0
+        """The share of their top frequency that a power mode allows the cores."""
         self.just_worked = False
         """Until the next look at its sensors it does not cool, however slow this machine is."""
         self._at = time.monotonic()
@@ -56,6 +59,10 @@ class Hardware:
         guarded = self.properties["init.svc.vendor.thermal-engine"] == "running"
         return self.body.ceiling if self.body.model.visible and guarded else 1.0
 
+    @property
+    def allowed(self):
+        return min(self.ceiling, self.standing_cap, 0.6 if self.battery_saver else 1)
+
     def settle(self):
         """Catches up with real time, and with what was written to sysfs."""
         idle_s = max(time.monotonic() - self._at, 0)
@@ -66,14 +73,24 @@ class Hardware:
             policy.seconds[policy.khz(self.ceiling, busy=False)] += idle_s
             policy.read()
             policy.pinned = self.fixed_performance and self.heeds_fixed_performance
-            policy.show(self.ceiling)
+            policy.show(self.allowed)
         self.bus.settle()
         self.files.show("sys/class/thermal/thermal_zone0/temp", round(self.body.die_c) * 1000)
 
-    def work(self, work_s, load):
-        """Runs ahead of real time. Gives the seconds taken, and how many were throttled."""
-        share = self.big.khz(1.0, busy=True) / self.big.top_khz
-        took_s, throttled_s = self.body.work(work_s, share, load)
+    def work(self, work_s, load, worked_s=1):
+        """Runs ahead of real time. Gives the seconds taken, and how many were throttled.
+
+        `worked_s` is the work that the process has done before.
+        """
+        cap, took_s, throttled_s = min(self.standing_cap, 0.6 if self.battery_saver else 1), 0, 0
+        while work_s > 1e-9:
+            # schedutil asks for 1.25 times the load, which halves its gap to 1 every 32 ms of work.
+            wanted = 1.25 * (1 - 0.5 ** (worked_s / 0.032))
+            step_s = min(work_s, 0.002) if wanted < 1 else work_s
+            share = self.big.khz(cap, busy=min(wanted, 1)) / self.big.top_khz
+            took, throttled = self.body.work(step_s, share, load)
+            took_s, throttled_s = took_s + took, throttled_s + throttled
+            work_s, worked_s = work_s - step_s, worked_s + step_s
         for policy in self.policies.values():
             policy.seconds[policy.khz(1.0, busy=True)] += took_s - throttled_s
             policy.seconds[policy.khz(self.ceiling, busy=True)] += throttled_s

@@ -14,6 +14,7 @@ from tests.sim.phone.adbd import Link
 from tests.sim.phone.hardware import Hardware
 from tests.sim.phone.thermal import MODELS
 
+_MACHINES = {"arm64-v8a": "aarch64", "armeabi-v7a": "armv7l", "x86_64": "x86_64", "x86": "i686"}
 _STORAGE = ("/data/local/tmp", "/sdcard")
 
 
@@ -36,6 +37,9 @@ class Phone:
         self.missing_services = ()
         self.damaged_pushes = 0
         self.slowdown = 1.0
+        """How much longer all work takes, with no sign in any sensor or clock."""
+        self.machine = None
+        """What `uname -m` says, where that does not follow from its ABI."""
         self.cpu = None
         """A processor of qemu's, such as "cortex-a76", on which it runs real ARM code."""
         self.miscomputes = False
@@ -129,6 +133,8 @@ class Phone:
             "TMPDIR": self.on_disk(_STORAGE[0]),
             "COLDLAP_ROOT": str(files.as_root if self.adbd_is_root else files.as_shell),
             "SIM_UID": "0" if self.adbd_is_root else "2000",
+            "SIM_MACHINE": self.machine
+            or _MACHINES[self.hardware.properties["ro.product.cpu.abi"]],
             "SIM_CPU": self.cpu or "",
             "SIM_MISCOMPUTES": str(self.miscomputes),
             "SIM_SDK": self.hardware.properties["ro.build.version.sdk"],

@@ -1,4 +1,4 @@
-"""Stand-ins for `executor_runner` and `llama_main`, with the real ones' flags and output.
+"""Stand-ins for the stock runners and for coldlap's own, with the real ones' flags and output.
 
 They run nothing: a program's time follows from its size, the threads and the clock.
 """
@@ -41,6 +41,17 @@ def make_runtime(folder, slowdown=1.0, commit=None, logs_to="stderr", only_sum=F
     return folder
 
 
+def make_own_runtime(folder, slowdown=1.0):
+    """Writes a stand-in for coldlap's runner. It takes no turns, and gives no outputs."""
+    (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
+    options = f"coldlap_runner {slowdown} stderr 0"
+    (file := folder / "coldlap_runner").write_text(
+        f'#!/usr/bin/env sh\nexec ask runner {options} "$@"\n'
+    )
+    file.chmod(0o755)
+    return folder
+
+
 def make_program(path, size=100_000):
     """A file that these runners accept, for a test that needs no real export."""
     header = struct.pack("<I4s4sIQQ", 0, b"ET12", b"eh00", 24, size, 0)
@@ -73,10 +84,11 @@ class Process:
     def __init__(self, phone, call):
         self.phone, self.call = phone, call
         self.name, slowdown, self.logs_to, only_sum = call.arguments[:4]
+        self.of_runtime = float(slowdown)
         self.slowdown = float(slowdown) * phone.slowdown * phone.hardware.rng.gauss(1, 0.004)
         self.only_sum = only_sum == "1"
         self.stdout = self.stderr = ""
-        self.seconds = self.throttled_s = 0.0
+        self.seconds = self.throttled_s = self.worked_s = 0.0
 
     def answer(self):
         phone, status = self.phone, 0
@@ -105,6 +117,24 @@ class Process:
                 self._log("I", f"Iteration {number} of {count}: {ms:f} ms")
         self._log("I", f"Model executed successfully {count} time(s) in {sum(times_ms):f} ms.")
         self.stdout += "OutputX 0: tensor(sizes=[1, 2], [0.25, 0.75])\n"
+
+    def coldlap_runner(self):
+        flags, each_ms = self.flags, 4 + 2 * self.megabytes
+
+        def repeat(count, seconds):
+            times_ns, end_s = [], self.seconds + float(flags.get(seconds, 0))
+            while len(times_ns) < int(flags[count]) or self.seconds < end_s:
+                times_ns.append(round(1e6 * self._work_ms(each_ms)))
+            return times_ns
+
+        def check():
+            return ["simulated", round(1e6 * self._work_ms(2 / self.of_runtime))]
+
+        report = {"load_ns": round(1e6 * self._work_ms(5 + 4 * self.megabytes))}
+        report["warmup_ns"], before = repeat("warmup", "warmup-s")[:100], check()
+        report["samples_ns"] = repeat("iterations", "seconds")
+        report |= {"checks": [before, check()], "queued_total_ns": 0, "cpu_ns": 1}
+        self.stdout += f"coldlap-lap {json.dumps(report)}\n"
 
     def llama_main(self):
         flags = self.flags
@@ -174,7 +204,8 @@ class Process:
         threads = min(int(self.flags["cpu_threads"]) % 9 or 4, 4)
         self.slowdown *= 1 + self.drift
         work_ms *= self.slowdown * (4 / threads) ** 0.8 * self.phone.hardware.rng.gauss(1, 0.005)
-        took_s, throttled_s = self.phone.hardware.work(work_ms / 1000, load=threads / 4)
+        took_s, throttled_s = self.phone.hardware.work(work_ms / 1000, threads / 4, self.worked_s)
+        self.worked_s += work_ms / 1000
         self.seconds += took_s
         self.throttled_s += throttled_s
         return took_s * 1000
@@ -192,7 +223,10 @@ class Process:
 
 
 def _parsed(runner, words):
-    """As gflags does."""
+    """As gflags does, unless the runner is coldlap's own."""
+    if runner == "coldlap_runner":
+        flags = dict(zip((word[2:] for word in words[::2]), words[1::2], strict=True))
+        return flags | {"model_path": flags["program"], "cpu_threads": flags["threads"]}
     given = {}
     for word in words:
         name, equals, value = word.lstrip("-").partition("=")

@@ -109,7 +109,8 @@ class Policy:
 
     def khz(self, ceiling, busy):
         speed = self.asked["scaling_setspeed"]
-        wanted = int(speed) if speed.isdecimal() else self.top_khz * (busy or self.pinned)
+        needed = self.top_khz * (1 if self.pinned else busy)
+        wanted = int(speed) if speed.isdecimal() else min(k for k in self.table if k >= needed)
         return min(max(wanted, int(self.asked["scaling_min_freq"])), self.max_khz(ceiling))
 
     def show(self, ceiling):

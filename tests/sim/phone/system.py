@@ -14,7 +14,7 @@ from tests.sim.phone.tools import TOOLS, Call
 _TOYBOX = (
     "base64 basename cat chmod chown cp cut date dirname du echo false find flock grep head ln ls "
     "mkdir mv nc nohup printf rm rmdir sed sha256sum sleep sort stat tail tar tee test "
-    "timeout touch toybox true uname wc xargs"
+    "timeout touch toybox true wc xargs"
 )
 _END = b"--end--\0"
 

@@ -65,8 +65,14 @@ def _battery(phone):
     ]
 
 
-def _power(_phone):
-    return ["Power Manager State:", "  mWakefulness=Dozing"]
+def _power(phone):
+    state = "Awake" if phone.hardware.screen_on else "Dozing"
+    return ["Power Manager State:", f"  mWakefulness={state}"]
+
+
+def settings(phone, call):
+    is_known = call.arguments == ["get", "global", "low_power"]
+    return Answer(f"{int(phone.hardware.battery_saver)}\n" if is_known else "null\n")
 
 
 def getprop(phone, call):
@@ -122,4 +128,6 @@ def peak(phone, _call):
     return Answer(f"{phone.peak_kb}\n")
 
 
-TOOLS = {tool.__name__: tool for tool in (dumpsys, getprop, setprop, cmd, df, logcat, peak)}
+TOOLS = {
+    tool.__name__: tool for tool in (dumpsys, settings, getprop, setprop, cmd, df, logcat, peak)
+}

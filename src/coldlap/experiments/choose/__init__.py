@@ -6,12 +6,13 @@ from typing import Annotated
 
 from coldlap.core.answer import Measured, Side
 from coldlap.core.base import describe
-from coldlap.core.errors import DeviceError, InputError, ProgramError
+from coldlap.core.errors import InputError, ProgramError
 from coldlap.core.job import Job
 from coldlap.core.lap import Lap
 from coldlap.core.pool import Pool
 from coldlap.core.request import Models, Names, Option, Request, Seconds, Share
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, QUALITY, Check, Requirement
+from coldlap.core.words import counted
 from coldlap.experiments.base import Experiment, Group, Planner, jobs_in
 from coldlap.experiments.choose.answer import (
     Candidate,
@@ -108,6 +109,8 @@ class Choose(Experiment[ChooseRequest, Choice]):
         return blocks_of(answer)
 
     def outcomes(self, answer: Choice) -> list[str]:
+        if any(each.doubt for each in answer.pools):
+            return ["failed"]
         if answer.best:
             return [each.gate_outcome for each in answer.best.requirements]
         return ["broken" if any(each.requirements for each in answer.candidates) else "failed"]
@@ -149,6 +152,17 @@ def _race(request: ChooseRequest, pool: Pool, jobs: Sequence[Job], costs: Sequen
         seed=" ".join(job.title for job in jobs),
         at_once=pool.abilities.needs_one_batch,
     )
+
+
+def _doubt_about(measured: Measured) -> str | None:
+    """A candidate that lost most of its laps may be the best, so no other can be called that."""
+    for at, side in enumerate(measured.sides):
+        own = [lap for lap in measured.laps if lap.side == at]
+        marks = [lap.marks[0] for lap in own if lap.marks]
+        if marks and (2 * len(marks) > len(own) or len(own) - len(marks) < FIRST_ROUNDS):
+            lost = f"{len(marks)} of the {counted(len(own), 'lap')} of {side.label}"
+            return f"{lost} did not count ({marks[-1]})."
+    return None
 
 
 class _Contest:
@@ -206,10 +220,6 @@ class _Contest:
     def _decide(self, race: Race, measured: Measured) -> PoolChoice:
         laps, final = measured.laps, race.replay(measured.batches)
         assert isinstance(final, Final)
-        if all(lap.marks for lap in laps):
-            raise DeviceError(
-                f"No lap met the pool's conditions: {laps[-1].marks[0]}. Let the device rest."
-            )
         if not any(self._speed in lap.figures for lap in laps):
             raise InputError(f"The runner gives no {self._speed} here. Name another --metric.")
         ranked = [
@@ -226,6 +236,8 @@ class _Contest:
             runner=workload.runner,
             laps=laps,
         )
+        if doubt := _doubt_about(measured):
+            return found.but(best=None, doubt=doubt)
         # If the fresh laps show the runner-up to be the better one, the two change places.
         for best, other in (top, top[::-1]) if len(top) == 2 else ():
             pairs = pairs_of(final.laps, best, other) or pairs_of(laps, best, other)
@@ -240,7 +252,7 @@ class _Contest:
         own, fresh = ([lap for lap in each if lap.side == side] for each in (laps, fresh))
         found = self._update(name, laps=len(own), finalist=bool(fresh))
         if not (good := [lap for lap in fresh or own if not lap.marks]):
-            return self._update(name, ruled_out=f"Every lap was marked: {own[-1].marks[0]}.")
+            return found
         found = self._update(name, metrics=metrics_of(good) | found.metrics)
         requirements = map(Requirement.parse, self._jobs[name].require)
         return self._judge(

@@ -49,6 +49,8 @@ class PoolChoice(Record):
     """The runner-up over the best."""
     closest: str | None = None
     """Where none qualifies, the one that missed by the least."""
+    doubt: str | None = None
+    """Why the laps cannot tell the candidates apart. There is then no best."""
     device: Device | None = None
     clocks: ClockMode = "free"
     build: Build | None = None
@@ -118,7 +120,7 @@ def with_frontier(candidates: Sequence[Candidate], speed: str) -> list[Candidate
 
 def answered(found: PoolChoice, candidates: Sequence[Candidate], speed: str) -> PoolChoice:
     best = next((each for each in candidates if found.best and each.name == found.best.name), None)
-    closest = None if best else closest_of(candidates)
+    closest = None if best or found.doubt else closest_of(candidates)
     found = found.but(best=best, closest=closest and closest.name)
     return found.but(answer=answer_for(found, candidates, speed))
 
@@ -128,6 +130,8 @@ def overall(
 ) -> tuple[Candidate | None, str]:
     if len(answers) == 1:
         return answers[0].best, answers[0].answer
+    if doubted := [each.pool for each in answers if each.doubt]:
+        return None, f"coldlap cannot tell which to ship on {', '.join(doubted)}."
     if answers[0].best and len({each.best and each.best.name for each in answers}) == 1:
         return answers[0].best, f"{answers[0].best.name} is the best on every pool."
     if best := best_for_all(fields, metric):
@@ -164,6 +168,8 @@ def answer_for(choice: PoolChoice, candidates: Sequence[Candidate], speed: str) 
     where = choice.pool + " (simulated)" * bool(choice.device and choice.device.simulated)
     failed = [each.name for each in candidates if each.failed]
     aside = f" {counted(len(failed), 'candidate')} failed: {', '.join(failed)}." if failed else ""
+    if choice.doubt:
+        return f"On {where}, coldlap cannot tell which to ship. {choice.doubt}"
     if not (best := choice.best):
         closest = next((each for each in candidates if each.name == choice.closest), None)
         nearly = f" {closest.name} came closest: {closest.ruled_out}" if closest else ""

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from coldlap import __version__
+from coldlap.core.lap import conditions_in
 from coldlap.core.metric import METRICS
 from coldlap.core.requirement import QUALITY, Requirement
 from coldlap.core.words import figure, with_interval
@@ -22,13 +23,6 @@ from coldlap.output.blocks import (
     Tone,
 )
 
-_READINGS = {
-    "skin_c": "skin (°C)",
-    "battery_c": "battery (°C)",
-    "cpu_c": "CPU (°C)",
-    "battery_percent": "charge (%)",
-    "load_average": "load average",
-}
 _CAPTION = (
     "Numbers are the table's rows, and bars are 95 % intervals. Green is the best, and yellow is "
     "ruled out. The line joins the candidates that no other beats on both axes. A dashed line is a "
@@ -46,6 +40,7 @@ def blocks_of(choice: Choice) -> Iterator[Block]:
         yield from _charts(choice, pool, candidates)
         yield Table(_rows(choice, pool, candidates))
         yield from (Note(f"{each.name}: {each.ruled_out}") for each in candidates if each.ruled_out)
+        yield from map(Note, dict.fromkeys(note for lap in pool.laps for note in lap.notes))
         yield Facts("Conditions", _conditions(choice, pool))
         yield Facts("Versions", _versions(pool, candidates))
 
@@ -86,7 +81,7 @@ def _rows(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -> 
 def _outcome(candidate: Candidate, pool: PoolChoice) -> str:
     if candidate.ruled_out:
         return "failed" if candidate.failed else "ruled out" if candidate.program else "skipped"
-    return "best" if candidate == pool.best else "qualifies"
+    return "unknown" if pool.doubt else "best" if candidate == pool.best else "qualifies"
 
 
 def _charts(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -> Iterator[Chart]:
@@ -115,11 +110,7 @@ def _conditions(choice: Choice, pool: PoolChoice) -> Row:
         marked = sum(bool(lap.marks) for lap in pool.laps)
         found |= {"device": pool.device.product, "system": pool.device.os, "clocks": pool.clocks}
         found["laps"] = f"{len(pool.laps)}, of which {marked} were marked and left out"
-    for field, label in _READINGS.items():
-        readings = (getattr(each, field) for lap in pool.laps for each in (lap.before, lap.after))
-        if known := [reading for reading in readings if reading is not None]:
-            found[label] = f"{figure(min(known))} to {figure(max(known))}"
-    return found
+    return found | conditions_in(pool.laps)
 
 
 def _versions(pool: PoolChoice, candidates: Sequence[Candidate]) -> Row:

@@ -93,7 +93,8 @@ class Race:
         left, start = entered, len(laps)
         for number in range(1, self.most_rounds + 1):
             laps += yield self._round(left, laps)
-            if all(lap.marks for lap in laps[-(1 + RERUNS) * len(left) :]) and number > RERUNS:
+            recent = laps[-2 * FIRST_ROUNDS * len(left) :]
+            if number > RERUNS and {*left} - {lap.side for lap in recent if not lap.marks}:
                 break
             if number >= FIRST_ROUNDS:
                 left = self._survivors(laps, left, settled=number >= FINAL_ROUNDS)
@@ -110,7 +111,10 @@ class Race:
         for number in range(1, self.most_rounds + 1):
             laps += yield self._round(sides, laps)
             checks = self._checks(laps[start:], sides[0])
-            if number >= FINAL_ROUNDS and all(each.outcome != "unsure" for each in checks):
+            believed = len([each for each in self._scores(laps[start:]) if len(each) == len(sides)])
+            if believed >= FINAL_ROUNDS and all(each.outcome != "unsure" for each in checks):
+                break
+            if number > RERUNS and 2 * believed < number:
                 break
         return laps[start:]
 

@@ -14,6 +14,7 @@ import tenacity
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.finding import Finding, assumption
+from coldlap.core.pool import Architecture
 from coldlap.core.words import span
 from coldlap.pools.adb.settings import Settings
 from coldlap.pools.shell.driver import AttachedDriver
@@ -57,6 +58,12 @@ _INPUT_BYTES = 2048
 class PoolDriver(AttachedDriver[Settings]):
     def new_transport(self) -> "Adb":
         return Adb(self.pool)
+
+    def architecture(self) -> Architecture:
+        try:
+            return super().architecture()
+        except DeviceError:
+            return "aarch64"  # That of nearly every phone, so a job can wait for its first one.
 
     def checkup(self) -> Iterator[Finding]:
         try:

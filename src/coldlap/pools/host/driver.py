@@ -18,7 +18,7 @@ from coldlap.core.runtime import RuntimeSpec
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.pools.base import DeviceState, Driver
-from coldlap.pools.host.lap import conditions, cores_for, run_laps, warm
+from coldlap.pools.host.lap import SYSTEM, conditions, cores_for, run_laps, system_file, warm
 from coldlap.pools.host.settings import Settings
 from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of, resolve_python
@@ -122,21 +122,14 @@ def fit_together(sides: Sequence[Workload]) -> bool:
 
 
 def this_machine() -> Device:
-    cpu = re.search(r"^model name\s*: (.+)", _read("/proc/cpuinfo"), re.MULTILINE)
+    cpu = re.search(r"^model name\s*: (.+)", system_file(Path("/proc/cpuinfo")), re.MULTILINE)
     product = cpu[1] if cpu else platform.machine()
     fingerprint = {
         "cpu": product,
         "cores": str(os.cpu_count()),
         "memory_gb": f"{total_gb():.0f}",
         "os": platform.platform(),
-        "governor": _read("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor") or "unknown",
+        "governor": system_file(SYSTEM / "system/cpu/cpu0/cpufreq/scaling_governor") or "unknown",
     }
     os_name = f"{platform.system()} {platform.release()}"
     return Device(id=socket.gethostname(), product=product, os=os_name, fingerprint=fingerprint)
-
-
-def _read(path: str) -> str:
-    try:
-        return Path(path).read_text().strip()
-    except OSError:
-        return ""

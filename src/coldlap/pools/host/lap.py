@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import re
 import select
 import shutil
 import signal
@@ -32,6 +33,7 @@ from coldlap.runners.values import encode
 from coldlap.system.child import Child, Remote, how_it_ended
 from coldlap.system.clock import now, pause
 
+SYSTEM = Path("/sys/devices")
 TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
 _POLL_S = 0.1
@@ -55,13 +57,14 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
             for slot, (each, order) in enumerate(zip(workloads, orders, strict=True))
         ]
         started_at, start = now(), time.monotonic()
-        before, was_busy_s = conditions(), _busy_s()
+        cores = running[0].cores
+        before, was_busy_s = conditions(cores), _busy_s()
         timings = _timings(running, pool.lap_timeout_s)
         duration_s = time.monotonic() - start
         others_s = _busy_s() - was_busy_s - sum(each.cpu_s or 0 for each in timings)
         other_cores = round(min(max(others_s / duration_s, 0), os.cpu_count() or 1), 2)
         is_known = all(each.cpu_s is not None for each in timings)
-        after = conditions()
+        after = conditions(cores)
         return [
             Lap(
                 started_at=started_at,
@@ -79,20 +82,55 @@ def run_laps(pool: Settings, workloads: Sequence[Workload]) -> list[Lap]:
         ]
 
 
-def conditions() -> Conditions:
+def conditions(cores: Sequence[int] = ()) -> Conditions:
     sensors = psutil.sensors_temperatures() if hasattr(psutil, "sensors_temperatures") else {}
     readings = [each.current for name in _CPU_SENSORS for each in sensors.get(name, ())]
-    return Conditions(load_average=round(os.getloadavg()[0], 2), cpu_c=max(readings, default=None))
+    limits = {
+        f"cpu{core}": [
+            _number_of(core, f"cpufreq/{name}_max_freq") for name in ("scaling", "cpuinfo")
+        ]
+        for core in cores[-1:]
+    }
+    return Conditions(
+        load_average=round(os.getloadavg()[0], 2),
+        cpu_c=max(readings, default=None),
+        ceilings_percent={
+            name: round(100 * now / top) for name, (now, top) in limits.items() if top
+        },
+    )
 
 
 def cores_for(threads: int, chosen: Sequence[int] | None) -> list[int]:
-    """Picks the last cores, as the system favours the first. Empty where none can be pinned."""
+    """Picks the last of the fastest cores, as the system favours the first for its own work.
+
+    Returns none where a process cannot be pinned.
+    """
     if not hasattr(os, "sched_getaffinity"):
         return []
     allowed = sorted(os.sched_getaffinity(0))
     if chosen and not set(chosen) <= set(allowed):
         raise DeviceError(f"The pool names cores {list(chosen)}, and only {allowed} can be used.")
-    return list(chosen or allowed)[-threads:]
+    return list(chosen or sorted(allowed, key=_strength))[-threads:]
+
+
+def _strength(core: int) -> tuple[bool, int]:
+    """Intel lists its fast cores, and ARM states each core's capacity."""
+    spans = re.findall(r"(\d+)(?:-(\d+))?", system_file(SYSTEM / "cpu_core/cpus"))
+    is_fast = any(int(first) <= core <= int(last or first) for first, last in spans)
+    return is_fast, _number_of(core, "cpu_capacity")
+
+
+def _number_of(core: int, name: str) -> int:
+    text = system_file(SYSTEM / f"system/cpu/cpu{core}" / name)
+    return int(text) if text.isdecimal() else 0
+
+
+def system_file(path: Path) -> str:
+    """Returns a file of /sys or /proc, or nothing if this system lacks it."""
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
 
 
 def warm(build: Build) -> Remote:
@@ -193,7 +231,7 @@ def _timings(running: Sequence["_Running"], timeout_s: float) -> list[Timings]:
 class _Running:
     def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
         self.order, self._log, self._runner = order, log, runner_of(workload)
-        cores = cores_for(order.threads, pool.cores)
+        self.cores = cores = cores_for(order.threads, pool.cores)
         shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
         self.notes = (shared,) if 0 < len(cores) < order.threads else ()
         self._process = (

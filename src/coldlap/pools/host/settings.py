@@ -23,7 +23,7 @@ class Settings(Pool):
     lap_s: NonNegativeFloat = 0.15
     """The least time for which a lap is timed. It takes at least three iterations."""
     cores: tuple[NonNegativeInt, ...] | None = None
-    """The cores that laps may use, from the last. The default is all that coldlap has."""
+    """The cores that laps may use, from the last. By default, laps take the fastest cores."""
     max_other_cores: PositiveFloat | None = None
     """Mark a lap during which other processes kept more cores than this busy."""
     forks: bool = sys.platform == "linux"

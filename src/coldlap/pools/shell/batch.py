@@ -17,12 +17,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple, Self
 
 from coldlap.core.job import Workload
-from coldlap.pools.shell.readings import PROPERTIES
+from coldlap.pools.shell.readings import PROPERTIES, SKIN_DOUBT_C
 from coldlap.pools.shell.settings import ShellPool, System
 from coldlap.runners.base import runner_of
 from coldlap.runners.order import Order
 from coldlap.system.files import sha256_of
 
+MOST_ITERATIONS = 10_000
 _OVERHEAD_S = 60
 _LEAST_IN_TURNS = 3
 
@@ -89,15 +90,20 @@ class Batch(NamedTuple):
             load_mode=workload.load_mode,
             threads=int(workload.params["threads"]),
             warmup=pool.warmup,
-            warmup_s=pool.lap_s / 4,
+            warmup_s=pool.lap_s / 2,
             iterations=pool.iterations,
             seconds=pool.lap_s,
             outputs=f"{slot}.outputs" if workload.outputs and can.outputs else None,
             etdump=f"{slot}.etdump" if workload.profile and can.profile else None,
         )
+        if workload.iteration_ms:
+            count = min(math.ceil(1000 * pool.lap_s / workload.iteration_ms), MOST_ITERATIONS)
+            warmup, iterations = max(pool.warmup, count // 2), max(pool.iterations, count)
+            order = replace(order, warmup=warmup, iterations=iterations)
         if self.in_turns:
             order = replace(
                 order,
+                warmup_s=pool.lap_s / 20,  # The sides keep the clock up for each other.
                 warmup=min(pool.warmup, _LEAST_IN_TURNS),
                 iterations=min(pool.iterations, _LEAST_IN_TURNS),
                 seconds=pool.turns_s,
@@ -178,6 +184,8 @@ def settings_text(
         "clocks": clocks.mode,
         "percent": clocks.percent,
         "cores": clocks.cores,
+        "cluster_cores": max((each.cluster_cores for each in batch.workloads), default=0),
+        "doubt_tenths": round(10 * SKIN_DOUBT_C),
         "stop_thermal": int(clocks.stop_thermal_daemons),
         "limit_tenths": round(10 * limit_c),
         "preferred_tenths": round(10 * (preferred_c or limit_c)),

@@ -75,6 +75,8 @@ def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: str)
     if (gauge := gauge_of(conditions, sensors)) is None:
         rest_s = pool.cooldown.blind_rest_s
         detail += f" Rests will be timed ({rest_s:g} s). See that cooldown.blind_rest_s is enough."
+    elif gauge.overrules_skin:
+        detail += " The battery is far warmer than the skin, so the skin's sensor may be stuck."
     elif gauge.sensor != best:
         detail += " Cooling will go by the battery, which lags. Consider a lower cooldown.max_c."
     if frozen := has_battery and conditions.battery_percent is None:
@@ -84,7 +86,7 @@ def _sensors(subject: str, conditions: Conditions, pool: AttachedPool, raw: str)
 
 
 def _reading(conditions: Conditions, field: str) -> str:
-    value, (label, unit, _) = getattr(conditions, field), CONDITIONS[field]
+    value, label, unit = getattr(conditions, field), CONDITIONS[field].label, CONDITIONS[field].unit
     if value is None:
         return f"{label} unknown"
     return f"{label} {value:.{1 if unit == '°C' else 0}f} {unit}".strip()
@@ -118,7 +120,7 @@ def try_device(pool: AttachedPool, device: str, try_lap: TryLap) -> Iterator[Fin
         yield _fixed_mode(device, read_evidence(tags))
     if pool.clocks.mode == "locked":
         iterations = min(math.ceil(1000 * _LOAD_S / latency_ms), _MOST_ITERATIONS)
-        yield _lock(pool.but(iterations=iterations), device, try_lap)
+        yield _lock(pool.but(iterations=iterations, lap_s=0), device, try_lap)
         yield _memory_lock(device, read_evidence(tags))
 
 

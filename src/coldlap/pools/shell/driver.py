@@ -2,17 +2,20 @@
 
 import logging
 import math
+import re
 import time
 from abc import abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from coldlap.core.device import DeviceState, Health, Sighting
 from coldlap.core.errors import (
+    AbsentError,
     DeviceError,
+    InputError,
     LeaseLostError,
     ProgramError,
     StoreError,
@@ -21,6 +24,7 @@ from coldlap.core.errors import (
 from coldlap.core.finding import Finding
 from coldlap.core.job import Workload
 from coldlap.core.lease import Claim, Lease
+from coldlap.core.pool import Architecture
 from coldlap.leases.hold import hold
 from coldlap.leases.queue import Candidate
 from coldlap.leases.readiness import EVERY_SENSOR, gauge_of
@@ -76,6 +80,30 @@ class AttachedDriver(Driver[P]):
     def devices(self) -> list[DeviceState]:
         seen, held = self._scanner.scan(), leases.active(self.home.db)
         return [DeviceState(**dict(each)).under(held.get(each.id)) for each in seen]
+
+    def architecture(self) -> Architecture:
+        """Asks the devices. An absent one counts as it last answered, so a job can wait for it."""
+        pool, seen = self.pool, self._scanner.scan(hurry=True)
+        here = [each for each in seen if each.state != "unavailable"]
+        found = {each.architecture: each.id for each in here or seen if each.architecture}
+        if not found:
+            reasons = " ".join(f"{each.id}: {each.reason}." for each in seen)
+            raise DeviceError(f"No {pool.noun} of {pool.name} can be used. {reasons}")
+        known: list[Architecture] = [each for each in get_args(Architecture) if each in found]
+        for name in found.keys() - known:
+            raise InputError(
+                f"{found[name]} in the pool {pool.name} is {name}, which is "
+                f"{'a 32-bit kernel' if re.match(r'arm|i.86', name) else 'another architecture'}. "
+                "ExecuTorch's releases need a 64-bit system on aarch64 or x86_64. Install one, "
+                "leave the device out of the pool, or build a runtime for it yourself."
+            )
+        if known[1:]:
+            which = " and ".join(f"{found[each]} is {each}" for each in known)
+            raise InputError(
+                f"In the pool {pool.name}, {which}. A pool's {pool.noun}s must be all aarch64 or "
+                "all x86_64. Give each kind its own pool."
+            )
+        return known[0]
 
     def missing_setup(self) -> list[str]:
         try:
@@ -174,7 +202,7 @@ class _Search:
         if usable := [each for each in self.seen.values() if each.state != "unavailable"]:
             self._hopeful_at, self._said = time.monotonic(), ""
         elif time.monotonic() - self._hopeful_at >= self._pool.absent_timeout_s:
-            raise WaitExpiredError(f"No {self._pool.noun} can be used. {reason or none_listed}")
+            raise AbsentError(f"No {self._pool.noun} can be used. {reason or none_listed}")
         elif self._said != (reason := reason or none_listed):
             log.info("%s", reason)
             self._said = reason

@@ -62,18 +62,35 @@ def read_evidence(tags: Tags, samples_ms: Sequence[float] = ()) -> Evidence:
 
 def marks_of(evidence: Evidence, pool: ShellPool) -> tuple[str, ...]:
     clocks = _off_lock(evidence) if pool.clocks.mode == "locked" else _capped(evidence, pool)
-    return (*_hot(evidence, pool), *clocks, *_drifting(evidence.samples_ms, pool.max_drift))
+    # A lock that held proves the clock, unless the firmware overrules it unseen.
+    states = (e.conditions for e in (evidence.before, evidence.after))
+    if pool.clocks.mode == "locked":
+        states = (each.but(battery_saver=None) for each in states)
+    causes = dict.fromkeys(f"slowed: {cause}" for each in states for cause in each.causes)
+    return (
+        *_hot(evidence, pool),
+        *causes,
+        *clocks,
+        *_drifting(evidence.samples_ms, pool.max_drift),
+    )
 
 
-def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
+def _sensor_notes(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     gauge = gauge_of(evidence.before.conditions, pool.cooldown.sensors)
     if gauge is None and (rest_s := pool.cooldown.blind_rest_s):
         yield f"No sensor could be read, so the rest was timed: {rest_s:g} s."
     elif gauge is None:
         yield "No sensor could be read, so laps did not rest. To rest, set cooldown.blind_rest_s."
+    elif gauge.overrules_skin:
+        yield "The skin's sensor may be stuck, so cooling went by the far warmer battery's."
     elif gauge.sensor == "battery":
         yield "This phone has no skin temperature, so cooling went by the battery's, which lags."
-    if pool.clocks.cores == "big" and evidence.cores is None:
+
+
+def notes_of(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
+    yield from _sensor_notes(evidence, pool)
+    kinds = {each.top_khz for each in evidence.after.clusters.values()}
+    if pool.clocks.cores == "big" and evidence.cores is None and len(kinds) > 1:
         yield f"The runner was not pinned: the {pool.noun} has too few big cores for its threads."
     if evidence.targets_khz and not all(after.ticks for *_, after in evidence.used_clusters()):
         yield "This kernel keeps no time_in_state, so the lock was checked only before and after."
@@ -133,9 +150,15 @@ def _capped(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     if limiters := sorted({*evidence.before.limiters, *evidence.after.limiters}):
         yield f"{THROTTLED}: {', '.join(limiters)} capped the CPU"
         return
+    ceilings, least = evidence.after.conditions.ceilings_percent, pool.clocks.min_ceiling
     for name, before, after in evidence.used_clusters():
         if before.max_khz and after.max_khz and after.max_khz < before.max_khz:
             yield f"{THROTTLED}: the ceiling of {name} fell to {after.max_khz // 1000} MHz"
+        elif pool.clocks.mode == "free" and name in ceilings and ceilings[name] < least:
+            yield (
+                f"capped: {name} is held to {ceilings[name]:.0f} % of its top frequency. Check the "
+                f"{pool.noun}'s power mode, or lower clocks.min_ceiling if that is meant"
+            )
 
 
 def _drifting(samples_ms: Sequence[float], max_drift: float) -> Iterator[str]:

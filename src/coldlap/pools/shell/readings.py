@@ -15,6 +15,7 @@ _FINGERPRINT = {
     "board": "ro.board.platform",
     "soc": "ro.soc.model",
 }
+_ABIS = {"arm64-v8a": "aarch64", "x86_64": "x86_64"}
 _SIMULATED = ("ro.coldlap.simulated", "ro.kernel.qemu", "ro.boot.qemu")
 PROPERTIES = (
     "ro.serialno",
@@ -25,6 +26,9 @@ PROPERTIES = (
     *_SIMULATED,
 )
 """All that a lap's output tells of the phone. Other properties can be private."""
+
+SKIN_DOUBT_C = 5
+"""A battery lies under the skin, so one that is this much warmer shows a wrong skin sensor."""
 
 _CPU, _BATTERY, _SKIN = 0, 2, 3
 """Android's sensor types. Names differ by maker, and some types are not temperatures at all."""
@@ -71,6 +75,8 @@ class Identity(Record):
     properties: dict[str, str] = {}
     boot: str | None = None
     """Where the id is only a name, this shows that two names are one device."""
+    architecture: str | None = None
+    """What its kernel runs, as in `aarch64`, `x86_64` or `armv7l`."""
     root: str | None = None
     """The way to root that worked, if root was asked for."""
     missing: tuple[str, ...] = ()
@@ -104,6 +110,8 @@ class Cluster(NamedTuple):
     now_khz: int | None
     min_khz: int | None
     max_khz: int | None
+    top_khz: int | None
+    """The highest that it has, where `max_khz` is the highest that it is allowed now."""
     ticks: dict[int, int]
     """The time spent at each frequency since the device started, in steps of 10 ms."""
 
@@ -128,7 +136,15 @@ def read_identity(tags: Tags, address: str = "unknown") -> Identity:
         simulated=any(found.get(key) == "1" for key in _SIMULATED),
         fingerprint={name: found.get(key, "") for name, key in _FINGERPRINT.items()},
     )
-    return Identity(device=device, properties=found).completed(tags)
+    # A 32-bit Android may run on a 64-bit kernel, which is all that coldlap's runner needs.
+    architecture = _ABIS.get(found.get("ro.product.cpu.abi", "")) or architecture_in(tags)
+    return Identity(device=device, properties=found, architecture=architecture).completed(tags)
+
+
+def architecture_in(tags: Tags) -> str | None:
+    """A 64-bit ARM kernel calls itself armv8l to a 32-bit shell."""
+    machine = tags.text("machine")
+    return {"armv8l": "aarch64", "arm64": "aarch64"}.get(machine, machine) or None
 
 
 def read_snapshot(tags: Tags, when: str) -> Snapshot:
@@ -140,6 +156,13 @@ def read_snapshot(tags: Tags, when: str) -> Snapshot:
     buses = (row for row in tags.rows(f"{when}.bus") if len(row) == 2 and _is_number(row[1]))
     conditions = conditions.but(
         cpu_c=conditions.cpu_c or _hottest(zones, _CPU),
+        battery_saver={"0": False, "1": True}.get(tags.text(f"{when}.saver")),
+        **_firmware_limits(tags, when),
+        ceilings_percent={
+            name: round(100 * each.max_khz / each.top_khz)
+            for name, each in clusters.items()
+            if each.max_khz and each.top_khz
+        },
         bus_clocks={name: int(frequency) for name, frequency in buses},
         clocks_khz={name: each.now_khz for name, each in clusters.items() if each.now_khz},
         load_average=float(load) if _is_number(load.replace(".", "", 1)) else None,
@@ -158,9 +181,13 @@ def read_dumpsys(text: str) -> Conditions:
     # A forced status says nothing about the phone, and without a HAL it is always 0.
     status_is_live = not re.search(r"IsStatusOverride: true|HAL Ready: false", thermal)
     wakefulness = re.search(r"mWakefulness=(\w+)", text)
+    skin_c, battery_c = _hottest(sensors, _SKIN), _hottest(sensors, _BATTERY) or battery.battery_c
     return battery.but(
-        skin_c=_hottest(sensors, _SKIN),
-        battery_c=_hottest(sensors, _BATTERY) or battery.battery_c,
+        skin_c=skin_c,
+        battery_c=battery_c,
+        skin_in_doubt=_tenths(battery_c) - _tenths(skin_c) > 10 * SKIN_DOUBT_C
+        if skin_c and battery_c
+        else None,
         cpu_c=_hottest(sensors, _CPU),
         thermal_status=int(status[1]) if status and status_is_live else None,
         screen_on=wakefulness[1] in ("Awake", "Dreaming") if wakefulness else None,
@@ -200,18 +227,36 @@ def _clusters(tags: Tags, when: str) -> dict[str, Cluster]:
             ticks[policy][int(words[0])] = int(words[1])
 
     def khz(policy: str, which: str) -> int | None:
-        return next(iter(files[policy].get(f"scaling_{which}_freq", ())), None)
+        return next(iter(files[policy].get(f"{which}_freq", ())), None)
 
     return {
         policy: Cluster(
             cores=tuple(files[policy].get("related_cpus", ())),
-            now_khz=khz(policy, "cur"),
-            min_khz=khz(policy, "min"),
-            max_khz=khz(policy, "max"),
+            now_khz=khz(policy, "scaling_cur"),
+            min_khz=khz(policy, "scaling_min"),
+            max_khz=khz(policy, "scaling_max"),
+            top_khz=khz(policy, "cpuinfo_max"),
             ticks=ticks[policy],
         )
         for policy in files
     }
+
+
+def _firmware_limits(tags: Tags, when: str) -> dict[str, bool]:
+    """Reads a Raspberry Pi's `vcgencmd get_throttled`.
+
+    Its low bits tell what holds now, and those from 16 on what has held since it started. So one
+    of those that is new after a lap came up during the lap.
+    """
+    found = (
+        re.fullmatch(r"throttled=0x([0-9a-f]{1,8})", tags.text(f"{each}.firmware"))
+        for each in (when, "before")
+    )
+    now, before = (each and int(each[1], 16) for each in found)
+    if now is None:
+        return {}
+    bits = now | (now & ~(now if before is None else before)) >> 16
+    return {"low_voltage": bool(bits & 1), "firmware_limit": not bits & 1 and bool(bits & 0b1110)}
 
 
 def _battery(text: str) -> Conditions:
@@ -244,6 +289,11 @@ def _hottest(sensors: list[Sensor], kind: int) -> float | None:
     low_c, high_c = _BELIEVABLE_C[kind]
     values = [each.value for each in sensors if each.type == kind and low_c <= each.value < high_c]
     return max(values, default=None)
+
+
+def _tenths(celsius: float) -> int:
+    """As the lap script reads it, so that the two always agree."""
+    return int(10 * celsius + 1e-6)
 
 
 def _last(heading: str, text: str) -> str:

@@ -59,6 +59,8 @@ class ReservedDevice:
         self._seen, self._logged_at = seen, -math.inf
         self._limit_c = self._preferred_c = seen.limit_c or pool.cooldown.limit_c()
         self._available_bytes = identity.available_bytes or 0
+        self._architecture = identity.architecture
+        self._iteration_ms: dict[str, float] = {}
         self._staged: set[DeviceFile] = set()
         self._batches = ExitStack()
         """Closing this stops a batch that its reader has left unfinished."""
@@ -99,15 +101,37 @@ class ReservedDevice:
         done = 0
         self._stage(batch)
         while done < len(batch):
-            with closing(self._run(Batch(self.pool, batch[done:]))) as laps:
+            sized = [
+                each.but(iteration_ms=self._iteration_ms.get(each.identity))
+                for each in batch[done:]
+            ]
+            with closing(self._run(Batch(self.pool, sized))) as laps:
                 preferred_c = self._preferred_c
                 for lap in laps:
+                    if self._was_too_short(lap, sized[lap.slot]):
+                        break  # It is run again with counts that fill the time.
                     yield lap.but(slot=done)
                     done += 1
                     if self._preferred_c != preferred_c:
                         break  # The other laps start cooler, which takes new settings.
 
+    def _was_too_short(self, lap: Lap, workload: Workload) -> bool:
+        """A stock runner takes a count and no time, so its first lap serves to find the count."""
+        count, fastest_ms = max(len(lap.samples_ms), self.pool.iterations), min(lap.samples_ms)
+        if workload.iteration_ms or lap.check_ms or workload.program.tokenizer or not fastest_ms:
+            return False
+        if count * fastest_ms >= 500 * self.pool.lap_s:
+            return False
+        self._iteration_ms[workload.identity] = fastest_ms
+        return True
+
     def _stage(self, workloads: Sequence[Workload]) -> None:
+        for built_for in {each.build.architecture for each in workloads} - {None}:
+            if self._architecture not in (None, built_for):
+                raise DeviceError(
+                    f"{self.device.id} is {self._architecture}, and the runtime was built for "
+                    f"{built_for}. Give each kind of {self.pool.noun} its own pool."
+                )
         with self._db.read() as connection:
             leases.require_live(connection, self.lease)
         system = self.pool.system

@@ -126,7 +126,6 @@ class Scanner:
             else obstacle_to_lease(probe.conditions, cooldown, *learnt, rested_s, at)
         )
         about = identity.device if identity else last
-        facts = identity.device.fingerprint if identity else {}
         return Sighting(
             id=name,
             pool=self._pool.name,
@@ -134,7 +133,7 @@ class Scanner:
             address=probe.address,
             product=about.product if about else None,
             boot=identity.boot if identity else None,
-            architecture=facts.get("architecture") if identity else last and last.architecture,
+            architecture=identity.architecture if identity else last and last.architecture,
             simulated=bool(about and about.simulated),
             limit_c=cooldown.limit_c(learnt.history.idle_c),
             conditions=probe.conditions,

@@ -31,6 +31,9 @@ class Clocks(Spec):
     change moves every figure, so rename the pool too."""
     cores: Literal["big", "all"] = "big"
     """`big` keeps the runner off the slowest cluster, if the others have enough cores."""
+    min_ceiling: int = Field(90, ge=0, le=100)
+    """With free clocks, a lap is marked if a cluster that it uses is allowed less than this many
+    per cent of its top frequency. Lower it for a device that is capped on purpose."""
     stop_thermal_daemons: bool = False
     """Stops `thermal-engine` during laps, which is part of the protection against overheating."""
 
@@ -61,11 +64,12 @@ class ShellPool(Pool):
     clocks: Clocks = Clocks()
     """`clocks: locked` is short for `clocks: {mode: locked}`."""
     iterations: PositiveInt = 50
-    """The timed executions in a lap. A language model's lap times one generation."""
+    """The least timed executions in a lap. A language model's lap times one generation."""
     warmup: NonNegativeInt = 10
-    """The executions before those. A language model's lap warms up with one generation."""
-    lap_s: NonNegativeFloat = 0
-    """The least time for which a lap is timed, where the runner can be told that."""
+    """The least executions before those. A language model's lap warms up with one generation."""
+    lap_s: NonNegativeFloat = 1
+    """The least time for which a lap is timed. It warms up for half as long, so that the governor
+    has raised the clock."""
     turns_s: PositiveFloat = 1
     """How long the laps of a pair take turns."""
     max_drift: float = Field(0.1, gt=0)
@@ -80,6 +84,10 @@ class ShellPool(Pool):
     @property
     def clock_mode(self) -> ClockMode:
         return self.clocks.mode
+
+    @property
+    def clock_setting(self) -> str:
+        return f"{self.clocks.percent} %" if self.clocks.mode == "locked" else self.clocks.mode
 
     @property
     @abstractmethod

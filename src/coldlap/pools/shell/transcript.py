@@ -87,8 +87,9 @@ class Transcript:
             raise _lab_fault(self._tags.words(tag), self._gauge, pool)
         if tag == "reading":
             uptime, sensor, tenths, *obstacle = self._tags.words(tag)
-            known = [each for each in pool.cooldown.sensors if each == sensor]
-            gauge = Gauge(known[0], _within(int(tenths) / 10, *_BELIEVABLE_C)) if known else None
+            known = [each for each in pool.cooldown.sensors if each == sensor.removesuffix("!")]
+            celsius = _within(int(tenths) / 10, *_BELIEVABLE_C)
+            gauge = Gauge(known[0], celsius, sensor.endswith("!")) if known else None
             self._gauge = gauge
             return GateReading(self._time(uptime), gauge, _gate_reason(obstacle, gauge, pool))
         if tag != "end":
@@ -123,6 +124,8 @@ class Transcript:
             samples_ms=timings.samples_ms,
             warmup_ms=timings.warmup_ms,
             queued_ms=timings.queued_ms,
+            check_ms=timings.check_ms,
+            queued_share=timings.queued_share,
             # A runner that tells its CPU time tells its memory too, and without its libraries'.
             values=(memory if timings.cpu_s is None else {}) | timings.values,
             before=evidence.before.conditions,

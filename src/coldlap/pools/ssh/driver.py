@@ -13,13 +13,13 @@ from contextlib import ExitStack, closing, suppress
 from itertools import chain
 from math import ceil
 from pathlib import Path
-from typing import IO, BinaryIO, get_args
+from typing import IO, BinaryIO
 
 from coldlap.core.errors import DeviceError, InputError
 from coldlap.core.pool import Architecture, Device
 from coldlap.core.words import span
 from coldlap.pools.shell.driver import AttachedDriver
-from coldlap.pools.shell.readings import Identity, Tags
+from coldlap.pools.shell.readings import Identity, Tags, architecture_in
 from coldlap.pools.shell.transport import (
     Listed,
     Shell,
@@ -60,22 +60,7 @@ class PoolDriver(AttachedDriver[Settings]):
         return Ssh(self.pool)
 
     def architecture(self) -> Architecture:
-        """Asks the boards. An absent one counts as it last answered, so a job can wait for it."""
-        if self.pool.architecture:
-            return self.pool.architecture
-        seen = self._scanner.scan(hurry=True)
-        found = {each.architecture: each.id for each in seen if each.architecture}
-        if not found:
-            reasons = " ".join(f"{each.id}: {each.reason}." for each in seen)
-            raise DeviceError(f"No board of {self.pool.name} can be used. {reasons}")
-        known: list[Architecture] = [each for each in get_args(Architecture) if each in found]
-        if len(found) > 1 or not known:
-            which = " and ".join(f"{board} is {each}" for each, board in found.items())
-            raise InputError(
-                f"In the pool {self.pool.name}, {which}. A pool's boards must be all aarch64 or "
-                "all x86_64. Give each sort its own pool, and install a 64-bit system on each."
-            )
-        return known[0]
+        return self.pool.architecture or super().architecture()
 
 
 class Ssh(Transport):
@@ -103,7 +88,7 @@ class Ssh(Transport):
         return [*self._boards, *names, str(self._pool.ssh_config or "")]
 
     def problem_with(self, identity: Identity) -> str | None:
-        found, wanted = identity.device.fingerprint.get("architecture"), self._pool.architecture
+        found, wanted = identity.architecture, self._pool.architecture
         if wanted and found != wanted:
             return f"it is {found}, and its pool is {wanted}. Move it to another pool"
         return None
@@ -196,7 +181,7 @@ class Board(Shell):
     def read_identity(self, text: str) -> Identity:
         """Reads a board's identity. Its id is its name: boards of one image share all else."""
         tags = Tags(text)
-        system, architecture, *_ = (*tags.words("system"), "", "")
+        system, architecture = tags.text("system"), architecture_in(tags) or ""
         if system != "Linux":
             raise DeviceError(
                 f"It runs {system or 'an unknown system'}, and an ssh pool needs Linux."
@@ -211,7 +196,8 @@ class Board(Shell):
             simulated=bool(tags.text("simulated")),
             fingerprint={"architecture": architecture, "cpu": cpu},
         )
-        return Identity(device=device, boot=tags.text("boot") or None).completed(tags)
+        boot = tags.text("boot") or None
+        return Identity(device=device, boot=boot, architecture=architecture).completed(tags)
 
     def names(self) -> list[str]:
         """Returns the user and hosts that SSH's settings give this board, without connecting."""

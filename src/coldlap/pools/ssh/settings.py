@@ -17,7 +17,7 @@ from coldlap.core.base import Name
 from coldlap.core.pool import Architecture, Sampling
 from coldlap.core.runtime import INSTALLED
 from coldlap.leases.readiness import Cooldown, Sensor
-from coldlap.pools.shell.settings import AttachedPool, Clocks, System
+from coldlap.pools.shell.settings import AttachedPool, System
 
 CpuCelsius = Annotated[float, Field(ge=10, le=110)]
 
@@ -34,10 +34,6 @@ class BoardCooldown(Cooldown):
     """A lap that ends above this is marked. A Raspberry Pi silently throttles from 80 °C."""
     blind_rest_s: NonNegativeFloat = 0
     """The rest before each lap on a board with no sensor, which is usually a virtual machine."""
-
-
-class BoardClocks(Clocks):
-    cores: Literal["big", "all"] = "all"
 
 
 class Settings(AttachedPool):
@@ -65,9 +61,7 @@ class Settings(AttachedPool):
     sampling: Sampling = Sampling(budget_s=60)
     iterations: PositiveInt = 10
     warmup: NonNegativeInt = 3
-    lap_s: NonNegativeFloat = 0.2
     cooldown: BoardCooldown = BoardCooldown()
-    clocks: BoardClocks = BoardClocks()
 
     @field_validator("hosts", mode="before")
     @classmethod

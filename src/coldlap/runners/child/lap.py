@@ -19,6 +19,7 @@ import torch
 
 from coldlap.runners import schemas
 from coldlap.runners.child.engine import Decoder, Loaded, native
+from coldlap.runners.child.speed import Queueing, SpeedCheck, thread_queued_ns
 from coldlap.runners.child.values import from_torch, to_torch
 from coldlap.runners.layout import methods_of
 from coldlap.runners.order import Order
@@ -28,11 +29,11 @@ from coldlap.system.serving import RefusalError, in_brief, peak_mb
 
 _GO, _MORE, _STOP = b"g", b"m", b"s"
 
-_SCHEDULER = Path("/proc/thread-self/schedstat")
-
 _LEAST_TURN_S = 0.01
 _MOST_IN_A_TURN = 100
 _WARMUP_TOKENS = 4
+_MOST_WARMUPS_KEPT = 100
+_SHORT_NS = 10_000_000
 _CAPABILITY_VERSION = 0x20080522
 _CAP_IPC_LOCK = 14
 
@@ -73,16 +74,21 @@ class _Lap:
         self._samples_ns: list[int] = []
         self._queued_ns: list[int] = []
         self._first_token_ns: list[int] = []
+        self._check, self._checks = SpeedCheck(), list[tuple[str, int]]()
 
     def run(self) -> dict[str, Any]:
         order = self._order
         gc.disable()
         torch.set_num_threads(1)
+        queued_total_ns = None
         if order.wait:
             _take_turns(order, self._start, self._turn)
         else:
             self._start()
+            queueing = Queueing(order.threads)
             _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
+            queued_total_ns = queueing.total_ns()
+            self._checks.append(self._check.time_ns())
         # A forked lap starts with its parent's memory, so only the growth is the program's.
         growth_mb = peak_mb() - self._base_mb
         if order.outputs:
@@ -93,9 +99,11 @@ class _Lap:
         return {
             "load_ns": self._load_ns,
             "first_inference_ns": self._warmup_ns[0],
-            "warmup_ns": self._warmup_ns,
+            "warmup_ns": self._warmup_ns[:_MOST_WARMUPS_KEPT],
             "samples_ns": self._samples_ns,
             "queued_ns": self._queued_ns,
+            "queued_total_ns": queued_total_ns,
+            "checks": self._checks,
             "first_token_ns": self._first_token_ns,
             "peak_memory_bytes": round(growth_mb * 1e6),
             "cpu_ns": process_time_ns(),
@@ -123,6 +131,9 @@ class _Lap:
             decoder = self._decoder
             self._outputs = decoder.first_outputs if decoder else loaded.method.get_outputs()
         _repeat(warm_up, self._warmup_ns, order.warmup, order.warmup_s)
+        self._checks.append(self._check.time_ns())
+        if self._warmup_ns[-1] < _SHORT_NS:  # The check has pushed the model out of the caches.
+            warm_up()
         if order.etdump:
             # Writing a trace starts the next one afresh, which leaves the warm-up out.
             loaded.program.write_etdump_result_to_file(os.devnull)
@@ -151,9 +162,9 @@ class _Lap:
 
         Taking off only this wait, unlike using CPU time, keeps whatever the work sleeps for.
         """
-        before_ns, cpu_ns = _queued_ns(), process_time_ns()
+        before_ns, cpu_ns = thread_queued_ns(), process_time_ns()
         sample_ns = self._timed()
-        cpu_ns, after_ns = process_time_ns() - cpu_ns, _queued_ns()
+        cpu_ns, after_ns = process_time_ns() - cpu_ns, thread_queued_ns()
         if before_ns is not None and after_ns is not None:
             # A wait just outside the timing, or one for this process's own threads, must not count.
             self._queued_ns.append(max(0, min(after_ns - before_ns, sample_ns - cpu_ns)))
@@ -226,13 +237,6 @@ def _take_turns(order: Order, start: Callable[[], None], turn: Callable[[], int]
             timed = turn()
             token = after_passing(_GO)
         after_passing(_STOP)
-
-
-def _queued_ns() -> int | None:
-    try:
-        return int(_SCHEDULER.read_bytes().split()[1])
-    except OSError:
-        return None
 
 
 def _forbid_locking() -> None:

@@ -17,6 +17,7 @@
 #include "failure.h"
 #include "order.h"
 #include "program.h"
+#include "speed.h"
 #include "system.h"
 #include "values.h"
 
@@ -24,7 +25,9 @@ namespace coldlap {
 
 // Asking for seconds gives no more iterations than this, so that the report stays small.
 constexpr size_t kMostIterations = 10'000;
+constexpr size_t kMostWarmupsKept = 100;
 constexpr size_t kWarmupTokens = 4;
+constexpr int64_t kShortNs = 10'000'000;
 
 inline bool has_elapsed(double seconds, int64_t since_ns) {
   return static_cast<double>(now_ns() - since_ns) >= seconds * 1e9;
@@ -66,9 +69,14 @@ class Lap {
     if (!order_.outputs.empty()) {
       write_outputs();
     }
-    while (warmup_ns_.size() < order_.warmup ||
-           (warmup_ns_.size() < kMostIterations && !has_elapsed(order_.warmup_s, start_ns))) {
+    for (size_t count = 1; count < order_.warmup || !has_elapsed(order_.warmup_s, start_ns);
+         ++count) {
       warmup_ns_.push_back(run_untimed());
+      warmup_ns_.resize(std::min(warmup_ns_.size(), kMostWarmupsKept));
+    }
+    checks_ = check_.timed();
+    if (warmup_ns_.back() < kShortNs) {
+      run_untimed();  // The check has pushed the model out of the caches.
     }
     if (tracer_ != nullptr) {
       take_trace();  // Which drops that of the warm-up.
@@ -84,6 +92,15 @@ class Lap {
       first_tokens_ns_.push_back(first_token_ns_);
     }
     return samples_ns_.back();
+  }
+
+  void run_alone() {
+    const Queueing queueing(threads_);
+    while (!has_enough()) {
+      run_timed();
+    }
+    queued_total_ns_ = queueing.total_ns();
+    checks_ += ", " + check_.timed();
   }
 
   // Also records how much of the sample was a wait for a core that another process had.
@@ -117,6 +134,8 @@ class Lap {
               << ", \"warmup_ns\": " << as_json(warmup_ns_)
               << ", \"samples_ns\": " << as_json(samples_ns_)
               << ", \"queued_ns\": " << as_json(queued_ns_)
+              << ", \"queued_total_ns\": " << queued_total_ns_ << ", \"checks\": [" << checks_
+              << "]"
               << ", \"first_token_ns\": " << as_json(first_tokens_ns_)
               << ", \"peak_memory_bytes\": " << peak_bytes << ", \"cpu_ns\": " << cpu_ns()
               << ", \"threads\": " << threads_ << "}\n"
@@ -186,6 +205,9 @@ class Lap {
   const Order& order_;
   std::string method_name_ = escaped(order_.method);
   size_t threads_;
+  SpeedCheck check_;
+  std::string checks_;
+  std::string queued_total_ns_ = "null";
   std::unique_ptr<Program> program_;
   std::unique_ptr<Inputs> inputs_;
   std::unique_ptr<Decoder> decoder_;

@@ -16,9 +16,7 @@ constexpr int kMostIterationsInATurn = 100;
 void run_alone(const Order& order) {
   Lap lap(order);
   lap.warm_up();
-  while (!lap.has_enough()) {
-    lap.run_timed();
-  }
+  lap.run_alone();
   lap.report();
 }
 

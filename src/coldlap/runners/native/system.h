@@ -50,13 +50,6 @@ inline int64_t now_ns(clockid_t clock = CLOCK_MONOTONIC) {
 
 inline int64_t cpu_ns() { return now_ns(CLOCK_PROCESS_CPUTIME_ID); }
 
-// How long this thread has waited for a core, or -1 where the kernel does not tell.
-inline int64_t queued_ns() {
-  int64_t ran = 0;
-  int64_t queued = 0;
-  return std::ifstream("/proc/thread-self/schedstat") >> ran >> queued && ran > 0 ? queued : -1;
-}
-
 // A line of /proc/self/status, since getrusage's peak includes the process that started this one.
 inline int64_t memory_bytes(const std::string& key) {
   std::ifstream status("/proc/self/status");

@@ -25,21 +25,38 @@ remember() {
   undo "$puts"
 }
 
-# Sets `mask` to all cores but those of the slowest cluster, if they are enough for $1 threads.
-choose_cores() {
-  mask= slowest=
-  [ "$cores" = big ] || return 0
-  for policy in $policies; do
-    get "$CPU/cpufreq/$policy/cpuinfo_max_freq" || return 0
-    [ -n "$slowest" ] && [ "$value" -ge "$slowest" ] || slowest=$value
-  done
+# try_cores LEAST MOST COUNT: sets `mask` to the online cores whose top frequency lies in that range,
+# if there are so many and the kernel allows them. Qualcomm's refuses a core that it has parked.
+try_cores() {
   bits=0 count=0
   for policy in $policies; do
     get "$CPU/cpufreq/$policy/cpuinfo_max_freq"
-    [ "$value" -gt "$slowest" ] && get "$CPU/cpufreq/$policy/related_cpus" || continue
-    for core in $value; do bits=$((bits | 1 << core)) count=$((count + 1)); done
+    [ "$value" -ge "$1" ] && [ "$value" -le "$2" ] || continue
+    get "$CPU/cpufreq/$policy/related_cpus"
+    for core in $value; do
+      get "$CPU/cpu$core/online"
+      [ "$value" = 0 ] || [ "$core" -gt 62 ] || bits=$((bits | 1 << core)) count=$((count + 1))
+    done
   done
-  [ "$count" -lt "$1" ] || mask=$(printf %x $bits)
+  [ "$count" -ge "$3" ] && taskset "$(printf %x $bits)" true 2>/dev/null && mask=$(printf %x $bits)
+}
+
+# Sets `mask` to all cores but those of the slowest cluster, if they are enough for $1 threads.
+# The sides of a pair get one cluster, the fastest that holds them, or each could land on its own.
+choose_cores() {
+  mask= tops=
+  [ "$cores" = big ] || return 0
+  for policy in $policies; do
+    get "$CPU/cpufreq/$policy/cpuinfo_max_freq" && tops="$tops $value" || return 0
+  done
+  tops=$(for top in $tops; do line "$top"; done | sort -nru)
+  slowest=${tops##*[!0-9]}
+  [ "$slowest" != "$tops" ] || return 0
+  for top in $tops; do
+    [ "$cluster_cores" -gt 0 ] && [ "$top" != "$slowest" ] || break
+    try_cores "$top" "$top" "$cluster_cores" && return 0
+  done
+  try_cores $((slowest + 1)) 99999999 "$1" || :
 }
 
 prepare_clocks() {

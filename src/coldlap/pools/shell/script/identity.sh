@@ -13,6 +13,7 @@ try_su() {
 identity() {
   describe_system "$1"
   say kernel "$(uname -r)"
+  say machine "$(uname -m)"
   { while read -r name amount; do
     case $name in
       MemTotal:) say memory $name $amount ;;

@@ -18,7 +18,7 @@ conditions() {
   get /proc/loadavg && say "$1.load" $value
   find_clocks
   for policy in $policies; do
-    for name in scaling_cur_freq scaling_min_freq scaling_max_freq related_cpus; do
+    for name in scaling_cur_freq scaling_min_freq scaling_max_freq cpuinfo_max_freq related_cpus; do
       get "$CPU/cpufreq/$policy/$name" && say "$1.clock" $policy $name $value
     done
     { while read -r row; do say "$1.ticks" $policy $row; done \

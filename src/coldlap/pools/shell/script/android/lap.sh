@@ -1,4 +1,4 @@
-# Reads $dump as dumpsys.py does. Sets `sensor` and `tenths` (of a degree), `status`, `charge`
+# Reads $dump as readings.py does. Sets `sensor` and `tenths` (of a degree), `status`, `charge`
 # and `plugged`, each empty where unknown.
 read_dump() {
   skin= hal= pack= status= level= scale= plugged= forced= frozen=
@@ -22,6 +22,10 @@ read_dump() {
   sensor=skin tenths=$skin
   [ -n "$tenths" ] || sensor=battery tenths=${hal:-$pack}
   [ -n "$tenths" ] || sensor=none
+  # With a "!", the battery overrules a skin that reads far less.
+  [ -n "$skin" ] && [ $((${hal:-${pack:-0}} - skin)) -gt "$doubt_tenths" ] &&
+    sensor=battery! tenths=${hal:-$pack}
+  return 0
 }
 
 # These rewrite the frequency limits. Those that guard against heat stay, unless the pool asks.

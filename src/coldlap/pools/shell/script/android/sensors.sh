@@ -3,6 +3,7 @@ dump_sensors() { dump=$(dumpsys thermalservice 2>&1; dumpsys battery 2>&1); }
 # say_sensors WHEN
 say_sensors() {
   { line "$dump"; dumpsys power 2>&1 | grep mWakefulness=; } | tag "$1.dumpsys"
+  settings get global low_power 2>/dev/null | tag "$1.saver"
   case $dump in
     *"Current temperatures from HAL"*mType=0,*) ;;
     *) zones "$1" ;;

@@ -3,7 +3,7 @@ ROOT_LOGIN="root login"
 find_su() { try_su "sudo -n sh -c"; }
 
 describe_system() {
-  say system "$(uname -s -m)"
+  say system "$(uname -s)"
   [ -z "$R" ] || say simulated yes
   get /proc/sys/kernel/random/boot_id && say boot "$value"
   { get /proc/device-tree/model || get /sys/class/dmi/id/product_name; } && say product "$value"

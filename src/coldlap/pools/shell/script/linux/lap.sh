@@ -15,12 +15,11 @@ say_system_log() { :; }
 
 # Narrows `mask` to its last core. On one core, laps in turns also meet the same neighbours.
 share_one_core() {
-  command -v taskset >/dev/null || return 0
-  allowed=$(sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)
-  core=${allowed:-63}
-  [ "$core" -lt 63 ] || return 0  # A wider mask does not fit the shell's numbers.
-  while [ -n "$mask" ] && [ "$core" -gt 0 ] && [ $((0x$mask >> core & 1)) = 0 ]; do
-    core=$((core - 1))
-  done
+  # Unlike /proc's list, taskset leaves out the cores that are offline.
+  allowed=${mask:-$(taskset -p $$ 2>/dev/null)}
+  allowed=${allowed##* }
+  case $allowed in "" | 0 | ????????????????*) return 0 ;; esac  # Too wide for the shell's numbers.
+  core=0
+  while [ $((0x$allowed >> core)) -gt 1 ]; do core=$((core + 1)); done
   mask=$(printf %x $((1 << core)))
 }

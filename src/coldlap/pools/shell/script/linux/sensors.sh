@@ -12,4 +12,7 @@ dump_sensors() {
   done
 }
 
-say_sensors() { say "$1.cpu" $dump; }
+say_sensors() {
+  say "$1.cpu" $dump
+  ! command -v vcgencmd >/dev/null || vcgencmd get_throttled 2>/dev/null | tag "$1.firmware"
+}
