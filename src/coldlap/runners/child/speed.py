@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from pathlib import Path
-from statistics import median_low
 from time import perf_counter_ns, process_time_ns
 
 import numpy as np
@@ -22,11 +21,12 @@ class SpeedCheck:
         self._pass_ns()
 
     def time_ns(self) -> tuple[str, int]:
-        return self.kind, median_low(self._pass_ns() for _ in range(_PASSES))
+        """The best of a few passes, since the first ones only fill the caches."""
+        return self.kind, min(self._pass_ns() for _ in range(_PASSES))
 
     def _pass_ns(self) -> int:
         start = perf_counter_ns()
-        for _ in range(8):
+        for _ in range(16):
             np.matmul(self._matrix, self._matrix, out=self._product)
         self._lines.sum()
         return perf_counter_ns() - start

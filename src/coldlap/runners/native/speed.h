@@ -23,12 +23,11 @@ class SpeedCheck {
  public:
   // Times it, and returns that as an entry of the report's `checks`.
   std::string timed() {
-    std::array<int64_t, 5> passes_ns{};
-    for (int64_t& each : passes_ns) {
-      each = pass_ns();
+    int64_t best_ns = pass_ns();  // The first passes only fill the caches.
+    for (int pass = 1; pass < 5; ++pass) {
+      best_ns = std::min(best_ns, pass_ns());
     }
-    std::sort(passes_ns.begin(), passes_ns.end());
-    return "[\"" + escaped(kind()) + "\", " + std::to_string(passes_ns[2] + 1) + "]";
+    return "[\"" + escaped(kind()) + "\", " + std::to_string(best_ns + 1) + "]";
   }
 
  private:
@@ -48,7 +47,7 @@ class SpeedCheck {
   int64_t pass_ns() {
     const int64_t start_ns = now_ns();
     std::array<Floats, 8> sums{};
-    for (int round = 0; round < 2000; ++round) {
+    for (int round = 0; round < 3000; ++round) {
       for (size_t at = 0; at < kInCache; at += sums.size()) {
 #pragma GCC unroll 8
         for (size_t lane = 0; lane < sums.size(); ++lane) {
