@@ -7,6 +7,15 @@ inputs:
   head:
     description: The new side, written the same way.
     required: true
+  data:
+    description: A folder of evaluation samples, or a language model's text. It gates quality too.
+    default: ""
+  accept-loss:
+    description: By how much the new side's quality may be lower, as in 0.01 for one point.
+    default: ""
+  tokenizer:
+    description: The tokenizer of .pte files that are language models.
+    default: ""
   require:
     description: Requirements on the new side, one a line, such as p90_ms<20.
     default: ""
@@ -23,7 +32,7 @@ inputs:
     description: The most seconds that the comparison may take.
     default: ""
   fail-if-slower:
-    description: Whether the step fails when the new side is slower.
+    description: Whether the step fails when the new side is slower, or of worse quality.
     default: "true"
   fail-if-unsure:
     description: Whether it fails when the comparison or a requirement stays unsure.
@@ -55,4 +64,5 @@ runs:
       # Inputs travel as data, so that no branch name or title can become shell code.
       env:
         INPUTS: ${{ toJSON(inputs) }}
-      run: python3 "$GITHUB_ACTION_PATH/action/pull_request.py"
+      # GitHub signals only the first process of a step that it cancels.
+      run: exec python3 "$GITHUB_ACTION_PATH/action/pull_request.py"

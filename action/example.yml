@@ -1,4 +1,4 @@
-# Copy this to .github/workflows/, and name your copy of coldlap in place of ./ below.
+# Copy this to .github/workflows/, and name your copy of coldlap in place of YOUR_ORGANISATION.
 # export.py stands for your own script that writes a .pte file.
 name: latency
 on: pull_request
@@ -13,21 +13,27 @@ jobs:
     runs-on: ubuntu-latest
     steps:
       - uses: actions/checkout@v5
+        with:
+          fetch-depth: 2
+      # The checkout is a merge commit, and its first parent is the base that it was merged into.
+      - run: git worktree add base HEAD^1
       - uses: actions/checkout@v5
         with:
-          path: base
-          ref: ${{ github.event.pull_request.base.sha }}
+          repository: YOUR_ORGANISATION/coldlap
+          path: coldlap
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
+      # This brings torch, and the very ExecuTorch that will measure. The action then installs nothing.
+      - run: pip install -c coldlap/constraints.txt ./coldlap
       - run: |
-          pip install executorch
           python base/export.py base.pte
           python export.py head.pte
-      - uses: ./
+      - uses: ./coldlap
         with:
           base: base.pte
           head: head.pte
+          data: samples # A folder with one file for each sample, and its label.
           budget: 120
           require: |
             p90_ms<20

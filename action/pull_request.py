@@ -6,13 +6,15 @@ It runs `coldlap` and `gh` from the PATH, and needs only the standard library.
 import json
 import os
 import re
+import signal
 import subprocess
 import sys
 from pathlib import Path
 from typing import Any, NamedTuple
 
 PASSED, GATE_FAILED = 0, 3
-_LONGEST_COMMENT = 65_000
+_LONGEST_DETAILS = 64_000
+_NO_NEWS = "no open regression"
 _SIDE = re.compile(r"(.+\.pte|[^:@]+)(?::([^:@]+))?(?:@([^:@]+))?", re.I)
 
 
@@ -28,12 +30,13 @@ class Section(NamedTuple):
 
 
 def main() -> int:
+    os.environ.setdefault("GITHUB_ACTIONS", "true")
     inputs = json.loads(os.environ.pop("INPUTS"))
     event = json.loads(Path(os.environ["GITHUB_EVENT_PATH"]).read_text())
     pull = event.get("pull_request") or {}
     head = pull.get("head") or {"sha": os.environ["GITHUB_SHA"]}
     common = [
-        *flags(inputs, "pool", "lab"),
+        *flags(inputs, "pool", "lab", "data", "tokenizer"),
         f"--repo={os.environ['GITHUB_REPOSITORY']}",
         f"--commit={head['sha']}",
         *([f"--branch=pull/{pull['number']}/head"] if pull else []),
@@ -41,7 +44,7 @@ def main() -> int:
     sections = [comparison(inputs, common)]
     if inputs["require"].strip() and sections[0].status in (PASSED, GATE_FAILED):
         sections.append(requirements(inputs, common))
-    body = "\n".join([*(each.markdown for each in sections), f"Measured at {head['sha']}.\n"])
+    body = folded(sections, f"Measured at {head['sha']}.")
     print(body)
     with Path(os.environ["GITHUB_STEP_SUMMARY"]).open("a", encoding="utf-8") as summary:
         summary.write(body)
@@ -52,7 +55,8 @@ def main() -> int:
 
 
 def comparison(inputs: dict[str, str], common: list[str]) -> Section:
-    options = flags(inputs, "margin", "pairs", "budget", "fail-if-slower", "fail-if-unsure")
+    options = flags(inputs, "margin", "pairs", "budget", "accept-loss")
+    options += flags(inputs, "fail-if-slower", "fail-if-unsure")
     sides = [no_flag(inputs["base"]), no_flag(inputs["head"])]
     return section(coldlap("compare", *common, *options, "--format=markdown", *sides))
 
@@ -72,7 +76,7 @@ def requirements(inputs: dict[str, str], common: list[str]) -> Section:
 
 
 def flags(inputs: dict[str, Any], *names: str) -> list[str]:
-    given = {name: inputs[name] for name in names if inputs[name] not in (None, "", "false")}
+    given = {name: inputs[name] for name in names if inputs.get(name) not in (None, "", "false")}
     return [
         f"--{name}" if value == "true" else f"--{name}={value}" for name, value in given.items()
     ]
@@ -83,9 +87,43 @@ def no_flag(side: str) -> str:
 
 
 def coldlap(*arguments: str) -> Output:
-    done = subprocess.run(["coldlap", *arguments], capture_output=True, encoding="utf-8")
-    sys.stderr.write(done.stderr)
-    return Output(done.returncode, done.stdout, done.stderr)
+    """Runs a command. If the job is cancelled, it is told so and waited for: it may be paying."""
+    signals: list[int] = []
+    started: list[subprocess.Popen[str]] = []
+
+    def pass_on(number: int, _frame: object) -> None:
+        signals.append(number)
+        for each in started:
+            each.terminate()
+
+    handlers = {each: signal.signal(each, pass_on) for each in (signal.SIGINT, signal.SIGTERM)}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(
+        ["coldlap", *arguments], stdout=pipe, stderr=pipe, encoding="utf-8"
+    ) as run:
+        started.append(run)
+        if signals:
+            run.terminate()
+        stdout, stderr = run.communicate()
+    sys.stderr.write(stderr)
+    if signals:
+        sys.exit(128 + signals[0])
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+    return Output(run.returncode, stdout, stderr)
+
+
+def folded(sections: list[Section], footer: str) -> str:
+    """One line of verdict, with all else behind a fold. Each section begins with its own."""
+    heads, _, rests = zip(*(each.markdown.partition("\n") for each in sections), strict=True)
+    compared, *required = (head.removeprefix("## coldlap: ") for head in heads)
+    said = [compared, *(f"requirements: {each.replace(_NO_NEWS, 'met')}" for each in required)]
+    failed = any(each.status for each in sections)
+    details = "\n".join(rests)[:_LONGEST_DETAILS]
+    return (
+        f"**coldlap {'failed' if failed else 'passed'}:** {'; '.join(said)}\n\n"
+        f"<details><summary>Details</summary>\n{details}\n\n{footer}\n\n</details>\n"
+    )
 
 
 def section(output: Output) -> Section:
@@ -109,7 +147,7 @@ def comment(inputs: dict[str, str], number: int, body: str) -> None:
             if each["viewerDidAuthor"] and each["body"].startswith(marker):
                 comment_id = each["url"].rpartition("#issuecomment-")[2]
                 method, path = "PATCH", f"repos/{repo}/issues/comments/{comment_id}"
-        text = json.dumps({"body": (marker + body)[:_LONGEST_COMMENT]})
+        text = json.dumps({"body": marker + body})
         gh("api", "--method", method, path, "--input", "-", text=text)
     except (OSError, subprocess.CalledProcessError):
         print(

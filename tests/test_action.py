@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import subprocess
 import sys
 from pathlib import Path
@@ -82,8 +81,9 @@ def test_a_slow_pull_request_fails_and_its_one_comment_follows_each_run(
     sides = {"base": "tiny@source", "head": "tiny@source#pull/7/head", "pool": "phones"}
     done, [theirs, ours] = action(**sides, pairs="6", require="size_mb<100\n\nsize_mb<0.000001\n")
     assert done.returncode == 3, done.stderr
-    assert re.search(r"^## coldlap: .*slower$", ours["body"], re.M)
-    assert "## coldlap: 1 broken" in ours["body"]
+    _, verdict, _, fold, *_ = ours["body"].splitlines()
+    assert verdict == "**coldlap failed:** slower; requirements: 1 broken"
+    assert (fold[:9], "size_mb is" in ours["body"]) == ("<details>", True)
     assert ours["body"].endswith((tmp_path / "summary.md").read_text())
 
     done, [theirs, ours] = action(**sides | {"head": "tiny@source#pull/8/head"})
@@ -97,3 +97,19 @@ def test_a_token_that_may_not_comment_gives_a_warning_and_inputs_stay_text(actio
     done, comments = action(base=side, head="--help", **{"github-token": "from-a-fork"})
     assert (done.returncode, comments, (tmp_path / "ran").exists()) == (2, [THEIRS], False)
     assert "::warning::The comment could not be written" in done.stdout
+
+
+def test_a_cancelled_job_tells_coldlap_and_waits_for_it(action, tmp_path):
+    (tmp_path / "bin/coldlap").write_text(
+        f"#!/bin/sh\ntrap 'sleep 0.3; touch {tmp_path}/stopped; exit 130' TERM\n"
+        "kill -s INT $PPID\nwhile :; do sleep 0.1; done\n"
+    )
+    (tmp_path / "bin/coldlap").chmod(0o755)
+    done, comments = action(base="a.pte", head="b.pte")
+    assert (done.returncode, (tmp_path / "stopped").exists(), comments) == (130, True, [THEIRS])
+
+
+@pytest.mark.slow
+def test_a_paid_pool_is_refused_where_the_store_does_not_last(action):
+    done, [_, ours] = action(base="tiny", head="tiny", pool="google_pixel_8_public")
+    assert (done.returncode, "no lasting store" in ours["body"]) == (2, True)

@@ -62,6 +62,7 @@ def request(
     inputs: str | Path | None = None,
     shapes: Mapping[int, Sequence[str]] | None = None,
     ref: str | None = None,
+    data: str | Path | None = None,
 ) -> Request:
     """What to measure. A model may be the path of a `.pte` file."""
     given = dict(locals())

@@ -119,3 +119,26 @@ def test_a_new_way_of_measuring_is_named_and_alerts_nobody(phone, schedule, home
     assert schedule.judge(schedule.run("c2", shown=0.7)) == schedule.alerts == []
     (change,) = list_changes(home.db)
     assert change.standing == "a change in how coldlap measures"
+
+
+def test_creep_is_confirmed_whole_and_alerted_again_only_after_a_further_loss(
+    phone, schedule, home
+):
+    def creep(first, last):
+        for at in range(first, last):
+            run = schedule.run(f"c{at}", 1.003**at)
+        return [each for each in schedule.judge(run) if each.shape == "creep"]
+
+    (first,) = creep(0, 60)
+    assert first.confirmation.ratio == pytest.approx(1.19, abs=0.02)
+    assert "little by little" in schedule.alerts[0]
+    assert creep(60, 66) == []
+    (second,) = creep(66, 90)
+    assert (second.confirmation.ratio, len(schedule.alerts)) == (pytest.approx(1.3, abs=0.03), 2)
+
+
+def test_a_slower_build_is_found_although_its_series_is_too_noisy_to_show_it(phone, schedule):
+    for _ in range(10):
+        schedule.run("old", noise=0.3)
+    (change,) = schedule.judge(schedule.run("new", 1.2, shown=0.99, noise=0))
+    assert (change.is_open_regression, change.ratio) == (True, pytest.approx(1.2, abs=0.02))

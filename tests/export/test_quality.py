@@ -6,10 +6,11 @@ from scipy import stats
 from coldlap import api
 from coldlap.core.errors import ProgramError
 from coldlap.core.program import NOISE_WARNING
-from coldlap.export.make import quality_of
 from coldlap.judge.intervals import mean_interval
+from coldlap.judge.quality import quality_of
 from coldlap.runners.child.engine import Loaded
 from coldlap.system.serving import RefusalError
+from tests.judge.test_quality import scores
 from tests.support.labs import edit
 
 # Its positions are sums of integers that index a table, as those of a transformer are.
@@ -137,8 +138,8 @@ def test_the_intervals_are_students_and_wilsons(count):
 
 
 def test_one_sample_gives_no_interval_and_none_leaves_the_metrics_range():
-    assert quality_of("top1", [1.0]).low is None
-    assert quality_of("cosine", [0.5, 0.999]).high == 1
+    assert quality_of(scores([1.0], "top1")).low is None
+    assert quality_of(scores([0.5, 0.999], "cosine")).high == 1
 
 
 JOINED = """

@@ -18,7 +18,7 @@ def test_a_marked_lap_stays_out_of_the_figures():
     result = summed_up(a_result(), [HOT, *STEADY], RULE)
     assert result.trusted
     assert result.metrics["latency_ms"].high == 2.005
-    assert result.notes == ("1 lap left out: ran hot",)
+    assert result.notes == ("1 lap left out: ran hot.",)
 
 
 def test_too_few_unmarked_laps_are_untrusted_with_the_reason():
@@ -26,7 +26,7 @@ def test_too_few_unmarked_laps_are_untrusted_with_the_reason():
     assert (result.status, result.trusted) == ("measured", False)
     assert result.reasons == (
         "Only 5 of 8 laps met the pool's conditions, and it needs 6.",
-        "ran hot",
+        "Ran hot.",
     )
 
 

@@ -115,7 +115,10 @@ def test_a_scheduled_run_alerts_once_each_time_a_requirement_breaks(lab, home):
         figures = {"latency_ms": Estimate(median=latency, low=latency - 2, high=latency + 2)}
         result = a_result(metrics=figures, ended_at=NOON + timedelta(hours=hour))
         result = result.but(requirements=checks_of(result, requirements_in(["latency_ms<11"])))
-        save_results(home.db, [result])
+        # Neither a pull request's run nor one by hand, which tell nobody, may silence the alert.
+        early = result.but(ended_at=result.ended_at - timedelta(minutes=1))
+        others = [early.but(id=f"{hour}{b}", labels={"branch": b}) for b in ("main", "pull/7/head")]
+        save_results(home.db, [*others, result])
         run = Run(run="run", results=[result])
         judge_run(Lab(lab), home, run, lambda *told, at=hour: not alerts.append((at, *told)))
     assert [each[0] for each in alerts] == [1, 6]

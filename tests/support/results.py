@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Device
+from coldlap.core.program import Program
 from coldlap.core.result import Result
 
 NOON = datetime(2026, 1, 1, 12, tzinfo=UTC)
@@ -35,3 +36,7 @@ def a_result(**fields):
         "ended_at": NOON,
     }
     return Result(**usual | fields)
+
+
+def a_program(**fields):
+    return Program(**{"path": "model.pte", "sha256": "a", "bytes": 1, "weights": "seeded"} | fields)

@@ -60,7 +60,8 @@ def _in_file(args: Namespace) -> Reply:
     blocks: list[Block] = [Note(line) for line in skipped_in_words(found.skipped)]
     for change in found.changes:
         size = f": {percent(change.ratio)}" if change.ratio else ""
-        blocks.append(Sentence(f"From index {change.index} (line {change.line}){size}"))
+        end = "" if change.end_index is None else f", little by little up to {change.end_index}"
+        blocks.append(Sentence(f"From index {change.index} (line {change.line}){end}{size}"))
     total = f"{counted(len(found.changes), 'change')} in {counted(found.points, 'point')}."
     return reply_of(found, [*blocks, Sentence(total)])
 

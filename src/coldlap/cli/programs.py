@@ -52,7 +52,7 @@ def _model_blocks(model: Listed) -> Iterator[Block]:
 
 @command(
     argument("models", "MODEL", "Models of the lab.", nargs="+", action=Names),
-    lambda parser: add_fields(parser, Request, ["configs", "runtime", "weights", "params"]),
+    lambda parser: add_fields(parser, Request, ["configs", "runtime", "weights", "params", "data"]),
     argument("--out", "DIR", "Copy the files that `run` measures to this folder.", type=Path),
 )
 def export(args: Namespace) -> Reply:

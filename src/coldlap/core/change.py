@@ -5,6 +5,7 @@ from typing import Literal
 
 from coldlap.core.base import Record
 from coldlap.core.comparison import Ratio, higher_is_better, percent
+from coldlap.core.quality import QualityChange
 
 Standing = Literal[
     "suspected", "confirmed", "surroundings", "unit", "dismissed",
@@ -55,10 +56,14 @@ class Change(Record):
     metric: str
     ratio: float
     """The new level over the old, as the series shows it."""
+    shape: Literal["step", "creep"] = "step"
+    """A creep came little by little. Its ratio is the whole, and `result` is its last result."""
     also: dict[str, float] = {}
     """The ratios of other metrics that moved at the same point."""
     index: int
     """The place of `result` among the trusted results of its series."""
+    end_index: int | None = None
+    """For a creep, `index` is the place where it began, and this is that of `result`."""
     result: str
     """The first result at the new level."""
     at: datetime
@@ -66,12 +71,16 @@ class Change(Record):
     span: Span
     p: float | None = None
     """None where one result lay outside the usual spread, which is no change point yet."""
+    on_arrival: bool = False
+    """Whether it was suspected only because its program or runtime is new."""
     status: Standing = "suspected"
     """Only a confirmed change is a regression or an improvement, and only it is alerted."""
     device: str | None = None
     """The unit that is to blame."""
     differences: tuple[Difference, ...] = ()
     confirmation: Ratio | None = None
+    quality: QualityChange | None = None
+    """For a change in quality, that change sample by sample."""
     comparison: str | None = None
     culprit: str | None = None
     """The first runtime or program with the change, as far as bisecting could tell."""
@@ -97,8 +106,13 @@ class Change(Record):
     @property
     def size(self) -> str:
         """By the paired measurement where that confirmed it, which is the better figure."""
+        if self.quality:
+            return self.quality.size
         confirmation = self.confirmation if self.status == "confirmed" else None
-        return f"{self.metric} {confirmation.in_words if confirmation else percent(self.ratio)}"
+        size = f"{self.metric} {confirmation.in_words if confirmation else percent(self.ratio)}"
+        if self.end_index is None:
+            return size
+        return f"{size}, little by little over {self.end_index - self.index} results"
 
     @property
     def standing(self) -> str:
@@ -113,6 +127,7 @@ class Change(Record):
     def details(self) -> list[str]:
         also = ", ".join(f"{metric} {percent(ratio)}" for metric, ratio in self.also.items())
         lines = [
+            self.quality and self.quality.in_words,
             self.culprit and f"It came with {self.culprit}.",
             also and f"Also moved: {also}.",
             *(difference.in_words for difference in self.differences),

@@ -10,6 +10,7 @@ from coldlap.core.base import Record, Spec
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate, metric_of
 from coldlap.core.pool import Device
+from coldlap.core.quality import QualityChange
 from coldlap.core.request import Labels
 from coldlap.core.requirement import QUALITY
 from coldlap.core.words import counted, span
@@ -102,6 +103,8 @@ class Comparison(Answer):
     device: Device
     margin: float
     comparisons: tuple[Ratio, ...] = ()
+    quality: QualityChange | None = None
+    """None where there is no evaluation data."""
     deciding: tuple[str, ...]
     """The metrics that were waited for. The others come along."""
     pairs: tuple[Pair, ...] = ()
@@ -135,6 +138,19 @@ class Comparison(Answer):
         return self.headline.verdict if self.comparisons else "unsure"
 
     @property
+    def outcomes(self) -> list[str]:
+        """What a gate judges. Worse quality counts as slower."""
+        return [self.verdict, *([self.quality.outcome] if self.quality else [])]
+
+    @property
+    def in_short(self) -> str:
+        """The verdict on time, and that on quality where it is any news."""
+        if not self.quality or self.quality.verdict == "same" == self.quality.outcome:
+            return self.verdict
+        time = {"same": "same speed", "unsure": "speed unsure"}.get(self.verdict, self.verdict)
+        return f"quality {self.quality.verdict}, {time}"
+
+    @property
     def about_programs(self) -> list[str]:
         """The quality and the warnings of each side's program."""
         lines = []
@@ -147,7 +163,8 @@ class Comparison(Answer):
     def remarks(self) -> list[str]:
         grown = ", ".join(f"{g.operator} {g.b_ms - g.a_ms:+.3g} ms" for g in self.operators)
         needs = self.headline.still_needs if self.comparisons else None
-        lines = (needs, grown and f"Grew most: {grown}.", *self.notes)
+        quality = self.quality and f"Quality: {self.quality.in_words}"
+        lines = (quality, needs, grown and f"Grew most: {grown}.", *self.notes)
         return [line for line in lines if line]
 
 

@@ -10,9 +10,9 @@ from pydantic import (
 
 from coldlap.core.abilities import LoadMode
 from coldlap.core.base import Params, Record, describe, digest
-from coldlap.core.config import Config
+from coldlap.core.config import Config, Function
 from coldlap.core.inputs import Expected, Feed, Inputs
-from coldlap.core.model import Model
+from coldlap.core.model import Model, Samples
 from coldlap.core.pool import Pool, Sampling
 from coldlap.core.program import Program, Weights
 from coldlap.core.request import Labels, Request
@@ -30,6 +30,13 @@ class Export(Record):
     params: Params = {}
     python: Path | None = None
     """The interpreter that exports it, where that is not coldlap's own."""
+    evaluation: Samples = None
+    """Data on which the finished program is scored. It has no part in making the program."""
+
+    @property
+    def data(self) -> Function | Path | None:
+        """Its evaluation data, whether the export or a later step reads it."""
+        return self.evaluation or self.model.data.evaluation
 
     @property
     def id(self) -> str:

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import (
     BeforeValidator,
     Field,
+    NonNegativeFloat,
     PositiveFloat,
     PositiveInt,
     ValidationInfo,
@@ -22,6 +23,8 @@ from coldlap.core.requirement import RequirementText
 
 AS_GIVEN = "pte"
 """The config of a program that someone else exported."""
+
+QUALITY_METRICS = ("accuracy", "top1", "cosine", "sqnr")
 
 Dtype = Literal[
     "float32", "float16", "bfloat16", "float64", "complex64",
@@ -176,8 +179,11 @@ class Model(Spec):
     """Sizes in `inputs` that stay open in the program, as in `{tokens: {min: 2, max: 128}}`."""
     data: Data = Data()
     """Functions get those of `params` that they name."""
-    quality: Literal["top1", "cosine", "sqnr"] | Function = "sqnr"
-    """How each evaluation sample is scored."""
+    quality: Literal["accuracy", "top1", "cosine", "sqnr"] | Function = "sqnr"
+    """How each evaluation sample is scored. For a `pte` whose samples have class labels, the
+    default is `accuracy`."""
+    accept_loss: NonNegativeFloat = 0
+    """By how much a new program's quality may be lower before that counts as worse."""
     files: tuple[Path, ...] = ()
     """Further files for the cache key. What an export reads is recorded without this."""
     configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
@@ -216,7 +222,7 @@ class Model(Spec):
     @field_validator("quality", mode="before")
     @classmethod
     def _known_metric(cls, given: Any) -> Any:
-        given, metrics = function_if_named(given), ("top1", "cosine", "sqnr")
+        given, metrics = function_if_named(given), QUALITY_METRICS
         if not isinstance(given, Function) and given not in metrics:
             raise ValueError(f"{given!r} is no metric or function. {suggest(str(given), metrics)}")
         return given
@@ -242,8 +248,10 @@ class Model(Spec):
             raise ValueError("; ".join(f"add {what}" for what, lacking in lacks.items() if lacking))
         if self.tokenizer and not source.pte:
             raise ValueError("tokenizer goes only with a pte source; remove it")
-        if (source.pte or source.language) and (self.data != Data() or self.dynamic):
-            raise ValueError("a pte or language source takes no data or dynamic; remove them")
+        if (source.pte or source.language) and (self.data.calibration or self.dynamic):
+            raise ValueError(
+                "a pte or language source takes no data.calibration or dynamic; remove them"
+            )
         return self
 
     @model_validator(mode="after")

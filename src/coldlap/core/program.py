@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Literal
 
 from coldlap.core.base import Record
+from coldlap.core.quality import Quality
 
 Weights = Literal["pretrained", "seeded", "unknown"]
 
@@ -88,27 +89,6 @@ class Check(Record):
         return found
 
 
-class Quality(Record):
-    """How a program scored on its model's evaluation data. Higher is better."""
-
-    metric: str
-    """`top1`, `cosine`, `sqnr`, or the name of the user's function."""
-    value: float
-    low: float | None
-    high: float | None
-    """The 95 % interval over the samples. One sample gives none."""
-    samples: int
-
-    def describe(self) -> str:
-        """As in "top1 0.958 (0.901–0.983)"."""
-        # The interesting part of a cosine similarity is how far it lies below 1.
-        decimals, unit = {"sqnr": (1, " dB"), "cosine": (5, "")}.get(self.metric, (3, ""))
-        text = f"{self.metric} {self.value:.{decimals}f}{unit}"
-        if self.low is None or self.high is None:
-            return text
-        return f"{text} ({self.low:.{decimals}f}–{self.high:.{decimals}f})"
-
-
 class Program(Record):
     path: Path
     sha256: str
@@ -142,6 +122,9 @@ class Program(Record):
     @property
     def sample_inputs(self) -> Path | None:
         return self.path.with_name(SAMPLE_INPUTS) if SAMPLE_INPUTS in self.companions else None
+
+    def scores_file(self, evaluation_sha256: str) -> Path:
+        return self.path.with_name(f"scores-{evaluation_sha256[:32]}.json")
 
     @property
     def data(self) -> dict[Path, str]:

@@ -97,6 +97,11 @@ def _share(given: object) -> object:
     return number
 
 
+def _amount(given: object) -> object:
+    is_percent = isinstance(given, str) and given.strip().endswith("%")
+    return _number(str(given).strip()[:-1]) / 100 if is_percent else given
+
+
 def _seconds(given: object) -> object:
     return seconds_in(given) if isinstance(given, str) and math.isnan(_number(given)) else given
 
@@ -118,6 +123,7 @@ Label = Annotated[
 ]
 Names = Annotated[tuple[str, ...], Field(min_length=1)]
 Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+Amount = Annotated[float, Field(ge=0), BeforeValidator(_amount)]
 Seconds = Annotated[float, Field(gt=0), BeforeValidator(_seconds)]
 Sweep = dict[str, Annotated[tuple[Value, ...], Field(min_length=1)]]
 
@@ -199,6 +205,8 @@ class Shared(BaseRequest):
     """The method to measure. By default forward, or else each one that takes inputs."""
     inputs: Annotated[Path | None, Option("FILE", kind="file")] = None
     """A .npz, .npy, .safetensors or .pt file of tensors to feed in place of the model's own."""
+    data: Annotated[Path | None, Option("PATH", kind="file")] = None
+    """Evaluation data on which to score quality: a folder with one file for each sample."""
     shapes: Annotated[
         dict[NonNegativeInt, Names], Option("INDEX=2x64,8x64", "--shape", "sweep")
     ] = {}

@@ -12,8 +12,10 @@ from coldlap.core.errors import InputError, unknown
 from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.words import figure
 
-QUALITY = "quality"
-KNOWN_BEFORE_LAPS = (QUALITY, "size_mb")
+QUALITY, QUALITY_LOSS = "quality", "quality_loss"
+OF_QUALITY = (QUALITY, QUALITY_LOSS)
+"""The figures that come from evaluation data."""
+KNOWN_BEFORE_LAPS = (*OF_QUALITY, "size_mb")
 
 _SIGNS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _FORM = re.compile(
@@ -36,8 +38,8 @@ class Requirement(NamedTuple):
                 "'p90_ms<20'. In a shell, keep the quotes"
             )
         metric, limit, unit = found["metric"], float(found["limit"]), found["unit"].lower()
-        metric = metric.lower() if metric.lower() in (*METRICS, QUALITY) else metric
-        if unit == "%" and metric == QUALITY:
+        metric = metric.lower() if metric.lower() in (*METRICS, *OF_QUALITY) else metric
+        if unit == "%" and metric in (QUALITY, QUALITY_LOSS):
             limit /= 100
         elif unit and (metric not in METRICS or unit != METRICS[metric].unit.lower()):
             raise ValueError(f"{text!r} ends in a unit that {metric} is not in. Leave the unit out")
@@ -54,13 +56,13 @@ RequirementText = Annotated[str, AfterValidator(lambda text: str(Requirement.par
 
 
 def requirements_in(texts: Collection[str], also: Collection[str] = ()) -> list[Requirement]:
-    """Each must be on a metric that is measured, on `quality`, or on one of `also`."""
+    """Each must be on a metric that is measured, on quality, or on one of `also`."""
     try:
         found = list(dict.fromkeys(map(Requirement.parse, texts)))
     except ValueError as error:
         raise InputError(f"--require: {error}.") from None
     for each in found:
-        if each.metric not in (known := (*METRICS, QUALITY, *also)):
+        if each.metric not in (known := (*METRICS, *OF_QUALITY, *also)):
             raise unknown(f"metric in the requirement {each}:", each.metric, known)
     return found
 

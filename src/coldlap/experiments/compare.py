@@ -1,5 +1,6 @@
 """`coldlap compare A B`: two programs, configs or runtimes, measured in pairs on one device."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from typing import Annotated
 
@@ -19,7 +20,8 @@ from coldlap.core.errors import DeviceError, InputError, ProgramError
 from coldlap.core.job import Job
 from coldlap.core.metric import Estimate
 from coldlap.core.pool import Pool
-from coldlap.core.request import BaseRequest, Labelled, Option, Seconds, Share, Sides
+from coldlap.core.quality import QualityChange
+from coldlap.core.request import Amount, BaseRequest, Labelled, Option, Seconds, Share, Sides
 from coldlap.core.result import Result
 from coldlap.core.words import counted, figure, span, with_interval
 from coldlap.experiments.base import Experiment, Group, Planner
@@ -28,6 +30,7 @@ from coldlap.judge.differences import build_in_words
 from coldlap.judge.ratios import all_ratios, deciding, pairs_of
 from coldlap.judge.requirements import least_iterations
 from coldlap.lab.needs import require_metric
+from coldlap.measure.quality import change_in_quality
 from coldlap.measure.record import failure
 from coldlap.measure.strategies import ENOUGH_PAIRS, Paired, default_budget_s, seed_of
 from coldlap.measure.work import Work
@@ -35,6 +38,8 @@ from coldlap.output.blocks import Block, Chart, Dot, Facts, Note, Row, Sentence,
 from coldlap.store.answers import save_answer
 from coldlap.store.results import save_results
 from coldlap.system.clock import now
+
+log = logging.getLogger(__name__)
 
 _TONES: dict[str, Tone] = {"slower": "bad", "faster": "good", "unsure": "warn", "same": "plain"}
 
@@ -59,6 +64,9 @@ class InPairs(BaseRequest):
 class CompareRequest(Sides, InPairs, Labelled):
     b: Annotated[str, Option("B", "", "side")]
     """The second side, written like A. The ratio is B over A."""
+    accept_loss: Annotated[Amount | None, Option("LOSS")] = None
+    """By how much B's quality may be lower than A's, as in 0.02 or 2% for two points of accuracy.
+    By default, as B's file says, and else none."""
 
 
 class Compare(Experiment[CompareRequest, Comparison]):
@@ -88,7 +96,8 @@ class Compare(Experiment[CompareRequest, Comparison]):
             for at, label in enumerate(group.jobs):
                 jobs[at] = work.with_build(jobs[at])
                 sides.append(work.side(jobs[at], label.strip()))
-            found = measure_pairs(work, group.pool, sides, request.rule)
+            quality = _quality_of(work, request, jobs, sides)
+            found = measure_pairs(work, group.pool, sides, request.rule).but(quality=quality)
         except (ProgramError, DeviceError) as error:
             at_fault = error.slot if isinstance(error, ProgramError) else None
             job = jobs[min(len(sides), 1) if at_fault is None else at_fault]
@@ -107,14 +116,15 @@ class Compare(Experiment[CompareRequest, Comparison]):
 
     def blocks(self, answer: Comparison) -> Iterator[Block]:
         stopped = ", stopped" * answer.stopped
-        said = f"{answer.title}: {answer.verdict}{stopped}"
-        yield Sentence(said, _TONES[answer.verdict], in_short=answer.verdict)
+        said = f"{answer.title}: {answer.in_short}{stopped}"
+        tone = "bad" if "slower" in answer.outcomes else _TONES[answer.verdict]
+        yield Sentence(said, tone, in_short=answer.in_short)
         if answer.comparisons:
-            yield Table(_ratio_rows(answer))
+            yield Table([*_quality_rows(answer), *_ratio_rows(answer)])
             yield Note(
-                f"The verdict rests on {' and '.join(answer.deciding)} alone; the other rows are "
-                f"for information. A change within {answer.margin * 100:g} % counts as the same. "
-                f"It took {span(answer.spent_s)}."
+                f"The verdict on time rests on {' and '.join(answer.deciding)}. The other times "
+                f"are for information. A change within {answer.margin * 100:g} % counts as the "
+                f"same. It took {span(answer.spent_s)}."
             )
         yield from map(Note, answer.remarks)
         yield from (Note(line, "warn") for line in answer.about_programs)
@@ -133,7 +143,25 @@ class Compare(Experiment[CompareRequest, Comparison]):
             yield Facts(letter, facts | {"device": f"{answer.device.id} in {answer.pool}"})
 
     def outcomes(self, answer: Comparison) -> list[str]:
-        return [answer.verdict]
+        return answer.outcomes
+
+
+def _quality_of(
+    work: Work, request: CompareRequest, jobs: Sequence[Job], sides: Sequence[Side]
+) -> QualityChange | None:
+    a, b = ((job.export, side.workload.program) for job, side in zip(jobs, sides, strict=True))
+    accepted = b[0].model.accept_loss if request.accept_loss is None else request.accept_loss
+    # Two models of the lab that take different inputs have no quality in common.
+    are_unrelated = (
+        len({job.export.model.name for job in jobs if not job.export.model.source.pte}) > 1
+    )
+    try:
+        return change_in_quality(work.home, a, b, accepted)
+    except ProgramError as error:
+        if not are_unrelated:
+            raise
+        log.warning("Quality is not compared. %s", error)
+        return None
 
 
 def pair_group(jobs: dict[str, Job], rule: StoppingRule) -> Group:
@@ -216,6 +244,20 @@ def _notes_on(measured: Measured, rule: StoppingRule) -> Iterator[str]:
     yield from dict.fromkeys(note for lap in measured.laps for note in lap.notes)
     if measured.could_not_take_turns:
         yield "The sides could not take turns, so each pair is two whole laps."
+
+
+def _quality_rows(found: Comparison) -> Iterator[Row]:
+    if quality := found.quality:
+        change, _, interval = quality.size.removeprefix(quality.metric).strip(" )").partition(" (")
+        yield {
+            "metric": quality.metric,
+            "A": f"{quality.a:.4g}",
+            "B": f"{quality.b:.4g}",
+            "B over A": change,
+            "95 % interval": interval or "too few samples for an interval",
+            "verdict": quality.verdict,
+            "pairs": str(quality.samples),
+        }
 
 
 def _ratio_rows(found: Comparison) -> list[Row]:

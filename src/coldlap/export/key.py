@@ -150,14 +150,25 @@ def named_files(export: Export) -> Iterator[Path]:
         elif path.is_file():
             yield path
         elif path != unused:
-            for file in sorted(path.rglob("*")):
-                parts = file.relative_to(path).parts
-                if file.is_file() and not any(p.startswith((".", "__pycache__")) for p in parts):
-                    yield file
+            # In this order, and without links, as the keys of cached programs were made.
+            yield from sorted({*files_of(path)} & {*path.rglob("*")})
     if model.source.pte:
         yield from weights_of(model.source.pte)
     if config and config.recipe:
         yield from _code_of_plugin(config.recipe)
+
+
+def files_of(path: Path) -> Iterator[Path]:
+    """A file, or those in a folder and behind its links. Hidden ones are left out."""
+    if path.is_file():
+        yield path
+    seen = set()
+    for folder, folders, names in os.walk(path, followlinks=True):
+        is_new = (real := os.path.realpath(folder)) not in seen
+        seen.add(real)
+        folders[:] = sorted(n for n in folders if is_new and not n.startswith((".", "__pycache__")))
+        files = (Path(folder, name) for name in names if is_new and not name.startswith("."))
+        yield from sorted(filter(Path.is_file, files))
 
 
 def recorded(home: Home, export: Export, definition: str, found: dict[str, Any]) -> Reads:

@@ -1,7 +1,6 @@
 """Makes one program in a child process, which also checks and scores it, and judges that check."""
 
 import atexit
-import math
 import os
 import re
 import shutil
@@ -9,20 +8,20 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 from coldlap.core.errors import CannotExportError, DeviceError, ProgramError
 from coldlap.core.job import Export
-from coldlap.core.program import MODULES, PTE, Check, Program, Quality
+from coldlap.core.program import MODULES, PTE, Check, Program
+from coldlap.core.quality import Scores
 from coldlap.export.cache import READS
 from coldlap.export.given import copy_given
 from coldlap.export.key import is_self_contained, recorded, versions_for
-from coldlap.judge.intervals import mean_interval
+from coldlap.judge.quality import quality_of
 from coldlap.plugins import RECIPES
 from coldlap.runtimes.python import interpreter_at
 from coldlap.store.home import Home
@@ -43,7 +42,6 @@ _ENVIRONMENT = {
 _READ_AT_IMPORT = ("PYTHON", "HF_", "TORCH", "OMP_", "LD_")
 _idle: dict[object, Remote] = {}
 _lock = threading.Lock()
-_RANGES = {"top1": (0.0, 1.0), "cosine": (-1.0, 1.0)}
 _LOST_DB = 6
 """The floor for a small part of an output, which even in float32 agrees less than the whole."""
 
@@ -59,14 +57,14 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
     if model.tokenizer:
         shutil.copyfile(model.tokenizer, folder / f"tokenizer{model.tokenizer.suffix}")
     found = _call_exporter(home, export, folder)
-    tokenizer, evaluation = next(folder.glob("tokenizer*"), None), found.get("evaluation")
+    tokenizer = next(folder.glob("tokenizer*"), None)
     hubs = (found["reads"] or {}).get("hubs", ())
     if found["reads"]:
         reads = recorded(home, export, key, found["reads"])
         (folder / READS).write_text(reads.model_dump_json())
         key = reads.key
     companions = sorted([*folder.glob("*.clv"), *folder.glob("*.ptd"), *folder.glob(MODULES)])
-    return Program(
+    program = Program(
         path=folder / PTE,
         sha256=sha256_of(folder / PTE),
         bytes=sum(path.stat().st_size for path in [folder / PTE, *folder.glob("*.ptd")]),
@@ -78,15 +76,23 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
         tokenizer_sha256=tokenizer and sha256_of(tokenizer),
         companions={path.name: sha256_of(path) for path in companions},
         check=Check.model_validate(found["check"]),
-        quality=evaluation and quality_of(evaluation["metric"], evaluation["scores"]),
-        evaluation_sha256=evaluation and evaluation["sha256"],
-        overlap=evaluation["overlap"] if evaluation else 0,
         calibration=found.get("calibration"),
         versions=versions_for(export) if export.lowering else {},
         hub_commits={each["repository"]: each["commit"] for each in hubs},
         export_s=round(time.monotonic() - started, 1),
         export_peak_mb=found["peak_mb"],
     )
+    if not found.get("evaluation"):
+        return program
+    scores = Scores.model_validate(found["evaluation"])
+    (file := program.scores_file(scores.sha256)).write_text(scores.model_dump_json())
+    program = program.but(companions=program.companions | {file.name: sha256_of(file)})
+    return with_scores(program, scores)
+
+
+def with_scores(program: Program, scores: Scores) -> Program:
+    quality = quality_of(scores)
+    return program.but(quality=quality, evaluation_sha256=scores.sha256, overlap=scores.overlap)
 
 
 def fault_in(check: Check, export: Export) -> str | None:
@@ -129,14 +135,6 @@ def fault_in(check: Check, export: Export) -> str | None:
     return None
 
 
-def quality_of(metric: str, scores: Sequence[float]) -> Quality:
-    found = Quality(metric=metric, value=fmean(scores), low=None, high=None, samples=len(scores))
-    if len(scores) < 2:
-        return found
-    (low, high), (least, most) = mean_interval(scores), _RANGES.get(metric, (-math.inf, math.inf))
-    return found.but(low=max(low, least), high=min(high, most))
-
-
 def _require_memory(export: Export) -> None:
     needed_gb, free_gb = export.model.needs.export_memory_gb, available_gb()
     if needed_gb and needed_gb > free_gb:
@@ -147,19 +145,35 @@ def _require_memory(export: Export) -> None:
 
 
 def _call_exporter(home: Home, export: Export, folder: Path) -> dict[str, Any]:
-    """What the child found, with its peak memory and its reads. Raises by whose fault it is."""
-    config, language = export.lowering, export.model.source.language
+    config = export.lowering
     what = f"The {'export' if config else 'check'} of {export.title}"
-    python = interpreter_at(export.python) if export.python and config else None
     recipe = config and config.recipe and RECIPES.reference(config.recipe)
     # ExecuTorch's LLM export builds the model too, so that recipe does the whole export.
-    step = _CHECK if not config else recipe if config.is_language else _EXPORT
-    order = export.model_dump(mode="json") | {
-        "recipe": recipe,
-        "ways_to_weights": language and language.ways_to_weights,
-    }
+    step = _CHECK if not config else str(recipe) if config.is_language else _EXPORT
+    record = not is_self_contained(export)
+    return call_child(home, export, folder, step, what, {"recipe": recipe}, record=record)
+
+
+def call_child(
+    home: Home,
+    export: Export,
+    folder: Path,
+    step: str,
+    what: str,
+    more: Mapping[str, Any],
+    *,
+    record: bool = False,
+) -> dict[str, Any]:
+    """Calls `step` with the export and `more`, and returns what it found, its memory and its reads.
+
+    The kind of error that it raises says whose fault it is.
+    """
+    config, language = export.lowering, export.model.source.language
+    python = interpreter_at(export.python) if export.python and config else None
+    order = export.model_dump(mode="json") | dict(more)
+    order["ways_to_weights"] = language and language.ways_to_weights
     # Forking is not safe on macOS once its system libraries are loaded.
-    forks = step == _EXPORT and sys.platform == "linux"
+    forks = bool(config and not config.is_language) and sys.platform == "linux"
     with _exporter(python, forks=forks) as remote:
         remote.child.trim_output(0)  # What a reused process printed is another export's.
         try:
@@ -170,7 +184,7 @@ def _call_exporter(home: Home, export: Export, folder: Path) -> dict[str, Any]:
                 step=step,
                 folder=str(folder),
                 environment={**os.environ, **_ENVIRONMENT, "TMPDIR": str(folder)},
-                record=not is_self_contained(export),
+                record=record,
                 order=order,
             )
         except (ProgramError, DeviceError) as error:

@@ -1,8 +1,8 @@
-"""Finds the steps in a table's `value` column."""
+"""Finds the steps and creeps in a table's `value` column."""
 
 import re
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from coldlap.core.base import Record
 from coldlap.core.errors import suggest
@@ -11,7 +11,7 @@ from coldlap.imports.cells import BadRowError, Row, is_blank, is_number, outcome
 from coldlap.imports.names import OUTCOMES, fold, role_of
 from coldlap.imports.plain import Filled, PlainTable, Plan, guessed_role, stated_roles
 from coldlap.imports.source import Hints, Skipped, Source
-from coldlap.judge.steps import find_steps
+from coldlap.judge.creep import find_changes
 
 _ISO_DAY = re.compile(r"\d{4}(-\d\d){1,2}")
 
@@ -22,6 +22,9 @@ class FileChange(Record):
     ratio: float | None
     p: float
     line: int
+    shape: Literal["step", "creep"] = "step"
+    end_index: int | None = None
+    """For a creep, `index` is the row where it began, and this is the row where it ended."""
 
 
 class FileChanges(Record):
@@ -55,13 +58,17 @@ def changes_in_file(path: Path, hints: Hints | None = None) -> FileChanges:
         raise source.error(f"no row gives a point.{''.join(causes[:1])}{hint}")
     points.sort()
     times_s = [point.at for point in points] if table.is_dated else None
-    steps = find_steps([p.value for p in points], times_s, [p.device for p in points])
-    found = ((points[step.at], step) for step in steps)
+    steps, creeps = find_changes([p.value for p in points], times_s, [p.device for p in points])
+
+    def change(at: int, ratio: float | None, p: float, **more: object) -> FileChange:
+        return FileChange(index=points[at].row, line=points[at].line, ratio=ratio, p=p, **more)
+
+    found = [change(*step) for step in steps]
+    found += [
+        change(c.start, c.ratio, c.p, shape="creep", end_index=points[c.end].row) for c in creeps
+    ]
     return FileChanges(
-        changes=tuple(
-            FileChange(index=point.row, ratio=step.ratio, p=step.p, line=point.line)
-            for point, step in found
-        ),
+        changes=tuple(sorted(found, key=lambda each: each.index)),
         points=len(points),
         skipped=tuple(source.skipped()),
     )

@@ -98,7 +98,7 @@ def require_shapes(method: Method, shapes: Mapping[int, Sequence[int]]) -> None:
 def fitted(arrays: Arrays, method: Method, names: Sequence[str], source: str) -> list[Value]:
     """One value for each input. The arrays may leave out the inputs that are no tensors."""
     slots = method.inputs
-    names = names if len(names) == len(slots) else _keywords(method)
+    names = names if len(names) == len(slots) else names_of_inputs(method)
     given = _placed(arrays, method, names, source)
     values = []
     for index, slot in enumerate(slots):
@@ -170,7 +170,7 @@ def _in_order(
     return by_number if counts else None
 
 
-def _keywords(method: Method) -> list[str]:
+def names_of_inputs(method: Method) -> list[str]:
     """The name of each input. Only keyword arguments and entries of a dict have one."""
 
     def leaves(node: Any, name: str) -> Iterator[str]:

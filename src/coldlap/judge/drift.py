@@ -98,7 +98,7 @@ def abruptness(values: Floats, at: int, *, sloped: bool) -> Abruptness:
 def _period(values: Floats) -> float | None:
     n, fine = len(values), 16
     power = np.abs(np.fft.rfft(_wiggle(values, n // FEWEST_TURNS), n * fine)) ** 2
-    around = np.repeat(_running_median(power[::fine], 21), fine)[: len(power)]
+    around = np.repeat(running_median(power[::fine], 21), fine)[: len(power)]
     stands_out = power > PEAK * np.maximum(around, np.median(power))
     stands_out[: FEWEST_TURNS * fine] = False
     return n * fine / int(np.argmax(power * stands_out)) if stands_out.any() else None
@@ -121,12 +121,12 @@ def _wave(values: Floats, turns: Floats, period: float) -> Floats:
 
 def _wiggle(values: Floats, width: int) -> Floats:
     """What is left without the level and the spikes."""
-    left = values - _running_median(values, width)
+    left = values - running_median(values, width)
     clipped: Floats = np.clip(left, *np.quantile(left, [0.1, 0.9]))
     return clipped - float(clipped.mean())
 
 
-def _running_median(values: Floats, width: int) -> Floats:
+def running_median(values: Floats, width: int) -> Floats:
     half = min(width // 2, len(values) - 1, 100)
     padded = np.pad(values, half, mode="reflect")
     windows = sliding_window_view(padded, 2 * half + 1)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,9 +10,10 @@ import numpy as np
 from coldlap.core.change import Span
 from coldlap.core.comparison import higher_is_better, key_metrics
 from coldlap.core.result import Point, Series
+from coldlap.judge.creep import find_changes
 from coldlap.judge.drift import Floats, shift, spread
 from coldlap.judge.ratios import verdict_of
-from coldlap.judge.steps import SHORTEST, find_steps
+from coldlap.judge.steps import SHORTEST
 
 REACH = 5
 """How many points a step may lie from where it was found."""
@@ -25,6 +27,19 @@ OUTSIDE_LEAST = 0.02
 class History(NamedTuple):
     series: Series
     points: list[Point]
+    """The trusted ones."""
+    measured: list[Point]
+
+    @classmethod
+    def of(cls, series: Series, measured: Sequence[Point]) -> "History":
+        kept = list(_without_reruns(measured))
+        return cls(series, [point for point in kept if point.trusted], kept)
+
+    @property
+    def exchanges(self) -> list[tuple[Point, Point]]:
+        """The last point before each new program or runtime, with the first that has it."""
+        pairs = pairwise(self.measured)
+        return [(old, new) for old, new in pairs if software(old) != software(new)]
 
     @property
     def metrics(self) -> list[str]:
@@ -66,6 +81,8 @@ class FoundStep(NamedTuple):
     """The level changed somewhere after `old` and by `new`, most likely at `first`."""
     unit: str | None = None
     """Set if it was seen in the points of one unit alone."""
+    is_creep: bool = False
+    """If so, the level moved little by little from `old` to `new`, which is also `first`."""
 
     @property
     def same_software(self) -> bool:
@@ -92,16 +109,19 @@ def searches(history: History) -> Iterator[tuple[str, str | None]]:
 def steps_in(history: History, metric: str, unit: str | None = None) -> Iterator[FoundStep]:
     points = history.having(metric, unit)
     values = [point.metrics[metric].median for point in points]
-    steps = find_steps(values, [p.ended_at for p in points], [p.device for p in points])
+    steps, creeps = find_changes(values, [p.ended_at for p in points], [p.device for p in points])
     edges = [0, *(step.at for step in steps), len(points)]
     for i, step in enumerate(steps):
         old = points[max(step.at - 1 - REACH, (edges[i] + step.at) // 2)]
         new = points[min(step.at + REACH, (step.at + edges[i + 2]) // 2)]
         yield FoundStep(history, metric, step.ratio or 1, step.p, old, points[step.at], new, unit)
+    for creep in () if unit else creeps:
+        old, new = points[creep.start], points[creep.end]
+        yield FoundStep(history, metric, creep.ratio, creep.p, old, new, new, unit, is_creep=True)
 
 
 def newcomer_in(history: History, since: float) -> FoundStep | None:
-    """The last result, if its program or runtime is new and it lies outside the usual spread.
+    """The first result of a new program or runtime, if the last lies outside the usual spread.
 
     `since` is when the present level began.
     """
@@ -110,9 +130,10 @@ def newcomer_in(history: History, since: float) -> FoundStep | None:
         if not earlier or earlier.pop() is not last:
             continue
         level = [point for point in earlier if point.ended_at >= since][-USUAL:]
-        old = next((p for p in level[-NEW_FOR:] if software(p) != software(last)), None)
+        old = next((p for p in level[-NEW_FOR:][::-1] if software(p) != software(last)), None)
         if old is None:
             continue
+        first = next((point for point in level if point.ended_at > old.ended_at), last)
         level = [point for point in level if point.ended_at <= old.ended_at]
         own = [point for point in earlier[-2 * USUAL :] if point.device == last.device]
         usual = [point for point in level if point.device == last.device] or level
@@ -121,7 +142,7 @@ def newcomer_in(history: History, since: float) -> FoundStep | None:
         noise = spread(np.diff(_logs(own, metric))) / 2**0.5 if len(own) > SHORTEST else 0
         low, ratio, high = np.exp(moved + OUTSIDE_SPREADS * noise * np.array([-1, 0, 1])).tolist()
         if verdict_of(metric, ratio, low, high, OUTSIDE_LEAST) in ("slower", "faster"):
-            return FoundStep(history, metric, ratio, None, old, last, last)
+            return FoundStep(history, metric, ratio, None, old, first, first)
     return None
 
 
@@ -147,6 +168,21 @@ def unit_to_blame(step: FoundStep, histories: Sequence[History]) -> str | None:
     if any(others) or not (others or step.same_software):
         return None
     return everything[0]
+
+
+def _without_reruns(points: Sequence[Point]) -> Iterator[Point]:
+    """Leaves out an older commit that was measured again, as when its CI job is repeated.
+
+    It would make the next commit seem to bring what an earlier one brought. A series that goes back
+    to an older commit and stays there keeps those points.
+    """
+    seen, commit = set(), None
+    for key, same in groupby(points, lambda point: (point.commit, *software(point))):
+        own = list(same)
+        if key not in seen or key[0] in (None, commit) or len(own) >= SHORTEST:
+            yield from own
+            commit = key[0]
+        seen.add(key)
 
 
 def _logs(points: Sequence[Point], metric: str) -> Floats:

@@ -53,6 +53,22 @@ def mean_interval(values: Sequence[float]) -> tuple[float, float]:
     return mean - reach, mean + reach
 
 
+def difference_interval(a: Sequence[float], b: Sequence[float]) -> tuple[float, float]:
+    """Returns the interval of the mean of b less a, where each value of b is paired with one of a.
+
+    For values of 0 and 1 it is Bonett and Price's, which adds one gain and one loss, so that it
+    claims no certainty when nothing differs.
+    """
+    gains = [new - old for old, new in zip(a, b, strict=True)]
+    if not {*a, *b} <= {0, 1}:
+        reach = _t(len(gains) - 1) * stdev(gains) / math.sqrt(len(gains))
+        return fmean(gains) - reach, fmean(gains) + reach
+    count = len(gains) + 2
+    middle, differing = sum(gains) / count, (sum(map(abs, gains)) + 2) / count
+    reach = _Z * math.sqrt((differing - middle**2) / count)
+    return max(min(middle - reach, fmean(gains)), -1), min(max(middle + reach, fmean(gains)), 1)
+
+
 def rank_when_sequential(n: int) -> int:
     """Returns the k whose k-th least and greatest of n values hold the median at every n at once.
 

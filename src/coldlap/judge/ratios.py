@@ -1,7 +1,7 @@
-"""The one rule for whether two things differ, and the ratios of laps, results and quality."""
+"""The one rule for whether two things differ, and the ratios of laps and results."""
 
 from collections.abc import Iterable, Sequence
-from math import hypot, sqrt
+from math import sqrt
 from statistics import geometric_mean
 
 import numpy as np
@@ -18,16 +18,10 @@ from coldlap.core.comparison import (
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.lap import Lap
 from coldlap.core.metric import Estimate
-from coldlap.core.program import Program
-from coldlap.core.requirement import QUALITY
 from coldlap.core.result import Point, Result
 from coldlap.judge.intervals import estimate, rank_when_fixed, rank_when_sequential
 
 _MOST_PAIRS = 4096
-
-_QUALITY_MARGIN = 0.001
-_ROUNDING_DB = 60
-"""Above this an SQNR measures only the order in which floats were added."""
 
 
 class MetricRatio(Record):
@@ -140,24 +134,6 @@ def all_ratios(pairs: Sequence[Pair], rule: StoppingRule, spent_s: float) -> tup
             ratio = ratio.but(more_pairs=more, more_s=round(more * spent_s / len(ratios), 1))
         found.append(ratio)
     return tuple(found)
-
-
-def quality_ratio(old: Program, new: Program) -> Ratio | None:
-    """Judges the new quality over the old, if both come from the same samples and metric."""
-    a, b = old.quality, new.quality
-    if not a or not b or old.evaluation_sha256 != new.evaluation_sha256:
-        return None
-    if a.low is None or a.high is None or b.low is None or b.high is None:
-        return None
-    if a.metric == "sqnr" and min(a.value, b.value) > _ROUNDING_DB:
-        return None
-    # Newcombe's interval of the difference, as a share of the old figure, which may be negative.
-    scale = abs(a.value) or 1
-    ratio = 1 + (b.value - a.value) / scale
-    low = ratio - hypot(b.value - b.low, a.high - a.value) / scale
-    high = ratio + hypot(b.high - b.value, a.value - a.low) / scale
-    verdict = verdict_of(QUALITY, ratio, low, high, _QUALITY_MARGIN)
-    return Ratio(metric=QUALITY, ratio=ratio, low=low, high=high, verdict=verdict, pairs=0)
 
 
 def metric_ratio(results: Iterable[Result | Point], ratio: str) -> MetricRatio:

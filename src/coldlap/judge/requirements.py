@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 from coldlap.core.metric import TAILS, Estimate, samples_needed
 from coldlap.core.program import Program
-from coldlap.core.requirement import QUALITY, Check, Requirement
+from coldlap.core.requirement import OF_QUALITY, QUALITY, QUALITY_LOSS, Check, Requirement
 from coldlap.core.result import Result
 
 
@@ -35,9 +35,17 @@ def check(
             requirement=text, estimate=found, outcome="met" if holds else "broken", holds=holds
         )
     count, what = laps, "laps"
-    if metric == QUALITY and program and program.quality:
-        count, what = program.quality.samples, "evaluation samples"
-    if needed := count_to_settle(requirement, found, count):
+    quality = program.quality if program and metric in OF_QUALITY else None
+    if quality:
+        count, what = quality.samples, "evaluation samples"
+    needed = count_to_settle(requirement, found, count)
+    if quality and metric == QUALITY_LOSS and quality.unlike_float is not None:
+        alike = f"{count - quality.unlike_float} of {count} samples score as with the float model."
+        # With no difference at all, the interval shrinks with the count itself.
+        if not quality.unlike_float and found.high and requirement.limit > 0:
+            needed = math.ceil((count + 2) * found.high / requirement.limit)
+        advice = alike + (f" About {needed} would make it certain." if needed else "")
+    elif needed:
         advice = f"About {needed} {what} would settle it."
     elif ends:
         advice = f"It lies on the limit itself, where more {what} will not help."
@@ -61,6 +69,7 @@ def figures_of(program: Program) -> dict[str, Estimate]:
     found = {"size_mb": Estimate(median=size_mb, low=size_mb, high=size_mb)}
     if quality := program.quality:
         found[QUALITY] = Estimate(median=quality.value, low=quality.low, high=quality.high)
+        found |= {QUALITY_LOSS: quality.loss} if quality.loss else {}
     return found
 
 
@@ -69,8 +78,8 @@ def least_iterations(metrics: Iterable[str | None]) -> int:
 
 
 def _to_have(metric: str) -> str:
-    if metric == QUALITY:
-        return "Add data.evaluation to the model's file."
+    if metric in OF_QUALITY:
+        return "It needs evaluation data that this program can be scored on. See docs/quality.md."
     if metric in TAILS:
         return f"It takes {samples_needed(metric)} samples a lap, which `run --require` asks for."
     return "This model and runner do not give that metric."

@@ -5,8 +5,9 @@ until all that remain are too large for chance, too abrupt for drift, and large 
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from itertools import groupby, pairwise
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ import numpy as np
 from coldlap.judge.drift import (
     Floats,
     abruptness,
+    running_median,
     shift,
     slope_within,
     split_scores,
@@ -37,6 +39,8 @@ SMALLEST = 0.015
 """A smaller step is reported only in a series without noise, such as a size."""
 # How many independent tests those places and looks amount to.
 TRIES_A_POINT = 8
+FAR_SPREADS, BRIEF = 6, 30
+"""A level of under so many points also counts if it lies so many standard deviations off."""
 BLOCK = 4000
 """A longer series is searched in overlapping blocks, so that the time grows as its length."""
 
@@ -70,20 +74,32 @@ def find_steps(
         return []
     positive = bool(raw.min() > 0)
     scaled = np.log(raw) if positive else raw / (np.median(np.abs(raw)) or np.ptp(raw) or 1)
-    times = None if times_s is None else np.asarray(times_s, dtype=np.float64)
     found: dict[int, _Trial] = {}
     # Offsets are first taken as if there were no step, then again given the steps found.
     for _ in range(3 if devices and len(set(devices)) > 1 else 1):
-        level = _without_offsets(scaled, devices, list(found)) if devices else scaled
-        level = without_cycle(level, times)
+        level = levelled(scaled, times_s, devices, list(found))
         # In a long series, later rounds only try again the steps that the first one found.
         cuts = list(found) if found and len(level) > BLOCK else _candidates(level)
         found = _prune(level, cuts, len(level))
         if not found:  # The next round would be this one again.
             break
+    for start, end in pairwise([0, *found, len(level)]):
+        found |= {start + at: trial for at, trial in _brief_levels(level[start:end])}
     return [
-        Step(at, math.exp(trial.size) if positive else None, trial.p) for at, trial in found.items()
+        Step(at, math.exp(trial.size) if positive else None, trial.p)
+        for at, trial in sorted(found.items())
     ]
+
+
+def levelled(
+    values: Floats,
+    times_s: Sequence[float] | None,
+    devices: Sequence[str | None] | None,
+    cuts: list[int],
+) -> Floats:
+    """Returns the values without cycles, and without the offsets of devices between these steps."""
+    times = None if times_s is None else np.asarray(times_s, dtype=np.float64)
+    return without_cycle(_without_offsets(values, devices, cuts) if devices else values, times)
 
 
 def largest_believable(p_values: Iterable[float], searches: int) -> float:
@@ -108,6 +124,30 @@ def _without_offsets(values: Floats, devices: Sequence[str | None], cuts: list[i
         for own in known:
             values[own] -= np.median(left[own])
     return values
+
+
+def _brief_levels(values: Floats) -> Iterator[tuple[int, _Trial]]:
+    """Yields the steps to and from a level that is too brief for ranks, but lies far off.
+
+    Ranks cannot tell five points that are half as slow again from five that are barely the slowest.
+    """
+    if len(values) < 4 * SHORTEST:
+        return
+    off = values - running_median(values, 2 * BRIEF + 1)
+    far = max(FAR_SPREADS * spread(off), DRIFTS)
+    outliers, at = int((abs(off) > far / 2).sum()), 0
+    for side, same in groupby(np.sign(off) * (abs(off) > far)):
+        start, at = at, at + len(list(same))
+        if not side or at - start < SHORTEST or not start:
+            continue
+        # The chance that the series' other outliers would ever line up like this.
+        p = _tries(len(values)) * ((outliers - (at - start) + 1) / len(values)) ** (at - start)
+        before, after = values[:start][-BRIEF:], values[at:][:BRIEF]
+        if p < ALPHA / 10:
+            yield start, _Trial(p, shift(before, values[start:at]), 1)
+            yield from [(at, _Trial(p, shift(values[start:at], after), 1))] * (
+                len(after) >= SHORTEST
+            )
 
 
 def _candidates(values: Floats) -> list[int]:
@@ -168,12 +208,27 @@ def _try(values: Floats, at: int, points: int) -> tuple[int, _Trial]:
     slope = slope_within(values, at)
     level = values - slope * index
     z, lead = abruptness(level, at, sloped=bool(slope))
-    size = shift(level[:at][-40:], level[at:][:40])
+    size = _size_of(level[:at], level[at:])
     noiseless = not np.ptp(values[:at]) and not np.ptp(values[at:])
     matters = math.inf if noiseless else abs(size) / SMALLEST
     needed_lead = LEAD * min(max(DRIFTS / max(abs(size), SMALLEST), 1) ** 2, 4)
     p = min(1, _tries(points) * math.erfc(z / math.sqrt(2)))
     return at, _Trial(p, size, min(z / _needed_z(points), 1 + (lead - needed_lead) / 20, matters))
+
+
+def _size_of(before: Floats, after: Floats) -> float:
+    """The shift of the usual value, or that of the mean where values have two modes.
+
+    When a slow mode becomes common, the usual value moves either not at all or by the whole gap.
+    """
+    usual = shift(before[-40:], after[:40])
+    old, new = (np.clip(each, *np.quantile(each, [0.05, 0.95])) for each in (before, after))
+    mean, error = new.mean() - old.mean(), math.sqrt(old.var() / len(old) + new.var() / len(new))
+    is_larger = abs(mean) > 1.25 * abs(usual) + error
+    is_smaller = (
+        abs(mean) < 0.75 * abs(usual) - error and max(old.std(), new.std()) > abs(usual) / 3
+    )
+    return float(mean) if mean * usual >= 0 and (is_larger or is_smaller) else usual
 
 
 def _tries(points: int) -> int:

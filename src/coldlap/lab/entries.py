@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 
 from coldlap.core.addresses import without_secrets
 from coldlap.core.errors import InputError, suggest, unknown
+from coldlap.core.model import QUALITY_METRICS
 from coldlap.core.runtime import LATEST
 from coldlap.lab.yamlfile import Where, YamlFile
 from coldlap.plugins import POOLS, RECIPES, RUNNERS
@@ -23,7 +24,7 @@ _KEYWORDS: dict[str, Collection[str]] = {
     "kind": POOLS,
     "recipe": RECIPES,
     "runner": RUNNERS,
-    "quality": ("top1", "cosine", "sqnr"),
+    "quality": QUALITY_METRICS,
     "release": (LATEST,),
 }
 S = TypeVar("S", bound=BaseModel)

@@ -102,13 +102,21 @@ class Lab:
         """The name that each of these `.pte` files has in results."""
         return names_of_files(files, self._models, home, commit)
 
-    def export(self, model: Model, config: str, weights: Weights, params: Params) -> Export:
+    def export(
+        self, model: Model, config: str, weights: Weights, params: Params, data: Path | None = None
+    ) -> Export:
         """The order for one program. It has no `lowering` if the config does not suit the model."""
         exports = not model.source.pte and self.configs.suits(model, config)
         lowering = self.configs[config] if exports else None
         if lowering and (absent := [path for path in lowering.reads if not path.exists()]):
             raise InputError(f"{config} needs {absent[0]}, which does not exist. Correct the path.")
-        return Export(model=model, config=config, lowering=lowering, weights=weights, params=params)
+        order = Export(
+            model=model, config=config, lowering=lowering, weights=weights, params=params
+        )
+        if model.data.evaluation and (model.source.pte or model.is_language):
+            # Its data has no part in its program, which must not be made again when that changes.
+            order = order.but(model=model.but(data={}), evaluation=model.data.evaluation)
+        return order.but(evaluation=data) if data else order
 
     def full_name(self, name: str) -> str:
         """The name in the results of an alias or a `.pte` file. Any other name stays as it is."""

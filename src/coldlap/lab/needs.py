@@ -1,6 +1,7 @@
 """What a model lacks for a request, and why a pool or a runtime cannot run a program."""
 
 import ast
+import os
 import re
 from collections.abc import Iterable
 from contextlib import suppress
@@ -13,7 +14,7 @@ from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Program
 from coldlap.core.request import Request, is_program
-from coldlap.core.requirement import QUALITY
+from coldlap.core.requirement import OF_QUALITY, QUALITY_LOSS
 from coldlap.core.runtime import Build, RuntimeSpec
 from coldlap.export.key import version_of
 from coldlap.runners.base import Runner
@@ -36,16 +37,45 @@ _PLAIN_BASES = (["Module"], ["nn.Module"], ["torch.nn.Module"])
 
 def require_metric(jobs: Iterable[Job], name: str | None, *, or_quality: bool = False) -> None:
     """Refuses a metric that is unknown, or that the model of one of these jobs does not have."""
-    if name and name not in (known := (*METRICS, *[QUALITY] * or_quality)):
+    if name and name not in (known := (*METRICS, *OF_QUALITY * or_quality)):
         raise unknown("metric", name, known)
-    for model in (job.export.model for job in jobs if not job.skip):
-        if name == QUALITY:
-            _require_data(model)
+    for export in (job.export for job in jobs if not job.skip):
+        model = export.model
+        if name in OF_QUALITY:
+            _require_quality(export, name)
         elif name in OF_LANGUAGE_MODELS and not model.is_language:
             raise InputError(
                 f"{model.name} is no language model, so it has no {name}. Name another metric, "
                 "such as latency_ms. If it is a .pte file of a language model, add --tokenizer."
             )
+
+
+def require_data(data: Path, models: Iterable[Model]) -> None:
+    if not data.exists():
+        raise InputError(f"--data names {data}, which does not exist. Correct the path.")
+    for model in models:
+        if not data.is_dir():
+            raise InputError(
+                f"--data names the file {data}, and {model.name} needs a folder with one file for "
+                "each sample. See docs/quality.md."
+            )
+
+
+def require_lasting_store(jobs: Iterable[Job]) -> None:
+    """Refuses to spend money in CI with a store that each job makes anew."""
+    variable = os.environ.get
+    database, is_github = variable("COLDLAP_DATABASE_URL", ""), variable("GITHUB_ACTIONS")
+    is_ci = is_github or variable("CI", "").lower() not in ("", "0", "false")
+    has_own_disk = not is_github or variable("RUNNER_ENVIRONMENT") == "self-hosted"
+    is_named = bool(database or variable("COLDLAP_HOME"))
+    if not is_ci or database.startswith("postgres") or (is_named and has_own_disk):
+        return
+    for pool in (job.pool for job in jobs if job.pool.abilities.paid and not job.skip):
+        raise InputError(
+            f"{pool.name} costs money, and this CI job has no lasting store, so the daily limit on "
+            "spending would start from 0 in every job. Set COLDLAP_DATABASE_URL to a PostgreSQL "
+            "database. On a machine of your own, COLDLAP_HOME may name a folder that outlives jobs."
+        )
 
 
 def require_weights(model: Model, weights: str) -> None:
@@ -153,12 +183,23 @@ def require_support(build: Build, runner: Runner, program: Program) -> None:
         raise ProgramError(missing_message(build.name, missing, bool(build.architecture), build))
 
 
-def _require_data(model: Model) -> None:
-    if model.data.evaluation:
-        return
-    takes_none = model.source.pte or model.source.language
-    mend = "Leave quality out" if takes_none else "Add data.evaluation to the model's file"
-    raise InputError(f"{model.name} has no data on which to measure its quality. {mend}.")
+def _require_quality(export: Export, metric: str) -> None:
+    model = export.model
+    if not export.data:
+        raise InputError(
+            f"{model.name} has no data on which to measure its quality. "
+            "Give --data, or add data.evaluation to the model's file."
+        )
+    if metric == QUALITY_LOSS and model.source.pte:
+        raise InputError(
+            f"{model.name} is a .pte file, so it has no float model and no {metric}. Require "
+            "quality instead, or run `coldlap compare` on it and the float program."
+        )
+    if metric == QUALITY_LOSS and model.quality == "sqnr" and not model.is_language:
+        raise InputError(
+            f"The quality of {model.name} is an SQNR, which has no {metric}. Set quality to "
+            "accuracy, top1, cosine or a function in its file, or require quality in decibels."
+        )
 
 
 def _lacks_argument(file: Path, name: str, argument: str) -> bool:

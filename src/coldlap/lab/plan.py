@@ -21,6 +21,7 @@ from coldlap.lab.lab import Lab
 from coldlap.lab.models import model_of_file
 from coldlap.lab.needs import (
     obstacle,
+    require_data,
     require_metric,
     require_plausible_inputs,
     require_weights,
@@ -91,10 +92,12 @@ def exports_of(lab: Lab, request: Request, home: Home | None = None) -> list[Exp
     With `home`, a `.pte` file has the name that its results have there.
     """
     models = _models(lab, request, home)
+    if request.data:
+        require_data(request.data, models)
     require_known(request.params, models)
     _require_configs(lab, models, request.configs or ())
     return _limited(
-        lab.export(model, config, request.weights or model.weights, params)
+        lab.export(model, config, request.weights or model.weights, params, request.data)
         for model in models
         for config in dict.fromkeys(request.configs or model.configs[:1])
         for params in combinations(model, model.export_params, request.params)

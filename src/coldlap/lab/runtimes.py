@@ -12,7 +12,7 @@ from coldlap.core.pool import Pool
 from coldlap.core.request import Labels
 from coldlap.core.runtime import EXECUTORCH, INSTALLED, LATEST, Build, RuntimeSpec, owner_and_name
 from coldlap.lab.lab import Lab
-from coldlap.lab.needs import unsupported_by_build
+from coldlap.lab.needs import require_lasting_store, unsupported_by_build
 from coldlap.lab.sweep import with_load_mode
 from coldlap.pools.kinds import driver_for
 from coldlap.runners.base import Runner, runner_named
@@ -163,6 +163,7 @@ def require_sources(lab: Lab, home: Home, jobs: Iterable[Job]) -> None:
     It builds nothing from a repository. What this machine lacks or cannot reach is checked where
     the job is measured.
     """
+    require_lasting_store(jobs := list(jobs))
     unbuilt = {(j.runtime, j.runner, j.labels): j for j in jobs if j.request and not j.skip}
     for job in unbuilt.values():
         if not missing_files(spec := runtime_on(lab, job.pool, job.runtime)):

@@ -10,6 +10,7 @@ from coldlap.core.words import megabytes, span
 from coldlap.export import cache
 from coldlap.export.key import hub_notes, key_of, reads_in
 from coldlap.export.make import fault_in, make
+from coldlap.measure.quality import scored
 from coldlap.pools.host.driver import hold_host
 from coldlap.store.home import Home
 
@@ -30,7 +31,7 @@ def export(home: Home, order: Export, *, scheduled: bool = False) -> Program:
         raise ProgramError(f"{order.title} failed its check: {fault}")
     record = reads_in(program.path.with_name(cache.READS))
     warnings = (*program.check.warnings, *(hub_notes(record) if record else ()))
-    return program.but(check=program.check.but(warnings=warnings))
+    return scored(home, order, program.but(check=program.check.but(warnings=warnings)))
 
 
 def stored_program(home: Home, program: Program) -> Program:

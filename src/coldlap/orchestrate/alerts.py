@@ -10,8 +10,9 @@ from typing import Any
 from pydantic import SecretStr
 
 from coldlap.core.addresses import without_secrets
+from coldlap.core.base import digest
 from coldlap.core.change import Change
-from coldlap.core.requirement import QUALITY
+from coldlap.core.requirement import QUALITY, Check
 from coldlap.core.result import Result, Run
 from coldlap.experiments.confirm import confirm_changes
 from coldlap.lab.lab import Lab
@@ -23,9 +24,6 @@ from coldlap.system.clock import now
 
 log = logging.getLogger(__name__)
 
-_LOOK_BACK = 100
-"""How many earlier results tell whether a broken requirement is news."""
-
 Notify = Callable[[str, str], bool]
 """Takes a subject and a body, and says whether they were delivered."""
 
@@ -34,7 +32,7 @@ def alert(home: Home, notify: Notify) -> list[Change]:
     """The changes that are newly told of. Those of one commit or runtime share one message."""
     causes: dict[object, list[Change]] = {}
     with home.db.write():
-        for change in filter(_is_due, list_changes(home.db)):
+        for change in filter(_is_due, list_changes(home.db, to_alert=True)):
             runtime = tuple(each.after for each in change.differences if each.what == "runtime")
             cause = change.worse, change.commit or runtime or change.id
             causes.setdefault(cause, []).append(change.but(alerted_at=now()))
@@ -81,29 +79,37 @@ def _is_due(change: Change) -> bool:
     return change.status == "confirmed" and not (change.alerted_at or change.acknowledged_at)
 
 
-def judge_run(lab: Lab, home: Home, run: Run, notify: Notify) -> list[Change]:
-    """Confirms the changes that the run suggests, and returns those that people are told of."""
-    if trusted := [result for result in run.results if result.trusted]:
-        pools, series = {r.pool for r in trusted}, {r.series for r in trusted}
-        confirm_changes(lab, home, pools=sorted(pools), series=series, scheduled=True)
-        for result in trusted:
-            _alert_if_newly_broken(home, result)
+def judge_run(
+    lab: Lab, home: Home, run: Run, notify: Notify, *, scheduled: bool = True
+) -> list[Change]:
+    """Confirms the changes that the run suggests, and returns those that people are told of.
+
+    A run on demand spends no money on that, and its broken requirements are for whoever asked.
+    """
+    ids = [result.id for result in run.results if result.status == "measured"]
+    if trend := list(iter_results(home.db, ids=ids, in_trend=True, laps=False)):
+        pools, series = sorted({r.pool for r in trend}), {r.series for r in trend}
+        confirm_changes(lab, home, pools=pools, series=series, scheduled=True, may_pay=scheduled)
+    for result in trend if scheduled else ():
+        for check in result.requirements:
+            # Quality and size hold whatever the device did.
+            is_sure = result.trusted or (check.estimate and check.outcome == "broken")
+            if is_sure and not check.holds:
+                _alert_once(home, result, check)
     return alert(home, notify)
 
 
-def _alert_if_newly_broken(home: Home, result: Result) -> None:
-    """Tells of a broken requirement once, and again only after a result has clearly met it."""
-    if not (broken := {each.requirement: each for each in result.requirements if not each.holds}):
-        return
-    earlier = iter_results(home.db, series_id=result.series, limit=_LOOK_BACK, laps=False)
-    is_known: dict[str, bool] = {}
-    for each in (c for r in earlier if r.trusted and r.id != result.id for c in r.requirements):
-        if not each.holds or each.outcome == "met":
-            is_known[each.requirement] = not each.holds
-    if news := [each for text, each in broken.items() if not is_known.get(text)]:
-        what = ", ".join(each.requirement for each in news)
-        subject = f"Requirement broken: {result.title}, {what}{' (simulated)' * result.simulated}"
-        queue_alert(home, result.id, subject, "\n".join(each.in_words for each in news))
+def _alert_once(home: Home, result: Result, broken: Check) -> None:
+    """Tells of a broken requirement once, and again only after the trend has clearly met it."""
+    last_met = ""
+    for earlier in iter_results(home.db, series_id=result.series, in_trend=True, laps=False):
+        if any(
+            c.requirement == broken.requirement and c.outcome == "met" for c in earlier.requirements
+        ):
+            last_met = earlier.id
+    title = f"{result.title}, {broken.requirement}{' (simulated)' * result.simulated}"
+    key = digest(result.series, broken.requirement, last_met)[:16]
+    queue_alert(home, key, f"Requirement broken: {title}", broken.in_words)
 
 
 def notify(subject: str, body: str) -> bool:

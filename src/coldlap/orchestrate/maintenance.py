@@ -1,6 +1,7 @@
 """What `up` and `worker` do every few seconds while they serve."""
 
 import logging
+import math
 import os
 import time
 from collections.abc import Callable, Sequence
@@ -14,7 +15,7 @@ from coldlap.core.words import DAY_S, seconds_in, span
 from coldlap.experiments.frame import close_abandoned
 from coldlap.export.upkeep import prune
 from coldlap.measure.record import give_up
-from coldlap.orchestrate.alerts import notify, send_alerts
+from coldlap.orchestrate.alerts import alert, notify, send_alerts
 from coldlap.orchestrate.environment import PART, PAUSED, WORK_POOL, Label, run_page
 from coldlap.orchestrate.rest import FlowRun, Rest, ServerError
 from coldlap.orchestrate.runs import RETRY_DELAYS_S, due_runs, retry_delay_s, skip
@@ -22,6 +23,7 @@ from coldlap.output.v3 import deliver
 from coldlap.pools.kinds import driver_for
 from coldlap.store import jobs
 from coldlap.store.home import Home
+from coldlap.store.runs import working_since
 from coldlap.store.series import mark_reported, silent
 from coldlap.store.upkeep import prune_samples
 from coldlap.system.clock import now
@@ -81,7 +83,7 @@ class Maintenance:
             _Duty(_retry_or_tell),
             _Duty(show_pauses),
             _Duty(lambda _: _tell_silence(self._home)),
-            _Duty(lambda _: send_alerts(self._home, notify)),
+            _Duty(lambda _: _tell_changes(self._home)),
             _Duty(lambda _: deliver(self._home)),
         ]
 
@@ -196,6 +198,11 @@ def _retry(rest: Rest, run: FlowRun, delay_s: float) -> None:
         message=f"Retry {retries} of at most {len(RETRY_DELAYS_S)}, after: {run.state.message}",
         state_details={"scheduled_time": run.state.timestamp + timedelta(seconds=delay_s)},
     )
+
+
+def _tell_changes(home: Home) -> None:
+    """Sends what a command has confirmed. While one is at work, it may yet find the cause."""
+    (alert if working_since(home.db) == math.inf else send_alerts)(home, notify)
 
 
 def _tell_silence(home: Home) -> None:

@@ -73,6 +73,7 @@ Label = parameter_of(Request, "commit")
 Tokenizer = parameter_of(Request, "tokenizer")
 Method = parameter_of(Request, "method")
 Inputs = parameter_of(Request, "inputs")
+Data = parameter_of(Request, "data")
 Shapes = parameter_of(Request, "shapes")
 Require = parameter_of(Request, "require")
 

@@ -121,8 +121,8 @@ def publish(plan: Plan) -> Run:
 
 
 def judge(run: Run, plan: Plan) -> None:
-    """After a scheduled run, confirms suspected changes in the jobs of `plan`, and alerts."""
-    if is_scheduled():
+    """After a deployment's run, confirms suspected changes in the jobs of `plan`, and alerts."""
+    if is_scheduled() or ((flow_run := current_flow_run()) and flow_run.deployment_id):
         ours = {job.id for job in plan.jobs}
         _judge(run.but(results=tuple(each for each in run.results if each.id in ours)))
 
@@ -180,7 +180,7 @@ def _measure_one(job: Job, program: Program) -> None:
 def _judge(run: Run) -> None:
     from coldlap.orchestrate.alerts import judge_run, notify
 
-    judge_run(current_lab(), Home.open(), run, notify)
+    judge_run(current_lab(), Home.open(), run, notify, scheduled=is_scheduled())
 
 
 def _show(run: Run) -> None:

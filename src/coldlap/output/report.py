@@ -47,7 +47,7 @@ class Report(Record):
         """What a gate judges."""
         changes = list(map(outcome_of, (*self.confirmed, *self.unconfirmed)))
         checks = [each.gate_outcome for each in self.requirements]
-        verdicts = [each.verdict for each in self.comparisons]
+        verdicts = [outcome for each in self.comparisons for outcome in each.outcomes]
         return [*changes, *checks, *verdicts, *["unmeasured"] * len(self.failures)]
 
     @property
@@ -140,7 +140,7 @@ def _last_words(newest_first: list[Comparison]) -> Iterable[Comparison]:
         sides = [(side.label, side.workload.params) for side in (each.a, each.b)]
         earlier = last.get(question := digest(sides, each.pool, each.deciding), each)
         stands = each.verdict == "unsure" != earlier.verdict and _files(earlier) == _files(each)
-        last[question] = earlier if stands else each
+        last[question] = earlier.but(quality=each.quality) if stands else each
     return last.values()
 
 
@@ -218,7 +218,10 @@ def report_blocks(report: Report) -> Iterator[Block]:
 
 def _headline(report: Report) -> str:
     unsure = report.outcomes.count("unsure")
-    counts = {"slower": report.slower, "broken": report.outcomes.count("broken")}
+    worse = sum(bool(each.quality and each.is_open_regression) for each in report.confirmed)
+    worse += sum(bool(e.quality and e.quality.verdict == "worse") for e in report.comparisons)
+    counts = {"slower": report.slower - worse, "of worse quality": worse}
+    counts |= {"broken": report.outcomes.count("broken")}
     counts |= {"failed": len(report.failures), "unsure": unsure}
     if news := ", ".join(f"{count} {what}" for what, count in counts.items() if count):
         return news
@@ -236,6 +239,9 @@ def _change_row(change: Change) -> Row:
 
 
 def _sides_rows(comparison: Comparison) -> Iterator[Row]:
+    if quality := comparison.quality:
+        verdict = f"{quality.verdict}. {quality.in_words}"
+        yield {"comparison": comparison.title, "change": quality.size, "verdict": verdict}
     for ratio in comparison.comparisons:
         if ratio.metric in comparison.deciding:
             yield {

@@ -1,18 +1,20 @@
 """Finds the changes in the stored series, and keeps those that were judged or acknowledged."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+import math
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import UTC, datetime
 from getpass import getuser
-from itertools import pairwise
 from typing import Any
 
 from sqlalchemy import insert, select, update
 
 from coldlap.core.base import digest
 from coldlap.core.change import Change, Standing
+from coldlap.core.comparison import key_metrics
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.requirement import QUALITY
-from coldlap.core.result import Point
+from coldlap.core.result import Point, Series
+from coldlap.judge.creep import SMALLEST
 from coldlap.judge.differences import differences, explained_by
 from coldlap.judge.history import (
     FoundStep,
@@ -23,12 +25,12 @@ from coldlap.judge.history import (
     steps_in,
     unit_to_blame,
 )
-from coldlap.judge.ratios import quality_ratio
 from coldlap.judge.steps import largest_believable
 from coldlap.store.database import Database
 from coldlap.store.home import Home
 from coldlap.store.results import get_result
 from coldlap.store.schema import changes
+from coldlap.store.scores import stored_change
 from coldlap.store.series import list_series, newest_points, trusted_before
 from coldlap.system.clock import now, pause
 
@@ -52,22 +54,42 @@ def find_changes(
             raise unknown(f"{what} in the store", name, known)
     # All of a pool's models are read, since only together can they show a unit to be at fault.
     searched = {each.id: each for each in every if each.pool in (pools or [each.pool])}
-    trends = newest_points(home.db, searched, SEARCHED_POINTS, also=also, status="trusted")
-    histories = [History(searched[each], points) for each, points in trends.items() if points]
+    histories = histories_of(home.db, searched.values(), also)
     steps = _believable(histories)
     found: list[Change] = []
     for history in histories:
         if history.series.model in (models or [history.series.model]):
             own = [each for each in steps if each.history is history]
-            found += _of_series(home.db, history, own, histories)
+            found += _of_series(home, history, own, histories)
     return sorted(found, key=lambda change: (change.at, change.title))
 
 
-def list_changes(db: Database, *, series_id: str | None = None) -> list[Change]:
-    """Returns the changes that were judged, oldest first."""
+def histories_of(
+    db: Database, series: Iterable[Series], also: Collection[str] = ()
+) -> list[History]:
+    by_id = {each.id: each for each in series}
+    trends = newest_points(db, by_id, SEARCHED_POINTS, also=also, status="measured")
+    return [History.of(by_id[each], points) for each, points in trends.items() if points]
+
+
+def arrival_of(db: Database, history: History, old: Point, new: Point) -> Change | None:
+    """The change that a new program or runtime may have brought, whatever the series shows."""
+    for metric in key_metrics(old.metrics.keys() & new.metrics.keys())[:1]:
+        ratio = new.metrics[metric].median / (old.metrics[metric].median or 1)
+        return _change(db, FoundStep(history, metric, ratio, None, old, new, new), None)
+    return None
+
+
+def list_changes(
+    db: Database, *, series_id: str | None = None, to_alert: bool = False
+) -> list[Change]:
+    """Returns the changes that were judged, oldest first. `to_alert` keeps few but those due."""
     query = select(changes.c.document).order_by(changes.c.at, changes.c.id)
     if series_id:
         query = query.where(changes.c.series == series_id)
+    if to_alert:
+        text = changes.c.document
+        query = query.where(text.contains('"confirmed"'), ~text.contains('"alerted_at"'))
     with db.read() as connection:
         return [Change.model_validate_json(document) for document in connection.scalars(query)]
 
@@ -150,20 +172,21 @@ def _believable(histories: Sequence[History]) -> list[FoundStep]:
 
 
 def _of_series(
-    db: Database, history: History, steps: Sequence[FoundStep], histories: Sequence[History]
+    home: Home, history: History, steps: Sequence[FoundStep], histories: Sequence[History]
 ) -> Iterator[Change]:
-    stored = list_changes(db, series_id=history.series.id)
-    yield from _in_quality(db, history, [change for change in stored if change.metric == QUALITY])
+    stored = list_changes(db := home.db, series_id=history.series.id)
+    yield from _in_quality(home, history, [change for change in stored if change.metric == QUALITY])
     judged = [change for change in stored if change.metric != QUALITY]
-    blamed = [(step, unit_to_blame(step, histories)) for step in steps]
+    blamed = [(s, None if s.is_creep else unit_to_blame(s, histories)) for s in steps]
     # A unit's own points give the truer size of its step. Otherwise the order of metrics stands.
     blamed.sort(key=lambda each: not (each[1] and each[0].unit))
     fresh: list[Change] = []
     for step, unit in blamed:
         change = _change(db, step, unit)
-        if any(_accounts_for(earlier, change) for earlier in judged):
+        if _is_known(change, judged):
             continue
-        twin = next((i for i, c in enumerate(fresh) if c.span.overlaps(change.span)), None)
+        alike = (at for at, each in enumerate(fresh) if each.shape == change.shape)
+        twin = next((at for at in alike if fresh[at].span.overlaps(change.span)), None)
         if twin is None or _are_opposite(fresh[twin], change):
             fresh.append(change)
         elif change.metric != fresh[twin].metric:
@@ -171,41 +194,56 @@ def _of_series(
     yield from judged + fresh
 
     lasting = [c for c in judged + fresh if c.p is not None or c.status != "dismissed"]
-    since = max((change.span.new_at for change in lasting), default=0)
-    if newcomer := newcomer_in(history, since):
+    since = max((change.span.new_at for change in lasting if change.shape == "step"), default=0)
+    if history.points and (newcomer := newcomer_in(history, since)):
         change = _change(db, newcomer, None)
         if not any(_same_software(earlier, change) for earlier in judged):
-            yield change
+            yield change.but(note=_about_later_commits(history, newcomer.first))
 
 
-def _in_quality(db: Database, history: History, stored: list[Change]) -> Iterator[Change]:
+def _about_later_commits(history: History, first: Point) -> str | None:
+    last = history.points[-1]
+    if not last.commit or last.commit == first.commit:
+        return None
+    return f"{last.commit[:12]} has the same program and runtime, byte for byte."
+
+
+def _in_quality(home: Home, history: History, stored: list[Change]) -> Iterator[Change]:
     """Yields the changes of quality. It belongs to the program, so it needs no measuring again."""
     yield from stored
-    points = history.points
-    exchanges = [(a, b) for a, b in pairwise(points) if a.program_sha256 != b.program_sha256]
+    db, known = home.db, {each.result for each in stored}
+    exchanges = [(a, b) for a, b in history.exchanges if a.program_sha256 != b.program_sha256]
     # Most series have no evaluation data, and one read tells that.
-    if not exchanges or not (last := get_result(db, points[-1].id).program) or not last.quality:
-        return
-    for old, new in exchanges:
+    last = exchanges and get_result(db, history.measured[-1].id).program
+    for old, new in exchanges if last and last.quality else ():
         before, after = (get_result(db, point.id).program for point in (old, new))
-        ratio = before and after and quality_ratio(before, after)
-        if not (before and after and ratio and ratio.verdict in ("slower", "faster")):
-            continue
-        change = _change(db, FoundStep(history, QUALITY, ratio.ratio, None, old, new, new), None)
-        if change.id not in {each.id for each in stored}:
-            figures = f"from {before.describe_quality()} to {after.describe_quality()}"
-            note = f"On the same samples, quality went {figures}."
-            yield change.but(status="confirmed", note=note)
+        found = new.id not in known and before and after and stored_change(home, before, after)
+        if found and found.verdict in ("worse", "better"):
+            ratio = 1 + found.change / (abs(found.a) or 1)
+            change = _change(db, FoundStep(history, QUALITY, ratio, None, old, new, new), None)
+            yield change.but(status="confirmed", quality=found)
 
 
-def _accounts_for(earlier: Change, change: Change) -> bool:
-    """Whether a change that was judged is this one, seen when the series was shorter."""
-    was_a_spike = earlier.p is None and earlier.status == "dismissed"
-    return earlier.id == change.id or (
-        earlier.span.overlaps(change.span)
-        and not was_a_spike
-        and not _are_opposite(earlier, change)
-    )
+def _is_known(change: Change, judged: Sequence[Change]) -> bool:
+    """Whether changes that were judged are this one, seen when the series was shorter.
+
+    A creep is news again each time that it has gone further by as much as the smallest creep.
+    """
+    alike = [
+        each
+        for each in judged
+        if each.span.overlaps(change.span) and not _are_opposite(each, change)
+        if each.p is not None or each.status != "dismissed"  # That was one odd result.
+    ]
+    creeps = [each for each in alike if each.shape == "creep"]
+    if change.shape == "step":
+        covering = (each for each in creeps if each.span.new_at >= change.span.new_at)
+        is_known = len(creeps) < len(alike) or any(covering)
+    else:
+        sizes = [abs(math.log(each.ratio)) for each in creeps]
+        sizes.append(sum(abs(math.log(each.ratio)) for each in alike if each.shape == "step"))
+        is_known = bool(alike) and abs(math.log(change.ratio)) < max(sizes) + math.log1p(SMALLEST)
+    return is_known or change.id in (each.id for each in judged)
 
 
 def _are_opposite(one: Change, other: Change) -> bool:
@@ -224,11 +262,14 @@ def _change(db: Database, step: FoundStep, unit: str | None) -> Change:
     series = step.history.series
     status: Standing = "unit" if unit else "surroundings" if step.same_software else "suspected"
     place = location(db, series.id, step.old, step.first, step.new)
+    if step.is_creep:
+        start = trusted_before(db, series.id, step.old.ended_at)
+        place |= {"shape": "creep", "index": start, "end_index": place["index"]}
     cause = explained_by(place["differences"])
-    if cause and (_same_but_for_the_runner(db, step) or _reshaped(db, step)):
+    if cause and not step.is_creep and (_same_but_for_the_runner(db, step) or _reshaped(db, step)):
         status, unit = cause, None
     return Change(
-        id=digest(step.first.id, step.metric, step.p is None)[:12],
+        id=digest(step.first.id, step.metric, step.p is None, *["creep"] * step.is_creep)[:12],
         series=series.id,
         title=series.title,
         pool=series.pool,

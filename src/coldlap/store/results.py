@@ -21,6 +21,7 @@ LAPS = TypeAdapter(tuple[Lap, ...])
 _BATCH = 500
 _IDENTITY = {"model", "config", "weights", "pool", "clocks", "runtime", "params"}
 _MAIN_BRANCHES = (None, "main", "master", "trunk")
+_PULL_REQUEST = re.compile(r"(refs/)?pull/|\d+/merge$")
 _R = results.c
 
 Query = Select[*tuple[Any, ...]]
@@ -41,6 +42,8 @@ class Selection(TypedDict, total=False):
     device: Names
     status: Status | Literal["trusted", "untrusted", ""] | None
     hide_untrusted: bool
+    in_trend: bool
+    """Leaves out the results of pull requests and other branches."""
     since: datetime | float | None
     until: datetime | float | None
     """A number is Unix seconds. `until` itself is left out."""
@@ -60,6 +63,7 @@ def select_results(*columns: Any, **wanted: Unpack[Selection]) -> Query:
         query = query.where(_R.status + "" == "measured")
         if status != "measured":
             query = query.where(_R.trusted if status == "trusted" else ~_R.trusted)
+    query = query.where(IN_TREND) if wanted.get("in_trend") else query
     if wanted.get("hide_untrusted"):
         query = query.where(or_(_R.trusted, _R.status != "measured"))
     if (since := wanted.get("since")) is not None:
@@ -224,6 +228,7 @@ def _advance_series(connection: Connection, added: Iterable[Result]) -> None:
         row = stored.get(series_id) or members[0].model_dump(include=_IDENTITY)
         for result in _giving_way_to_main(connection, members):
             _take_out_of_trend(connection, result)
+            members = [each for each in members if each.id != result.id]
             if result.id == row.get("last_trusted_result"):
                 row |= {"last_trusted_at": None, "last_trusted_result": None}
         for result in members:
@@ -241,8 +246,7 @@ def _advance_series(connection: Connection, added: Iterable[Result]) -> None:
 
 def _is_of_another_branch(connection: Connection, result: Result) -> bool:
     """A series follows the usual main branches, and whichever branch it began on."""
-    # An import has no build, and says by itself which of its rows belong together.
-    if (branch := _branch_of(result)) in _MAIN_BRANCHES or not result.build:
+    if (branch := _branch_of(result)) in _MAIN_BRANCHES or not _has_branches(result):
         return False
     return branch != _first_branch(connection, result.series)
 
@@ -252,14 +256,23 @@ def _giving_way_to_main(connection: Connection, added: Sequence[Result]) -> list
 
     Results with no branch displace only a pull request, which is never the branch to follow.
     """
-    series_id, branches = added[0].series, {_branch_of(each) for each in added if each.build}
+    series_id, branches = added[0].series, {_branch_of(each) for each in added}
     mains = branches.intersection(_MAIN_BRANCHES)
     if not mains or (first := _first_branch(connection, series_id)) in _MAIN_BRANCHES:
         return []
-    if not any(mains) and not re.match(r"(refs/)?pull/|\d+/merge$", first or ""):
+    if not any(mains) and not _PULL_REQUEST.match(first or ""):
         return []
     trend = _results(connection, _trend(series_id))
-    return [each for each in trend if each.build and _branch_of(each) == first]
+    return [each for each in trend if _has_branches(each) and _branch_of(each) == first]
+
+
+def _has_branches(result: Result) -> bool:
+    """Whether its branch decides if it is part of its series' trend.
+
+    Another tool's table says by itself which of its rows belong together, unless one is a pull
+    request's. coldlap's own CSV has no build, but it names the runner.
+    """
+    return bool(result.build or result.runner or _PULL_REQUEST.match(_branch_of(result) or ""))
 
 
 def _take_out_of_trend(connection: Connection, result: Result) -> None:

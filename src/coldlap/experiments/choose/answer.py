@@ -9,10 +9,12 @@ from coldlap.core.comparison import Ratio, higher_is_better
 from coldlap.core.lap import Lap
 from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.pool import ClockMode, Device
-from coldlap.core.program import Program, Quality
+from coldlap.core.program import Program
+from coldlap.core.quality import Quality
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, QUALITY, Check, Requirement
 from coldlap.core.runtime import Build
 from coldlap.core.words import counted, figure, with_interval
+from coldlap.judge.requirements import figures_of
 
 
 class Candidate(Record):
@@ -91,9 +93,8 @@ def speed_metric(metric: str, *, language: bool) -> str:
 
 def cost_in(candidate: Candidate, metric: str) -> float | None:
     """Its figure, turned so that less is better."""
-    if metric == QUALITY:
-        return -candidate.quality.value if candidate.quality else None
-    if not (found := candidate.metrics.get(metric)):
+    known = figures_of(candidate.program) if candidate.program else {}
+    if not (found := (known | candidate.metrics).get(metric)):
         return None
     return -found.median if higher_is_better(metric) else found.median
 
@@ -202,7 +203,7 @@ def _costs(best: Candidate, candidates: Sequence[Candidate]) -> str:
         if name in best.metrics
     )
     if not best.quality:
-        return f"It takes {takes}. Its quality is unknown: add data.evaluation to the model's file."
+        return f"It takes {takes}. Its quality is unknown, since it has no evaluation data."
     top = max(candidates, key=lambda each: each.quality.value if each.quality else -1e99)
     better = top.quality and top.quality.value > best.quality.value
     against = (

@@ -21,7 +21,7 @@ _NO_EAGER = "output and delegated share: there is no eager model to compare with
 
 def check_given(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
     """Checks a program that someone else exported, and finds inputs that it runs on."""
-    words, backends, data = tokenizer(), backends_of(Path(PTE)), _merged_weights()
+    words, backends, data = tokenizer(), backends_of(Path(PTE)), merged_weights(Path())
     unchecked = cannot_run(backends)
     check: dict[str, Any] = {"backends": backends}
     try:
@@ -121,9 +121,9 @@ def _inputs_that_run(method: Method, data: list[str]) -> list[Value] | None:
     return None
 
 
-def _merged_weights() -> list[str]:
+def merged_weights(folder: Path) -> list[str]:
     """Merges the `.ptd` files into one, since ExecuTorch's Python runtime takes no more."""
-    files = sorted(Path().glob("*.ptd"))
+    files = sorted(folder.glob("*.ptd"))
     if len(files) > 1:
         from executorch.exir._serialize._cord import Cord
         from executorch.exir._serialize.data_serializer import DataPayload

@@ -36,6 +36,8 @@ class Sample(NamedTuple):
     label: Any
     origin: str
     """Where a user finds it, for messages."""
+    name: str
+    """Its file within the folder, or its number."""
 
 
 class _Unordered(dict[str, Any]):
@@ -69,7 +71,8 @@ def samples_of(order: dict[str, Any], kind: str, signature: Signature) -> Iterat
             raise RefusalError(f"{key} has over {MAX_SAMPLES} samples. Give it a part of them.")
         parts = _split(item, signature, origin, orders)
         inputs, label = tree_map_only(numpy.ndarray, lambda a: torch.from_numpy(a.copy()), parts)
-        yield Sample(signature.checked(inputs, origin), label, origin)
+        name = f"sample {count}" if is_function else str(Path(origin).relative_to(source))
+        yield Sample(signature.checked(inputs, origin), label, origin, name)
     if not count:
         raise RefusalError(f"{key} has no samples. Correct it in the model's file.")
 

@@ -1,22 +1,24 @@
-"""How closely a program agrees with its eager model, and its score on the evaluation data."""
+"""How closely a program agrees with its eager model, and its scores on the evaluation data."""
 
 import hashlib
 import inspect
 import math
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch.utils._pytree import tree_leaves
 
 from coldlap.export.child.data import Sample, accepted_by, fingerprint, load_function, samples_of
 from coldlap.export.child.eager import Eager
-from coldlap.export.child.signature import Inputs
+from coldlap.export.child.signature import Inputs, Signature
 from coldlap.system.serving import RefusalError, in_brief
 
 Outputs = list[Any]
 Scorer = Callable[[Outputs, Outputs, Sample], float]
+Run = Callable[[Inputs, str], Outputs]
+"""Takes a sample's inputs, and where a user finds them."""
 DEAD = 1e-6
 
 _EXACT_DB = 200.0
@@ -75,45 +77,123 @@ def sqnr_db(expected: Sequence[Any], got: Sequence[Any]) -> float:
     return min((_db(a.square().sum(), b.square().sum()) for _, a, b in pairs), default=_EXACT_DB)
 
 
-def evaluate(order: dict[str, Any], eager: Eager, method: Any, agreed: Agreement) -> dict[str, Any]:
-    """Scores each sample of the evaluation data, and adds its outputs to `agreed`."""
-    metric, definition, score = _metric(order["model"]["quality"])
-    calibration = set(map(fingerprint, eager.calibration))
-    identity, scores, overlap = hashlib.sha256(definition), [], 0
-    for sample in samples_of(order, "evaluation", eager.signature):
-        overlap += fingerprint(sample.inputs) in calibration
-        identity.update(fingerprint((sample.inputs, sample.label)).encode())
-        expected, got = outputs_of(eager, method, sample.inputs, sample.origin)
-        agreed.add(expected, got)
-        scores.append(score(expected, got, sample))
-    return {"metric": metric, "scores": scores, "overlap": overlap, "sha256": identity.hexdigest()}
+def evaluate(
+    order: dict[str, Any],
+    signature: Signature,
+    run: Run,
+    reference: Run | None,
+    agreed: Agreement | None = None,
+) -> dict[str, Any] | None:
+    """Returns the fields of `Scores`, or None if the metric needs a reference and there is none.
+
+    The reference is the eager model, or another program. Both outputs are added to `agreed`.
+    """
+    rows, metric = [], None
+    for sample in samples_of(order, "evaluation", signature):
+        got, expected = run(sample.inputs, sample.origin), []
+        if reference:
+            expected = reference(sample.inputs, sample.origin)
+            # A program that changes its buffers returns them before the model's own outputs.
+            got = got[-len(expected) :]
+        accuracy = _accuracy(got, sample.label)
+        metric = metric or _metric(order, has_classes=accuracy is not None)
+        if metric.needs_reference and not reference:
+            return None
+        if agreed:
+            agreed.add(expected, got)
+        floats = metric.score(expected, expected, sample) if reference else None
+        identity = fingerprint((sample.inputs, sample.label))
+        rows.append((sample.name, identity, metric.score(expected, got, sample), floats, accuracy))
+    assert metric
+    names, fingerprints, scores, references, accuracies = zip(*rows, strict=True)
+    return {
+        "metric": metric.name,
+        "sha256": hashlib.sha256(metric.definition + "".join(fingerprints).encode()).hexdigest(),
+        "definition": hashlib.sha256(metric.definition).hexdigest(),
+        "names": names,
+        "fingerprints": [each[:16] for each in fingerprints],
+        "scores": scores,
+        "reference_scores": references if reference else None,
+        "needs_reference": metric.needs_reference,
+        "accuracies": None if None in accuracies else accuracies,
+    }
 
 
-def outputs_of(
-    eager: Eager, method: Any, inputs: Inputs, origin: str = "inputs"
-) -> tuple[Outputs, Outputs]:
+def evaluate_export(
+    order: dict[str, Any], eager: Eager, method: Any, agreed: Agreement | None = None
+) -> dict[str, Any]:
+    """Scores a program against the eager model that it came from."""
+    calibration, run, seen = set(map(fingerprint, eager.calibration)), running(method), []
+
+    def counting(inputs: Inputs, origin: str) -> Outputs:
+        seen.append(fingerprint(inputs) in calibration)
+        return run(inputs, origin)
+
+    found = evaluate(order, eager.signature, counting, eager.outputs_for, agreed)
+    return {**(found or {}), "overlap": sum(seen)}
+
+
+def outputs_of(eager: Eager, method: Any, inputs: Inputs) -> tuple[Outputs, Outputs]:
     """The eager model's outputs, and the program's."""
-    expected = eager.outputs_for(inputs, origin)
-    try:
-        got = method(tree_leaves(inputs))
-    except RuntimeError as error:
-        shapes = [list(each.shape) for each in tree_leaves(inputs) if torch.is_tensor(each)]
-        raise RefusalError(
-            f"The program failed on {origin} of shape {shapes}: {in_brief(error)} "
-            "Sizes that vary must be under dynamic in the model's file, and the config must keep "
-            "them dynamic."
-        ) from error
-    # A program that changes its buffers returns them before the model's own outputs.
-    return expected, got[-len(expected) :]
+    expected = eager.outputs_for(inputs)
+    return expected, running(method)(inputs, "inputs")[-len(expected) :]
 
 
-def _metric(quality: str | dict[str, str]) -> tuple[str, bytes, Scorer]:
-    """The metric's name, what defines it, and its function."""
+def running(method: Callable[[list[Any]], Outputs]) -> Run:
+    def run(inputs: Inputs, origin: str) -> Outputs:
+        try:
+            return method(tree_leaves(inputs))
+        except RuntimeError as error:
+            shapes = [list(each.shape) for each in tree_leaves(inputs) if torch.is_tensor(each)]
+            raise RefusalError(
+                f"The program failed on {origin} of shape {shapes}: {in_brief(error)} "
+                "Sizes that vary must be under dynamic in the model's file, and the config must "
+                "keep them dynamic."
+            ) from error
+
+    return run
+
+
+class _Metric(NamedTuple):
+    name: str
+    definition: bytes
+    score: Scorer
+    needs_reference: bool
+
+
+def _metric(order: dict[str, Any], *, has_classes: bool) -> _Metric:
+    quality = order["model"]["quality"]
     if isinstance(quality, dict):
-        code = quality["name"].encode() + Path(quality["file"]).read_bytes()
-        return quality["name"], code, _own_scorer(quality["file"], quality["name"])
+        name, file = quality["name"], quality["file"]
+        return _Metric(name, name.encode() + Path(file).read_bytes(), *_own_scorer(file, name))
+    if quality == "accuracy" or (has_classes and order.get("prefers_accuracy")):
+        return _Metric("accuracy", b"accuracy", _required_accuracy, needs_reference=False)
     function = {"top1": _top1, "cosine": _cosine, "sqnr": sqnr_db}[quality]
-    return quality, quality.encode(), lambda expected, got, _: function(expected, got)
+    return _Metric(quality, quality.encode(), lambda a, b, _: function(a, b), needs_reference=True)
+
+
+def _accuracy(got: Outputs, label: Any) -> float | None:
+    """The share of the first output's rows whose top class is the label. None if it is no class."""
+    try:
+        labels, output = torch.as_tensor(label).double().flatten(), got[0]
+        classes = output.shape[-1]
+    except (TypeError, ValueError, RuntimeError, AttributeError, IndexError):
+        return None
+    known = labels >= 0  # A negative label is PyTorch's way to leave a row out.
+    are_classes = (labels == labels.round()).all() and (labels < classes).all() and known.any()
+    if classes < 2 or not are_classes or labels.numel() * classes != output.numel():
+        return None
+    is_right = (output.argmax(-1).flatten() == labels) & ~output.isnan().any(-1).flatten()
+    return float(is_right[known].double().mean())
+
+
+def _required_accuracy(_: Outputs, got: Outputs, sample: Sample) -> float:
+    if (accuracy := _accuracy(got, sample.label)) is None:
+        raise RefusalError(
+            f"{sample.origin} has no class label, which accuracy needs. Under `label`, give the "
+            "index of a class for each row of the model's first output."
+        )
+    return accuracy
 
 
 def _top1(expected: Outputs, got: Outputs) -> float:
@@ -140,7 +220,8 @@ def _cosine(expected: Outputs, got: Outputs) -> float:
     )
 
 
-def _own_scorer(file: str, name: str) -> Scorer:
+def _own_scorer(file: str, name: str) -> tuple[Scorer, bool]:
+    """The user's function, and whether it needs the outputs of a reference."""
     function = load_function(file, name, "quality")
     arguments = list(inspect.signature(function).parameters.values())[1:]
     required = {each.name for each in arguments if each.default is each.empty}
@@ -166,7 +247,7 @@ def _own_scorer(file: str, name: str) -> Scorer:
             "Return one finite number for each sample."
         )
 
-    return score
+    return score, "expected" in (each.name for each in arguments)
 
 
 def _errors(expected: Sequence[Any], got: Sequence[Any]) -> Iterator[tuple[int, Any, Any]]:

@@ -15,7 +15,7 @@ from torch.utils._pytree import tree_leaves
 from coldlap.export.child import checks, tools
 from coldlap.export.child.data import Function, accepted_by, load_function
 from coldlap.export.child.eager import Eager, build, keeping_state
-from coldlap.export.child.evaluation import Agreement, evaluate, outputs_of, sqnr_db
+from coldlap.export.child.evaluation import Agreement, evaluate_export, outputs_of, sqnr_db
 from coldlap.export.child.signature import Inputs
 from coldlap.export.child.tools import Calibration
 from coldlap.runners.child.engine import PTE, Loaded, MissingOperatorError, native
@@ -135,7 +135,7 @@ def _tried(
         trials.append(eager.signature.resized(eager.sample, least=True))
     worst_db = min(sqnr_db(*outputs_of(eager, method, inputs)) for inputs in trials)
     if order["model"]["data"]["evaluation"]:
-        evaluation = evaluate(order, eager, method, agreed)
+        evaluation = evaluate_export(order, eager, method, agreed)
         check["sqnr_db"] = round(agreed.sqnr_db(), 1)
         check["bounds_sqnr_db"] = round(worst_db, 1) if is_dynamic else None
     else:
