@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from coldlap.core.comparison import Comparison
     from coldlap.experiments.choose.answer import Choice
     from coldlap.experiments.profile.answer import Profile
+    from coldlap.experiments.sustain import Sustaining
     from coldlap.imports.files import Imported
 
 LabPath = str | Path | None
@@ -162,6 +163,12 @@ def choose(
 def profile(a: str, b: str | None = None, *, lab: LabPath = None, **options: Any) -> "Profile":
     """The time of each operator. The options are the parameters of the flow `profile`."""
     found: Profile = experiment("profile", lab=lab, a=a, b=b, **options)
+    return found
+
+
+def sustain(models: Names, *, lab: LabPath = None, **options: Any) -> "Sustaining":
+    """Speed after minutes without rest. The options are the parameters of the flow `sustain`."""
+    found: Sustaining = experiment("sustain", lab=lab, models=_listed(models), **options)
     return found
 
 

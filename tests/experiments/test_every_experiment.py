@@ -31,6 +31,7 @@ ASKED = {
     "compare": "compare MODEL MODEL --pairs 6 --margin 50%",
     "choose": "choose MODEL --budget 0.01",
     "profile": "profile MODEL --laps 2",
+    "sustain": "sustain MODEL --for 1s --repeats 4",
     "bisect": "bisect MODEL --runtime installed,same --pairs 6 --margin 50%",
     "reproduce": "reproduce RESULT",
     "scaling": "scaling MODEL --threads 1,2 --rounds 2",
@@ -141,7 +142,7 @@ def test_the_quote_is_what_gets_booked_and_a_retry_pays_nothing_twice(
         booking = ledger.latest(home.db, PIXEL)
         assert len(booking.slots) == sum(job["laps"] for job in quote["jobs"])
         minutes = re.search(r"about (\d+) device minutes in 1 ", " ".join(quote["notes"]))[1]
-        assert minutes == f"{3 + 1.5 * len(booking.slots):.0f}"
+        assert minutes == f"{3 + (1.5 + 2 / 60 * (name == 'sustain')) * len(booking.slots):.0f}"
 
         (retried := copy_context()).run(automatic_retry.set, True)
         again = retried.run(coldlap_here, "run", "--resume", booking.run)

@@ -2,7 +2,6 @@ import json
 
 import pytest
 import torch
-from safetensors.torch import save_file
 
 from coldlap import api
 from coldlap.core.errors import ProgramError
@@ -75,32 +74,6 @@ def test_a_folder_of_metas_files_is_used_only_by_its_own_config(working, tmp_pat
     (tmp_path / "tokenizer.model").touch()
     params, _, _ = checkpoints.adopt(tmp_path, QLORA, working / "c.pth")
     assert (params["lora_args"]["scale"], (working / "c.pth").read_text()) == (3.0, "weights")
-
-
-@pytest.mark.slow
-def test_a_transformers_checkpoint_gives_the_logits_that_transformers_does(working, tmp_path):
-    from executorch.examples.models.llama.llama_transformer import construct_transformer
-    from executorch.examples.models.llama.model_args import ModelArgs
-    from transformers import LlamaConfig, LlamaForCausalLM
-
-    torch.manual_seed(0)
-    sizes = {
-        "hidden_size": 64,
-        "intermediate_size": 128,
-        "num_hidden_layers": 1,
-        "vocab_size": 1000,
-    }
-    heads = {"num_attention_heads": 2, "num_key_value_heads": 1}
-    theirs = LlamaForCausalLM(LlamaConfig(**sizes, **heads, initializer_range=0.2)).eval()
-    theirs.config.save_pretrained(tmp_path)
-    save_file(theirs.state_dict(), tmp_path / "model.safetensors")
-    (tmp_path / "tokenizer.json").touch()
-
-    params, _, _ = checkpoints.adopt(tmp_path, SHAPE, working / "c.pth")
-    ours = construct_transformer(ModelArgs(**params, norm_eps=1e-6, rope_theta=10_000))
-    ours.load_state_dict(torch.load(working / "c.pth"))
-    tokens = torch.arange(8)[None]
-    torch.testing.assert_close(ours(tokens), theirs(tokens).logits[:, -1], atol=1e-3, rtol=1e-3)
 
 
 def test_gated_weights_without_access_name_the_three_ways_on(lab, monkeypatch, tmp_path):

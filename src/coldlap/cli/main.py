@@ -20,6 +20,7 @@ COMMANDS = {
     "compare": (None, "Measure two programs or runtimes against each other."),
     "choose": (None, "Find the fastest of a model's configs that meets your requirements."),
     "profile": (None, "Show the time of each operator, or what grew between two sides."),
+    "sustain": (None, "Work without rest from cold, and show how much of the speed is left."),
     "changes": ("changes:changes", "Find change points in the stored series, or in a file."),
     "acknowledge": ("changes:acknowledge", "Mark a reported change as seen."),
     "bisect": (None, "Find the first slow runtime."),

@@ -32,6 +32,10 @@ class RunnerAbilities(Record):
     outputs: bool = False
     profile: bool = False
     turns: bool = False
+    sustains: bool = False
+    """It can work for minutes without rest, and reports its rate over time."""
+    fills_cache: bool = False
+    """It can fill a language model's cache before it times a prompt."""
     any_method: bool = False
     """It runs a method that is named. If not, it picks one itself."""
     data_files: bool = False

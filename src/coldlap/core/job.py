@@ -39,6 +39,13 @@ class Export(Record):
         return self.evaluation or self.model.data.evaluation
 
     @property
+    def has_float_model(self) -> bool:
+        """Whether there is a model in float to hold its program against."""
+        is_quantized = self.lowering and self.lowering.is_prequantized
+        has_base = self.model.base and self.weights != "seeded"
+        return bool(has_base or not (self.model.source.pte or is_quantized))
+
+    @property
     def id(self) -> str:
         return digest(self.model_dump(mode="json"))
 
@@ -65,6 +72,7 @@ class Job(Record):
     """Those of the export and those of the laps."""
     load_mode: LoadMode | None = None
     """None where the runner's way of loading is not known."""
+    context_tokens: int = 0
     feed: Feed = Feed()
     sampling: Sampling
     require: tuple[str, ...] = ()
@@ -75,6 +83,8 @@ class Job(Record):
     """Why it cannot run on its pool."""
     request: Request | None = Field(None, exclude=True, repr=False)
     """What it was planned for. None where the experiment itself finds its build."""
+    lap_s: float | None = None
+    """In a quote, how long each lap works, where that is known beforehand."""
     sides: int = 1
     """In a quote, how many of its laps in a row have to share a device."""
 
@@ -116,6 +126,10 @@ class Workload(Record):
     runner: str
     params: Params
     """Always `threads`; for a language model also `prompt_tokens` and `new_tokens`."""
+    context_tokens: int = 0
+    """How many tokens are in a language model's cache before its prompt."""
+    sustain_s: float = 0
+    """If set, the lap works for so long without rest, and neither heat nor slowing marks it."""
     load_mode: LoadMode | None = None
     """None leaves it to the runner."""
     method: str = "forward"
@@ -141,6 +155,7 @@ class Workload(Record):
             (program.sha256, program.tokenizer_sha256, program.companions, self.build.sha256),
             (self.runner, self.params, self.method, inputs and inputs.sha256),
             (self.least_iterations, self.outputs, self.profile),
+            *filter(None, [self.sustain_s]),
         )
 
 

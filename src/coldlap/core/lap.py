@@ -93,6 +93,20 @@ CONDITIONS = {
 }
 
 
+SEVERE = 3
+"""Android's thermal status at which a lap that works without rest is stopped."""
+
+
+class Window(Record):
+    """A stretch of a lap that works without rest."""
+
+    end_s: float
+    rate: float
+    """Inferences a second, or for a language model the tokens that it decodes in a second."""
+    celsius: float | None = None
+    thermal_status: int = 0
+
+
 class Lap(Record):
     started_at: datetime
     duration_s: float
@@ -103,6 +117,8 @@ class Lap(Record):
     warmup_ms: tuple[float, ...] = ()
     queued_ms: tuple[float, ...] = ()
     """In turns: how long each sample waited for a core that another process had."""
+    windows: tuple[Window, ...] = ()
+    """Of a lap that works without rest. Each sample is then the mean over one of these."""
     values: dict[str, float] = {}
     """This lap's figure for each metric besides latency, such as `load_ms`."""
     before: Conditions = Conditions()

@@ -57,11 +57,9 @@ class Shape(Spec):
     """The base of its rotary embedding."""
 
 
-class Language(Spec):
-    """A language model for ExecuTorch's own LLM export."""
+class Checkpoint(Spec):
+    """Where the weights of a language model are."""
 
-    architecture: Literal["llama3_2", "smollm2", "qwen3"]
-    """The family of the model."""
     repository: str | None = None
     """Its id on Hugging Face."""
     revision: str = "main"
@@ -70,7 +68,22 @@ class Language(Spec):
     """Whether the repository needs a Hugging Face token."""
     folder: Path | None = None
     """A folder with the checkpoint, which is read in place of the repository."""
-    shape: Shape
+
+    @property
+    def way_to_access(self) -> str:
+        if self.gated:
+            return (
+                f"It is gated: ask for access to {self.repository} on Hugging Face and set HF_TOKEN"
+            )
+        return "Check its name and the network, and set HF_TOKEN if it is private"
+
+
+class Language(Checkpoint):
+    """A language model for ExecuTorch's own LLM export. Its config gives its family and shape."""
+
+    architecture: Literal["llama3_2", "smollm2", "qwen3"] | None = None
+    """With `shape`, it describes a model whose config cannot be read, for seeded weights."""
+    shape: Shape | None = None
     context: PositiveInt = 2048
     """The most tokens that the program can hold."""
     prompt: str = "The capital of France is"
@@ -78,18 +91,23 @@ class Language(Spec):
     expect: str | None = None
     """Text that pretrained weights must write after the prompt."""
 
+    @model_validator(mode="after")
+    def _is_described(self) -> Self:
+        if not (self.repository or self.folder or self.shape):
+            raise ValueError("give its repository or its folder")
+        if self.shape and not self.architecture:
+            raise ValueError("shape needs architecture. Add it, or remove shape")
+        return self
+
     @property
     def ways_to_weights(self) -> str:
         """What to tell a user who cannot download its weights."""
-        first = (
-            f"It is gated: ask for access to {self.repository} on Hugging Face and set HF_TOKEN"
-            if self.gated
-            else "Check its name and the network, and set HF_TOKEN if it is private"
+        seeded = (
+            "; or measure with --weights seeded (in a deployment, the parameter `weights: seeded`)"
         )
         return (
-            f"{first}; or set source.language.folder in the model's file to a folder with its "
-            "files; or measure with --weights seeded (in a deployment, the parameter "
-            "`weights: seeded`)."
+            f"{self.way_to_access}; or set source.language.folder in the model's file to a folder "
+            f"with its files{seeded * bool(self.shape)}."
         )
 
 
@@ -147,7 +165,8 @@ class Data(Spec):
     calibration: Samples = None
     """Samples for static quantization: a function, or a folder with one file for each."""
     evaluation: Samples = None
-    """Samples on which quality is measured, given in the same way."""
+    """Samples on which quality is measured, given in the same way. For a language model, a text
+    file."""
 
 
 class Needs(Spec):
@@ -171,8 +190,12 @@ class Model(Spec):
     source: Source
     tokenizer: Path | None = None
     """Makes a `pte` source a language model."""
+    base: Checkpoint | None = None
+    """The float model against which a language model's quality is measured, where its own weights
+    are already quantized."""
     weights: Weights = "unknown"
-    """Required, except for a `pte`. Each has its own series, and neither is ever a fallback."""
+    """Required, except for a `pte`, and for a language model that names its weights. Each has its
+    own series, and neither is ever a fallback."""
     inputs: tuple[Input, ...] | None = Field(None, min_length=1)
     """The model's inputs, in order."""
     dynamic: dict[str, Range] = {}
@@ -187,7 +210,8 @@ class Model(Spec):
     files: tuple[Path, ...] = ()
     """Further files for the cache key. What an export reads is recorded without this."""
     configs: tuple[Name, ...] = Field((AS_GIVEN,), min_length=1)
-    """Required, and the first is the default. For a `pte` source it is only a label."""
+    """The first is the default. For a `pte` source it is only a label. A language model has
+    `xnnpack_8da4w` unless it lists others, and any other model must list its own."""
     params: dict[str, Value] = {}
     """What `--set` may change, with the defaults."""
     needs: Needs = Needs()
@@ -200,6 +224,17 @@ class Model(Spec):
     """How closely a device's outputs must agree with the host's."""
     export_timeout_s: PositiveFloat = 1800
     """An export that takes longer is ended."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _language_defaults(cls, given: Any) -> Any:
+        try:
+            language = dict(dict(given["source"])["language"])
+        except (KeyError, TypeError, ValueError):
+            return given
+        is_named = language.get("repository") or language.get("folder")
+        defaults = {"weights": "pretrained", "configs": ["xnnpack_8da4w"], "export_timeout_s": 5400}
+        return defaults | given if is_named else given
 
     @field_validator("inputs")
     @classmethod
@@ -248,6 +283,8 @@ class Model(Spec):
             raise ValueError("; ".join(f"add {what}" for what, lacking in lacks.items() if lacking))
         if self.tokenizer and not source.pte:
             raise ValueError("tokenizer goes only with a pte source; remove it")
+        if self.base and not (self.is_language and (self.base.repository or self.base.folder)):
+            raise ValueError("base goes only with a language model, and needs repository or folder")
         if (source.pte or source.language) and (self.data.calibration or self.dynamic):
             raise ValueError(
                 "a pte or language source takes no data.calibration or dynamic; remove them"

@@ -76,6 +76,10 @@ class Pool(Spec):
         """Those that it can start. A job gets the first that suits its runtime and its model."""
         return ("native", "executor_runner", "llama_main")
 
+    def sustaining(self, seconds: float) -> Self:
+        """The same pool, with room for laps that work for so long and then have to cool."""
+        return self.model_copy(update={"lap_timeout_s": self.lap_timeout_s + seconds})
+
     @property
     def clock_mode(self) -> ClockMode:
         return "free"

@@ -4,11 +4,17 @@ from typing import Literal
 
 from coldlap.core.base import Record
 from coldlap.core.metric import Estimate
+from coldlap.core.words import with_interval
 
 QualityVerdict = Literal["worse", "better", "same", "unsure"]
 
 SHARES = ("accuracy", "top1")
 """The metrics that are a share of right answers. A change in one is stated in points."""
+_ON_TEXT = {
+    "perplexity": "perplexity",
+    "float_perplexity": "float model's perplexity",
+    "kl_divergence": "KL divergence",
+}
 _SHOWN = 5
 
 
@@ -31,6 +37,22 @@ class Scores(Record):
     """Where the samples have class labels, whatever the metric is."""
     overlap: int = 0
     """How many of the samples were also calibration samples."""
+    log_losses: tuple[float, ...] | None = None
+    float_log_losses: tuple[float, ...] | None = None
+    divergences: tuple[float, ...] | None = None
+    """A language model's samples are chunks of a text. These are means over a chunk, in nats."""
+
+
+class Figure(Record):
+    """With its 95 % interval over the chunks of a text. One chunk gives none."""
+
+    value: float
+    low: float | None
+    high: float | None
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(median=self.value, low=self.low, high=self.high)
 
 
 class Quality(Record):
@@ -49,18 +71,30 @@ class Quality(Record):
     """How many samples do not score as they do with the float model."""
     accepted_loss: float = 0
     """By how much the next program may be worse, as the model's file says."""
+    perplexity: Figure | None = None
+    float_perplexity: Figure | None = None
+    kl_divergence: Figure | None = None
+    """Of a language model, and lower is better. Seeded weights get no perplexity."""
+
+    @property
+    def on_text(self) -> dict[str, Figure]:
+        figures = {name: getattr(self, name) for name in _ON_TEXT}
+        return {name: each for name, each in figures.items() if each}
 
     def describe(self) -> str:
         """As in "top1 0.958 (0.901–0.983)"."""
         decimals, unit = _style_of(self.metric)
         text = f"{self.metric} {self.value:.{decimals}f}{unit}"
-        if self.low is None or self.high is None:
-            return text
-        return f"{text} ({self.low:.{decimals}f}–{self.high:.{decimals}f})"
+        if self.low is not None and self.high is not None:
+            text += f" ({self.low:.{decimals}f}–{self.high:.{decimals}f})"
+        more = (
+            f"{_ON_TEXT[key]} {with_interval(each.estimate)}" for key, each in self.on_text.items()
+        )
+        return ", ".join([text, *more])
 
 
 class QualityChange(Record):
-    """B's quality less A's, with its 95 % interval."""
+    """B's quality less A's, with its 95 % interval. Only a perplexity is better when lower."""
 
     metric: str
     a: float
@@ -78,7 +112,8 @@ class QualityChange(Record):
     @property
     def outcome(self) -> str:
         """What a gate makes of it. A doubt counts only where the estimate is a loss."""
-        if self.verdict == "unsure" and self.change < -self.accepted_loss:
+        loss = self.change / self.a if self.metric == "perplexity" else -self.change
+        if self.verdict == "unsure" and loss > self.accepted_loss:
             return "unsure"
         return "slower" if self.verdict == "worse" else "same"
 
@@ -111,4 +146,4 @@ def difference_in_words(metric: str, difference: float, *, unit: bool = True) ->
 
 def _style_of(metric: str) -> tuple[int, str]:
     # The interesting part of a cosine similarity is how far it lies below 1.
-    return {"sqnr": (1, " dB"), "cosine": (5, "")}.get(metric, (3, ""))
+    return {"sqnr": (1, " dB"), "cosine": (5, ""), "perplexity": (2, "")}.get(metric, (3, ""))

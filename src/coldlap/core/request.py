@@ -206,7 +206,8 @@ class Shared(BaseRequest):
     inputs: Annotated[Path | None, Option("FILE", kind="file")] = None
     """A .npz, .npy, .safetensors or .pt file of tensors to feed in place of the model's own."""
     data: Annotated[Path | None, Option("PATH", kind="file")] = None
-    """Evaluation data on which to score quality: a folder with one file for each sample."""
+    """Evaluation data on which to score quality: a folder with one file for each sample, or a
+    text file for a language model."""
     shapes: Annotated[
         dict[NonNegativeInt, Names], Option("INDEX=2x64,8x64", "--shape", "sweep")
     ] = {}

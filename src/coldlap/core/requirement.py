@@ -13,7 +13,8 @@ from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.words import figure
 
 QUALITY, QUALITY_LOSS = "quality", "quality_loss"
-OF_QUALITY = (QUALITY, QUALITY_LOSS)
+ON_TEXT = ("perplexity", "kl_divergence")
+OF_QUALITY = (QUALITY, QUALITY_LOSS, *ON_TEXT)
 """The figures that come from evaluation data."""
 KNOWN_BEFORE_LAPS = (*OF_QUALITY, "size_mb")
 
@@ -39,7 +40,7 @@ class Requirement(NamedTuple):
             )
         metric, limit, unit = found["metric"], float(found["limit"]), found["unit"].lower()
         metric = metric.lower() if metric.lower() in (*METRICS, *OF_QUALITY) else metric
-        if unit == "%" and metric in (QUALITY, QUALITY_LOSS):
+        if unit == "%" and metric not in (*METRICS, *ON_TEXT):
             limit /= 100
         elif unit and (metric not in METRICS or unit != METRICS[metric].unit.lower()):
             raise ValueError(f"{text!r} ends in a unit that {metric} is not in. Leave the unit out")

@@ -44,6 +44,8 @@ class Result(Record):
     runtime: str
     runner: str | None = None
     params: Params = {}
+    context_tokens: int = 0
+    """How many tokens were in a language model's cache before its prompt."""
     load_mode: LoadMode | None = None
     """It is among `params` too, unless it is the default. None where it is not known."""
     clocks: ClockMode = "free"
@@ -100,6 +102,7 @@ class Result(Record):
             runtime=job.runtime,
             runner=job.runner,
             params=job.params,
+            context_tokens=job.context_tokens,
             load_mode=job.load_mode,
             clocks=job.pool.clock_mode,
             procedure=PROCEDURE,

@@ -107,7 +107,8 @@ def is_self_contained(export: Export) -> bool:
     source = model.source
     # A release of torchvision fixes its weights, and a name with a colon is timm's for a hub.
     is_built = source.torchvision or (
-        export.weights == "seeded" and (source.language or ":" not in (source.timm or ":"))
+        export.weights == "seeded"
+        and ((source.language and source.language.shape) or ":" not in (source.timm or ":"))
     )
     return bool(is_ours and is_built and not model.data_reads)
 

@@ -130,7 +130,7 @@ def fault_in(check: Check, export: Export) -> str | None:
     if expected and check.text is not None and expected not in check.text:
         return (
             f"it wrote {check.text!r}, which lacks {expected!r}. "
-            "Check the weights, the shape and source.language.expect."
+            "Check the weights and source.language.expect."
         )
     return None
 
@@ -168,10 +168,12 @@ def call_child(
 
     The kind of error that it raises says whose fault it is.
     """
-    config, language = export.lowering, export.model.source.language
+    config, language, base = export.lowering, export.model.source.language, export.model.base
     python = interpreter_at(export.python) if export.python and config else None
     order = export.model_dump(mode="json") | dict(more)
-    order["ways_to_weights"] = language and language.ways_to_weights
+    ways = {base.repository: f"{base.way_to_access}; or remove base."} if base else {}
+    ways |= {language.repository: language.ways_to_weights} if language else {}
+    order["ways_to_weights"] = {str(name): text for name, text in ways.items()}
     # Forking is not safe on macOS once its system libraries are loaded.
     forks = bool(config and not config.is_language) and sys.platform == "linux"
     with _exporter(python, forks=forks) as remote:

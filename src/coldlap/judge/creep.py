@@ -17,13 +17,18 @@ SMALLEST = 0.05
 """Devices drift by about this much, so a smaller creep is not reported."""
 LARGE = 0.1
 """A smaller one must also fit better than one step would."""
-SHORTEST = 20
-NEEDED_Z = 3.9
+FEWEST = 20
+"""A series needs so many points."""
+SHORTEST = 40
+"""A creep lasts so many points, or half of a shorter series. Anything quicker is a step."""
+NEEDED_Z, _QUICK_Z = 3.6, 1.5
+_VERY_LARGE, _ITS_Z = 0.15, 2.9
+"""Noise seldom looks like a creep of this size, so one needs less evidence."""
 _PLACES = 32
 """How many places are tried as a ramp's ends, before the best is refined."""
 _TRIES = 60
 """How many independent tests those amount to."""
-_MOST = 8
+_MOST, _MOST_STEPS_WITHIN = 8, 3
 
 
 class Creep(NamedTuple):
@@ -48,7 +53,7 @@ def find_changes(
 ) -> tuple[list[Step], list[Creep]]:
     """Returns the steps and the creeps, each in order."""
     steps, creeps = find_steps(values, times_s, devices), list[Creep]()
-    if len(values) < SHORTEST or min(values) <= 0:
+    if len(values) < FEWEST or min(values) <= 0:
         return steps, creeps
     level = _tamed(levelled(np.log(values), times_s, devices, [step.at for step in steps]), steps)
     while len(creeps) < _MOST and (found := _next_creep(level, steps, creeps)):
@@ -67,19 +72,28 @@ def _next_creep(
         return math.sqrt(max(count * math.log(worse / better), 0))
 
     without = _squares(_left(level, _basis(count, steps, known)))
-    kept, best = steps, _best_ramp(level, steps, known)
+    shortest = min(SHORTEST, count // 2)
+    kept, best = steps, _best_ramp(level, steps, known, shortest)
     if math.isinf(best.squares):  # The creeps that are known leave no room for another.
         return None
     # Among very many steps, a creep would have to be refitted too often to be worth the search.
     for step in sorted(steps, key=lambda step: -step.p) if len(steps) < 20 else ():
         fewer = [each for each in kept if each is not step]
-        fit = _best_ramp(level, fewer, known)
+        fit = _best_ramp(level, fewer, known, shortest)
         if fit.start < step.at <= fit.end and z_of(best.squares, fit.squares) < NEEDED_Z:
             kept, best = fewer, fit
+    is_quick = z_of(_best_ramp(level, kept, known, FEWEST // 2).squares, best.squares) > _QUICK_Z
+    if is_quick or sum(best.start < step.at <= best.end for step in kept) > _MOST_STEPS_WITHIN:
+        return None
+    gain = count * math.log(without / best.squares)
+    left = _left(level, _basis(count, kept, [*known, Creep(best.start, best.end, 1, 1)]))
+    # Where noise lingers from point to point, the points are worth fewer than their number.
+    lingering = min(max(float(left[1:] @ left[:-1]) / _squares(left) - count**-0.5, 0), 0.98)
+    gain *= (1 - lingering) / (1 + lingering)
     # Each step that it replaces had to earn as much as a creep must.
-    gain = count * math.log(without / best.squares) + (len(steps) - len(kept)) * NEEDED_Z**2
+    gain += (len(steps) - len(kept)) * NEEDED_Z**2
     z, size = math.sqrt(max(gain, 0)), abs(best.size)
-    if z < NEEDED_Z or size < math.log1p(SMALLEST):
+    if z < (_ITS_Z if size > math.log1p(_VERY_LARGE) else NEEDED_Z) or size < math.log1p(SMALLEST):
         return None
     if size < math.log1p(LARGE) or kept is not steps:
         cliffs = np.arange(count) >= np.arange(best.start + 1, best.end + 1)[:, None]
@@ -98,12 +112,12 @@ def _tamed(level: Floats, steps: Sequence[Step]) -> Floats:
     return np.asarray(middle + np.clip(level - middle, -reach, reach))
 
 
-def _best_ramp(level: Floats, steps: Sequence[Step], known: Sequence[Creep]) -> _Fit:
+def _best_ramp(level: Floats, steps: Sequence[Step], known: Sequence[Creep], shortest: int) -> _Fit:
     count, basis = len(level), _basis(len(level), steps, known)
 
     def best_of(starts: Floats, ends: Floats) -> _Fit:
         first, last = (each.ravel() for each in np.meshgrid(starts.round(), ends.round()))
-        is_free = last - first >= SHORTEST - 1
+        is_free = last - first >= shortest
         for creep in known:
             is_free &= (last <= creep.start) | (first >= creep.end)
         if not is_free.any():

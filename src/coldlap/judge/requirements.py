@@ -37,7 +37,7 @@ def check(
     count, what = laps, "laps"
     quality = program.quality if program and metric in OF_QUALITY else None
     if quality:
-        count, what = quality.samples, "evaluation samples"
+        count, what = quality.samples, "chunks of text" if quality.on_text else "evaluation samples"
     needed = count_to_settle(requirement, found, count)
     if quality and metric == QUALITY_LOSS and quality.unlike_float is not None:
         alike = f"{count - quality.unlike_float} of {count} samples score as with the float model."
@@ -70,6 +70,7 @@ def figures_of(program: Program) -> dict[str, Estimate]:
     if quality := program.quality:
         found[QUALITY] = Estimate(median=quality.value, low=quality.low, high=quality.high)
         found |= {QUALITY_LOSS: quality.loss} if quality.loss else {}
+        found |= {name: each.estimate for name, each in quality.on_text.items()}
     return found
 
 

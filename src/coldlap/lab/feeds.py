@@ -16,7 +16,7 @@ from coldlap.core.request import Request
 from coldlap.export.given import weights_of
 from coldlap.inputs import fitting as sources
 from coldlap.inputs.fitting import require_shapes
-from coldlap.lab.sweep import methods_asked, shape_combinations
+from coldlap.lab.sweep import CONTEXT, methods_asked, shape_combinations
 from coldlap.runners.base import Runner
 from coldlap.runners.layout import Method, main_method, methods_of
 from coldlap.runners.values import DTYPES
@@ -91,16 +91,17 @@ def context_of(export: Export) -> int | None:
 
 
 def require_room(model: Model, context: int | None, params: Params) -> None:
-    prompt, new = (int(params.get(name, 0)) for name in ("prompt_tokens", "new_tokens"))
-    if context and prompt + new > context:
+    names = [name for name in (CONTEXT, "prompt_tokens", "new_tokens") if name in params]
+    if context and (total := sum(int(params[name]) for name in names)) > context:
         longer = (
             "raise source.language.context in its file"
             if model.source.language
             else "export it with a longer context"
         )
+        asked = " and ".join(f"{name}={params[name]}" for name in names)
         raise InputError(
-            f"{model.name} holds {context} tokens, but prompt_tokens={prompt} and "
-            f"new_tokens={new} come to {prompt + new}. Lower them with --set, or {longer}."
+            f"{model.name} holds {context} tokens, but {asked} come to {total}. "
+            f"Lower them with --set, or {longer}."
         )
 
 

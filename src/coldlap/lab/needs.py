@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from coldlap.core.config import Function
 from coldlap.core.errors import InputError, ProgramError, unknown
 from coldlap.core.job import Export, Job
 from coldlap.core.metric import METRICS, OF_LANGUAGE_MODELS
@@ -14,8 +15,9 @@ from coldlap.core.model import Model
 from coldlap.core.pool import Pool
 from coldlap.core.program import Program
 from coldlap.core.request import Request, is_program
-from coldlap.core.requirement import OF_QUALITY, QUALITY_LOSS
+from coldlap.core.requirement import OF_QUALITY, ON_TEXT, QUALITY_LOSS
 from coldlap.core.runtime import Build, RuntimeSpec
+from coldlap.export.families import config_in, params_of
 from coldlap.export.key import version_of
 from coldlap.runners.base import Runner
 from coldlap.runners.layout import backends_of, operators_of
@@ -27,11 +29,14 @@ from coldlap.runtimes.contents import (
 )
 from coldlap.runtimes.python import environment_of
 from coldlap.system.machine import total_gb
+from coldlap.system.serving import RefusalError
+from coldlap.system.text import read_text
 
 _OF_META = ("consolidated.00.pth", "original/consolidated.00.pth")
 _IN_A_FOLDER = (*_OF_META, "*.safetensors")
 _IN_A_DOWNLOAD = (*_OF_META, "config.json")
 """A finished download of a repository has one of these files."""
+MOST_TEXT_BYTES = 4_000_000
 _PLAIN_BASES = (["Module"], ["nn.Module"], ["torch.nn.Module"])
 
 
@@ -54,11 +59,23 @@ def require_data(data: Path, models: Iterable[Model]) -> None:
     if not data.exists():
         raise InputError(f"--data names {data}, which does not exist. Correct the path.")
     for model in models:
-        if not data.is_dir():
+        if model.is_language:
+            text_in(data)
+        elif not data.is_dir():
             raise InputError(
                 f"--data names the file {data}, and {model.name} needs a folder with one file for "
                 "each sample. See docs/quality.md."
             )
+
+
+def text_in(data: Function | Path) -> str:
+    """The text on which a language model is scored."""
+    if isinstance(data, Function) or data.is_dir():
+        raise InputError(
+            f"A language model is scored on one text file, and {data.name} is not one. "
+            "Join your texts into a file, and name that."
+        )
+    return read_text(data, MOST_TEXT_BYTES)
 
 
 def require_lasting_store(jobs: Iterable[Job]) -> None:
@@ -99,6 +116,11 @@ def require_weights(model: Model, weights: str) -> None:
             "consolidated.00.pth and no .safetensors file. Put its checkpoint there, or measure "
             "with --weights seeded."
         )
+    if folder and not any((folder / file).exists() for file in _OF_META):
+        try:
+            params_of(config_in(folder))
+        except RefusalError as error:
+            raise InputError(str(error)) from None
 
 
 def require_plausible_inputs(model: Model) -> None:
@@ -190,11 +212,20 @@ def _require_quality(export: Export, metric: str) -> None:
             f"{model.name} has no data on which to measure its quality. "
             "Give --data, or add data.evaluation to the model's file."
         )
-    if metric == QUALITY_LOSS and model.source.pte:
-        raise InputError(
-            f"{model.name} is a .pte file, so it has no float model and no {metric}. Require "
-            "quality instead, or run `coldlap compare` on it and the float program."
+    if metric in ON_TEXT and not model.is_language:
+        raise InputError(f"{model.name} is no language model, so it has no {metric}. Use quality.")
+    if export.weights == "seeded" and model.is_language:
+        if metric == "perplexity" or not export.has_float_model:
+            raise InputError(
+                f"With seeded weights, {model.name} has no {metric}. Use its pretrained weights."
+            )
+    elif metric in (QUALITY_LOSS, "kl_divergence") and not export.has_float_model:
+        way = (
+            "Require perplexity instead, or name the float model as base in the model's file."
+            if model.is_language
+            else "Require quality instead, or run `coldlap compare` on it and the float program."
         )
+        raise InputError(f"{model.name} has no float model, and so no {metric}. {way}")
     if metric == QUALITY_LOSS and model.quality == "sqnr" and not model.is_language:
         raise InputError(
             f"The quality of {model.name} is an SQNR, which has no {metric}. Set quality to "

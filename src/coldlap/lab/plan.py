@@ -28,7 +28,14 @@ from coldlap.lab.needs import (
     unsupported_by_runtime,
 )
 from coldlap.lab.runtimes import Choice, choose, resolved
-from coldlap.lab.sweep import combinations, load_params, require_known, with_load_mode
+from coldlap.lab.sweep import (
+    CONTEXT,
+    combinations,
+    context_params,
+    load_params,
+    require_known,
+    with_load_mode,
+)
 from coldlap.store import uploads
 from coldlap.store.home import Home
 
@@ -140,7 +147,7 @@ def _require_usable(model: Model, weights: str) -> None:
         if weights != model.weights:
             raise InputError(f"{model.name} is already exported, so --weights cannot apply to it.")
     language = model.source.language
-    unused = language.folder if language and weights == "seeded" else None
+    unused = language.folder if language and language.shape and weights == "seeded" else None
     for path in model.reads:
         if path != unused and not path.exists():
             raise InputError(f"{model.name} needs {path}, which does not exist. Correct the path.")
@@ -164,9 +171,15 @@ def _jobs(
     feeds = list(feeds_of(home, request, export, runner, file))
     loads, context = load_params(request, model, runner), None if skip else context_of(export)
     sweep = combinations(model, lap_params, request.params)
+    loads = [load | depth for load in loads for depth in context_params(request, model)]
     for chosen, planned in ((s | load, feed) for s in sweep for load in loads for feed in feeds):
         require_room(model, context, chosen)
         feed, asked, unable = at_sizes(planned, model, chosen, runner)
+        if (depth := int(chosen.get(CONTEXT, 0))) and not runner.abilities.fills_cache:
+            unable = (
+                f"The {runner.name} runner cannot fill the cache before a prompt. Leave {CONTEXT} "
+                "out, or use a runtime with coldlap's own runner."
+            )
         job = Job(
             id="",
             run="",
@@ -176,6 +189,7 @@ def _jobs(
             runner=runner.name,
             build=None,
             params=export.params | chosen | asked,
+            context_tokens=depth,
             feed=feed,
             sampling=sampling,
             require=tuple(map(str, require)),

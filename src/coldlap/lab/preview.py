@@ -155,6 +155,8 @@ def catalog(lab: Lab, home: Home) -> list[Listed]:
 def _held_s(home: Home, job: Job) -> float | None:
     """How long its laps will hold a device, going by the last five results of its series."""
     laps = job.sampling.min_laps if job.sampling.min_laps == job.sampling.max_laps else None
+    if job.lap_s:
+        return job.lap_s * job.sampling.min_laps
     recent = iter_results(
         home.db, series_id=series_of(job), status="measured", limit=5, laps=bool(laps)
     )

@@ -21,13 +21,15 @@ Shape = tuple[int, ...]
 CHOICE = re.compile(r"method|shape(\d{1,4})")
 _SHAPE = re.compile(r"[1-9]\d{0,9}([x×][1-9]\d{0,9})*", re.ASCII | re.IGNORECASE)
 _MOST_COMBINATIONS = 10_000
-LOAD_MODE = "load_mode"
+LOAD_MODE, CONTEXT = "load_mode", "context_tokens"
 Sweep = Mapping[str, Sequence[Value]]
 _MAX_THREADS = 256
 
 
 def require_known(sweep: Sweep, models: Iterable[Model]) -> None:
-    valid = {"threads", LOAD_MODE}.union(*(model.params | model.lap_params for model in models))
+    valid = {"threads", LOAD_MODE}
+    for model in models:
+        valid |= {*model.params, *model.lap_params, *[CONTEXT] * model.is_language}
     for name in sweep:
         if name not in valid and not CHOICE.fullmatch(name):
             raise unknown("parameter", name, valid)
@@ -83,6 +85,15 @@ def load_params(request: Request, model: Model, runner: Runner) -> list[Params]:
             raise unknown(LOAD_MODE, mode, get_args(LoadMode))
     default = _default(model, modes)
     return [{} if mode == default else {LOAD_MODE: mode} for mode in asked] or [{}]
+
+
+def context_params(request: Request, model: Model) -> list[Params]:
+    """One set of parameters for each depth of the cache that was asked for. 0 adds no parameter."""
+    asked = (
+        request.params.get(CONTEXT, ()) if model.is_language and CONTEXT not in model.params else ()
+    )
+    depths = dict.fromkeys(_count(CONTEXT, str(each).strip(), least=0) for each in asked)
+    return [{CONTEXT: depth} if depth else {} for depth in depths] or [{}]
 
 
 def with_load_mode(job: Job, request: Request, runner: Runner) -> Job:
@@ -173,13 +184,13 @@ def _like(default: Value, name: str, value: Value, counts: bool) -> Value:
     )
 
 
-def _count(name: str, text: str) -> int:
+def _count(name: str, text: str, least: int = 1) -> int:
     with suppress(ValueError):
-        if isinstance(count := _number(text), int) and count >= 1:
+        if isinstance(count := _number(text), int) and count >= least:
             if name == "threads" and count > _MAX_THREADS:
                 raise InputError(f"threads must be at most {_MAX_THREADS}, not {text}.")
             return count
-    raise InputError(f"{name} must be a whole number of 1 or more, not {text!r}.")
+    raise InputError(f"{name} must be a whole number of {least} or more, not {text!r}.")
 
 
 def _number(text: str) -> int | float:

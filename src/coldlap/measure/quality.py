@@ -16,6 +16,7 @@ from coldlap.export.key import files_of
 from coldlap.export.make import call_child, with_scores
 from coldlap.inputs.fitting import names_of_inputs
 from coldlap.judge.quality import paired, unpaired
+from coldlap.lab.needs import text_in
 from coldlap.pools.host.driver import hold_host
 from coldlap.runners.layout import main_method, methods_of
 from coldlap.runners.values import DTYPES
@@ -26,6 +27,8 @@ from coldlap.system.files import replacing
 log = logging.getLogger(__name__)
 
 _STEP = "coldlap.export.child.scoring:score"
+_TEXT_STEP = "coldlap.export.child.text:score"
+_MOST_S_A_LETTER = 0.2
 _WAIT_S = 4 * 3600
 _NO_LABELS = (
     "It has no quality figure, because its samples have no class labels and it has no float model. "
@@ -42,6 +45,8 @@ def scored(home: Home, order: Export, program: Program) -> Program:
         program, cannot = program.but(quality=None, evaluation_sha256=None), None
         if not program.check.loads:
             cannot = "It has no quality figure, because the host cannot run it."
+        elif program.tokenizer and order.weights == "seeded" and not order.has_float_model:
+            cannot = "It has no quality figure, because it has seeded weights and no float model."
         elif scores := score(home, order, program):
             program = with_scores(program, scores)
         else:
@@ -60,6 +65,8 @@ def change_in_quality(home: Home, a: Made, b: Made, accepted: float) -> QualityC
     (order_a, old), (order_b, new) = a, b
     if not (order_a.data or order_b.data) or not (old.check.loads and new.check.loads):
         return None
+    if old.tokenizer or new.tokenizer:
+        return _change_on_text(home, a, b, accepted)
     if not (old.quality or new.quality):
         found = score(home, order_b if order_b.data else order_a, new, reference=old)
         assert found and found.reference_scores  # noqa: PT018
@@ -78,6 +85,23 @@ def change_in_quality(home: Home, a: Made, b: Made, accepted: float) -> QualityC
     return paired_change(home, old, new, accepted)
 
 
+def _change_on_text(home: Home, a: Made, b: Made, accepted: float) -> QualityChange | None:
+    """Each language model keeps its own float model, and both are scored on one text."""
+    data = b[0].data or a[0].data
+    old, new = (
+        scored(home, order.but(evaluation=data), program) if program.tokenizer else program
+        for order, program in (a, b)
+    )
+    if found := paired_change(home, old, new, accepted):
+        return found
+    if old.quality and new.quality:
+        log.warning(
+            "The two programs cut the text into different tokens or chunks, so their quality "
+            "cannot be compared. Each has its own figures."
+        )
+    return None
+
+
 def score(
     home: Home, order: Export, program: Program, reference: Program | None = None
 ) -> Scores | None:
@@ -94,9 +118,20 @@ def score(
         more = {
             "evaluation": order.but(evaluation=order.data).model_dump(mode="json")["evaluation"]
         }
-        more |= _about_inputs(order, program)
-        more["reference"] = reference and str(_link(reference, folder / "reference"))
-        found = call_child(home, order, folder, _STEP, f"The scoring of {order.title}", more)
+        step, model = _STEP, order.model
+        if program.tokenizer:
+            (folder / "text").write_text(text := text_in(order.data), "utf-8")
+            step = _TEXT_STEP
+            more |= {"text": "text", "has_float_model": order.has_float_model}
+            model = model.but(
+                base=model.base if order.weights != "seeded" else None,
+                export_timeout_s=model.export_timeout_s + _MOST_S_A_LETTER * len(text),
+            )
+        else:
+            more |= _about_inputs(order, program)
+            more["reference"] = reference and str(_link(reference, folder / "reference"))
+        what = f"The scoring of {order.title}"
+        found = call_child(home, order.but(model=model), folder, step, what, more)
     scores = Scores.model_validate(found["scores"]) if found["scores"] else None
     if scores and not reference:
         with replacing(program.scores_file(scores.sha256)) as file:
@@ -111,8 +146,12 @@ def _key_of(home: Home, order: Export, program: Program) -> str | None:
     model, data = order.model, order.data
     if not isinstance(data, Path) or isinstance(model.quality, Function):
         return None
-    files = [(str(file.relative_to(data)), known_sha256(home, file)) for file in files_of(data)]
-    about = model.model_dump(mode="json", include={"quality", "inputs"}, exclude_unset=True)
+    files = [
+        (str(file.relative_to(path)), known_sha256(home, file))
+        for path in ([data, model.base.folder] if model.base and model.base.folder else [data])
+        for file in files_of(path)
+    ]
+    about = model.model_dump(mode="json", include={"quality", "inputs", "base"}, exclude_unset=True)
     # The float model is that of the order, which need not be the one that made this program.
     return digest(files, about, not model.source.pte and cache.current_key(home, order))[:32]
 

@@ -45,6 +45,7 @@ def workload_of(home: Home, job: Job, program: Program) -> Workload:
         build=job.build,
         runner=job.runner,
         params=job.params,
+        context_tokens=job.context_tokens,
         load_mode=job.load_mode,
     )
     if not (methods := methods_of(program.path)):
@@ -76,6 +77,7 @@ def stored_workload(home: Home, result: Result, program: Program, build: Build) 
         build=build,
         runner=result.runner,
         params=result.params,
+        context_tokens=result.context_tokens,
         load_mode=result.load_mode,
     )
     if not (methods := methods_of(program.path)):
@@ -209,6 +211,7 @@ def _on_the_host(home: Home, workload: Workload) -> bytes:
         return outputs
     log.info("Running %s on the host, to know its outputs", program.model)
     here = workload.but(build=build, runner="python", params=params, load_mode=None, outputs=True)
+    here = here.but(context_tokens=0)
     pool = Settings(name="host", kind="host", warmup_s=0, lap_s=0)
     with hold_host(home, Claim(holder=f"the outputs of {program.model}"), _WAIT_S):
         first, second = (run_laps(pool, [here])[0].outputs or b"" for _ in range(2))

@@ -10,19 +10,25 @@ from typing import Any
 from pydantic import SecretStr
 
 from coldlap.core.addresses import without_secrets
+from coldlap.core.answer import Answer
 from coldlap.core.base import digest
 from coldlap.core.change import Change
 from coldlap.core.requirement import QUALITY, Check
 from coldlap.core.result import Result, Run
 from coldlap.experiments.confirm import confirm_changes
+from coldlap.experiments.frame import AnyExperiment
 from coldlap.lab.lab import Lab
+from coldlap.output.blocks import Note, Sentence
 from coldlap.store import outbox
+from coldlap.store.answers import find_answer, titles
 from coldlap.store.changes import amend_change, list_changes
 from coldlap.store.home import Home
 from coldlap.store.results import iter_results
 from coldlap.system.clock import now
 
 log = logging.getLogger(__name__)
+
+_RECENT_ANSWERS = 1000
 
 Notify = Callable[[str, str], bool]
 """Takes a subject and a body, and says whether they were delivered."""
@@ -110,6 +116,23 @@ def _alert_once(home: Home, result: Result, broken: Check) -> None:
     title = f"{result.title}, {broken.requirement}{' (simulated)' * result.simulated}"
     key = digest(result.series, broken.requirement, last_met)[:16]
     queue_alert(home, key, f"Requirement broken: {title}", broken.in_words)
+
+
+def alert_on_answer(home: Home, experiment: AnyExperiment, answer: Answer, notify: Notify) -> None:
+    """Tells of a scheduled answer that is slower or broken, unless the one before it was too."""
+
+    def faults(found: Answer | None) -> set[str]:
+        return {"slower", "broken"}.intersection(experiment.outcomes(found) if found else ())
+
+    listed = titles(home.db, experiments=[experiment.name], limit=_RECENT_ANSWERS)
+    earlier = [each.id for each in listed if each.title == answer.title and each.id != answer.id]
+    before = find_answer(home.db, experiment.answer, earlier[0]) if earlier else None
+    if new := faults(answer) - faults(before):
+        blocks = experiment.blocks(answer)
+        lines = [each.text for each in blocks if isinstance(each, Sentence | Note)]
+        what = "Requirement broken" if "broken" in new else "Slower"
+        queue_alert(home, answer.id, f"{what}: {answer.title}", "\n".join(lines))
+    send_alerts(home, notify)
 
 
 def notify(subject: str, body: str) -> bool:

@@ -171,6 +171,10 @@ def _conduct(experiment: AnyExperiment, given: dict[str, Any], resume: str | Non
                 require_setup(planner, groups)
             work = Work(lab, home, run, scheduled=is_scheduled())
             answer = carry_out(experiment, work, request, groups)
+    if is_scheduled():
+        from coldlap.orchestrate.alerts import alert_on_answer, notify
+
+        alert_on_answer(home, experiment, answer, notify)
     if current_flow_run():
         key = re.sub("[^a-z0-9]", "-", experiment.label.lower())
         show_markdown(markdown_of(experiment.blocks(answer)), key)

@@ -73,6 +73,8 @@ class Chart(NamedTuple):
     x_limits: Sequence[float] = ()
     y_limits: Sequence[float] = ()
     """Where dashed lines are drawn."""
+    is_line: bool = False
+    """Whether a line through the dots is drawn in their place."""
 
 
 class Bars(NamedTuple):

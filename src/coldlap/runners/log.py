@@ -5,6 +5,7 @@ import re
 from pydantic import Field, ValidationError
 
 from coldlap.core.base import Record
+from coldlap.core.lap import Window
 
 # A line on stderr, in logcat's `threadtime` and `time` formats, or in its `brief` and `tag` ones.
 _LINE = re.compile(
@@ -25,6 +26,7 @@ class Timings(Record):
     samples_ms: tuple[float, ...] = Field(min_length=1)
     warmup_ms: tuple[float, ...] = ()
     queued_ms: tuple[float, ...] = ()
+    windows: tuple[Window, ...] = ()
     check_ms: dict[str, float] = {}
     queued_share: float | None = None
     values: dict[str, float]

@@ -1,6 +1,8 @@
 """What a runner is asked to do in one lap. Child processes import this too."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+_WINDOWS, _SHORTEST_WINDOW_S = 240, 0.1
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,9 @@ class Order:
     warmup_s: float = 0
     iterations: int = 1
     seconds: float = 0
+    window_s: float = 0
+    heat: str | None = None
+    context_tokens: int = 0
     prompt_tokens: int = 0
     new_tokens: int = 0
     """Above 0 for a language model, and only for one."""
@@ -29,6 +34,11 @@ class Order:
     pass_to: str | None = None
     first: bool = False
 
+    def sustained(self, seconds: float, heat: str) -> "Order":
+        """The same, but for so many seconds without rest."""
+        window_s = max(seconds / _WINDOWS, _SHORTEST_WINDOW_S)
+        return replace(self, iterations=1, seconds=seconds, window_s=window_s, heat=heat)
+
     def flags(self) -> list[str]:
         """The order as the lap protocol writes it."""
         optional = {
@@ -37,6 +47,9 @@ class Order:
             "--kernels": self.kernels,
             "--warmup-s": self.warmup_s,
             "--seconds": self.seconds,
+            "--window-s": self.window_s,
+            "--heat": self.heat,
+            "--context-tokens": self.context_tokens,
             "--prompt-tokens": self.prompt_tokens,
             "--new-tokens": self.new_tokens,
             "--outputs": self.outputs,

@@ -1,6 +1,8 @@
 """Reads the report of the lap protocol, which the C++ and the Python runner both write."""
 
 import re
+from collections.abc import Iterator
+from itertools import repeat
 from statistics import median
 from typing import ClassVar
 
@@ -9,6 +11,7 @@ from pydantic import NonNegativeInt, PositiveInt, ValidationError
 from coldlap.core.abilities import RunnerAbilities
 from coldlap.core.base import Record
 from coldlap.core.errors import ProgramError
+from coldlap.core.lap import Window
 from coldlap.runners.base import Runner
 from coldlap.runners.log import Timings, cause_in, first_problem
 from coldlap.runners.order import Order
@@ -20,6 +23,8 @@ EVERYTHING = RunnerAbilities(
     outputs=True,
     profile=True,
     turns=True,
+    sustains=True,
+    fills_cache=True,
     any_method=True,
     data_files=True,
     language_models=True,
@@ -33,6 +38,7 @@ class Report(Record):
     samples_ns: tuple[NonNegativeInt, ...] = ()
     queued_ns: tuple[NonNegativeInt, ...] = ()
     first_token_ns: tuple[NonNegativeInt, ...] = ()
+    windows: tuple[tuple[PositiveInt, int, int], ...] = ()
     checks: tuple[tuple[str, PositiveInt], ...] = ()
     queued_total_ns: NonNegativeInt | None = None
     peak_memory_bytes: NonNegativeInt = 0
@@ -77,20 +83,34 @@ def _timings_of(report: Report, order: Order) -> Timings:
             "Set threads to what it can give."
         )
     queued_ns = sum(report.queued_ns) if report.queued_ns else report.queued_total_ns
+    spent_ns = report.windows[-1][0] if report.windows else sum(report.samples_ns)
+    # A device that slows is what such a lap is for, so it is not held against the usual speed.
+    checks = () if order.window_s else sorted(report.checks)
     return Timings(
+        windows=tuple(_windows(report, order)),
         samples_ms=_in_ms(report.samples_ns),
         warmup_ms=_in_ms(report.warmup_ns),
         queued_ms=_in_ms(report.queued_ns),
         # Of two times of one kind, the later entry wins, which is the slower one.
-        check_ms={kind: ns / 1e6 for kind, ns in sorted(report.checks)},
-        queued_share=None
-        if queued_ns is None
-        else min(queued_ns / (sum(report.samples_ns) or 1), 1),
+        check_ms={kind: ns / 1e6 for kind, ns in checks},
+        queued_share=None if queued_ns is None else min(queued_ns / (spent_ns or 1), 1),
         # What is too small to be measured is unknown, not 0.
         values={name: value for name, value in values.items() if value > 0},
         notes=tuple(notes),
         cpu_s=None if report.cpu_ns is None else report.cpu_ns / 1e9,
     )
+
+
+def _windows(report: Report, order: Order) -> Iterator[Window]:
+    count = max(order.new_tokens - 1, 1)
+    firsts_ns = report.first_token_ns if order.new_tokens > 1 else repeat(0)
+    for (end_ns, tenths, status), ns, first_ns in zip(
+        report.windows, report.samples_ns, firsts_ns, strict=False
+    ):
+        rate = 1e9 * count / max(ns - first_ns, 1)
+        yield Window(
+            end_s=end_ns / 1e9, rate=rate, celsius=tenths / 10 or None, thermal_status=status
+        )
 
 
 def _token_values(report: Report, order: Order) -> dict[str, float]:

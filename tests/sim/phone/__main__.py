@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.sim.phone import MODELS, Bench, make_runtime
+from tests.sim.phone import MODELS, Bench, make_own_runtime, make_runtime
 from tests.sim.phone.bench import NEEDS, emulator_problem, shorten_laps
 
 CUES = {
@@ -54,6 +54,8 @@ def main():
         else:
             make_runtime(lab / "runtimes/android", commit="simulated")
             (lab / "runtimes/android.yaml").write_text("folder: runtimes/android\n")
+            make_own_runtime(lab / "runtimes/own")
+            (lab / "runtimes/own.yaml").write_text("folder: runtimes/own\n")
         for own in args.lab.absolute().iterdir() if args.lab else ():
             if not (lab / own.name).exists():
                 (lab / own.name).symlink_to(own)

@@ -28,6 +28,10 @@ FLAGS = {
 }
 
 
+_GOES_ON = 75
+"""The status with which a lap without rest asks to be called again, so that time passes."""
+
+
 def make_runtime(folder, slowdown=1.0, commit=None, logs_to="stderr", only_sum=False):
     """Writes both runners. `logs_to` is "stderr", "logcat" or "nowhere"."""
     folder = Path(folder)
@@ -45,9 +49,8 @@ def make_own_runtime(folder, slowdown=1.0):
     """Writes a stand-in for coldlap's runner. It takes no turns, and gives no outputs."""
     (folder := Path(folder)).mkdir(parents=True, exist_ok=True)
     options = f"coldlap_runner {slowdown} stderr 0"
-    (file := folder / "coldlap_runner").write_text(
-        f'#!/usr/bin/env sh\nexec ask runner {options} "$@"\n'
-    )
+    again = f'while ask runner {options} "$@"; status=$?; [ $status = {_GOES_ON} ]; do :; done'
+    (file := folder / "coldlap_runner").write_text(f"#!/usr/bin/env sh\n{again}\nexit $status\n")
     file.chmod(0o755)
     return folder
 
@@ -97,7 +100,10 @@ class Process:
             self.megabytes = self._load() / 1e6
             self._misbehave(phone.next_cue())
             started_c, changes = phone.hardware.body.skin_c, phone.hardware.changes()
-            getattr(self, self.name)()
+            if "window-s" in self.flags:
+                started_c = self.sustained(started_c)
+            else:
+                getattr(self, self.name)()
             ended = (self.throttled_s > 0, self.seconds, self._lease())
             phone.runs.append(
                 Run(self.name, self.flags, self.call.cores, changes, started_c, *ended)
@@ -135,6 +141,28 @@ class Process:
         report["samples_ns"] = repeat("iterations", "seconds")
         report |= {"checks": [before, check()], "queued_total_ns": 0, "cpu_ns": 1}
         self.stdout += f"coldlap-lap {json.dumps(report)}\n"
+
+    def sustained(self, skin_c):
+        """Works for a few windows. Gives the skin's temperature at the lap's start."""
+        flags, file = self.flags, Path(self.call.cwd, "so_far.json")
+        new = {"samples_ns": [], "windows": [], "started_c": skin_c}
+        report = json.loads(file.read_text()) if file.exists() else new
+        before_ns, self.worked_s = report["windows"][-1][0] if report["windows"] else 0, 1
+        for _ in range(8):
+            times_ms = []
+            while sum(times_ms) < 1000 * float(flags["window-s"]):
+                times_ms.append(self._work_ms(4 + 2 * self.megabytes))
+            tenths, status = map(int, Path(self.call.cwd, flags["heat"]).read_text().split())
+            report["samples_ns"].append(round(1e6 * sum(times_ms) / len(times_ms)))
+            report["windows"].append(
+                [end_ns := before_ns + round(1e9 * self.seconds), tenths, status]
+            )
+            if status >= 3 or end_ns >= 1e9 * float(flags["seconds"]):
+                started_c = report.pop("started_c")
+                self.stdout += f"coldlap-lap {json.dumps(report | {'cpu_ns': 1})}\n"
+                return started_c
+        file.write_text(json.dumps(report))
+        raise ExitError(_GOES_ON)
 
     def llama_main(self):
         flags = self.flags

@@ -28,7 +28,7 @@ def check_given(order: dict[str, Any], progress: Progress) -> dict[str, Any]:
         if not unchecked:
             loaded = Loaded(PTE, data=data)
             if words:
-                prompt = words.encode("The capital of France is", bos=False, eos=False)
+                prompt = tokens_of(words, "The capital of France is")
                 check["text"] = Decoder(loaded).continue_text(prompt, words)
             for index, method in enumerate(() if words else methods_of(Path(PTE)).values()):
                 if values := _inputs_that_run(method, data):
@@ -90,6 +90,14 @@ def tokenizer() -> Any:
             f"The tokenizer cannot be read ({error}). "
             "Give the model's tokenizer.json, or its tiktoken or SentencePiece tokenizer.model."
         ) from None
+
+
+def tokens_of(words: Any, text: str) -> list[int]:
+    """With the start token, if the model uses one. A `tokenizer.json` says so itself."""
+    if hasattr(getattr(words, "model", None), "no_truncation"):
+        words.model.no_truncation()
+        words.model.no_padding()
+    return list(words.encode(text, bos=True, eos=False))
 
 
 def _weights_in(program: Any) -> Iterator[tuple[str, Any]]:

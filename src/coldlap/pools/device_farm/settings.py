@@ -111,6 +111,16 @@ class Settings(AndroidPool):
             raise ValueError("test_type must be an APPIUM_WEB_ one exactly when there is no app")
         return self
 
+    def sustaining(self, seconds: float) -> Self:
+        """Each lap is booked for its work, and for as long again to cool."""
+        names = ("lap_minutes", "language_lap_minutes")
+        longer = {name: getattr(self.budget, name) + 2 * seconds / 60 for name in names}
+        return (
+            super()
+            .sustaining(seconds)
+            .model_copy(update={"budget": self.budget.model_copy(update=longer)})
+        )
+
     @property
     def private(self) -> bool:
         return self.fleet == "private"

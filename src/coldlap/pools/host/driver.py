@@ -24,10 +24,13 @@ from coldlap.runners.base import runner_of
 from coldlap.runtimes.python import environment_of, resolve_python
 from coldlap.store import leases
 from coldlap.store.home import Home
+from coldlap.system.clock import pause
 from coldlap.system.machine import available_gb, total_gb
 
 # A loaded program also holds a packed copy of its weights, and working memory.
 _MEMORY_PER_BYTE = 3
+_MOST_REST_S = 120
+"""After a lap without rest. A machine with a fan is cold again by then."""
 
 
 class PoolDriver(Driver[Settings]):
@@ -77,12 +80,15 @@ class ReservedHost:
         self.pool = pool
         self.lease = lease
         self.device = this_machine()
+        self._rest_s = 0.0
         self._versions: dict[str, dict[str, str]] = {}
 
     def laps(self, batch: Sequence[Workload]) -> Iterator[Lap]:
         limit = self.pool.max_other_cores
         for slot, workload in enumerate(batch):
+            pause(self._rest_s)
             (lap,) = self._run([workload])
+            self._rest_s = min(workload.sustain_s / 2, _MOST_REST_S)
             if limit is not None and (lap.other_cores or 0) > limit:
                 lap = lap.but(marks=(f"other processes kept more than {limit} cores busy",))
             yield lap.but(slot=slot)

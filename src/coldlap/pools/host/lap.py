@@ -32,11 +32,12 @@ from coldlap.runners.python import ENVIRONMENT, as_json
 from coldlap.runners.values import encode
 from coldlap.system.child import Child, Remote, how_it_ended
 from coldlap.system.clock import now, pause
+from coldlap.system.files import replacing
 
 SYSTEM = Path("/sys/devices")
 TURNS_S = 0.2
 """How long laps take turns, for each of them. Slow ones go on for their least iterations."""
-_POLL_S = 0.1
+_POLL_S, _WATCH_S = 0.1, 1
 _LEAST_FREE_BYTES = 2**20
 _IMPORT_TIMEOUT_S = 600
 _CPU_SENSORS = ("coretemp", "k10temp", "cpu_thermal")
@@ -147,7 +148,7 @@ def warm(build: Build) -> Remote:
 def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
     program, params = workload.program, workload.params
     abilities = runner_of(workload).abilities
-    return Order(
+    order = Order(
         program=str(program.path),
         data=tuple(map(str, program.data)),
         method=workload.method,
@@ -157,6 +158,7 @@ def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
         warmup_s=pool.warmup_s,
         iterations=max(1 if program.tokenizer else 3, workload.least_iterations),
         seconds=pool.lap_s,
+        context_tokens=workload.context_tokens,
         prompt_tokens=int(params.get("prompt_tokens", 0)),
         new_tokens=int(params.get("new_tokens", 0)),
         tokenizer=str(program.tokenizer)
@@ -165,6 +167,7 @@ def _order(pool: Settings, workload: Workload, stem: Path) -> Order:
         outputs=f"{stem}.outputs" if workload.outputs and abilities.outputs else None,
         etdump=f"{stem}.etdump" if workload.profile and abilities.profile else None,
     )
+    return order.sustained(workload.sustain_s, f"{stem}.heat") if workload.sustain_s else order
 
 
 def _inputs(workload: Workload, stem: Path) -> str:
@@ -231,6 +234,7 @@ def _timings(running: Sequence["_Running"], timeout_s: float) -> list[Timings]:
 class _Running:
     def __init__(self, pool: Settings, workload: Workload, order: Order, log: Path) -> None:
         self.order, self._log, self._runner = order, log, runner_of(workload)
+        self._next_reading = 0.0
         self.cores = cores = cores_for(order.threads, pool.cores)
         shared = f"{order.threads} threads shared {len(cores)} cores. Set fewer threads."
         self.notes = (shared,) if 0 < len(cores) < order.threads else ()
@@ -242,6 +246,10 @@ class _Running:
 
     def timings(self, timeout_s: float) -> Timings | None:
         """Returns the lap's timings, or None if it still runs."""
+        if self.order.heat and time.monotonic() > self._next_reading:
+            self._next_reading = time.monotonic() + _WATCH_S
+            with replacing(Path(self.order.heat)) as file:
+                file.write_text(f"{round(10 * (conditions().cpu_c or 0))} 0")
         if (status := self._process.wait(timeout_s)) is None:
             return None
         output = self._log.read_text(errors="replace")

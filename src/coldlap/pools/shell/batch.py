@@ -26,6 +26,7 @@ from coldlap.system.files import sha256_of
 MOST_ITERATIONS = 10_000
 _OVERHEAD_S = 60
 _LEAST_IN_TURNS = 3
+_WATCH_S = 3
 
 
 class DeviceFile(NamedTuple):
@@ -114,6 +115,9 @@ class Batch(NamedTuple):
         if "new_tokens" in workload.params:
             prompt, new = (int(workload.params[key]) for key in ("prompt_tokens", "new_tokens"))
             order = replace(order, prompt_tokens=prompt, new_tokens=new, warmup=1, iterations=1)
+            order = replace(order, context_tokens=workload.context_tokens)
+        if workload.sustain_s:
+            return order.sustained(workload.sustain_s, "heat")
         return replace(order, iterations=max(order.iterations, workload.least_iterations))
 
 
@@ -177,6 +181,7 @@ def settings_text(
     limit_c = limit_c or cooldown.limit_c()
     longest_lap_s = max(cooldown.max_wait_s, cooldown.blind_rest_s) + pool.lap_timeout_s
     groups = [list(slots)] if batch.in_turns else [[slot] for slot in slots]
+    sustains = any(each.sustain_s for each in batch.workloads)
     values = {
         "token": token,
         "properties": "|".join(PROPERTIES),
@@ -196,6 +201,7 @@ def settings_text(
         "blind_rest_s": math.ceil(cooldown.blind_rest_s),
         "max_wait_s": math.ceil(cooldown.max_wait_s),
         "poll_s": cooldown.poll_s,
+        "watch_s": min(cooldown.poll_s, _WATCH_S) if sustains else 0,
         "silence_s": math.ceil(pool.host_silence_s),
         "lap_timeout_s": math.ceil(pool.lap_timeout_s),
         "deadline_s": math.ceil(len(groups) * (longest_lap_s + _OVERHEAD_S)),

@@ -75,6 +75,11 @@ def marks_of(evidence: Evidence, pool: ShellPool) -> tuple[str, ...]:
     )
 
 
+def marks_at_start(evidence: Evidence) -> tuple[str, ...]:
+    """Those of a lap that works without rest. What its own heat brings about is its result."""
+    return tuple(f"slowed: {cause}" for cause in evidence.before.conditions.causes)
+
+
 def _sensor_notes(evidence: Evidence, pool: ShellPool) -> Iterator[str]:
     gauge = gauge_of(evidence.before.conditions, pool.cooldown.sensors)
     if gauge is None and (rest_s := pool.cooldown.blind_rest_s):

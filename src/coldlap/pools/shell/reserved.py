@@ -120,7 +120,7 @@ class ReservedDevice:
         count, fastest_ms = max(len(lap.samples_ms), self.pool.iterations), min(lap.samples_ms)
         if workload.iteration_ms or lap.check_ms or workload.program.tokenizer or not fastest_ms:
             return False
-        if count * fastest_ms >= 500 * self.pool.lap_s:
+        if lap.windows or count * fastest_ms >= 500 * self.pool.lap_s:
             return False
         self._iteration_ms[workload.identity] = fastest_ms
         return True

@@ -81,6 +81,14 @@ class ShellPool(Pool):
             raise ValueError("locked clocks need 'root: true'; without root use free")
         return self
 
+    def sustaining(self, seconds: float) -> Self:
+        """The device's own protection against heat stays on."""
+        cooldown = self.cooldown.but(max_wait_s=self.cooldown.max_wait_s + 2 * seconds)
+        clocks = self.clocks.but(stop_thermal_daemons=False)
+        return (
+            super().sustaining(seconds).model_copy(update={"cooldown": cooldown, "clocks": clocks})
+        )
+
     @property
     def clock_mode(self) -> ClockMode:
         return self.clocks.mode

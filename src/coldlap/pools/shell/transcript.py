@@ -11,7 +11,7 @@ from coldlap.core.lap import Lap
 from coldlap.core.words import span
 from coldlap.leases.readiness import Gauge, low_battery, raised_status, too_warm
 from coldlap.pools.shell.batch import Batch
-from coldlap.pools.shell.judge import marks_of, notes_of, read_evidence
+from coldlap.pools.shell.judge import marks_at_start, marks_of, notes_of, read_evidence
 from coldlap.pools.shell.readings import Tags
 from coldlap.pools.shell.settings import ShellPool
 from coldlap.runners.base import Runner, runner_of
@@ -124,13 +124,14 @@ class Transcript:
             samples_ms=timings.samples_ms,
             warmup_ms=timings.warmup_ms,
             queued_ms=timings.queued_ms,
+            windows=timings.windows,
             check_ms=timings.check_ms,
             queued_share=timings.queued_share,
             # A runner that tells its CPU time tells its memory too, and without its libraries'.
             values=(memory if timings.cpu_s is None else {}) | timings.values,
             before=evidence.before.conditions,
             after=evidence.after.conditions,
-            marks=marks_of(evidence, pool),
+            marks=marks_at_start(evidence) if timings.windows else marks_of(evidence, pool),
             notes=(*timings.notes, *notes_of(evidence, pool)),
             outputs=base64.b64decode(tags.text(f"{slot}.outputs")) or None,
             etdump=base64.b64decode(tags.text(f"{slot}.etdump")) or None,

@@ -129,13 +129,14 @@ class Decoder:
             self.first_outputs = self.first_outputs or outputs
         return outputs[0].reshape(-1, outputs[0].shape[-1])[-1]
 
-    def generate(self, prompt: Sequence[int], count: int) -> Iterator[int]:
+    def generate(self, prompt: Sequence[int], count: int, start: int = 0) -> Iterator[int]:
+        """The cache holds the prompt's tokens before `start` already."""
         if self.context and len(prompt) + count > self.context:
             raise RefusalError(
                 f"{len(prompt)} prompt tokens and {count} new ones do not fit the model's context "
                 f"of {self.context}. Lower prompt_tokens or new_tokens with --set."
             )
-        tokens, start = list(prompt), 0
+        tokens = list(prompt)
         for _ in range(count):
             # NumPy's argmax is vectorised and torch's is not, which shows on a small model.
             token = int(self.logits_after(tokens, start).float().numpy().argmax())

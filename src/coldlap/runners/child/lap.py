@@ -32,6 +32,7 @@ _GO, _MORE, _STOP = b"g", b"m", b"s"
 _LEAST_TURN_S = 0.01
 _MOST_IN_A_TURN = 100
 _WARMUP_TOKENS = 4
+_SEVERE = 3
 _MOST_WARMUPS_KEPT = 100
 _SHORT_NS = 10_000_000
 _CAPABILITY_VERSION = 0x20080522
@@ -74,6 +75,7 @@ class _Lap:
         self._samples_ns: list[int] = []
         self._queued_ns: list[int] = []
         self._first_token_ns: list[int] = []
+        self._windows: list[tuple[int, int, int]] = []
         self._check, self._checks = SpeedCheck(), list[tuple[str, int]]()
 
     def run(self) -> dict[str, Any]:
@@ -86,7 +88,10 @@ class _Lap:
         else:
             self._start()
             queueing = Queueing(order.threads)
-            _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
+            if order.window_s:
+                self._sustain()
+            else:
+                _repeat(self._timed, self._samples_ns, order.iterations, order.seconds)
             queued_total_ns = queueing.total_ns()
             self._checks.append(self._check.time_ns())
         # A forked lap starts with its parent's memory, so only the growth is the program's.
@@ -103,6 +108,7 @@ class _Lap:
             "samples_ns": self._samples_ns,
             "queued_ns": self._queued_ns,
             "queued_total_ns": queued_total_ns,
+            "windows": self._windows,
             "checks": self._checks,
             "first_token_ns": self._first_token_ns,
             "peak_memory_bytes": round(growth_mb * 1e6),
@@ -125,6 +131,9 @@ class _Lap:
         if order.etdump and not loaded.program.has_etdump():
             raise RefusalError("This runtime gives no ETDump. Use one built with event tracing.")
         self._decoder = Decoder(loaded) if order.new_tokens else None
+        if self._decoder and order.context_tokens:
+            self._decoder.logits_after(_tokens(order.prompt_tokens), 0)  # Gives the first outputs.
+            self._decoder.logits_after(_tokens(order.context_tokens), 0)
         warm_up = partial(self._timed, warming=True)
         self._warmup_ns.append(warm_up())
         if order.outputs:
@@ -148,6 +157,19 @@ class _Lap:
     def _write_outputs(self, path: Path) -> None:
         pairs = zip(self._outputs, self._layout.outputs, strict=True)
         path.write_bytes(encode([from_torch(output, slot.dim_order) for output, slot in pairs]))
+
+    def _sustain(self) -> None:
+        """Works without rest. Each sample is the mean over a window, so memory stays small."""
+        order, start, status = self._order, perf_counter_ns(), 0
+        while status < _SEVERE and perf_counter_ns() - start < 1e9 * order.seconds:
+            _repeat(self._timed, times_ns := list[int](), 1, order.window_s)
+            self._samples_ns.append(sum(times_ns) // len(times_ns))
+            if firsts := self._first_token_ns[len(self._windows) :]:
+                self._first_token_ns[len(self._windows) :] = [sum(firsts) // len(firsts)]
+            tenths = 0
+            with suppress(OSError, ValueError):
+                tenths, status = map(int, Path(order.heat or "").read_text().split())
+            self._windows.append((perf_counter_ns() - start, tenths, status))
 
     def _turn(self) -> int:
         end = perf_counter() + _LEAST_TURN_S
@@ -191,13 +213,18 @@ class _Lap:
             raise RefusalError(f"{failed}: {self._loaded.cause(error)}. {mend}") from None
 
     def _generate(self, decoder: Decoder, warming: bool) -> int:
-        prompt = [1 + index % 100 for index in range(self._order.prompt_tokens)]
+        depth = self._order.context_tokens
+        prompt = _tokens(depth + self._order.prompt_tokens)
         count = min(self._order.new_tokens, _WARMUP_TOKENS) if warming else self._order.new_tokens
         start = perf_counter_ns()
-        times = [perf_counter_ns() for _ in decoder.generate(prompt, count)]
+        times = [perf_counter_ns() for _ in decoder.generate(prompt, count, depth)]
         if not warming:
             self._first_token_ns.append(times[0] - start)
         return times[-1] - start
+
+
+def _tokens(count: int) -> list[int]:
+    return [1 + index % 100 for index in range(count)]
 
 
 def _take_turns(order: Order, start: Callable[[], None], turn: Callable[[], int]) -> None:

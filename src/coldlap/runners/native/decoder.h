@@ -22,7 +22,9 @@ int64_t largest_of_last_row(const executorch::aten::Tensor& logits) {
 class Decoder {
  public:
   Decoder(Program& program, const Order& order)
-      : method_(program.method()), has_cache_(method_.inputs_size() == 2) {
+      : method_(program.method()),
+        has_cache_(method_.inputs_size() == 2),
+        depth_(order.context_tokens) {
     const std::vector<Value> inputs = zeros_for(method_);
     require((inputs.size() == 1 || (has_cache_ && inputs[1].is_tensor)) &&
                 inputs[0].sizes.size() == 2 &&
@@ -34,30 +36,41 @@ class Decoder {
     takes_every_position_ = has_cache_ && inputs[1].bytes.size() > sizeof(int64_t);
     size_t context = has_cache_ ? program.constant("get_max_context_len") : chunk_;
     context = context > 0 ? context : program.constant("get_max_seq_len");
-    require(context == 0 || order.prompt_tokens + order.new_tokens <= context,
-            std::to_string(order.prompt_tokens) + " prompt tokens and " +
-                std::to_string(order.new_tokens) + " new ones do not fit the model's context of " +
-                std::to_string(context) + ". Lower prompt_tokens or new_tokens with --set");
-    for (size_t index = 0; index < order.prompt_tokens; ++index) {
+    const size_t given = depth_ + order.prompt_tokens;
+    require(context == 0 || given + order.new_tokens <= context,
+            std::to_string(given) + " prompt tokens and " + std::to_string(order.new_tokens) +
+                " new ones do not fit the model's context of " + std::to_string(context) +
+                ". Lower prompt_tokens or new_tokens with --set");
+    for (size_t index = 0; index < given; ++index) {
       prompt_.push_back(static_cast<int64_t>(1 + (index % 100)));
+    }
+  }
+
+  // Puts the tokens before the prompt into the cache.
+  void fill_cache() {
+    if (has_cache_ && depth_ > 0) {
+      feed_start(depth_);
     }
   }
 
   // Starts afresh from the prompt, and adds the first new token.
   void prefill() {
     tokens_ = prompt_;
-    feed_from(0);
+    feed_from(has_cache_ ? depth_ : 0);
   }
 
-  void feed_first_chunk() {
-    tokens_ = prompt_;
-    tokens_.resize(std::min(chunk_, prompt_.size()));
-    feed_from(0);
-  }
+  // It writes the same to the cache as was there.
+  void feed_first_chunk() { feed_start(std::min(chunk_, prompt_.size() - depth_)); }
 
   void decode() { feed_from(has_cache_ ? tokens_.size() - 1 : 0); }
 
  private:
+  void feed_start(size_t count) {
+    tokens_ = prompt_;
+    tokens_.resize(count);
+    feed_from(0);
+  }
+
   void feed_from(size_t start) {
     for (size_t at = start; at < tokens_.size(); at += chunk_) {
       const auto count = static_cast<int32_t>(std::min(chunk_, tokens_.size() - at));
@@ -92,6 +105,7 @@ class Decoder {
 
   Method& method_;
   bool has_cache_;
+  size_t depth_;
   bool takes_every_position_ = false;
   ScalarType token_type_ = ScalarType::Long;
   size_t chunk_ = 0;

@@ -27,6 +27,7 @@ namespace coldlap {
 constexpr size_t kMostIterations = 10'000;
 constexpr size_t kMostWarmupsKept = 100;
 constexpr size_t kWarmupTokens = 4;
+constexpr int64_t kSevere = 3;  // Of Android's thermal statuses.
 constexpr int64_t kShortNs = 10'000'000;
 
 inline bool has_elapsed(double seconds, int64_t since_ns) {
@@ -55,6 +56,8 @@ class Lap {
     begin_step("Setting the inputs");
     if (order.new_tokens > 0) {
       decoder_ = std::make_unique<Decoder>(*program_, order);
+      begin_step("Filling the cache");
+      decoder_->fill_cache();
     } else {
       Method& method = program_->method();
       inputs_ = std::make_unique<Inputs>(
@@ -96,8 +99,12 @@ class Lap {
 
   void run_alone() {
     const Queueing queueing(threads_);
-    while (!has_enough()) {
-      run_timed();
+    while (!has_enough() && thermal_status_ < kSevere) {
+      if (order_.window_s > 0) {
+        run_window();
+      } else {
+        run_timed();
+      }
     }
     queued_total_ns_ = queueing.total_ns();
     checks_ += ", " + check_.timed();
@@ -136,6 +143,7 @@ class Lap {
               << ", \"queued_ns\": " << as_json(queued_ns_)
               << ", \"queued_total_ns\": " << queued_total_ns_ << ", \"checks\": [" << checks_
               << "]"
+              << ", \"windows\": [" << windows_ << "]"
               << ", \"first_token_ns\": " << as_json(first_tokens_ns_)
               << ", \"peak_memory_bytes\": " << peak_bytes << ", \"cpu_ns\": " << cpu_ns()
               << ", \"threads\": " << threads_ << "}\n"
@@ -143,6 +151,26 @@ class Lap {
   }
 
  private:
+  // Works without rest. The sample is the mean over the window, so the report stays small.
+  void run_window() {
+    const int64_t start_ns = now_ns();
+    int64_t count = 0;
+    int64_t total_ns = 0;
+    int64_t first_tokens_ns = 0;
+    for (; count == 0 || !has_elapsed(order_.window_s, start_ns); ++count) {
+      total_ns += run(order_.new_tokens);
+      first_tokens_ns += first_token_ns_;
+    }
+    samples_ns_.push_back(total_ns / count);
+    if (decoder_) {
+      first_tokens_ns_.push_back(first_tokens_ns / count);
+    }
+    int64_t tenths = 0;
+    std::ifstream(order_.heat) >> tenths >> thermal_status_;
+    windows_ += (windows_.empty() ? "" : ",") +
+                as_json({now_ns() - timed_since_ns_, tenths, thermal_status_});
+  }
+
   // One inference, or one generation of so many tokens. Returns its time.
   int64_t run(size_t new_tokens) {
     begin_step(method_name_.c_str(), ++runs_);
@@ -207,6 +235,8 @@ class Lap {
   size_t threads_;
   SpeedCheck check_;
   std::string checks_;
+  std::string windows_;
+  int64_t thermal_status_ = 0;
   std::string queued_total_ns_ = "null";
   std::unique_ptr<Program> program_;
   std::unique_ptr<Inputs> inputs_;

@@ -24,6 +24,9 @@ struct Order {
   double warmup_s = 0;
   size_t iterations = 1;
   double seconds = 0;
+  double window_s = 0;
+  std::string heat;
+  size_t context_tokens = 0;
   size_t prompt_tokens = 0;
   size_t new_tokens = 0;
   std::string outputs;
@@ -64,6 +67,9 @@ inline Order read_order(const std::vector<std::string>& words) {
       {"--warmup-s", &order.warmup_s},
       {"--iterations", &order.iterations},
       {"--seconds", &order.seconds},
+      {"--window-s", &order.window_s},
+      {"--heat", &order.heat},
+      {"--context-tokens", &order.context_tokens},
       {"--prompt-tokens", &order.prompt_tokens},
       {"--new-tokens", &order.new_tokens},
       {"--outputs", &order.outputs},

@@ -26,6 +26,7 @@ lap() {
   for slot in ${failed:-$*}; do report_runner "$slot"; done
   say end
   [ -z "$failed" ] || exit 1
+  [ "$watch_s" = 0 ] || return 0
   # A first opinion, for a caller with no Python at hand. judge.py has the last word.
   read_dump
   [ "${tenths:-0}" -le "$hot_tenths" ] && [ "${status:-0}" -le "$max_status" ] && clocks_held ||
@@ -37,7 +38,12 @@ run_runners() {
   since=$(date +%s)
   tick
   say began "$uptime"
-  if [ $# = 1 ]; then
+  if [ "$watch_s" != 0 ]; then
+    note_heat
+    (cd "$home/lap" && while sleep "$watch_s"; do dump_sensors; note_heat; done) >/dev/null 2>&1 &
+    "runner_$1" >/dev/null
+    end_all_in "$home/lap"
+  elif [ $# = 1 ]; then
     "runner_$1" >/dev/null
   else
     # The last one writes to the first one's pipe. Android lets its shell make no named pipes.
@@ -46,6 +52,12 @@ run_runners() {
   tick
   say ended "$uptime"
   line "$now" >"$home/last_lap"
+}
+
+# For a runner that works without rest. It reports these readings, and stops at a severe status.
+note_heat() {
+  read_dump
+  line "${tenths:-0} ${status:-0}" >"$home/lap/heat.new" && mv "$home/lap/heat.new" "$home/lap/heat"
 }
 
 chain() {
