@@ -120,7 +120,7 @@ def test_quality_is_what_a_separate_count_gives_for_the_model_and_for_its_bare_f
     assert (bare.perplexity.value, bare.kl_divergence) == (pytest.approx(figures[0]), None)
     too_deep = coldlap_here("run", "chat", *short, "--set", "context_tokens=25")
     assert (too_deep.status, "come to 33" in too_deep.err) == (2, True)
-    seeded = coldlap_here("run", "chat", "--weights", "seeded", "--data", text, *limits)
+    seeded = coldlap_here("run", "chat", "--weights", "seeded", "--data", text, *limits, *short)
     assert (seeded.status, "has no perplexity" in seeded.err) == (2, True)
 
 

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from itertools import pairwise
@@ -367,6 +368,35 @@ def test_a_run_that_is_deleted_frees_its_phone(up):
     assert up.phone.changes() == {}
     with pytest.raises(runs.NoSuchRunError):
         runs.state_of(up.home, run)
+
+
+def test_a_suspended_run_stops_measuring_and_can_be_cancelled(up):
+    run = trigger(up, "--pool", "phones", "--laps", "5000")["run"]
+    under_way(up, run)
+    up.api.set_state(run, "PAUSED", name="Suspended", state_details={"pause_reschedule": True})
+    eventually(lambda: not leases.active(up.db) and not jobs.unfinished(up.db))
+    assert up.api.state(run)["name"] == "Suspended"
+    runs.cancel(up.home, run)
+    assert up.api.ending(run) == "CANCELLED"
+    assert list(iter_results(up.db, run=run, status="measured")) == []
+
+
+def test_runs_that_are_asked_for_at_once_all_start_and_a_later_one_is_listed(up):
+    path = f"/deployments/{up.api.deployments()['on_demand']['id']}/create_flow_run"
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    with ThreadPoolExecutor(25) as pool:
+        asked = list(pool.map(lambda _: up.api.http.post(path, json={"state": later}), range(25)))
+    assert [each.status_code for each in asked] == [201] * 25
+    ids = {each.json()["id"] for each in asked}
+    assert ids <= {each.id for each in runs.list_runs(up.home)}
+    for run in ids:
+        up.api.send("DELETE", f"/flow_runs/{run}")
+
+
+def test_a_list_that_was_filled_and_emptied_again_means_its_default(up):
+    emptied = {"configs": [], "require": [""], "params": {"threads": []}}
+    run = conduct(up, "on_demand", models=["tiny"], laps=1, **emptied)
+    assert up.api.state(run)["type"] == "COMPLETED"
 
 
 def test_the_form_builds_a_ref_and_refuses_a_commit_that_does_not_exist(up):

@@ -102,8 +102,8 @@ def tell(home, name="mv3"):
     save_answer(home.db, a_choice(name, unit), ())
     first, series = after[0], after[0].series
     pages = [
-        *("/", "/changes", "/results", "/compare", "/sweeps", "/farm"),
-        *("/compare?by=config", "/compare?by=runtime", f"/runs/{first.run}"),
+        *("/", "/series", "/changes", "/results", "/compare", "/sweeps", "/farm"),
+        *("/compare?by=config", "/compare?by=runtime", "/compare?by=model", f"/runs/{first.run}"),
         *(f"/series/{series}", f"/sweeps/{series}", f"/changes/{change.id}"),
         *(f"/results/{each.id}" for each in (first, *others[:2])),
         *(f"/comparisons/{comparison.id}", "/profiles", "/profiles/profiled"),

@@ -224,3 +224,17 @@ def test_the_queue_says_who_asked_and_cancels_and_runs_lists_it_with_the_schedul
 
     assert re.search("cancelled .* Ann .* paused pixel_3", words(http.get("/runs")))
     assert http.get("/runs/dd970230-1181-4b83-853f-e23083180ff2").status_code == 404
+
+
+def test_on_a_phone_the_form_shows_its_error_and_no_plan_outlives_an_edit(up, page):
+    page.set_viewport_size({"width": 390, "height": 700})
+    page.goto(f"{up.url}/measure?models=tiny&plan=1")
+    expect(page.locator("#pools-error")).to_be_in_viewport()
+
+    page.goto(f"{up.url}/measure?models=tiny&pools=host&plan=1")
+    page.fill("[name=params]", "threads=2")
+    page.get_by_role("link", name="Comparison").click()
+    expect(page.locator("[name=params]")).to_have_value("threads=2")
+    page.go_back()
+    has_plan = page.get_by_role("button", name="Start the run").count()
+    assert not has_plan or page.input_value("[name=params]") == ""

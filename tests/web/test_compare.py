@@ -5,7 +5,7 @@ from coldlap.core.metric import Estimate
 from coldlap.core.request import Labels
 from coldlap.store.answers import find_answer, save_answer
 from coldlap.store.results import save_results
-from tests.web.reading import words
+from tests.web.reading import link, words
 from tests.web.story import NEW, OLD, failed, measured, tell
 
 
@@ -133,3 +133,29 @@ def test_it_opens_on_configs_with_rows_in_common_and_offers_their_own_metrics(ho
 
     assert "A: x B: y" in words(page)
     assert '<option value="time_kernel"' in page.text
+
+
+def test_a_shared_address_keeps_its_figures_and_two_models_stand_side_by_side(home, client):
+    sides = [("spin", "a", 10), ("lora", "b", 12)]
+    save_results(home.db, [measured(1, ms, model=m, config=c) for m, c, ms in sides])
+    shared = client.get("/compare?by=model&a=spin&b=lora")
+    save_results(home.db, [measured(0, 5, model="lora", config="b")])
+    assert "+20.0 %" in words(shared)
+    assert "+20.0 %" in words(client.get(shared.url))
+    assert "-50.0 %" in words(client.get(link(shared, "Show the newest")))
+
+
+def test_a_pull_requests_result_is_labelled_in_lists_and_left_out_of_a_series_csv(home, client):
+    ours, theirs = measured(2), measured(1, labels=Labels(branch="pull/7/head"))
+    save_results(home.db, [ours, theirs])
+    text = client.get(link(client.get(f"/series/{ours.series}"), "Download CSV")).text
+    assert (ours.id in text, theirs.id in text) == (True, False)
+    assert "branch pull/7/head" in words(client.get("/results"))
+
+
+def test_a_second_acknowledgement_adds_its_note_under_its_own_name(home, client):
+    change = tell(home).change.id
+    for by, note in (("Ann", "expected"), ("Kim", "is it?")):
+        page = client.post("/actions/acknowledge", data={"change": change, "by": by, "note": note})
+    assert "by Ann" in words(page)
+    assert "expected | Kim added: is it?" in words(page)

@@ -224,3 +224,24 @@ def test_a_choice_takes_an_upload_and_two_tokenizers_are_refused(program, client
 
     assert "Start the choice" in words(chosen)
     assert "Another tokenizer" in field_errors(compared)["b_program"]
+
+
+def test_the_form_speaks_of_its_fields_and_takes_limits_as_people_write_them(client, program):
+    page = send(client, RUN | {"require": "size_mb < 20 MB, p90_ms ≤ 30 ms", "weights": "seeded"})
+    assert "Start the run" in words(page)
+    (error,) = field_errors(send(client, RUN | {"require": "quality>0.9"})).values()
+    assert ("--" in error, "Give “Data”" in error) == (False, True)
+    twice = {"a": "mv3", "b": "mv3", "params": "threads=1 threads=2"}
+    assert "takes one value" in field_errors(send(client, twice, "compare"))["params"]
+    files = [("program", "m.pte", program), ("program", "config.json", b'{"vocab_size": 3}')]
+    refused = field_errors(send(client, {"pools": "host"}, files=files))
+    assert "config.json is no program" in refused["program"]
+
+
+def test_another_tab_and_a_no_to_spending_keep_the_form_and_its_upload(client, program):
+    files = [("program", "mine.pte", program)]
+    other = send(client, {"pools": PAID, "params": "threads=2"}, "run&to=compare", files)
+    assert dict(other.url.params).keys() == {"kind", "a_program", "pool", "params"}
+    planned = send(client, {"pools": PAID}, files=files)
+    asking = client.post("/actions/start", data=hidden_fields(planned))
+    assert hidden_fields(client.get(link(asking, "Do not start"))) == hidden_fields(planned)

@@ -1,6 +1,7 @@
 import pytest
 
 from coldlap.core.metric import Estimate
+from coldlap.core.request import Labels
 from coldlap.lab.lab import Lab
 from coldlap.store.results import save_results
 from coldlap.store.series import list_series
@@ -107,3 +108,37 @@ def test_one_metric_can_be_shown_over_another(client, kernels):
 
     assert {y for line in figure(page, "sweep")[1].values() for y in line["y"]} == {0.5}
     assert "geometric mean 0.5000, below 1 in 18 of 18" in words(page)
+
+
+def test_a_newer_failure_and_the_fastest_cell_are_marked(home, client):
+    results = [measured(2, 12 / n, params={"threads": n}) for n in (1, 2, 4)]
+    save_results(home.db, [*results, failed(1, params={"threads": 4})])
+    said = words(client.get(f"/sweeps/{results[0].series}"))
+    assert "6.00 ms 5.99–6.01 fastest 4 3.00 ms 2.99–3.01 The newest result failed" in said
+
+
+@pytest.mark.parametrize("branch", [None, "pull/7/head"])
+def test_one_new_point_of_another_build_leaves_the_lines(home, client, branch):
+    results = [measured(5, 12 / n, params={"threads": n}) for n in (1, 2, 4)]
+    later = measured(1, 1, NEW, params={"threads": 8}, labels=Labels(branch=branch))
+    save_results(home.db, [*results, later])
+    _, lines = figure(client.get(f"/sweeps/{results[0].series}"), "sweep")
+    assert lines["xnnpack_q8"]["y"][:3] == [12, 6, 3]
+
+
+def test_series_with_other_parameters_are_no_sweep_and_no_bad_request(home, client):
+    results = [measured(1, params={"threads": 1}), measured(1, params={"threads": 1, "size": 2})]
+    save_results(home.db, results)
+    assert "/sweeps/" not in client.get("/sweeps").text
+    assert client.get(f"/sweeps/{results[0].series}").url.path == f"/series/{results[0].series}"
+
+
+def test_imported_figures_open_on_what_was_measured(home, client):
+    def imported(model, size, **figures):
+        metrics = {name: Estimate(median=value) for name, value in figures.items()}
+        return measured(1, model=model, params={"size": size}, metrics=metrics)
+
+    kernels = [imported("kernel", n, repeat=64, forward=n) for n in (1, 2)]
+    save_results(home.db, [*kernels, chat := imported("chat", 1, load_ms=900, token_per_sec=20)])
+    assert 'value="forward" selected' in client.get(f"/sweeps/{kernels[0].series}").text
+    assert 'value="token_per_sec" selected' in client.get(f"/series/{chat.series}").text

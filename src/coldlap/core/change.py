@@ -100,6 +100,12 @@ class Change(Record):
         return (self.ratio > 1) != higher_is_better(self.metric)
 
     @property
+    def cause(self) -> object:
+        """The same for changes that went the same way with one commit or one runtime."""
+        runtime = tuple(each.after for each in self.differences if each.what == "runtime")
+        return self.worse, self.commit or runtime or self.id
+
+    @property
     def is_open_regression(self) -> bool:
         return self.status == "confirmed" and self.worse and not self.acknowledged_at
 

@@ -119,7 +119,7 @@ class Comparison(Answer):
     @property
     def title(self) -> str:
         where = self.pool + " (simulated)" * self.device.simulated
-        return f"{self.b.label} against {self.a.label} on {where}"
+        return f"B: {self.b.label} against A: {self.a.label} on {where}"
 
     @property
     def commit(self) -> str | None:

@@ -144,6 +144,19 @@ def with_public_labels(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return {k: _public(v) if k in Labels.model_fields else v for k, v in parameters.items()}
 
 
+def without_emptied(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Prefect's form sends an empty list or text for what was filled in and emptied again."""
+
+    def kept(value: Any) -> Any:
+        if isinstance(value, list):
+            value = [each for each in value if each not in (None, "")]
+        elif isinstance(value, dict):
+            value = {key: kept(each) for key, each in value.items() if kept(each) is not None}
+        return None if value in ([], {}, "") else value
+
+    return {key: kept(value) for key, value in parameters.items()}
+
+
 class BaseRequest(Spec):
     """None means the default, and an empty list is an error."""
 

@@ -22,7 +22,7 @@ FEWEST = 20
 SHORTEST = 40
 """A creep lasts so many points, or half of a shorter series. Anything quicker is a step."""
 NEEDED_Z, _QUICK_Z = 3.6, 1.5
-_VERY_LARGE, _ITS_Z = 0.15, 2.9
+_VERY_LARGE, _ITS_Z = 0.15, 3.2
 """Noise seldom looks like a creep of this size, so one needs less evidence."""
 _PLACES = 32
 """How many places are tried as a ramp's ends, before the best is refined."""

@@ -39,9 +39,7 @@ def alert(home: Home, notify: Notify) -> list[Change]:
     causes: dict[object, list[Change]] = {}
     with home.db.write():
         for change in filter(_is_due, list_changes(home.db, to_alert=True)):
-            runtime = tuple(each.after for each in change.differences if each.what == "runtime")
-            cause = change.worse, change.commit or runtime or change.id
-            causes.setdefault(cause, []).append(change.but(alerted_at=now()))
+            causes.setdefault(change.cause, []).append(change.but(alerted_at=now()))
             amend_change(home.db, change, lambda stored: stored.but(alerted_at=now()))
         for group in causes.values():
             queue_alert(home, group[0].id, *message(group))

@@ -126,20 +126,13 @@ def _jobs_measured(run: str) -> int:
 
 @contextmanager
 def _stopped_if_unwanted(rest: Rest, flow_run: FlowRun) -> Iterator[None]:
-    """Stops a run that is deleted, and a command's run that is cancelled. Workers stop the rest."""
-
-    def is_unwanted() -> bool:
-        try:
-            state = rest.run(flow_run.id).state.type
-        except NoSuchRunError:
-            return True
-        except (ColdlapError, RuntimeError):  # The server is away, or the run has just ended.
-            return False
-        return state in ("CANCELLING", "CANCELLED") and not flow_run.deployment_id
+    """Stops a run that is deleted, suspended or cancelled, unless its worker is about to."""
+    found: list[str] = []
 
     def watch() -> None:
         while not ended.wait(_WATCH_EVERY_S):
-            if is_unwanted():
+            if why := _unwanted_as(rest, flow_run):
+                found.append(why)
                 stopping.set()
                 return
 
@@ -148,6 +141,8 @@ def _stopped_if_unwanted(rest: Rest, flow_run: FlowRun) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, Interrupted) as stop:
+        if {"CANCELLED", "PAUSED"}.intersection(found):  # Its state says so already.
+            raise Abort from stop
         if flow_run.deployment_id:
             raise
         with suppress(ColdlapError), own_server(CLEAN_UP_TIMEOUT_S) as briefly:
@@ -155,6 +150,18 @@ def _stopped_if_unwanted(rest: Rest, flow_run: FlowRun) -> Iterator[None]:
         raise Abort from stop  # Prefect would take anything else for a crash.
     finally:
         ended.set()
+
+
+def _unwanted_as(rest: Rest, flow_run: FlowRun) -> str | None:
+    """The type of the state that asks the run to stop itself, if it is in one."""
+    try:
+        state = rest.run(flow_run.id).state
+    except NoSuchRunError:
+        return "DELETED"
+    except (ColdlapError, RuntimeError):  # The server is away, or the run has just ended.
+        return None
+    stops = ("CANCELLED",) if flow_run.deployment_id else ("CANCELLED", "CANCELLING")
+    return state.type if state.type in stops or state.name == "Suspended" else None
 
 
 def _is_news(record: logging.LogRecord) -> bool:

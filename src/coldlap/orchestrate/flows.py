@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from coldlap.core.answer import Answer
 from coldlap.core.errors import InputError, unknown
 from coldlap.core.job import by_pool
-from coldlap.core.request import BaseRequest
+from coldlap.core.request import BaseRequest, without_emptied
 from coldlap.experiments.base import Group, Planner, experiment_named, jobs_in
 from coldlap.experiments.frame import (
     AnyExperiment,
@@ -154,7 +154,7 @@ def warn_of_unused_flows(lab: Lab) -> None:
 
 def _conduct(experiment: AnyExperiment, given: dict[str, Any], resume: str | None) -> Answer:
     lab, home, asked = current_lab(), Home.open(), _asked_here.get()
-    request, groups = asked or (from_parameters(experiment.request, given), None)
+    request, groups = asked or (from_parameters(experiment.request, without_emptied(given)), None)
     if _has_packaged_flow(experiment):
         flow = getattr(_module_in(_PACKAGED / f"{experiment.name}.py"), experiment.name)
         own: Answer = flow(request.with_whole_paths(), resume)

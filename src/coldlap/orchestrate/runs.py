@@ -36,6 +36,7 @@ class RunState(Record):
     started_at: datetime
     """Or when it was due, if it has not started."""
     asked_by: str
+    will_be_retried: bool = False
 
 
 class Line(Record):
@@ -61,13 +62,18 @@ class ScheduleState(Record):
 def list_runs(
     home: Home, limit: int = 50, offset: int = 0, ids: list[str] | None = None
 ) -> list[RunState]:
-    """Newest first, without child runs and those not yet due. `ids` picks some of them."""
+    """Newest first, without child runs and a schedule's coming ones. `ids` picks some of them."""
     due = {"expected_start_time": {"before_": now()}, "parent_task_run_id": {"is_null_": True}}
     chosen = due if ids is None else {"id": {"any_": list(filter(_is_uuid, ids))}}
     with server(home) as rest:
         order = "EXPECTED_START_TIME_DESC"
         found = rest.find("flow_runs", flow_runs=chosen, sort=order, limit=limit, offset=offset)
-        return _states(rest, [FlowRun.model_validate(each) for each in found if each["state"]])
+        runs = [FlowRun.model_validate(each) for each in found if each["state"]]
+        if ids is None and not offset:
+            coming = rest.runs_in("SCHEDULED", expected_start_time={"after_": now()})
+            later = [run for run in coming if not run.auto_scheduled]
+            runs[:0] = sorted(later, key=lambda run: run.expected_start_time, reverse=True)
+        return _states(rest, runs)
 
 
 def state_of(home: Home, run: str) -> RunState:
@@ -83,6 +89,8 @@ def log_of(home: Home, run: str) -> RunLog:
         whose = {"flow_run_id": {"any_": [run, *(child["id"] for child in children)]}}
         lines = rest.find("logs", logs=whose, sort="TIMESTAMP_DESC", limit=MOST_LINES)
     news = [line for line in reversed(lines) if line["message"] != _NO_NEWS]
+    if state.succeeded or not state.ended:  # There is nothing for a person to resume.
+        news = [line for line in news if "--resume" not in line["message"]]
     return RunLog(**state.model_dump(), lines=news)
 
 
@@ -94,7 +102,8 @@ def cancel(home: Home, run: str) -> None:
 
 
 def cancel_run(rest: Rest, run: FlowRun) -> None:
-    if retry_delay_s(run) is not None:
+    # A suspended run has no process that a worker would stop. One that still runs stops itself.
+    if retry_delay_s(run) is not None or run.state.type == "PAUSED":
         rest.set_state(run.id, "CANCELLED", force=True)
     elif run.state.type not in FINAL:
         rest.set_state(run.id, "CANCELLED" if run.state.type == "SCHEDULED" else "CANCELLING")
@@ -163,6 +172,8 @@ def _states(rest: Rest, runs: Sequence[FlowRun]) -> list[RunState]:
             message=run.state.message,
             started_at=run.start_time or run.expected_start_time,
             asked_by=run.labels.get(Label.ASKED_BY) or _origin(run),
+            will_be_retried=retry_delay_s(run) is not None
+            or (run.state.type == "SCHEDULED" and bool(run.labels.get(Label.RETRIES))),
         )
         for run in runs
     ]
@@ -185,11 +196,12 @@ def _schedule(rest: Rest, deployment: Any) -> ScheduleState:
         "state": {"type": {"any_": ["SCHEDULED"]}},
         "expected_start_time": {"after_": now()},
     }
-    coming = [] if paused else rest.find("flow_runs", flow_runs=ahead)
+    found = [] if paused else rest.find("flow_runs", flow_runs=ahead)
+    coming = [run for run in found if run["auto_scheduled"]]
     return ScheduleState(
         name=deployment["name"],
         description=description,
-        schedule=rule.get("cron") or every,
+        schedule=f"{rule['cron']} ({rule.get('timezone') or 'UTC'})" if "cron" in rule else every,
         next_at=min((run["expected_start_time"] for run in coming), default=None),
         paused=paused,
         why_paused=why if paused else None,

@@ -1,7 +1,9 @@
 """coldlap's own Prefect server: Prefect's app, closed to other origins, in a child process."""
 
+import asyncio
 import json
 import os
+import random
 import socket
 import sys
 import time
@@ -12,7 +14,7 @@ import psutil
 from starlette.requests import Request
 
 from coldlap.core.errors import DeviceError, InputError
-from coldlap.core.request import with_public_labels
+from coldlap.core.request import with_public_labels, without_emptied
 from coldlap.orchestrate.environment import TAG, prefect_settings
 from coldlap.store.home import Home
 from coldlap.system import collect_garbage_less
@@ -20,7 +22,7 @@ from coldlap.system.child import Child
 from coldlap.system.clock import pause
 from coldlap.system.network import App, Message, Receive, SameOrigin, Send
 
-_START_S = 600
+_START_S, _LOCKED_S = 600, 60
 _NEW_RUN = "/create_flow_run"
 _SETTINGS = {
     "PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT": "false",
@@ -97,12 +99,7 @@ class _KeepEmptied:
         starts_a_run = scope["type"] == "http" and scope["path"].endswith(_NEW_RUN)
         if not starts_a_run or "origin" not in (request := Request(scope, receive)).headers:
             return await self._app(scope, receive, send)
-        unread: list[Message] = [{"type": "http.request", "body": await self._body_of(request)}]
-
-        async def replay() -> Message:
-            return unread.pop() if unread else await receive()
-
-        return await self._app(scope, replay, send)
+        return await self._app(scope, _replaying(await self._body_of(request), receive), send)
 
     async def _body_of(self, request: Request) -> bytes:
         headers = {key: value for key, value in request.headers.items() if key == "authorization"}
@@ -111,10 +108,54 @@ class _KeepEmptied:
         with suppress(ValueError, KeyError, TypeError):  # The server says what is wrong with it.
             asked, deployment = await request.json(), found.json()
             if asked["parameters"] and TAG in deployment["tags"]:
-                given = with_public_labels(dict(asked["parameters"]))
+                given = without_emptied(with_public_labels(dict(asked["parameters"])))
                 parameters = dict.fromkeys(deployment["parameters"]) | given
                 return json.dumps(asked | {"parameters": parameters}).encode()
         return await request.body()
+
+
+class _OutwaitLock:
+    """ASGI middleware that asks again while Prefect answers 503 because SQLite is locked.
+
+    A transaction that has read and then wants to write is refused at once, whatever the database's
+    timeout. Prefect's Python client tries again, but its own pages do not.
+    """
+
+    def __init__(self, app: App) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Message, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http" or scope["method"] == "GET":
+            return await self._app(scope, receive, send)
+        body, deadline = await Request(scope, receive).body(), time.monotonic() + _LOCKED_S
+        while await self._is_refused(scope, _replaying(body, receive), send, deadline):
+            await asyncio.sleep(random.uniform(0.05, 0.25))
+        return None
+
+    async def _is_refused(self, scope: Message, receive: Receive, send: Send, until: float) -> bool:
+        refused = False
+
+        async def unless_refused(message: Message) -> None:
+            nonlocal refused
+            refused |= message.get("status") == 503 and time.monotonic() < until
+            if not refused:
+                await send(message)
+
+        try:
+            await self._app(dict(scope), receive, unless_refused)
+        except Exception:  # Starlette raises the error after it has answered.
+            if not refused:
+                raise
+        return refused
+
+
+def _replaying(body: bytes, receive: Receive) -> Receive:
+    unread: list[Message] = [{"type": "http.request", "body": body}]
+
+    async def replay() -> Message:
+        return unread.pop() if unread else await receive()
+
+    return replay
 
 
 def _serve(descriptor: int) -> None:
@@ -122,7 +163,7 @@ def _serve(descriptor: int) -> None:
     import uvicorn
     from prefect.server.api.server import create_app
 
-    app = SameOrigin(_KeepEmptied(create_app(final=True)))
+    app = SameOrigin(_KeepEmptied(_OutwaitLock(create_app(final=True))))
     config = uvicorn.Config(
         app, log_level="warning", timeout_keep_alive=75, timeout_graceful_shutdown=3
     )

@@ -73,6 +73,8 @@ class Chart(NamedTuple):
     x_limits: Sequence[float] = ()
     y_limits: Sequence[float] = ()
     """Where dashed lines are drawn."""
+    levels: Sequence[tuple[str, float]] = ()
+    """What has a label and a y, but no x."""
     is_line: bool = False
     """Whether a line through the dots is drawn in their place."""
 

@@ -130,14 +130,20 @@ def acknowledge(
     """Marks a change as seen. It then fails no gate, and is not measured or alerted again.
 
     `by` is this process's user unless it is given, and nobody if it is empty. A caller that holds
-    the change itself spares the search for it.
+    the change itself spares the search for it. A second note is added to the first, with its name.
     """
     change = get_change(home, change_id) if isinstance(change_id, str) else change_id
     seen = {"acknowledged_at": now(), "acknowledged_by": getuser() if by is None else by or None}
 
     def amend(stored: Change) -> Change:
-        noted = stored.but(acknowledged_note=note or stored.acknowledged_note)
-        return noted if stored.acknowledged_at else noted.but(**seen)
+        if not stored.acknowledged_at:
+            return stored.but(**seen, acknowledged_note=note or None)
+        if not note or note in (stored.acknowledged_note or ""):
+            return stored
+        added = f"{seen['acknowledged_by'] or 'Someone'} added: {note}"
+        return stored.but(
+            acknowledged_note=" | ".join(filter(None, (stored.acknowledged_note, added)))
+        )
 
     return amend_change(home.db, change, amend) or change
 

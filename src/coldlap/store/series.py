@@ -91,6 +91,18 @@ def series_where(
     return _series(db, query.offset(offset).limit(limit))
 
 
+def newest_series(db: Database, limit: int, *, but_runtime: str) -> list[Series]:
+    query = select(series).where(_S.runtime != but_runtime)
+    return _series(db, query.order_by(_S.last_at.desc()).limit(limit))
+
+
+def programs_named(db: Database) -> list[str]:
+    """Returns each MODEL:CONFIG that has a result."""
+    query = select(_S.model, _S.config).distinct().order_by(_S.model, _S.config)
+    with db.read() as connection:
+        return [f"{model}:{config}" for model, config in connection.execute(query)]
+
+
 def count_series(db: Database, wanted: Sequence[ColumnElement[bool]] = ()) -> int:
     with db.read() as connection:
         return connection.scalar(select(func.count()).select_from(series).where(*wanted)) or 0
@@ -213,6 +225,12 @@ def replace_watches(db: Database, wanted: Iterable[Watch]) -> None:
         connection.execute(delete(watches))
         for watch in chosen.values():
             connection.execute(insert(watches), before.get(watch.series, fresh) | watch._asdict())
+
+
+def list_watches(db: Database) -> list[Watch]:
+    with db.read() as connection:
+        query = select(*(watches.c[name] for name in Watch._fields))
+        return [Watch(*row) for row in connection.execute(query)]
 
 
 def silent(db: Database) -> list[Silence]:

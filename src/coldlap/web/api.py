@@ -19,8 +19,8 @@ from coldlap.store.results import newest_results
 from coldlap.store.series import count_series, matching, newest_points, series_where
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
+from coldlap.web.attention import Attention, attention
 from coldlap.web.farm import Farm, farm_now
-from coldlap.web.overview import Attention, attention
 from coldlap.web.render import render
 from coldlap.web.sides import SideBySide, Sides, side_by_side
 from coldlap.web.site import Here
@@ -60,8 +60,8 @@ router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
 
 @router.get("/attention")
 def get_attention(site: Here) -> Attention:
-    """What the overview shows first: confirmed changes, failures, silent series and sick units."""
-    return attention(site.db, site.changes(search=False).changes)
+    """What the overview shows first: changes, failures, broken limits, silence and sick devices."""
+    return attention(site.db, site.changes())
 
 
 @router.get("/series")
@@ -134,7 +134,7 @@ def get_changes(
 
 @router.get("/compare")
 def get_side_by_side(site: Here, sides: Sides) -> SideBySide:
-    """The stored results of two commits, runtimes or configs, with verdicts."""
+    """The stored results of two commits, runtimes, configs or models, with verdicts."""
     if not (sides.a and sides.b):
         raise InputError("Give both a and b.")
     return side_by_side(site.db, sides)

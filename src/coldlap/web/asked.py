@@ -75,6 +75,9 @@ def _selection(
     until: Moment = "",
     unit: Annotated[str, Query(description="A device's id.")] = "",
     untrusted: Annotated[Literal["", "hide"], Query(description="hide leaves them out.")] = "",
+    branches: Annotated[
+        Literal["", "hide"], Query(description="hide leaves out pull requests and other branches.")
+    ] = "",
 ) -> Selection:
     return Selection(
         series_id=series,
@@ -87,6 +90,7 @@ def _selection(
         until=moment(until, "until"),
         device=unit,
         hide_untrusted=bool(untrusted),
+        in_trend=bool(branches),
     )
 
 

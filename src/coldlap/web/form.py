@@ -25,6 +25,7 @@ Values = dict[str, list[str]]
 _NO_PROGRAM = "Choose a model or upload a program."
 _WORDS = {"params": "parameters", "require": "requirements", "a": "A", "b": "B", "s": "(seconds)"}
 _GROUPS = {"models": "What", "configs": "What", "pools": "Where", "runtimes": "Where"}
+_SAME = {"models": "a", "program": "a_program", "pools": "pool", "runtime": "a_runtime"}
 _PLANNED_FIRST = ("models", "configs", "pools", "runtimes", None)
 
 
@@ -75,6 +76,34 @@ class Form:
         missing = (each for each in self.inputs if each.if_missing and each.field not in told)
         errors |= {each.name: each.if_missing for each in missing}
         return None if errors else found, errors
+
+    def worded(self, message: str) -> str:
+        """A command's message, with the names of this form's fields in place of its flags."""
+        labels = {
+            self._options[each.field].flag or f"--{each.field.replace('_', '-')}": each.label
+            for each in self.inputs
+            if each.name == each.field
+        }
+        message = re.sub(r" To compare two values, write .*", " Give each side its own.", message)
+
+        def named(found: re.Match[str]) -> str:
+            if not found[1]:
+                return found[0]
+            return f"“{labels.get(found[1]) or found[1][2:].replace('-', ' ').capitalize()}”"
+
+        return re.sub(r"`[^`]*`|(?<!\w)(--[a-z][a-z-]*)", named, message)
+
+    def values_for(self, other: "Form") -> Values:
+        """What this form holds, under the names that another experiment's form gives it."""
+        values, names = dict(self.values), {each.name for each in other.inputs}
+        for many, one in _SAME.items():
+            if many in names and one in values:
+                values[many] = [
+                    each.partition(":")[0] if one == "a" else each for each in values.pop(one)
+                ]
+            elif one in names and many in values:
+                values[one] = values.pop(many)[: None if many == "program" else 1]
+        return values
 
     def _inputs_of(self, field: str) -> Iterator[Input]:
         option, declared = self._options[field], self._kind.model_fields[field]
@@ -224,7 +253,7 @@ def _words(option: Option, typed: list[str]) -> list[str]:
     """Splits a line into the arguments that a command would get, as in `threads = 1, 2 big=no`."""
     if not option.is_repeated:
         return typed
-    line = re.sub(r"\s*([<>=]+)\s*", r"\1", " ".join(typed))
+    line = re.sub(r"\s*([<>=≤≥]+)\s*", r"\1", " ".join(typed))
     if option.kind == "list":
-        return re.split(r",?\s+|,(?=\w+[<>])", line)
+        return re.split(r"[,;\s]+(?=\w+[<>≤≥])", line)
     return re.sub(r"\s*,\s*", ",", line).split()

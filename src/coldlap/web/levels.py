@@ -65,11 +65,21 @@ def version_of(point: Point) -> Version:
 
 
 def trusted_points_of(
-    db: Database, series_ids: Iterable[str], version: Version, limit: int
+    db: Database,
+    series_ids: Iterable[str],
+    version: Version,
+    limit: int,
+    until: float | None = None,
 ) -> dict[str, list[Point]]:
     """The last trusted points that each series has of this version, oldest first."""
     found = newest_points(
-        db, series_ids, limit, commit=version.commit, build=version.build_sha256, status="trusted"
+        db,
+        series_ids,
+        limit,
+        commit=version.commit,
+        build=version.build_sha256,
+        status="trusted",
+        until=until,
     )
     return {s: [p for p in points if version_of(p) == version] for s, points in found.items()}
 

@@ -26,7 +26,8 @@ router = APIRouter()
 _LIMIT, _DEFAULT_MB = "COLDLAP_MAX_UPLOAD_MB", 4000
 _ROOM_FOR_FIELDS = 100_000
 """Bytes of a form that are not its files."""
-_TOKENIZERS = (".model", ".json", ".bin")
+_TOKENIZERS = (".model", ".bin")
+_MOST_BYTES_BEFORE_VOCABULARY = 10**7
 
 
 @router.get("/measure")
@@ -37,8 +38,11 @@ def measure(request: Request, site: Here, kind: str = "run", plan: bool = False)
 
 
 @router.post("/actions/plan")
-async def show_plan(request: Request, site: Here, kind: str = "run") -> Response:
-    """Keeps the files that were chosen. Too much is refused before any of it is read."""
+async def show_plan(request: Request, site: Here, kind: str = "run", to: str = "") -> Response:
+    """Keeps the files that were chosen. Too much is refused before any of it is read.
+
+    `to` is the kind of another form, which is shown with these values in place of a plan.
+    """
     if not (size := request.headers.get("content-length", "")).isdecimal():
         raise HTTPException(411, "Send the form with a Content-Length.")
     form = await run_in_threadpool(_form, site, kind, ())
@@ -48,6 +52,9 @@ async def show_plan(request: Request, site: Here, kind: str = "run") -> Response
             errors = await run_in_threadpool(_receive, form, sent)
     if errors:
         return await run_in_threadpool(_page, request, form, None, errors)
+    if to:
+        values = form.values_for(await run_in_threadpool(_form, site, to, ()))
+        return RedirectResponse(f"/measure?{urlencode({'kind': to, **values}, doseq=True)}", 303)
     query = urlencode({"kind": kind, **form.values, "plan": 1}, doseq=True)
     return RedirectResponse(f"/measure?{query}#outcome", 303)
 
@@ -56,7 +63,10 @@ async def show_plan(request: Request, site: Here, kind: str = "run") -> Response
 def start(request: Request, site: Here, sent: Posted, kind: str = "run") -> Response:
     form = _form(site, kind, sent.multi_items())
     quoted, errors = form.check()
-    return start_runs(request, sent, [quoted]) if quoted else _page(request, form, None, errors)
+    back = f"/measure?{urlencode({'kind': kind, **form.values, 'plan': 1}, doseq=True)}"
+    return (
+        start_runs(request, sent, [quoted], back) if quoted else _page(request, form, None, errors)
+    )
 
 
 def _page(request: Request, form: Form, quoted: Quote | None, errors: dict[str, str]) -> Response:
@@ -65,7 +75,7 @@ def _page(request: Request, form: Form, quoted: Quote | None, errors: dict[str, 
         "measure.html",
         experiments=form.site.experiments,
         form=form,
-        errors=errors,
+        errors={name: form.worded(text) for name, text in errors.items()},
         preview=quoted and quoted.preview,
         outlook=quoted and list(outlook(form.site, quoted)),
         commits=quoted and commits_in(form.site, quoted),
@@ -105,7 +115,7 @@ def _receive(form: Form, sent: FormData) -> dict[str, str]:
 
 def _program_and_tokenizer(files: dict[str, BinaryIO]) -> list[str]:
     programs = [name for name in files if is_program(name)]
-    tokenizers = [name for name in files if PurePath(name).suffix.lower() in _TOKENIZERS]
+    tokenizers = [name for name in files if _is_tokenizer(name, files[name])]
     if len(programs) != 1 or len(tokenizers) > 1:
         raise InputError(
             f"Choose one .pte file, with any .ptd weights and at most one tokenizer. These have "
@@ -115,6 +125,15 @@ def _program_and_tokenizer(files: dict[str, BinaryIO]) -> list[str]:
         if not name.lower().endswith(".ptd"):
             raise InputError(f"{name} is no program, weights or tokenizer. Inputs go under Inputs.")
     return [*programs, *tokenizers]
+
+
+def _is_tokenizer(name: str, file: BinaryIO) -> bool:
+    if (suffix := PurePath(name).suffix.lower()) != ".json":
+        return suffix in _TOKENIZERS
+    # Its vocabulary follows the added tokens. A model's config has only its size.
+    has_vocabulary = b'"vocab"' in file.read(_MOST_BYTES_BEFORE_VOCABULARY)
+    file.seek(0)
+    return has_vocabulary
 
 
 def _limit_mb() -> int:

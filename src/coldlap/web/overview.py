@@ -1,64 +1,37 @@
-"""The page to open each morning: what needs attention, and where each series stands."""
+"""The page to open each morning, and the list of all series."""
 
-import time
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
-from coldlap.core.base import Record
-from coldlap.core.change import Change
-from coldlap.core.device import Sighting
 from coldlap.core.metric import Estimate
-from coldlap.core.result import Result, Series, Silence
-from coldlap.core.words import DAY_S
+from coldlap.core.result import Result, Series
 from coldlap.imports.draft import IMPORTED
-from coldlap.store import devices
 from coldlap.store.database import Database
-from coldlap.store.results import open_failures, results_by_id
+from coldlap.store.results import results_by_id
 from coldlap.store.series import (
     count_series,
-    find_series,
     matching,
     names_of,
+    newest_series,
     newest_values,
     series_where,
-    silent,
 )
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
+from coldlap.web.attention import attention
 from coldlap.web.render import render
 from coldlap.web.site import Here
+from coldlap.web.standings import standings
 from coldlap.web.svg import Sparkline, sparkline
 from coldlap.web.wording import chosen_metric, natural
 
 router = APIRouter()
 
 
-_MOST_FAILURES = 300
 _SPARK_POINTS = 40
-
-
-class Failure(Record):
-    result: Result
-    """The last one in its series."""
-    times: int
-    has_run_since: bool
-
-
-class Attention(Record):
-    changes: list[Change]
-    """Confirmed and not acknowledged, regressions first."""
-    failures: list[Failure]
-    silent: list[Silence]
-    sick: list[Sighting]
-    drifted: list[Change]
-    """Changes that one unit alone shows."""
-    unconfirmed: int
-
-    @property
-    def count(self) -> int:
-        return len([*self.changes, *self.failures, *self.silent, *self.sick, *self.drifted])
+_NEWEST_SERIES = 8
 
 
 class Latest(NamedTuple):
@@ -73,38 +46,37 @@ class Latest(NamedTuple):
 
 
 @router.get("/")
-def overview(
+def overview(request: Request, site: Here) -> Response:
+    if request.query_params.keys() & {"q", "pool", "page"}:
+        return RedirectResponse(f"/series?{request.url.query}")
+    needs = attention(site.db, site.changes())
+    scheduled = standings(site.db, needs)
+    newest = [] if scheduled.rows else newest_series(site.db, _NEWEST_SERIES, but_runtime=IMPORTED)
+    return render(
+        request,
+        "overview.html",
+        attention=needs,
+        firsts=site.firsts([*needs.changes, *needs.suspected]),
+        standings=scheduled,
+        groups=by_pool(latest(site.db, newest)),
+        total=count_series(site.db),
+    )
+
+
+@router.get("/series")
+def all_series(
     request: Request, site: Here, q: str = "", pool: str = "", page: PageNumber = 1
 ) -> Response:
     wanted = matching(q, pool=pool)
     total = count_series(site.db, wanted)
     listed = series_where(site.db, wanted, offset_of(page), PAGE_SIZE, last_runtime=IMPORTED)
-    changes = site.changes(search=False)
-    needs = attention(site.db, changes.changes)
     return render(
         request,
-        "overview.html",
-        attention=needs,
-        firsts=site.firsts(needs.changes),
-        searched=changes.complete,
+        "all_series.html",
         groups=by_pool(latest(site.db, listed)),
         pools=names_of(site.db, "pool"),
         total=total,
         paging=Paging(page, total > page * PAGE_SIZE),
-    )
-
-
-def attention(db: Database, changes: Sequence[Change]) -> Attention:
-    unseen = [change for change in reversed(changes) if not change.acknowledged_at]
-    confirmed = [change for change in unseen if change.status == "confirmed"]
-    sick = {s.id: s for s in devices.sightings(db) if s.state in ("set_aside", "unavailable")}
-    return Attention(
-        changes=sorted(confirmed, key=lambda change: not change.worse),
-        failures=_failures(db),
-        silent=silent(db),
-        sick=list(sick.values()),
-        drifted=[change for change in unseen if change.status == "unit"],
-        unconfirmed=sum(change.status in ("suspected", "surroundings") for change in unseen),
     )
 
 
@@ -136,21 +108,6 @@ def by_pool(rows: Sequence[Latest]) -> dict[str, list[Latest]]:
         heading = f"{pool} (imported)" if is_imported and pool != IMPORTED else pool
         groups.setdefault(heading, []).append(row)
     return groups
-
-
-def _failures(db: Database) -> list[Failure]:
-    """A series that still fails stays for a week, and one that has run since for a day."""
-    now = time.time()
-    failed = [
-        (r.series, r) for r in open_failures(db, now - 7 * DAY_S, now - DAY_S, _MOST_FAILURES)
-    ]
-    times, last = Counter(series for series, _ in failed), dict(reversed(failed))
-    series = find_series(db, times)
-    found = [
-        Failure(result=last[s], times=times[s], has_run_since=series[s].last_result != last[s].id)
-        for s in times
-    ]
-    return sorted(found, key=lambda failure: failure.has_run_since)
 
 
 def _place(series: Series) -> tuple[bool, str]:

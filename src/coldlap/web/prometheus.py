@@ -12,9 +12,9 @@ from prometheus_client.registry import Collector
 from coldlap.core.base import describe
 from coldlap.store.changes import list_changes
 from coldlap.store.series import last_trusted_points, list_series
+from coldlap.web.attention import attention
 from coldlap.web.farm import farm_now
-from coldlap.web.overview import attention
-from coldlap.web.site import Here, Site
+from coldlap.web.site import Here, Listed, Site
 
 router = APIRouter()
 
@@ -43,7 +43,7 @@ def _of_series(site: Site) -> Iterator[GaugeMetricFamily]:
 
 
 def _of_attention(site: Site) -> Iterator[GaugeMetricFamily]:
-    needs = attention(site.db, list_changes(site.db))
+    needs = attention(site.db, Listed(list_changes(site.db), complete=True))
     counts = {
         "regression": sum(change.worse for change in needs.changes),
         "failing": sum(not failure.has_run_since for failure in needs.failures),

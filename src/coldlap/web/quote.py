@@ -6,6 +6,7 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import NamedTuple, TypeVar
+from urllib.parse import urlsplit
 
 from fastapi import Request, Response
 from fastapi.responses import RedirectResponse
@@ -69,12 +70,19 @@ def quote(site: Site, experiment: AnyExperiment, request: BaseRequest) -> Quote:
     return Quote(experiment, request, preview_of(planner, groups), pools, costs, bool(checked))
 
 
-def start_runs(request: Request, form: FormData, quotes: Sequence[Quote]) -> Response:
-    """Starts the very requests that were quoted, after asking if they would spend money."""
+def start_runs(
+    request: Request, form: FormData, quotes: Sequence[Quote], back: str = ""
+) -> Response:
+    """Starts the very requests that were quoted, after asking if they would spend money.
+
+    `back` is where a no leads. By default it is the page that the button was on.
+    """
     site, ids = site_of(request), []
     lines = [line for each in quotes for cost in each.costs.values() for line in cost]
     if lines and form.get("spend") != "yes":
-        return render(request, "spend.html", lines=lines, fields=form.multi_items())
+        came_from = urlsplit(request.headers.get("referer", ""))
+        back = back or f"/{came_from.path.lstrip('/')}?{came_from.query}"
+        return render(request, "spend.html", lines=lines, fields=form.multi_items(), back=back)
     by = name_in(form) or "the dashboard"
     for each in quotes:
         parameters = each.request.model_dump(mode="json", exclude_unset=True)

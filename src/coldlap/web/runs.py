@@ -9,6 +9,7 @@ from coldlap.output.blocks import Bars, Block, Chart, Heading, Table
 from coldlap.store.activity import is_known_run, newest_runs
 from coldlap.store.answers import find_answer, titles
 from coldlap.store.results import Selection, newest_results
+from coldlap.system.clock import now
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging
 from coldlap.web.render import render
 from coldlap.web.site import Here
@@ -29,17 +30,19 @@ def runs_page(request: Request, site: Here, page: PageNumber = 1) -> Response:
         problem = str(error)
     stored = newest_runs(site.db, _A_PAGE + 1, start, without_prefect=not problem)
     answers = titles(site.db, ids=[*(run.id for run in runs), *(run.id for run in stored)])
+    later = [run for run in runs if run.started_at > now()]
+    due = [run for run in runs if run not in later]
     return render(
         request,
         "runs.html",
-        runs=runs[:_A_PAGE],
+        runs=[*later, *due[:_A_PAGE]],
         stored=stored[:_A_PAGE],
         answers={each.id: each for each in answers},
         latest=titles(site.db, limit=_LATEST_ANSWERS) if page == 1 else [],
         labels={name: each.label for name, each in site.experiments.items()},
         schedules=schedules,
         problem=problem,
-        paging=Paging(page, max(len(runs), len(stored)) > _A_PAGE),
+        paging=Paging(page, max(len(due), len(stored)) > _A_PAGE),
     )
 
 

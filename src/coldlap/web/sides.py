@@ -1,4 +1,4 @@
-"""The Compare page: two commits, runtimes or configs side by side, in every series of either."""
+"""The Compare page: two commits, runtimes, configs or models, in every series of either."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,11 +24,22 @@ from coldlap.store.series import (
     names_of,
     neighbouring_commit,
     newest_points,
+    programs_named,
     recent_commits,
     series_where,
 )
+from coldlap.system.clock import now
 from coldlap.web.actions import obstacle
-from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, PoolName, Search, offset_of
+from coldlap.web.asked import (
+    PAGE_SIZE,
+    Moment,
+    PageNumber,
+    Paging,
+    PoolName,
+    Search,
+    moment,
+    offset_of,
+)
 from coldlap.web.levels import Contrast, contrast, metrics_to_show, trusted_points_of
 from coldlap.web.render import render
 from coldlap.web.site import Here
@@ -37,7 +48,7 @@ from coldlap.web.wording import address, in_order, natural
 router = APIRouter()
 
 
-By = Literal["commit", "runtime", "config"]
+By = Literal["commit", "runtime", "config", "model"]
 _MARGIN_PERCENT = 2
 """The precision at which a pool stops taking laps. Within less, few results could be `same`."""
 _POINTS = 12
@@ -85,10 +96,12 @@ class Asked(NamedTuple):
     metric: str
     wanted: Sequence[ColumnElement[bool]]
     page: int
+    until: float | None
+    """Later results are left out, so that an address keeps its figures."""
 
 
 def _asked(
-    by: Annotated[By, Query(description="commit, runtime or config.")] = "commit",
+    by: Annotated[By, Query(description="commit, runtime, config or model.")] = "commit",
     a: Annotated[str, Query(description="The base. The start of a commit will do.")] = "",
     b: Annotated[str, Query(description="The ratio is b over a.")] = "",
     margin: Annotated[float, Query(gt=0, lt=100, description="In percent.")] = _MARGIN_PERCENT,
@@ -96,9 +109,12 @@ def _asked(
     q: Search = "",
     pool: PoolName = "",
     page: PageNumber = 1,
+    until: Moment = "",
 ) -> Asked:
     wanted = matching(q, pool=pool)
-    return Asked(by, a.strip(), b.strip(), margin / 100, metric, wanted, page)
+    return Asked(
+        by, a.strip(), b.strip(), margin / 100, metric, wanted, page, moment(until, "until")
+    )
 
 
 Sides = Annotated[Asked, Depends(_asked)]
@@ -108,12 +124,13 @@ Sides = Annotated[Asked, Depends(_asked)]
 def compare_page(request: Request, site: Here, asked: Sides) -> Response:
     table, problem, lab = None, None, site.lab
     try:
-        if asked.a and asked.b:
+        if asked.a and asked.b and asked.until:
             table = side_by_side(site.db, asked)
-        elif (both := _with_both_sides(site.db, asked)) != asked:
-            # The address then names both sides, and shows the same ones when it is opened later.
-            query = dict(request.query_params) | {"a": both.a, "b": both.b}
-            return RedirectResponse(address("compare", **query))
+        elif (both := _with_both_sides(site.db, asked)).a and both.b:
+            # The address then names both sides and a time, and shows the same when opened later.
+            a, b = (_full_name(site.db, asked.by, name) for name in (both.a, both.b))
+            pinned = {"a": a, "b": b, "until": now().isoformat()}
+            return RedirectResponse(address("compare", **dict(request.query_params) | pinned))
     except ColdlapError as error:
         problem = str(error)
     levels = [level for row in (table.rows if table else ()) for level in (row.a, row.b) if level]
@@ -135,6 +152,8 @@ def compare_page(request: Request, site: Here, asked: Sides) -> Response:
 
 
 def choices(db: Database, by: By) -> list[str]:
+    if by == "model":
+        return programs_named(db)
     return recent_commits(db, 100) if by == "commit" else commonest(db, by)
 
 
@@ -152,12 +171,15 @@ def side_by_side(db: Database, asked: Asked) -> SideBySide:
             (series.id for pair in pairs if (series := pair[side])),
             _POINTS,
             commit=name if by == "commit" else None,
+            until=asked.until,
         )
         for side, name in enumerate(names)
     ]
     rows = []
     for a, b in pairs:
         of_a, of_b = points[0][a.id] if a else [], points[1][b.id] if b else []
+        if not (of_a or of_b):
+            continue
         for metric in [asked.metric] if asked.metric else metrics_to_show(of_a, of_b):
             row = Row(**dict(contrast(of_a, of_b, metric, asked.margin)), series_a=a, series_b=b)
             rows.append(_with_builds_checked(db, row, asked))
@@ -182,8 +204,9 @@ def _with_builds_checked(db: Database, row: Row, asked: Asked) -> Row:
     if asked.by == "runtime" or a.version == b.version:
         return row
     older = min(a, b, key=lambda level: level.ended_at).version
-    of_a, of_b = trusted_points_of(db, (row.series_a.id, row.series_b.id), older, _POINTS).values()
-    alike = contrast(of_a, of_b, row.metric, asked.margin)
+    ids = row.series_a.id, row.series_b.id
+    found = trusted_points_of(db, ids, older, _POINTS, asked.until)
+    alike = contrast(found[ids[0]], found[ids[1]], row.metric, asked.margin)
     return row.but(
         **dict.fromkeys(("ratio", "low", "high")),
         verdict="unsure",
@@ -195,7 +218,10 @@ def _with_builds_checked(db: Database, row: Row, asked: Asked) -> Row:
 
 def _full_name(db: Database, by: By, name: str) -> str:
     if by != "commit":
-        if name not in (known := choices(db, by)):
+        known = choices(db, by)
+        if len(configs := [each for each in known if each.startswith(f"{name}:")]) == 1:
+            return configs[0]
+        if name not in known:
             raise unknown(by, name, known)
         return name
     matches = commits_starting(db, name, most=2)
@@ -206,7 +232,9 @@ def _full_name(db: Database, by: By, name: str) -> str:
 
 
 def _series(db: Database, asked: Asked, name: str) -> list[Series]:
-    own = [measured_at(name)] if asked.by == "commit" else matching(**{asked.by: name})
+    model, _, config = name.rpartition(":")
+    equal = {"model": model, "config": config} if asked.by == "model" else {str(asked.by): name}
+    own = [measured_at(name)] if asked.by == "commit" else matching(**equal)
     # Of two series that differ only in their runner, the one that still runs takes the row.
     return sorted(series_where(db, [*asked.wanted, *own]), key=lambda each: each.last_at)
 
@@ -215,7 +243,8 @@ def _row_key(series: Series, by: By) -> tuple[str, ...]:
     """A commit that was asked for as a ref shares its row with the runtime's own branch."""
     if by == "commit":
         series = series.model_copy(update={"runtime": series.runtime.partition("#")[0]})
-    fields = (getattr(series, name) for name in _IDENTITY if name != by)
+    apart = ("model", "config") if by == "model" else (by,)
+    fields = (getattr(series, name) for name in _IDENTITY if name not in apart)
     return (*fields, str(sorted(series.params.items())))
 
 
@@ -226,6 +255,8 @@ def _rank(row: Row) -> tuple[int, list[tuple[str, int]]]:
 
 def _with_both_sides(db: Database, asked: Asked) -> Asked:
     """Fills in the sides that the address leaves out, where the store has any that fit."""
+    if asked.a and asked.b:
+        return asked
     given = asked.a or asked.b
     given = given and _full_name(db, asked.by, given)
     pair = _commits(db, given) if asked.by == "commit" else _names(db, asked, given)
@@ -246,10 +277,12 @@ def _commits(db: Database, given: str) -> tuple[str, str] | None:
 
 
 def _names(db: Database, asked: Asked, given: str) -> tuple[str, str] | None:
-    """The two configs or runtimes with the most rows in common."""
+    """The two models, configs or runtimes with the most rows in common."""
     names: dict[tuple[str, ...], list[str]] = defaultdict(list)
     for series in series_where(db, asked.wanted, limit=_MOST_SERIES):
-        names[_row_key(series, asked.by)].append(getattr(series, asked.by))
+        names[_row_key(series, asked.by)].append(
+            f"{series.model}:{series.config}" if asked.by == "model" else getattr(series, asked.by)
+        )
     pairs = Counter(
         pair
         for row in names.values()

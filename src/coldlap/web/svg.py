@@ -70,7 +70,10 @@ def axes_of(chart: Chart) -> tuple[Axis, Axis]:
     ends = (end for dot in chart.dots for end in (dot.y.low, dot.y.median, dot.y.high))
     return (
         _axis([0, *(dot.x.median for dot in chart.dots)], chart.x_limits),
-        _axis([end for end in ends if end is not None], chart.y_limits),
+        _axis(
+            [*(end for end in ends if end is not None), *(y for _, y in chart.levels)],
+            chart.y_limits,
+        ),
     )
 
 
@@ -108,7 +111,7 @@ def heat_curve(
 
 
 def _axis(values: Sequence[float], limits: Sequence[float] = ()) -> Axis:
-    reach = _FAR * max(map(abs, values))
+    reach = _FAR * max(map(abs, values)) or math.inf
     values = [*values, *(limit for limit in limits if abs(limit) <= reach)]
     low, high = min(values), max(values)
     padding = _PADDING * ((high - low) or abs(high) or 1)

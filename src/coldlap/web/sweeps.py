@@ -1,14 +1,14 @@
 """Sweeps: a metric over a parameter, all from one build wherever one has measured the whole."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from fastapi import APIRouter, Request, Response
+from fastapi.responses import RedirectResponse
 
 from coldlap.core.base import Value, describe, digest
-from coldlap.core.errors import InputError
-from coldlap.core.metric import Estimate, metric_of
+from coldlap.core.metric import METRICS, Estimate, metric_of
 from coldlap.core.result import Point, Result, Series
 from coldlap.core.words import with_interval
 from coldlap.judge.ratios import MetricRatio, metric_ratio
@@ -31,6 +31,7 @@ _FAMILY = {"model", "weights", "pool", "clocks", "runtime"}
 _WIDE = 16
 """Values that span this factor, as doublings do, are spaced by their logarithm."""
 _MOST_TICKS = 16
+_MOST_BUILDS = 4
 
 
 class Asked(NamedTuple):
@@ -49,6 +50,12 @@ class Cell(NamedTuple):
     estimate: Estimate | None
     is_odd: bool
     """It is of another build than the sweep, and cannot be compared with the rest."""
+    last: Point
+    """The newest result of its series, which may have failed."""
+
+    @property
+    def is_outdated(self) -> bool:
+        return not self.last.trusted
 
 
 class Sweep(NamedTuple):
@@ -73,12 +80,24 @@ class Sweep(NamedTuple):
     def cells(self) -> list[Cell]:
         return [cell for line in self.lines.values() for cell in line.values()]
 
+    @property
+    def best(self) -> Cell | None:
+        """Of the cells that can be compared, the fastest, or the least for a size."""
+        sign = -1 if metric_of(self.metric).higher_is_better else 1
+        costs = [
+            (sign * cell.estimate.median, cell)
+            for cell in self.cells
+            if cell.estimate and not (cell.is_odd or cell.is_outdated or self.per)
+        ]
+        return min(costs, key=lambda pair: pair[0])[1] if costs[1:] else None
+
 
 @router.get("/sweeps")
 def sweeps_page(request: Request, site: Here, page: PageNumber = 1) -> Response:
     listed = families(site.db, offset_of(page), PAGE_SIZE + 1)
     paging = Paging(page, len(listed) > PAGE_SIZE)
-    return render(request, "sweeps.html", families=listed[:PAGE_SIZE], paging=paging)
+    swept = (each for family, _ in listed[:PAGE_SIZE] for each in _swept_in(site.db, family))
+    return render(request, "sweeps.html", families=list(swept), paging=paging)
 
 
 @router.get("/sweeps/{series_id}")
@@ -93,7 +112,9 @@ def sweep_page(
     build: Literal["", "newest"] = "",
 ) -> Response:
     series = site.series(series_id)
-    sweep = _sweep_of(site.db, series, Asked(over, lines, metric, per, bool(build)))
+    if not varying_in(family := relatives(site.db, series, any_config=True)):
+        return RedirectResponse(address("series", series.id))
+    sweep = _sweep_of(site.db, series, family, Asked(over, lines, metric, per, bool(build)))
     results = results_by_id(site.db, (cell.point.id for cell in sweep.cells if cell.point))
     return render(
         request,
@@ -120,31 +141,43 @@ def relatives(db: Database, series: Series, *, any_config: bool = False) -> list
     return list(places.values())
 
 
-def _sweep_of(db: Database, series: Series, asked: Asked) -> Sweep:
-    family = relatives(db, series, any_config=True)
-    if not (varying := varying_in(family)):
-        raise InputError(
-            f"{series.title} was measured with one value of each parameter. "
-            "Sweep one, as in `coldlap run MODEL --set threads=1,2,4`."
-        )
+def _swept_in(db: Database, member: Series) -> Iterator[tuple[Series, int]]:
+    """A series of each sweep in its family, with the sweep's size. One has the same parameters."""
+    found = series_where(db, matching(**member.model_dump(include={*_FAMILY, CONFIG})))
+    for names in dict.fromkeys(frozenset(each.params) for each in found):
+        if varying_in(own := [each for each in found if each.params.keys() == names]):
+            yield own[0], len({digest(each.params) for each in own})
+
+
+def _sweep_of(db: Database, series: Series, family: Sequence[Series], asked: Asked) -> Sweep:
+    varying = varying_in(family)
     whole = arrange(series, family, asked.over, asked.split)
     shown = whole._replace(lines=dict(islice(whole.lines.items(), MOST_LINES)))
     members = [each for line in shown.lines.values() for each in line.values()]
-    by_id = points_by_id(db, (each.last_trusted_result for each in members))
+    by_id = points_by_id(db, (i for s in members for i in (s.last_trusted_result, s.last_result)))
     points = {s.id: by_id[s.last_trusted_result] for s in members if s.last_trusted_result}
     by_age = sorted(points.values(), key=lambda point: point.ended_at)
     version = newest = version_of(by_age[-1]) if by_age else None
     behind = [s for s in members if s.id in points and version_of(points[s.id]) != newest]
-    if behind and not asked.newest and (alike := _all_of(db, list(points), version_of(by_age[0]))):
-        points, version = alike, version_of(by_age[0])
-    metrics = in_order(dict.fromkeys(name for point in points.values() for name in point.metrics))
-    metric = chosen_metric(asked.metric, metrics)
-    per = asked.per and chosen_metric(asked.per, metrics)
+    if behind and not asked.newest:
+        # The build that measured most of the sweep draws the lines, and of two such the newer.
+        versions = list(dict.fromkeys(map(version_of, reversed(by_age))))[:_MOST_BUILDS]
+        own = {each: _measured_by(db, list(points), each) for each in versions}
+        version = max(own, key=lambda each: len(own[each]))
+        points |= own[version]
+    names = dict.fromkeys(name for point in points.values() for name in point.metrics)
+    # What is the same everywhere, such as a count of repeats, is not what was measured.
+    metrics = sorted(in_order(names), key=lambda name: _is_constant(name, points.values()))
+    metric, per = (
+        name if name in METRICS else chosen_metric(name, metrics) if name else usual
+        for name, usual in ((asked.metric, next(iter(metrics), "latency_ms")), (asked.per, ""))
+    )
 
     def cell(each: Series) -> Cell:
         if not (point := points.get(each.id)):
-            return Cell(each, None, None, False)
-        return Cell(each, point, _estimate(point, metric, per), version_of(point) != version)
+            return Cell(each, None, None, False, by_id[each.last_result])
+        is_odd = version_of(point) != version
+        return Cell(each, point, _estimate(point, metric, per), is_odd, by_id[each.last_result])
 
     lines = {name: {x: cell(s) for x, s in line.items()} for name, line in shown.lines.items()}
     rated = [p for p in points.values() if per and _estimate(p, metric, per)]
@@ -183,6 +216,14 @@ def _sweep_figure(sweep: Sweep) -> f.Json:
         traces.append(f.trace(name, joined, mode="lines+markers", **style))
     hollow = {"symbol": "circle-open", "color": "var(--warn)", "size": 9, "line": {"width": 1.5}}
     traces.append(f.trace("another build", odd, marker=hollow))
+    outdated = [
+        _dot(value if numeric else f.text(str(value)), cell, unit)
+        for cells in sweep.lines.values()
+        for value, cell in cells.items()
+        if cell.is_outdated and cell.estimate
+    ]
+    cross = {"symbol": "x", "color": "var(--bad)", "size": 11}
+    traces += [f.trace("no trusted result since", outdated, marker=cross)] * bool(outdated)
     scale: f.Json = {"type": "category", "categoryarray": [f.text(str(v)) for v in sweep.values]}
     if numeric:
         scale = {"type": "log" if 0 < _WIDE * min(numbers) <= max(numbers) else "linear"}
@@ -196,9 +237,13 @@ def _sweep_figure(sweep: Sweep) -> f.Json:
     return f.figure_of(traces, 380 + 8 * len(traces), xaxis=f.axis(sweep.over, **scale), **layout)
 
 
-def _all_of(db: Database, ids: Sequence[str], version: Version) -> dict[str, Point] | None:
-    found = trusted_points_of(db, ids, version, 1)
-    return {s: points[0] for s, points in found.items()} if all(found.values()) else None
+def _measured_by(db: Database, ids: Sequence[str], version: Version) -> dict[str, Point]:
+    return {s: points[0] for s, points in trusted_points_of(db, ids, version, 1).items() if points}
+
+
+def _is_constant(metric: str, points: Iterable[Point]) -> bool:
+    values = {point.metrics[metric].median for point in points if metric in point.metrics}
+    return metric not in METRICS and len(values) == 1
 
 
 def _estimate(point: Point, metric: str, per: str) -> Estimate | None:

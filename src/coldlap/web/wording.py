@@ -18,6 +18,7 @@ from coldlap.core.metric import METRICS, metric_of
 from coldlap.web.svg import axes_of, axis_of_bars
 
 STYLES = ("theme.css", "layout.css", "parts.css", "blocks.css")
+_TIME = re.compile("time|latency|duration|elapsed", re.IGNORECASE)
 _SECTIONS = {"compare": "comparisons", "choose": "choices", "profile": "profiles"}
 
 
@@ -30,9 +31,13 @@ def stamp(at: float | datetime) -> str:
 
 
 def ago(at: float | datetime) -> Markup:
-    passed_s = max(time.time() - utc(at).timestamp(), 0)
-    tag = Markup('<time datetime="{}" title="{}">{} ago</time>')
-    return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), words.span(passed_s))
+    passed_s = time.time() - utc(at).timestamp()
+    # Another machine's clock may be a little ahead.
+    said = (
+        f"{words.span(max(passed_s, 0))} ago" if passed_s > -30 else f"in {words.span(-passed_s)}"
+    )
+    tag = Markup('<time datetime="{}" title="{}">{}</time>')
+    return tag.format(utc(at).isoformat(timespec="seconds"), stamp(at), said)
 
 
 def short(label: str) -> str:
@@ -41,9 +46,16 @@ def short(label: str) -> str:
 
 
 def in_order(metrics: Collection[str]) -> list[str]:
-    """Those that say whether a program got slower come first, and decoding before prefill."""
+    """Those that say whether a program got slower come first, and decoding before prefill.
+
+    Of imported ones, a token rate comes first too, and a time before what may be no measurement.
+    """
+    rates = (name for name in metrics if metric_of(name).unit == "tokens/s")
     known = (name for name in METRICS if name in metrics)
-    return list(dict.fromkeys((*reversed(key_metrics(metrics)), *known, *metrics)))
+    times = (name for name in metrics if metric_of(name).unit or _TIME.search(name))
+    key = sorted(key_metrics(metrics))
+    first = rates if key in ([], ["latency_ms"]) else key
+    return list(dict.fromkeys((*first, *known, *times, *metrics)))
 
 
 def chosen_metric(asked: str, metrics: Collection[str]) -> str:
@@ -69,6 +81,11 @@ def asked_for(parameters: Mapping[str, object]) -> str:
     return " · ".join(
         f"{key} {text}" for key, value in parameters.items() if (text := written(value))
     )
+
+
+def reason(message: str) -> str:
+    """Why a run ended, without the words that Prefect puts before an error."""
+    return re.sub(r"^(Flow run encountered an exception[:.] )?(\w+Error: )?", "", message)
 
 
 def address(*parts: str, **query: object) -> str:
@@ -108,7 +125,7 @@ templates = Environment(
 )
 _FILTERS = (
     *(words.figure, words.span, words.counted, words.with_interval, describe, percent),
-    *(ago, stamp, prose, short, in_order, sentence, input_type, asked_for, section),
+    *(ago, stamp, prose, short, in_order, sentence, input_type, asked_for, section, reason),
     *(metric_of, higher_is_better, axes_of, axis_of_bars),
 )
 templates.filters |= {each.__name__: each for each in _FILTERS}

@@ -91,7 +91,7 @@ class Choose(Experiment[ChooseRequest, Choice]):
             contest = _Contest(work, request, group)
             found = contest.run()
             fields.append(candidates := with_frontier([*contest.candidates.values()], speed))
-            answers.append(answered(found, candidates, speed))
+            answers.append(answered(found, candidates, speed, request.metric or speed))
         best, answer = overall(answers, fields, request.metric or speed)
         return Choice(
             model=", ".join(dict.fromkeys(job.export.model.name for job in jobs)),
@@ -235,6 +235,7 @@ class _Contest:
             build=workload.build,
             runner=workload.runner,
             laps=laps,
+            inputs=" and ".join(map(str, workload.inputs.types)) if workload.inputs else "",
         )
         if doubt := _doubt_about(measured):
             return found.but(best=None, doubt=doubt)

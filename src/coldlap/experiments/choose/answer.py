@@ -1,5 +1,6 @@
 """A choice, and how measured candidates become one: the frontier, the best and the sentence."""
 
+import math
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
@@ -10,7 +11,7 @@ from coldlap.core.lap import Lap
 from coldlap.core.metric import METRICS, Estimate
 from coldlap.core.pool import ClockMode, Device
 from coldlap.core.program import Program
-from coldlap.core.quality import Quality
+from coldlap.core.quality import Quality, difference_in_words
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, QUALITY, Check, Requirement
 from coldlap.core.runtime import Build
 from coldlap.core.words import counted, figure, with_interval
@@ -46,6 +47,12 @@ class PoolChoice(Record):
     pool: str
     best: Candidate | None = None
     answer: str = ""
+    """The headline and the details together."""
+    headline: str = ""
+    """One sentence: what to ship, how it stands against float, and at what loss."""
+    details: tuple[str, ...] = ()
+    inputs: str = ""
+    """The shapes that the candidates were fed."""
     runner_up: str | None = None
     lead: Ratio | None = None
     """The runner-up over the best."""
@@ -77,7 +84,8 @@ class Choice(Answer):
 
     @property
     def title(self) -> str:
-        return f"{self.model}: {self.answer}"
+        only = self.pools[0].headline if len(self.pools) == 1 else ""
+        return f"{self.model}: {only or self.answer}"
 
     @property
     def simulated(self) -> bool:
@@ -119,11 +127,14 @@ def with_frontier(candidates: Sequence[Candidate], speed: str) -> list[Candidate
     ]
 
 
-def answered(found: PoolChoice, candidates: Sequence[Candidate], speed: str) -> PoolChoice:
+def answered(
+    found: PoolChoice, candidates: Sequence[Candidate], speed: str, aim: str
+) -> PoolChoice:
     best = next((each for each in candidates if found.best and each.name == found.best.name), None)
     closest = None if best or found.doubt else closest_of(candidates)
     found = found.but(best=best, closest=closest and closest.name)
-    return found.but(answer=answer_for(found, candidates, speed))
+    headline, *details = filter(None, _sentences(found, candidates, speed, aim))
+    return found.but(answer=" ".join([headline, *details]), headline=headline, details=details)
 
 
 def overall(
@@ -165,51 +176,104 @@ def best_for_all(pools: Sequence[Sequence[Candidate]], metric: str) -> Candidate
     return by_name[0][min(names, key=cost)] if names else None
 
 
-def answer_for(choice: PoolChoice, candidates: Sequence[Candidate], speed: str) -> str:
+def _sentences(
+    choice: PoolChoice, candidates: Sequence[Candidate], speed: str, aim: str
+) -> Iterator[str]:
     where = choice.pool + " (simulated)" * bool(choice.device and choice.device.simulated)
-    failed = [each.name for each in candidates if each.failed]
-    aside = f" {counted(len(failed), 'candidate')} failed: {', '.join(failed)}." if failed else ""
+    by_name = {each.name: each for each in candidates}
     if choice.doubt:
-        return f"On {where}, coldlap cannot tell which to ship. {choice.doubt}"
-    if not (best := choice.best):
-        closest = next((each for each in candidates if each.name == choice.closest), None)
-        nearly = f" {closest.name} came closest: {closest.ruled_out}" if closest else ""
-        return f"No candidate qualifies on {where}.{nearly}{aside}"
-    label, unit, *_ = METRICS[speed]
-    said = f"On {where}, ship {best.name}: {label} {with_interval(best.metrics[speed], unit)}"
-    if choice.lead and choice.runner_up:
-        said += _lead(choice.lead, choice.runner_up)
-    elif candidates[1:] and all(each.ruled_out for each in candidates if each != best):
-        said += ", and no other candidate qualifies"
-    unsure = (each.in_words for each in best.requirements if each.outcome == "unsure")
-    warnings = best.program.warnings if best.program else ()
-    return " ".join([f"{said}.", _costs(best, candidates), *unsure, *warnings]) + aside
+        yield from (f"On {where}, coldlap cannot tell which to ship.", choice.doubt)
+    elif not (best := choice.best):
+        yield f"No candidate qualifies on {where}."
+        if closest := by_name.get(choice.closest or ""):
+            yield f"{closest.name} came closest: {closest.ruled_out}"
+    else:
+        plain = _float_beside(best, candidates)
+        gains = [
+            _against(best, plain, name) for name in dict.fromkeys((aim, speed)) if name in METRICS
+        ]
+        yield f"On {where}, ship {best.name}: {', '.join(filter(None, [*gains, _loss_of(best, plain)]))}."
+        yield _costs(best, choice.inputs)
+        if choice.lead and (rival := by_name.get(choice.runner_up or "")):
+            yield _lead(choice.lead, best, rival, aim)
+        elif candidates[1:] and all(each.ruled_out for each in candidates if each != best):
+            yield "No other candidate qualifies."
+        yield from (each.in_words for each in best.requirements if each.outcome == "unsure")
+        yield from best.program.warnings if best.program else ()
+    if failed := [each.name for each in candidates if each.failed]:
+        yield f"{counted(len(failed), 'candidate')} failed: {', '.join(failed)}."
 
 
-def _lead(lead: Ratio, rival: str) -> str:
-    if lead.verdict == "same":
-        return f". It cannot be told apart from {rival}, which is the same within the margin"
-    if lead.verdict == "unsure":
-        return f". It cannot be told apart from {rival}, which differs by {lead.in_words}"
+def _float_beside(best: Candidate, candidates: Sequence[Candidate]) -> Candidate | None:
+    """The candidate of the same model and parameters that is not quantized, and is the widest."""
+    plain = [
+        each
+        for each in candidates
+        if (each.model, each.params) == (best.model, best.params)
+        and each.program
+        and each.program.check.delegated_share is not None
+        and each.program.check.float_share is None
+    ]
+    widest = max((cost_in(each, "size_mb") or 0 for each in plain), default=0)
+    # Of several in float32, the fastest is the fair one to be held against.
+    wide = [each for each in plain if (cost_in(each, "size_mb") or 0) > 0.8 * widest]
+    return min(wide, key=lambda each: cost_in(each, "latency_ms") or math.inf, default=None)
+
+
+def _against(best: Candidate, plain: Candidate | None, metric: str) -> str:
+    label, unit, is_rate = METRICS[metric]
+    own = best.metrics[metric]
+    said = (
+        f"{label} {with_interval(own, unit) if metric != 'size_mb' else f'{figure(own.median)} MB'}"
+    )
+    if not plain or plain == best or not (theirs := plain.metrics.get(metric)):
+        return said
+    if unit == "MB":
+        return f"{said} against {figure(theirs.median)} MB in float"
+    times = own.median / theirs.median if is_rate else theirs.median / own.median
+    return f"{said}, which is {times:.2f} times as fast as float"
+
+
+def _loss_of(best: Candidate, plain: Candidate | None) -> str:
+    if not (quality := best.quality):
+        return "at an unknown quality, since it has no evaluation data"
+    if not quality.loss:
+        return f"at a quality of {quality.describe()}"
+    if plain == best and not quality.unlike_float:
+        return "with no loss, since it is the float model"
+    loss = difference_in_words(quality.metric, quality.loss.median).removeprefix("+")
+    word = "gain" if loss.startswith("-") else "loss"
+    return f"at a {word} of {loss.removeprefix('-')} in {quality.metric}"
+
+
+def _lead(lead: Ratio, best: Candidate, rival: Candidate, aim: str) -> str:
+    if aim in KNOWN_BEFORE_LAPS and cost_in(best, aim) != cost_in(rival, aim):
+        own = figures_of(rival.program).get(aim) if rival.program else None
+        return (
+            f"Next comes {rival.name}, whose {aim} is {figure(own.median) if own else 'unknown'}."
+        )
     label = METRICS[lead.metric].label
-    return f". Next comes {rival}, whose {label} differs by {lead.in_words}"
+    paired = (
+        f"In laps that were taken side by side, its {label} differs by {lead.in_words}. "
+        "Go by that figure, since the medians in the table also hold the device's drift."
+    )
+    if lead.verdict in ("same", "unsure"):
+        return f"{best.name} cannot be told apart from {rival.name}. {paired}"
+    return f"Next comes {rival.name}. {paired}"
 
 
-def _costs(best: Candidate, candidates: Sequence[Candidate]) -> str:
+def _costs(best: Candidate, inputs: str) -> str:
     sizes = (("peak_memory_mb", "of memory"), ("size_mb", "on disk"))
     takes = " and ".join(
         f"{figure(best.metrics[name].median)} MB {what}"
         for name, what in sizes
         if name in best.metrics
     )
-    if not best.quality:
-        return f"It takes {takes}. Its quality is unknown, since it has no evaluation data."
-    top = max(candidates, key=lambda each: each.quality.value if each.quality else -1e99)
-    better = top.quality and top.quality.value > best.quality.value
-    against = (
-        f", against {top.quality.describe()} for {top.config}" if top.quality and better else ""
-    )
-    return f"It takes {takes}, and its quality is {best.quality.describe()}{against}."
+    said = f"{best.name} takes {takes}{f', with inputs of {inputs}' * bool(inputs)}."
+    if not (quality := best.quality):
+        return said
+    samples = counted(quality.samples, "chunk" if quality.on_text else "sample")
+    return f"{said} On {samples}, its quality is {quality.describe()}."
 
 
 def _misses(candidate: Candidate) -> Iterator[float]:

@@ -25,8 +25,8 @@ from coldlap.output.blocks import (
 
 _CAPTION = (
     "Numbers are the table's rows, and bars are 95 % intervals. Green is the best, and yellow is "
-    "ruled out. The line joins the candidates that no other beats on both axes. A dashed line is a "
-    "limit that you set. Clear losers were dropped after a few laps, so their intervals are wide."
+    "ruled out. A yellow line is a candidate that was ruled out before it was timed. A dashed red "
+    "line is a limit that you set."
 )
 
 
@@ -36,11 +36,12 @@ def blocks_of(choice: Choice) -> Iterator[Block]:
     for pool in choice.pools:
         candidates = _in_order(choice, pool)
         yield from [Heading(pool.pool)] if choice.pools[1:] else ()
-        yield Sentence(pool.answer, "good" if pool.best else "bad")
-        yield from _charts(choice, pool, candidates)
+        yield Sentence(pool.headline or pool.answer, "good" if pool.best else "bad")
+        yield from map(Note, pool.details)
         yield Table(_rows(choice, pool, candidates))
         yield from (Note(f"{each.name}: {each.ruled_out}") for each in candidates if each.ruled_out)
         yield from map(Note, dict.fromkeys(note for lap in pool.laps for note in lap.notes))
+        yield from _charts(choice, pool, candidates)
         yield Facts("Conditions", _conditions(choice, pool))
         yield Facts("Versions", _versions(pool, candidates))
 
@@ -81,25 +82,38 @@ def _rows(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -> 
 def _outcome(candidate: Candidate, pool: PoolChoice) -> str:
     if candidate.ruled_out:
         return "failed" if candidate.failed else "ruled out" if candidate.program else "skipped"
-    return "unknown" if pool.doubt else "best" if candidate == pool.best else "qualifies"
+    if pool.doubt:
+        return "unknown"
+    is_unsure = any(each.outcome == "unsure" for each in candidate.requirements)
+    if candidate == pool.best:
+        return "best, but unsure" if is_unsure else "best"
+    return "unsure" if is_unsure else "qualifies"
 
 
 def _charts(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -> Iterator[Chart]:
-    """Speed against quality or size. There is none if no candidate was measured."""
-    speed, other, dots = choice.speed, other_axis(candidates), []
-    for number, each in enumerate(candidates, 1):
-        if each.program and speed in each.metrics and (y := figures_of(each.program).get(other)):
-            tone: Tone = "good" if each == pool.best else "warn" if each.ruled_out else "plain"
-            dots.append(Dot(each.name, each.metrics[speed], y, tone, str(number), each.frontier))
+    """Speed against the aim and each figure that has a limit, or else against quality or size."""
+    speed, limits = choice.speed, list(map(Requirement.parse, choice.require))
+    asked = [name for name in (choice.metric, *(each.metric for each in limits)) if name != speed]
     quality = next((each.quality.metric for each in candidates if each.quality), None)
-    labels = (
-        f"{METRICS[speed].label} ({METRICS[speed].unit})",
-        f"quality ({quality})" if other == QUALITY else "size (MB)",
-    )
-    limits = list(map(Requirement.parse, choice.require))
-    x_limits, y_limits = ([r.limit for r in limits if r.metric == name] for name in (speed, other))
-    if dots:
-        yield Chart(*labels, dots, _CAPTION, x_limits, y_limits)
+    for other in dict.fromkeys(asked or [other_axis(candidates)]):
+        dots, levels = [], []
+        for number, each in enumerate(candidates, 1):
+            known = (figures_of(each.program) if each.program else {}) | each.metrics
+            tone: Tone = "good" if each == pool.best else "warn" if each.ruled_out else "plain"
+            on_line = each.frontier and other == other_axis(candidates)
+            if other in known and speed in known:
+                dots.append(Dot(each.name, known[speed], known[other], tone, str(number), on_line))
+            elif other in known:
+                levels.append((f"{number}: {each.name}, ruled out", known[other].median))
+        x_label, y_label = (
+            f"{METRICS[name].label} ({METRICS[name].unit})"
+            if name in METRICS
+            else name + f" ({quality})" * name.startswith(QUALITY)
+            for name in (speed, other)
+        )
+        lines = ([each.limit for each in limits if each.metric == name] for name in (speed, other))
+        if dots:
+            yield Chart(x_label, y_label, dots, _CAPTION, next(lines), next(lines), levels=levels)
 
 
 def _conditions(choice: Choice, pool: PoolChoice) -> Row:

@@ -135,7 +135,7 @@ class Profile(Breakdown, Answer):
 
     @property
     def title(self) -> str:
-        labels = " against ".join(side.label for side in reversed(self.sides))
+        labels = f"B: {self.b.label} against A: {self.label}" if self.b else self.label
         return f"{labels} on {self.pool}{' (simulated)' * self.device.simulated}"
 
 

@@ -26,9 +26,32 @@ addEventListener("submit", (event) => {
   location.assign(url);
 });
 
+const isEdited = (field) =>
+  field.type === "checkbox"
+    ? field.checked !== field.defaultChecked
+    : field.options
+      ? field.selectedIndex !== Math.max([...field.options].findIndex((each) => each.defaultSelected), 0)
+      : field.type === "text" && field.value !== field.defaultValue;
+
+// Another tab of the Measure page takes the values and the files along.
+addEventListener("click", (event) => {
+  const form = document.querySelector("form[data-outdates]");
+  if (!event.target.dataset?.carries || !form.reportValidity()) return;
+  event.preventDefault();
+  const own = form.getAttribute("action");
+  form.setAttribute("action", event.target.dataset.carries);
+  form.submit();
+  form.setAttribute("action", own);
+});
+
 // The back button can bring a page back as it was left.
 addEventListener("pageshow", () => {
   for (const form of document.querySelectorAll("form[aria-busy]")) setBusy(form, false);
+  // Or with edited values, above a plan that was made for the old ones.
+  for (const form of document.querySelectorAll("form[data-outdates]")) {
+    if ([...form.elements].some(isEdited)) document.getElementById(form.dataset.outdates)?.remove();
+  }
+  document.querySelector("form .error")?.scrollIntoView({ block: "center" });
 });
 
 addEventListener("input", ({ target: { form } }) => {
