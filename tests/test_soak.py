@@ -69,6 +69,13 @@ def test_every_kind_of_fault_once_leaves_all_checks_holding():
         (4, {"paid_runs": [PaidRun("paid", False, 3.5, None)]}),
         (5, {"paid_runs": SOUND.paid_runs * 2}),
         (6, {"hit": {RESULT.id, "another"}}),
+        (
+            7,
+            {
+                "flow_runs": [{"id": "c", "state_type": "COMPLETED"}],
+                "experiments": {"c": ("compare", False)},
+            },
+        ),
     ],
 )
 def test_each_breach_fails_its_own_check_and_no_other(check, spoilt):

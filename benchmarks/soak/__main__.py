@@ -82,6 +82,13 @@ def soak(lab, order, seed, minutes):
         "settled_in_s": round(time.monotonic() - struck),
         "flow_runs": Counter(run["state_name"] for run in seen.flow_runs),
         "results": Counter("trusted" if each.trusted else each.status for each in seen.results),
+        "experiments": Counter(
+            f"{name} {'answered' if has_answer else 'ended without an answer'}"
+            for name, has_answer in seen.experiments.values()
+        ),
+        "failed_runs": Counter(
+            run["state"]["message"][:200] for run in seen.flow_runs if run["state_type"] == "FAILED"
+        ),
         "failures": Counter(r.reasons[-1][:120] for r in seen.results if r.status == "failed"),
         "hit": len(seen.hit),
         "hit_and_measured": len(recovered(seen)),

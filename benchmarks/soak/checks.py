@@ -1,6 +1,7 @@
 """The checks. Each yields what breaks it. Pure."""
 
 from collections import Counter
+from collections.abc import Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -38,6 +39,8 @@ class Evidence(NamedTuple):
     leases: list
     phones: list[PhoneTruth]
     paid_runs: list[PaidRun]
+    experiments: Mapping[str, tuple[str, bool]] = {}
+    """For each run that is not a benchmark: its experiment, and whether its answer is stored."""
 
 
 def one_result_each(seen):
@@ -53,6 +56,13 @@ def one_result_each(seen):
                 yield f"nobody was told that run {run['id']} failed"
         elif run["state_type"] not in ("COMPLETED", "CANCELLED"):
             yield f"run {run['id']} is {run['state_type']}"
+
+
+def answered(seen):
+    completed = {run["id"] for run in seen.flow_runs if run["state_type"] == "COMPLETED"}
+    for run, (name, has_answer) in seen.experiments.items():
+        if run in completed and not has_answer:
+            yield f"the {name} {run} completed, and has no answer"
 
 
 def uploaded_once(seen):
@@ -110,6 +120,7 @@ CHECKS = {
     "no paid run was left going": no_paid_run_going,
     "no job was paid for twice": none_paid_twice,
     RECOVERY: most_recover,
+    "every experiment that completed has its answer": answered,
 }
 
 

@@ -33,21 +33,28 @@ def gather(lab):
     phones = [PhoneTruth(p.serial, _tokens(p), p.changes(), len(p.processes())) for p in lab.phones]
     phones.append(PhoneTruth(lab.board.name, [], lab.board.changes(), len(lab.board.processes())))
     with lab.home.db.read() as connection:
-        requests = connection.execute(select(schema.runs.c.id, schema.runs.c.request)).all()
+        runs = connection.execute(select(schema.runs)).all()
+        answered = set(connection.scalars(select(schema.answers.c.id)))
         leases = [Lease(**row) for row in connection.execute(select(schema.leases)).mappings()]
         bookings = connection.execute(select(farm.bookings)).all()
         failed_once = set(connection.exec_driver_sql("SELECT id FROM soak_failures").scalars())
-    results = list(iter_results(lab.home.db))
+    requests = {run.id: run.request for run in runs if run.experiment == "benchmark"}
+    results = [each for each in iter_results(lab.home.db) if each.run in requests]
     tried_again = {r.id for r in results if any("earlier try" in note for note in r.notes)}
     plans = [
-        plan(lab.files, lab.home, Request(**asked), run, resolve=False) for run, asked in requests
+        plan(lab.files, lab.home, Request(**asked), run, resolve=False)
+        for run, asked in requests.items()
     ]
     booked = {row.name: row.minutes for row in bookings if row.metered_minutes is not None}
     job_of = {row.name: row.job for row in bookings}
     going = lab.farm.going()
     return Evidence(
         planned={job.id for each in plans for job in each.jobs},
+        experiments={
+            run.id: (run.experiment, run.id in answered) for run in runs if run.id not in requests
+        },
         hit=(failed_once | tried_again)
+        & {job.id for each in plans for job in each.jobs}
         - {job.id for each in plans for job in each.jobs if job.skip},
         results=results,
         open_jobs=[job.id for job in jobs.unfinished(lab.home.db)],

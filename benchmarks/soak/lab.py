@@ -13,6 +13,7 @@ from coldlap.core.request import Request
 from coldlap.lab.lab import Lab
 from coldlap.lab.plan import exports_of
 from coldlap.measure.programs import export
+from coldlap.plugins import EXPERIMENTS
 from coldlap.runtimes.builds import resolve_build
 from coldlap.runtimes.python import installed_release
 from coldlap.store.home import Home
@@ -102,6 +103,7 @@ class SoakLab:
 def _make_lab(root, sshd):
     make_lab(root)
     make_runtime(root / "runtimes/android")
+    make_runtime(root / "runtimes/slower", slowdown=1.5)
     benchmark_build(root / "runtimes/ios")
     shutil.rmtree(root / "deployments")
     (root / "deployments").mkdir()
@@ -112,7 +114,8 @@ def _make_lab(root, sshd):
         f"devices/{BOARDS}": board,
         **{f"devices/{name}": desk for name in DESKS},
         f"devices/{CLOUD}": _CLOUD_POOL,
-        "deployments/on_demand": {},
+        **{f"deployments/on_demand_{name}": {"flow": name} for name in EXPERIMENTS},
+        "runtimes/slower": {"folder": "runtimes/slower"},
         f"deployments/{SCHEDULED}": {
             "schedule": {"every": "2min"},
             "parameters": {"models": ["tiny"], "pools": [*DESKS, CLOUD], "laps": 2},

@@ -6,6 +6,7 @@ coldlap's own are listed in its `pyproject.toml`, just as those of any other pac
 from collections.abc import Iterator, Mapping
 from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
+from traceback import walk_tb
 from typing import Any
 
 from coldlap.core.errors import InputError
@@ -60,6 +61,17 @@ POOLS = Registry("coldlap.pools")
 RUNNERS = Registry("coldlap.runners")
 RECIPES = Registry("coldlap.recipes")
 IMPORTERS = Registry("coldlap.importers")
+
+
+def place_in_plugin(error: BaseException) -> str | None:
+    """The innermost line of another package's importer through which an error passed."""
+    theirs = {IMPORTERS.reference(name).partition(".")[0] for name in IMPORTERS} - {"coldlap"}
+    places = [
+        f"in {frame.f_code.co_filename}, line {line}"
+        for frame, line in walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] in theirs
+    ]
+    return places[-1] if places else None
 
 
 @cache

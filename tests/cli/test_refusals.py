@@ -88,7 +88,7 @@ def test_a_commit_or_branch_that_the_repository_lacks(refusal, lab):
     ids=["archive", "wheel", "python", "export_python"],
 )
 def test_a_runtime_whose_file_is_damaged(refusal, lab, source, reason):
-    (lab / "junk").write_text("This is no build.")
+    (lab / "junk").write_text("This is not a build.")
     (lab / "runtimes/mine.yaml").write_text(json.dumps(source))
     assert reason in refusal(runtime="mine")
 
@@ -103,7 +103,7 @@ def test_a_runtime_whose_file_is_damaged(refusal, lab, source, reason):
     ],
 )
 def test_a_metric_that_the_model_lacks(command, refusal, flag, limit):
-    assert "tiny is no language model" in refusal(flag, f"decode_tokens_per_s{limit}")
+    assert "tiny is not a language model" in refusal(flag, f"decode_tokens_per_s{limit}")
     assert "Did you mean 'latency_ms'?" in refusal(flag, f"latency{limit}")
     if command != "compare":
         assert "tiny has no data on which" in refusal(flag, f"quality{limit}")

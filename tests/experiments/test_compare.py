@@ -188,7 +188,7 @@ def test_a_report_finds_a_commit_behind_any_number_of_comparisons(home, tmp_path
     [
         ("tiny:xnnpack_q9", "Did you mean 'xnnpack_q8'"),
         ("tiny@android", "needs a Python environment"),
-        ("tiny:", "is no side"),
+        ("tiny:", "is not a side"),
         ("llama-spinquant", "Only one of"),
         ("gone@2.pte", "gone@2.pte"),
     ],

@@ -249,7 +249,7 @@ def test_torchbench_gives_a_result_for_each_model_dated_by_the_files_name(load):
     assert big.params == {"test": "train", "device": "cuda", "batch": 8}
     nightly = by_model(results)["tiny-net"]
     assert (figures(nightly), nightly.params) == ({"latency_ms": 4.5}, {"device": "cuda"})
-    assert "'skip', which is no number" in done.skipped[0].reason
+    assert "'skip', which is not a number" in done.skipped[0].reason
 
 
 def test_the_qnn_runner_gives_its_means_and_a_harmless_error_is_no_failure(load):

@@ -87,7 +87,7 @@ def test_a_bundle_runs_on_its_inputs_and_is_held_to_its_outputs(measured):
         ({"method": "dynamic", "shapes": {0: ["65x4"]}}, "dynamic takes float32 up to 64x4"),
         ({"method": "dynamic", "shapes": {1: ["2x4"]}}, "Inputs count from 0"),
         ({"method": "noise", "shapes": {0: ["1x4"]}}, "cannot have the shape 1x4"),
-        ({"method": "dynamic", "shapes": {0: ["2*4"]}}, "'2\\*4' is no shape"),
+        ({"method": "dynamic", "shapes": {0: ["2*4"]}}, "'2\\*4' is not a shape"),
         ({"inputs": "absent.npz"}, "absent.npz does not exist"),
     ],
 )
@@ -153,4 +153,6 @@ def test_a_stock_runner_is_skipped_for_what_it_cannot_do_and_says_what_it_feeds(
     result = described(Result.of(job, "measured", now()), workload_of(home, job, program))
     assert (result.inputs_sha256, result.describe_inputs()) == (None, "2x4 of ones")
     scalars = methods_of(ready("methods.pte", method="optional")[0][1].path)["optional"]
-    assert "Input 1 of optional is no tensor" in runner_obstacle(ExecutorRunner(), scalars, False)
+    assert "Input 1 of optional is not a tensor" in runner_obstacle(
+        ExecutorRunner(), scalars, False
+    )

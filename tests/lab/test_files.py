@@ -33,8 +33,8 @@ def refusal(lab, text, folder="models"):
         ("torchvision", "torchvison", ":3: source.torchvison: unknown key. Did you mean 'torchvis"),
         ("- shape", "- shap", ":6: inputs.0.shap: unknown key. Did you mean 'shape'?"),
         ("seeded", "seded", ":4: weights: 'seded' is not allowed. Did you mean 'seeded'?"),
-        ("xnnpack_q8", "xnnpack_q9", ":7: configs.0: 'xnnpack_q9' is no config"),
-        ("xnnpack_q8", "llama3_qlora", ":7: configs.0: 'llama3_qlora' is no config"),
+        ("xnnpack_q8", "xnnpack_q9", ":7: configs.0: 'xnnpack_q9' is not a config"),
+        ("xnnpack_q8", "llama3_qlora", ":7: configs.0: 'llama3_qlora' is not a config"),
         ("[xnnpack_q8]", "[]", ":7: configs: the list is empty"),
         ("[xnnpack_q8]", "xnnpack_q8", ":7: configs: give a list, as in [xnnpack_q8]"),
         ("[1, 3,", "[batch, 3,", ":1: the size 'batch'"),
@@ -57,7 +57,7 @@ def test_a_family_members_mistake_points_at_its_own_line(lab):
 
 
 def test_a_pool_needs_a_known_kind(lab):
-    assert ":1: kind: 'hots' is no kind of pool. Did you mean 'host'?" in refusal(
+    assert ":1: kind: 'hots' is not a kind of pool. Did you mean 'host'?" in refusal(
         lab, "kind: hots", "devices"
     )
 

@@ -54,7 +54,7 @@ def test_params_and_settings_have_the_type_that_they_are_written_in(lab):
 
 def test_an_infinite_parameter_is_refused_with_its_line(lab):
     with_params(lab, "{limit: .inf}")
-    with pytest.raises(InputError, match=r"tiny.yaml:4: .inf is no finite number"):
+    with pytest.raises(InputError, match=r"tiny.yaml:4: .inf is not a finite number"):
         api.plan("tiny")
 
 

@@ -209,7 +209,7 @@ def test_a_paid_schedule_of_any_other_flow_is_paused_until_its_file_turns_it_on(
     with server(home, 60) as rest:
         try:
             assert not any(each.paused for each in registered(paused=False).values())
-            # That the server had them going is no agreement.
+            # That the server had them going is not an agreement.
             found = registered()
             assert {name for name, each in found.items() if each.paused} == asked.keys()
             assert all("`paused: false`" in found[name].lacks[0] for name in asked)

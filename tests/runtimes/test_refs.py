@@ -33,7 +33,9 @@ def test_a_star_allows_a_commit_that_no_branch_has(lab, home):
 def test_what_does_not_exist_or_is_no_ref_is_refused(lab, home):
     slow_branch(lab, refs=["*"])
     reasons = dict.fromkeys(["fast", "pull/8/head", "abc1234", "f" * 40], "has no branch, tag")
-    reasons |= dict.fromkeys(["", "--upload-pack=x", "a b", "$(x)"], "is no branch, pull request")
+    reasons |= dict.fromkeys(
+        ["", "--upload-pack=x", "a b", "$(x)"], "is not a branch, pull request"
+    )
     for ref, reason in reasons.items():
         with pytest.raises(InputError, match=reason):
             commit_of(Lab(lab).runtime(f"source#{ref}"), home)

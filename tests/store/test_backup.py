@@ -50,7 +50,7 @@ def test_nothing_is_overwritten_by_a_backup_or_a_restore(home, tmp_path):
     with pytest.raises(InputError, match="already has"):
         restore(home.db, file)
     file.write_text("notes")
-    with pytest.raises(InputError, match="is no coldlap store"):
+    with pytest.raises(InputError, match="is not a coldlap store"):
         restore(Home(tmp_path / "new").db, file)
 
 

@@ -118,8 +118,8 @@ def test_what_is_no_upload_or_no_program_is_refused_by_name(program, client, tmp
     for form, files, why in (
         ({}, [("program", "a.pte", b"text")], "a.pte is not an ExecuTorch program"),
         ({}, [("program", "w.ptd", b"")], "Choose one .pte file"),
-        ({}, [("program", "a.pte", program), ("program", "x.zip", b"")], "x.zip is no program"),
-        ({"program": str(own)}, [], "This is no upload"),
+        ({}, [("program", "a.pte", program), ("program", "x.zip", b"")], "x.zip is not a program"),
+        ({"program": str(own)}, [], "This is not an upload"),
         ({"models": str(own)}, [], "Unknown model"),
     ):
         (error,) = field_errors(send(client, form | {"pools": "host"}, files=files)).values()
@@ -235,7 +235,7 @@ def test_the_form_speaks_of_its_fields_and_takes_limits_as_people_write_them(cli
     assert "takes one value" in field_errors(send(client, twice, "compare"))["params"]
     files = [("program", "m.pte", program), ("program", "config.json", b'{"vocab_size": 3}')]
     refused = field_errors(send(client, {"pools": "host"}, files=files))
-    assert "config.json is no program" in refused["program"]
+    assert "config.json is not a program" in refused["program"]
 
 
 def test_another_tab_and_a_no_to_spending_keep_the_form_and_its_upload(client, program):

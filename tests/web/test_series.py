@@ -73,7 +73,7 @@ def test_a_step_is_marked_as_unconfirmed_until_it_is_judged_and_then_once(home, 
 def test_the_chart_marks_what_changes_lists_however_it_is_filtered(home, client):
     noise = random.Random(2)
     results = [measured(60 - i, noise.gauss(10 if i < 30 else 11, 0.01)) for i in range(60)]
-    # One slow result of a new build is no step yet, but `changes` suspects it.
+    # One slow result of a new build is not a step yet, but `changes` suspects it.
     results.append(measured(0, 14, NEW))
     save_results(home.db, results)
     listed = [f"{percent(change.ratio)}?" for change in find_changes(home)]
@@ -101,7 +101,7 @@ def test_a_wrong_filter_is_named_with_its_mend(home, client):
     results = [measured(1)]
     for query, mend in (
         ({"metric": "latency"}, "Did you mean 'latency_ms'?"),
-        ({"since": "yesterday"}, "since: 'yesterday' is no time. Write it like 7d"),
+        ({"since": "yesterday"}, "since: 'yesterday' is not a time. Write it like 7d"),
         ({"untrusted": "x"}, "untrusted: Input should be"),
     ):
         answer = shown(home, client, results, **query)

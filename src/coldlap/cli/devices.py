@@ -24,7 +24,7 @@ _REFRESH_S = 3
 
 @command(
     argument("--pool", "NAME", "Only these pools.", action=Names),
-    switch("--watch", "Keep it up to date, until Ctrl-C."),
+    switch("--watch", "Refresh the list until Ctrl-C."),
 )
 def devices(args: Namespace) -> Reply:
     lab, home = Lab.open(args.lab), Home.open()

@@ -135,7 +135,7 @@ def json_text(value: object) -> Iterator[str]:
 
 def add_gate_flags(parser: argparse.ArgumentParser, outcomes: Iterable[str]) -> None:
     when = {
-        "slower": "something is confirmed to be slower, or of worse quality",
+        "slower": "a program is confirmed to be slower, or of worse quality",
         "unsure": "a verdict is unsure, or a requirement's limit lies within the interval",
     }
     for each in outcomes:

@@ -101,7 +101,7 @@ def _next_step(args: Namespace) -> str:
         stored = names_of(Home.open().db, what)
         for name in getattr(args, what) or ():
             if stored and name not in stored:
-                return f"None has the {what} {name!r}. {suggest(name, stored)}"
+                return f"No result has the {what} {name!r}. {suggest(name, stored)}"
     return "`coldlap run mv3` makes one."
 
 

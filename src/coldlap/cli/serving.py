@@ -81,7 +81,11 @@ def parameter(text: str) -> tuple[str, object]:
 
 
 @command(
-    argument("deployment", "DEPLOYMENT", "Its name. An option that you leave out keeps its value."),
+    argument(
+        "deployment",
+        "DEPLOYMENT",
+        "The deployment's name. An option that you leave out keeps its value.",
+    ),
     argument("--model", "NAME", "The models to measure.", dest="models", action=Names),
     lambda parser: add_fields(parser, Request, [n for n in Request.options() if n != "models"]),
     argument(

@@ -44,7 +44,7 @@ def _public(scheme: str, rest: str) -> str:
     place = re.sub(r"\?.*|#.*=.*", "", place)
     if scheme.lower().startswith("http"):
         place = _CONDA_TOKEN.sub("", place)
-    # ssh logs in with a key, so its user is no secret, and the address is of no use without it.
+    # ssh logs in with a key, so its user is not a secret, and the address is of no use without it.
     user = f"{login.partition(':')[0]}@" if login and "ssh" in scheme else ""
     return user + (without_secrets(place) if "://" in place else place)
 

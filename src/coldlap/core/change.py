@@ -70,7 +70,7 @@ class Change(Record):
     commit: str | None = None
     span: Span
     p: float | None = None
-    """None where one result lay outside the usual spread, which is no change point yet."""
+    """None where one result lay outside the usual spread, which is not a change point yet."""
     on_arrival: bool = False
     """Whether it was suspected only because its program or runtime is new."""
     status: Standing = "suspected"

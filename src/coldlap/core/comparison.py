@@ -79,7 +79,7 @@ class Ratio(Record):
         if self.verdict != "unsure":
             return None
         if self.more_pairs is None or self.more_s is None:
-            return "It lies on the margin itself, where more pairs will not help. Change --margin."
+            return "The change equals the margin, so more pairs will not help. Change --margin."
         return (
             f"It needs about {span(max(self.more_s, 1))} more ({counted(self.more_pairs, 'pair')})."
         )

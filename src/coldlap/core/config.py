@@ -56,7 +56,7 @@ class Config(Spec):
     toolchain: str | None = None
     """A Python package without which it is skipped. Its version goes into the cache key."""
     min_sqnr_db: float = 6
-    """A program that agrees less with the eager model fails its check. It is no quality target."""
+    """A program that agrees less with the eager model fails its check. It only finds faults."""
 
     @model_validator(mode="after")
     def _one_way_to_export(self) -> Self:

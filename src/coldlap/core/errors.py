@@ -42,7 +42,7 @@ class LeaseLostError(DeviceError):
 
 
 class StoreError(DeviceError):
-    """The database or the disk failed, which is no fault of any device."""
+    """The database or the disk failed, which is not a fault of any device."""
 
 
 class CannotExportError(DeviceError):

@@ -13,7 +13,7 @@ program; or made up by a runner that takes none."""
 class InputType(Record):
     shape: tuple[int, ...]
     dtype: str
-    """A tensor's type, or `none`, `int`, `float` or `boolean` for what is no tensor."""
+    """A tensor's type, or `none`, `int`, `float` or `boolean` for what is not a tensor."""
 
     def __str__(self) -> str:
         return shape_text(self.shape) or self.dtype

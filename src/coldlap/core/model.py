@@ -259,7 +259,9 @@ class Model(Spec):
     def _known_metric(cls, given: Any) -> Any:
         given, metrics = function_if_named(given), QUALITY_METRICS
         if not isinstance(given, Function) and given not in metrics:
-            raise ValueError(f"{given!r} is no metric or function. {suggest(str(given), metrics)}")
+            raise ValueError(
+                f"{given!r} is not a metric or function. {suggest(str(given), metrics)}"
+            )
         return given
 
     @field_validator("min_device_sqnr_db", mode="before")

@@ -20,7 +20,7 @@ class Sampling(Spec):
     max_laps: PositiveInt = 30
     """The most laps of a job."""
     precision: float = Field(0.02, gt=0, lt=1)
-    """Stop once half the interval is at most this share of the median."""
+    """Laps stop once the interval is within this share of the median on each side."""
     trust_within: PositiveFloat = 0.25
     """A result is untrusted when half its interval is more than this share of the median."""
     max_slowdown: PositiveFloat = 0.1

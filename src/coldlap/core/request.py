@@ -242,7 +242,7 @@ class Models(Shared):
     models: Annotated[Names, Option("MODEL", "", "models", "models")]
     """Models of the lab, or .pte files."""
     configs: Annotated[Names | None, Option("NAME", "--config", "names", "configs")] = None
-    """How to export them. By default, the first config that each model lists."""
+    """How to export the models. By default, the first config that each model lists."""
     pools: Annotated[Names, Option("NAME", "--pool", "names", "pools")] = ("host",)
     """The pools of devices to measure on. The default is host, which is this machine."""
     runtime: Annotated[str | None, Option("NAME", choices="runtimes")] = None

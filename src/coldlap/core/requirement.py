@@ -35,8 +35,8 @@ class Requirement(NamedTuple):
     def parse(text: str) -> "Requirement":
         if not (found := _FORM.fullmatch(text.replace("≤", "<=").replace("≥", ">=").strip())):
             raise ValueError(
-                f"{text!r} is no requirement. Write a metric, one of < <= > >= and a number, as in "
-                "'p90_ms<20'. In a shell, keep the quotes"
+                f"{text!r} cannot be read as a requirement. Write a metric, one of < <= > >= and a "
+                "number, as in 'p90_ms<20'. In a shell, keep the quotes"
             )
         metric, limit, unit = found["metric"], float(found["limit"]), found["unit"].lower()
         metric = metric.lower() if metric.lower() in (*METRICS, *OF_QUALITY) else metric

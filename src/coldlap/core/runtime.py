@@ -109,7 +109,7 @@ class RuntimeSpec(Spec):
             )
         if not re.fullmatch(_REF, ref):
             raise InputError(
-                f"{ref!r} is no branch, pull request or commit. Write it like fix-conv, "
+                f"{ref!r} is not a branch, pull request or commit. Write it like fix-conv, "
                 "pull/12345/head or 1a2b3c4."
             )
         ref = re.sub(r"^refs/(heads/|tags/)?", "", ref)

@@ -67,7 +67,8 @@ class Planner:
         """The one job that `MODEL[:CONFIG][@RUNTIME]` stands for. MODEL may be a `.pte` file."""
         if not (found := _SIDE.fullmatch(side.strip())):
             raise InputError(
-                f"{side!r} is no side. Write MODEL[:CONFIG][@RUNTIME], or a .pte file."
+                f"{side!r} does not name a program. Write MODEL, MODEL:CONFIG or MODEL@RUNTIME, as "
+                "in mv3@1.6.0, or give a .pte file."
             )
         shared = {key: getattr(request, key) for key in Shared.model_fields}
         shared["weights" if is_program(found["model"]) else "tokenizer"] = None

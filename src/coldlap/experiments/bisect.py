@@ -168,7 +168,7 @@ def _jobs(planner: Planner, request: BisectRequest) -> dict[str, Job]:
     if request.commits:
         old, _, new = request.commits.partition("..")
         if not old or not new or new.startswith("."):
-            raise InputError(f"--commits {request.commits!r} is no range. Write OLD..NEW.")
+            raise InputError(f"--commits {request.commits!r} is not a range. Write OLD..NEW.")
         # Each is built from its own commit, so the runtime's branch need not exist.
         job = planner.side(model, request).but(request=None)
         return dict.fromkeys(commits_between(_repository(lab, job, request), home, old, new), job)

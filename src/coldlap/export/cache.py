@@ -81,7 +81,7 @@ def add(home: Home, program: Program, made_in: Path) -> Program:
 
 
 def remove(home: Home, key: str) -> None:
-    # Without its manifest a folder is no entry, so a removal that is cut short does no harm.
+    # Without its manifest a folder is not an entry, so a removal that is cut short does no harm.
     (folder_of(home, key) / MANIFEST).unlink(missing_ok=True)
     shutil.rmtree(folder_of(home, key), ignore_errors=True)
 

@@ -29,7 +29,7 @@ _EXTENDED = struct.Struct("<4sIQQQ")
 
 
 def require_program(path: Path) -> None:
-    """Refuses a file that is no whole program, or that lacks the `.ptd` files that it needs."""
+    """Refuses a file that is not a whole program, or that lacks the `.ptd` files that it needs."""
     try:
         with path.open("rb") as file:
             head = file.read(8 + _EXTENDED.size)

@@ -22,7 +22,7 @@ from coldlap.imports.draft import SAMPLED_DRAFTS, Draft, are_all_apart, failure_
 from coldlap.imports.names import is_latency
 from coldlap.imports.results import results_of
 from coldlap.imports.source import MALFORMED, Column, Hints, Skipped, Source, cause_of, cleaned
-from coldlap.plugins import IMPORTERS
+from coldlap.plugins import IMPORTERS, place_in_plugin
 from coldlap.store.home import Home
 from coldlap.store.results import add_results, stored_ids
 from coldlap.system.clock import now
@@ -240,7 +240,20 @@ def _blaming(source: Source, importer: str) -> Iterator[None]:
     """Turns an importer's failure on a malformed file into an error that names both."""
     try:
         yield
-    except MALFORMED as error:
+    except (ColdlapError, OSError):
+        raise
+    except Exception as error:
+        is_plugin = importer in IMPORTERS and not IMPORTERS.reference(importer).startswith(
+            "coldlap."
+        )
+        if (place := place_in_plugin(error)) or is_plugin:
+            raise source.error(
+                f"the plugin {importer if is_plugin else 'for imports'} failed "
+                f"{place or 'with a wrong Draft'}: {type(error).__name__}: {error}. That is a "
+                "fault of the plugin, not of this file. Fix it, or tell its author."
+            ) from None
+        if not isinstance(error, MALFORMED):
+            raise
         raise source.error(
             f"as {importer} reads it, it {cause_of(error)}. Check that the file is whole, "
             "or choose another --format."

@@ -196,7 +196,7 @@ def plan_columns(source: Source, filled: Filled) -> dict[str, Plan]:
             is_second = role in taken and role in ("time", *LABELS)
             if is_second or (role == "text" and not keeps_text):
                 role = "ignore"
-                why = f"the column {name!r} is no metric; name it in --params to keep it"
+                why = f"the column {name!r} is not a metric; name it in --params to keep it"
                 source.skip(None, why)
             taken.add(role)
         if role in ("metric", "samples") or role not in (*_ROLES, "text", "count"):

@@ -199,7 +199,7 @@ def _past_object(text: str, start: int) -> int:
 def rows_within(row: Row) -> list[Row]:
     """The rows of an answer such as `{"data": [...]}`, with the time or commit that it gives all.
 
-    What else stands around them describes a machine or a tool, and is no measurement.
+    What else stands around them describes a machine or a tool, and is not a measurement.
     """
     lists = {key: value for key, value in row.cells.items() if _is_rows(value)}
     named = [key for key in lists if fold(key) in _WRAPPERS]

@@ -26,6 +26,7 @@ from coldlap.imports.rows import (
     read_rows,
     rows_within,
 )
+from coldlap.plugins import place_in_plugin
 from coldlap.system.text import encoding_of, opened
 
 MAX_BYTES = 2**28
@@ -167,6 +168,8 @@ class Source:
         try:
             yield
         except MALFORMED as error:
+            if isinstance(error, TypeError | AttributeError) and place_in_plugin(error):
+                raise
             self.skip(line, f"{what} {cause_of(error)}".strip())
 
     def skipped(self) -> list[Skipped]:

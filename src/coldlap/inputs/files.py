@@ -136,7 +136,7 @@ def _value(file: IO[bytes], size: int) -> Value:
     file.seek(0)
     array = npy.read_array(file)
     if not has_numbers(array.dtype.name):
-        raise ValueError(f"it holds an array of {array.dtype}, which is no type of tensor")
+        raise ValueError(f"it holds an array of {array.dtype}, which is not a type of tensor")
     return tensor_of(array, array.dtype.name)
 
 

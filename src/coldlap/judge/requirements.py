@@ -48,7 +48,7 @@ def check(
     elif needed:
         advice = f"About {needed} {what} would settle it."
     elif ends:
-        advice = f"It lies on the limit itself, where more {what} will not help."
+        advice = f"The figure equals the limit, so more {what} will not help."
     else:
         advice = f"It has no interval that can be trusted, which takes at least 6 good {what}."
     return Check(requirement=text, estimate=found, outcome="unsure", holds=holds, advice=advice)

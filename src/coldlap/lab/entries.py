@@ -205,6 +205,8 @@ def from_parameters(
     except ValidationError as failure:
         error = failure.errors()[0]
         key, *inside = map(str, error["loc"] or [""])
+        # An entry's number would only puzzle, since the message quotes the entry.
+        inside = [part for part in inside if not part.isdecimal()]
         where = ".".join([(names or {}).get(key, key), *inside])
         raise InputError(f"{where}: {explain(error, kind)}".removeprefix(": ")) from None
 

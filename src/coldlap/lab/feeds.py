@@ -112,7 +112,7 @@ def runner_obstacle(runner: Runner, method: Method, has_data: bool) -> str | Non
         if slot.dtype in DTYPES or (can_be_given and runner.abilities.inputs):
             continue
         return (
-            f"Input {index} of {method.name} is no tensor ({slot.dtype}), and the {runner.name} "
+            f"Input {index} of {method.name} is not a tensor ({slot.dtype}), and the {runner.name} "
             f"runner cannot feed it. Export the model without it{_OR_OURS * can_be_given}."
         )
     if has_data and not runner.abilities.data_files:

@@ -70,7 +70,11 @@ def names_of_files(
 
 def _choices(file: Path, workspace: Path | None, is_like_a_model: bool) -> list[str]:
     """The names that a file may have, best first. The last one is its whole path."""
-    parts = (file.parent.name, "upload", file.name) if _is_upload(file) else file.parts[1:]
+    parts = (
+        (file.parent.name, f"upload-{file.parent.name[:6]}", file.name)
+        if _is_upload(file)
+        else file.parts[1:]
+    )
     tails = ["/".join(parts[-count:]) for count in range(1, len(parts) + 1)]
     # Folders above the checkout change from one CI job to the next, so they come last.
     checkout = None if _is_upload(file) else _checkout_of(file, workspace)
@@ -119,7 +123,8 @@ def _files_of(home: Home, run: str) -> Iterator[tuple[str, Path]]:
 def _is_same(earlier: Path, file: Path, workspace: Path | None) -> bool:
     """Whether `file` is a later build of `earlier`, perhaps in another checkout."""
     if _is_upload(earlier) or _is_upload(file):
-        return _is_upload(earlier) and _is_upload(file) and earlier.name == file.name
+        # Anyone may upload a model.pte, so only its hash says that it is the same file.
+        return _is_upload(earlier) and _is_upload(file) and earlier.parts[-2:] == file.parts[-2:]
     if os.path.realpath(earlier) == os.path.realpath(file):
         return True
     checkout, other = _checkout_of(file, workspace), _checkout_of(earlier, workspace)

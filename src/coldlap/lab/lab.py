@@ -200,6 +200,6 @@ class Lab:
 def _read_pool(entry: Entry) -> Pool:
     kind = entry.data.get("kind")
     if not isinstance(kind, str) or kind not in POOLS:
-        fault = "the key 'kind' is missing." if kind is None else f"{kind!r} is no kind of pool."
+        fault = "the key 'kind' is missing." if kind is None else f"{kind!r} is not a kind of pool."
         raise entry.error(("kind",), f"{fault} {suggest(str(kind or ''), POOLS)}")
     return entry.parse(settings_of(kind))

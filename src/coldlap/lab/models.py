@@ -13,7 +13,7 @@ from coldlap.plugins import RECIPES
 
 
 class Configs(Mapping[str, Config]):
-    """A file that is no valid config is an error only for whoever names it.
+    """A file that is not a valid config is an error only for whoever names it.
 
     Many projects already have a `configs/` folder, with files that are not meant for coldlap.
     """
@@ -41,7 +41,7 @@ class Configs(Mapping[str, Config]):
         return sum(1 for _ in self)
 
     def problem_of(self, name: str) -> str | None:
-        """Why the file of this name is no valid config, if it is not."""
+        """Why the file of this name is not a valid config, if it is not."""
         try:
             self[name]
         except InputError as error:
@@ -92,7 +92,7 @@ def read_model(entry: Entry, configs: Configs) -> Model:
             continue  # Its error is for whoever uses it.
         if config not in configs or configs[config].is_language != is_language:
             valid = [name for name, each in configs.items() if each.is_language == is_language]
-            fault = f"{config!r} is no config for this kind of model."
+            fault = f"{config!r} is not a config for this kind of model."
             raise entry.error(("configs", index), f"{fault} {suggest(config, valid)}")
     if source.function and source.function_file:
         function = f"{entry.locate(source.function_file)}:{source.function.rpartition(':')[2]}"

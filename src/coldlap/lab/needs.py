@@ -50,7 +50,7 @@ def require_metric(jobs: Iterable[Job], name: str | None, *, or_quality: bool = 
             _require_quality(export, name)
         elif name in OF_LANGUAGE_MODELS and not model.is_language:
             raise InputError(
-                f"{model.name} is no language model, so it has no {name}. Name another metric, "
+                f"{model.name} is not a language model, so it has no {name}. Name another metric, "
                 "such as latency_ms. If it is a .pte file of a language model, add --tokenizer."
             )
 
@@ -213,7 +213,9 @@ def _require_quality(export: Export, metric: str) -> None:
             "Give --data, or add data.evaluation to the model's file."
         )
     if metric in ON_TEXT and not model.is_language:
-        raise InputError(f"{model.name} is no language model, so it has no {metric}. Use quality.")
+        raise InputError(
+            f"{model.name} is not a language model, so it has no {metric}. Use quality."
+        )
     if export.weights == "seeded" and model.is_language:
         if metric == "perplexity" or not export.has_float_model:
             raise InputError(

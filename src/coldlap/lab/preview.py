@@ -72,7 +72,7 @@ def preview(lab: Lab, home: Home, jobs: Sequence[Job], bookings: Sequence[Job]) 
     for pool, wanted in by_pool(bookings):
         notes += driver_for(pool, home).forecast(wanted)
     fit = schedule_fit(lab, home, {job.pool.name for job in jobs})
-    notes += [f"The {each.subject}. {each.detail}" for each in fit]
+    notes += [each.detail for each in fit]
     return Preview(jobs=planned, notes=tuple(notes))
 
 

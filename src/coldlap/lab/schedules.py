@@ -201,16 +201,17 @@ def _judged(pool: str, jobs: list[tuple[str, float, float | None]], devices: int
     shares = [seconds / every_s for every_s, seconds in known]
     share = max([sum(shares) / devices, *shares])
     needs = (
-        f"In {names}, {span(sum(seconds for _, seconds in known))} of laps and cooling take "
-        f"{share:.0%} of the time of {counted(devices, 'device')}"
+        f"The scheduled jobs on {pool} ({names}) take {span(sum(s for _, s in known))} with "
+        f"cooling, which is {share:.0%} of the time of {counted(devices, 'device')}."
     )
     if share > _TIGHT:
         verdict = "They do not fit" if share > 1 else "They barely fit"
-        detail = f"{needs}. {verdict}: run them less often, measure less, or add a device."
+        detail = f"{needs} {verdict}: run them less often, measure less, or add a device."
         return Finding(subject=subject, status="problem" if share > 1 else "warning", detail=detail)
     if unknown := len(jobs) - len(known):
-        detail = f"In {names}, {unknown} of {counted(len(jobs), 'job')} never ran."
-        return Finding(
-            subject=subject, status="warning", detail=f"{detail} Run each once to learn its time."
+        detail = (
+            f"coldlap cannot tell yet whether the schedules fit {pool} ({names}), because "
+            f"{counted(unknown, 'job')} never ran. It will know after their first run."
         )
-    return Finding(subject=subject, status="ok", detail=f"{needs}. They fit.")
+        return Finding(subject=subject, status="warning", detail=detail)
+    return Finding(subject=subject, status="ok", detail=f"{needs} They fit.")

@@ -154,7 +154,7 @@ def _models() -> Schema:
     schema = _file_schema(Model)
     for each in (schema, *schema["definitions"].values()):
         each.pop("required", None)
-    about = "A family: each entry is laid over the rest of this file."
+    about = "Several models. Each takes the other keys of this file, and may replace them."
     schema["properties"]["models"] = {"description": about, "type": "array", "items": {"$ref": "#"}}
     return schema
 

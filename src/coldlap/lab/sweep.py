@@ -141,7 +141,7 @@ def _pairs(first: list[Shape], second: list[Shape]) -> set[tuple[Shape, Shape]]:
 
 def _parsed(text: str) -> Shape:
     if not _SHAPE.fullmatch(text.strip()):
-        raise InputError(f"{text!r} is no shape. Write sizes of 1 or more, as in 2x64.")
+        raise InputError(f"{text!r} is not a shape. Write sizes of 1 or more, as in 2x64.")
     return tuple(map(int, re.findall(r"\d+", text)))
 
 

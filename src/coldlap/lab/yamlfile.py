@@ -87,7 +87,7 @@ class YamlFile:
             number = int(text, 0) if tag == "int" else float(text)
             if abs(number) < math.inf:
                 return number
-        raise self._error(node, f"{text} is no finite number. Write one, or quote it as text")
+        raise self._error(node, f"{text} is not a finite number. Write one, or quote it as text")
 
     def _mapping(self, node: MappingNode, where: Where) -> dict[str, Any]:
         own: dict[str, Any] = {}

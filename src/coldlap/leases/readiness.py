@@ -125,7 +125,11 @@ def obstacle_to_lease(
     found = [obstacle_to_lap(conditions, cooldown, limit_c, cool_in_s)]
     if cooldown.above_idle_c and history.idle_c is None and rest:
         left_s = cooldown.settle_s - (at - rest[0].at)
-        found.append(Obstacle("cooling", "its idle level is being learnt", max(left_s, 0) or None))
+        found.append(
+            Obstacle(
+                "cooling", "coldlap is learning its temperature at rest", max(left_s, 0) or None
+            )
+        )
     is_blind = gauge_of(conditions, cooldown.sensors) is None
     rest_s = max(cooldown.min_rest_s, cooldown.blind_rest_s if is_blind else 0)
     if rested_s is not None and rested_s < rest_s:

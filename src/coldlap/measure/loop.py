@@ -83,7 +83,9 @@ class Measurement:
         except KilledError as error:
             if self._always_killed:
                 raise
-            raise DeviceError(f"{error} Not every try was killed, so it may yet fit.") from error
+            raise DeviceError(
+                f"{error} Other tries were not killed, so the program may still fit in memory."
+            ) from error
 
     def _try(self, strategy: Strategy, on_lap: Callable[[], object]) -> Device:
         asked_at = time.monotonic()

@@ -82,7 +82,7 @@ def check_deployments(lab: Lab, home: Home) -> list[Checked]:
         entry = lab.entries["deployments", name]
         raise entry.error((), f"coldlap uses the name {name}. Rename it.")
     found = [_check(lab, home, spec, choices) for spec in lab.deployments.values()]
-    # These also take what is no name in the lab, such as a file or a release. The plan checks it.
+    # These also take what the lab does not name, such as a file or a release. The plan checks it.
     for spec in ours:
         schema = form_of(load_flow(lab, spec.flow, own=False), None)
         found.append(Checked(spec, spec.flow, entry_point(spec.flow, own=False), schema, {}))

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from coldlap.core.base import describe
 from coldlap.core.metric import METRICS, Metric
+from coldlap.core.requirement import Requirement
 from coldlap.core.result import Delivery, Result
 from coldlap.core.words import counted, figure, with_interval
 from coldlap.output.blocks import Block, Note, Row, Table, Tone
@@ -16,7 +17,7 @@ _TONES: dict[str, Tone] = {"failed": "bad", "broken": "bad", "met": "good"}
 
 
 def result_blocks(results: Sequence[Result], *, dated: bool = False) -> Iterator[Block]:
-    """The table of some results. Unless they are `dated`, what is to be said of each follows."""
+    """The table of some results. Unless they are `dated`, it is brief, and their notes follow."""
     if not (rows := rows_of(results, dated=dated)):
         return
     # What all rows share is said once, which keeps the table narrow.
@@ -25,21 +26,30 @@ def result_blocks(results: Sequence[Result], *, dated: bool = False) -> Iterator
         for key in ("weights", "pool", "device", "params", "inputs")
         if key in rows[0] and len({row[key] for row in rows}) == 1
     ]
-    if shared := [f"{key}: {rows[0][key]}" for key in same if rows[0][key]]:
-        yield Note(", ".join(shared))
-    rows = [{key: text for key, text in row.items() if key not in same} for row in rows]
+    shared = ", ".join(f"{key}: {rows[0][key]}" for key in same if rows[0][key])
+    has_figures = any(result.metrics for result in results)
+    if said := "; ".join(filter(None, [shared, "95 % intervals in brackets" * has_figures])):
+        yield Note(said)
+    left_out = {*same, *(() if dated else _not_asked_for(results))}
+    rows = [{key: text for key, text in row.items() if key not in left_out} for row in rows]
     yield Table(rows, spare_columns=_SPARE_COLUMNS)
-    if any(result.metrics for result in results):
-        yield Note("Medians over laps, with 95 % intervals in brackets.")
-    if dated:
-        return
-    if needed := {name: n for each in results for name, n in each.samples_needed.items()}:
-        counts = " and ".join(f"{name} needs {count}" for name, count in needed.items())
-        yield Note(
-            f"Laps had too few samples for these percentiles: {counts}. "
-            "A --require on one makes them take enough."
-        )
-    yield from result_notes(results)
+    if not dated:
+        yield from result_notes(results)
+
+
+def _not_asked_for(results: Sequence[Result]) -> Iterator[str]:
+    """Yields the columns that a run leaves to `coldlap results`, unless a limit is set on them."""
+    limits = (Requirement.parse(each.requirement) for r in results for each in r.requirements)
+    asked = {each.metric for each in limits}
+    if any("load_mode" in each.params for each in results):
+        asked.add("load_ms")
+    details = {"p90_ms", "p99_ms", "first_inference_ms", "load_ms", "first_token_ms"}
+    if all("decode_tokens_per_s" in each.metrics for each in results if each.metrics):
+        details.add("latency_ms")
+    yield from (METRICS[name].label for name in details - asked)
+    yield "laps"
+    if not any(each.program and each.program.quality for each in results):
+        yield "quality"
 
 
 def result_notes(results: Sequence[Result]) -> Iterator[Note]:
@@ -60,7 +70,9 @@ def result_notes(results: Sequence[Result]) -> Iterator[Note]:
 
 
 def delivery_notes(deliveries: Sequence[Delivery]) -> Iterator[Note]:
-    if sent := [each.location for each in deliveries if not each.error]:
+    """Says where the records went, unless that is the home's own folder, and what still waits."""
+    sent = [each.location for each in deliveries if not each.error]
+    if sent and os.environ.get("COLDLAP_PUBLISH_URL"):
         where = sent[0] if len(sent) == 1 else os.path.commonpath(sent).replace(":/", "://", 1)
         yield Note(f"v3 records ({counted(len(sent), 'file')}): {where}")
     if waiting := [each for each in deliveries if each.error]:

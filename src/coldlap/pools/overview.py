@@ -62,7 +62,10 @@ def reserve_by_hand(
     """Queues like a job, but takes a warm or ailing device too: a person may want to mend it."""
     found = {each.id: each for each in driver.devices() if each.leasable}
     if not found:
-        why = " ".join(driver.missing_setup()) or "Its service shares out the devices itself."
+        why = (
+            " ".join(driver.missing_setup())
+            or "Its service assigns the devices, so none can be reserved."
+        )
         raise InputError(f"The pool {driver.pool.name} has no device to lease. {why}")
     if device and device not in found:
         raise unknown(f"device of {driver.pool.name}", device, found)

@@ -79,7 +79,7 @@ def decode(content: bytes) -> list[Value]:
     """Raises `ValueError` if it is damaged."""
     file = io.BytesIO(content)
     if file.read(len(_MAGIC)) != _MAGIC:
-        raise ValueError("it is no file of values")
+        raise ValueError("it is not a file of values")
     try:
         return [_next_value(file) for _ in range(*_read(file, "<I"))]
     except (struct.error, KeyError, OverflowError):

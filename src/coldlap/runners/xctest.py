@@ -115,7 +115,7 @@ def figures_of(cases: Sequence[Case], method: Literal["forward", "generate"]) ->
     if peaks_kb := timed.measurements.get(PEAK_KB):
         values["peak_memory_mb"] = max(peaks_kb) / 1000
     if rates := timed.measurements.get(TOKENS_PER_S):
-        # Taken over the whole call, prefill included, so it is no decode rate.
+        # Taken over the whole call, prefill included, so it is not a decode rate.
         values["tokens_per_s"] = median(rates)
     samples_ms = tuple(round(seconds * 1000, 6) for seconds in timed.measurements[CLOCK_S])
     return Timings(samples_ms=samples_ms, values=values)

@@ -114,7 +114,7 @@ class Checkout:
             with suppress(DeviceError):  # git fails for a commit that the repository lacks.
                 self._git("fetch", "--quiet", "origin", ref)
         elif re.fullmatch(r"[\w-]+/\d+/\w+", ref):
-            # As a pattern, a missing pull request is no error here, and is refused by name later.
+            # As a pattern, a missing pull request raises no error here. It is refused later.
             self._git("fetch", "--quiet", "--prune", "origin", f"+refs/{ref}*:{_ASKED}/{ref}*")
 
     def _known(self, revision: str) -> str | None:

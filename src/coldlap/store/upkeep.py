@@ -52,7 +52,7 @@ def restore(db: Database, file: Path) -> Counts:
         with closing(_sqlite(copy)) as backup:
             if not is_sqlite or not revision_of(backup):
                 raise InputError(
-                    f"{file} is no coldlap store. Give a file of `coldlap store backup`."
+                    f"{file} is not a coldlap store. Give a file of `coldlap store backup`."
                 )
             backup.name = str(file)
             upgrade(backup)

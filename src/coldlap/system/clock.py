@@ -8,7 +8,7 @@ stopping = threading.Event()
 
 
 class Interrupted(BaseException):
-    """Raised in a waiting thread once the process is stopping. It is no result, so no error."""
+    """Raised in a waiting thread once the process is stopping. It is not a result, so no error."""
 
 
 def now() -> datetime:

@@ -58,7 +58,9 @@ def moment(text: str, name: str) -> float | None:
         at = datetime.fromisoformat(text.strip())
         return (at if at.tzinfo else at.replace(tzinfo=UTC)).timestamp()
     except ValueError:
-        raise InputError(f"{name}: {text!r} is no time. Write it like 7d or 2026-03-01.") from None
+        raise InputError(
+            f"{name}: {text!r} is not a time. Write it like 7d or 2026-03-01."
+        ) from None
 
 
 def _selection(

@@ -202,7 +202,7 @@ class Form:
         typed = self.values[each.name]
         if each.takes_files:
             if not all(map(uploads.is_upload, typed)):
-                raise InputError("This is no upload. Choose the file again.")
+                raise InputError("This is not an upload. Choose the file again.")
             return typed
         for text in typed if each.about == "models" else ():
             self.lab.model(re.split("[:@]", text)[0])

@@ -123,7 +123,9 @@ def _program_and_tokenizer(files: dict[str, BinaryIO]) -> list[str]:
         )
     for name in files.keys() - {*programs, *tokenizers}:
         if not name.lower().endswith(".ptd"):
-            raise InputError(f"{name} is no program, weights or tokenizer. Inputs go under Inputs.")
+            raise InputError(
+                f"{name} is not a program, weights or tokenizer. Inputs go under Inputs."
+            )
     return [*programs, *tokenizers]
 
 

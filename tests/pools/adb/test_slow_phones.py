@@ -55,7 +55,7 @@ def test_a_cap_that_stood_before_the_first_lap_is_named(bench, run, state, value
 def test_a_limiter_that_no_sensor_shows_is_found_by_the_fixed_workload(bench, run):
     phone = bench.add(speed=500)
     assert run(make_own_runtime)["trusted"]
-    assert run(make_own_runtime, slowdown=1.5)["trusted"], "a slower runtime is no slow device"
+    assert run(make_own_runtime, slowdown=1.5)["trusted"], "a slower runtime is not a slow device"
     phone.slowdown = 1.3
     result = run(make_own_runtime)
     assert not result["trusted"]

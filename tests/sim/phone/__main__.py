@@ -37,7 +37,7 @@ def main():
     parser.add_argument("--lab", type=Path, help="use its models and pools")
     args = parser.parse_args()
     if args.lab and not args.lab.is_dir():
-        parser.error(f"--lab {args.lab} is no folder")
+        parser.error(f"--lab {args.lab} is not a folder")
     if missing := [program for program in NEEDS if not shutil.which(program)]:
         parser.error(f"first run: apt-get install {' '.join(missing)}")
     if args.cpu and (problem := emulator_problem(args.cpu)):

@@ -192,7 +192,7 @@ def _sentences(
         gains = [
             _against(best, plain, name) for name in dict.fromkeys((aim, speed)) if name in METRICS
         ]
-        yield f"On {where}, ship {best.name}: {', '.join(filter(None, [*gains, _loss_of(best, plain)]))}."
+        yield f"On {where}, ship {best.name}: {', '.join([*gains, _loss_of(best, plain)])}."
         yield _costs(best, choice.inputs)
         if choice.lead and (rival := by_name.get(choice.runner_up or "")):
             yield _lead(choice.lead, best, rival, aim)

@@ -122,7 +122,9 @@ def _from_function(
 
 def _from_folder(folder: str) -> Iterator[tuple[str, Any]]:
     if not Path(folder).is_dir():
-        raise RefusalError(f"{folder} is no folder. Give a folder with one file for each sample.")
+        raise RefusalError(
+            f"{folder} is not a folder. Give a folder with one file for each sample."
+        )
     root = Path(folder).resolve()
     for path in _files_in(Path(folder), {root, *root.parents}):
         if path.suffix.lower() in _NOT_SAMPLES:

@@ -173,7 +173,7 @@ def _metric(order: dict[str, Any], *, has_classes: bool) -> _Metric:
 
 
 def _accuracy(got: Outputs, label: Any) -> float | None:
-    """The share of the first output's rows whose top class is the label. None if it is no class."""
+    """The share of the first output's rows whose top class is the label. None for other labels."""
     try:
         labels, output = torch.as_tensor(label).double().flatten(), got[0]
         classes = output.shape[-1]

@@ -20,7 +20,7 @@ def read(source: Source) -> list[Draft]:
     try:
         return [draft_of(source, executor_runner.read(text))]
     except ProgramError as error:
-        # An error that the runner logged and then got past is no failure.
+        # An error that the runner logged and then got past is not a failure.
         _, succeeded, after = text.rpartition("Model executed successfully.")
         got_past = succeeded and not cause_in(after)
         if not isinstance(error, executor_runner.NoTimingsError) and not got_past:

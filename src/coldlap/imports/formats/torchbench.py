@@ -66,5 +66,5 @@ def _drafts(source: Source, line: int, report: dict[str, Any]) -> Iterator[Draft
         elif is_number(value):
             draft.metrics[name] = float(value)
         else:
-            source.skip(line, f"{key} is {value!r:.60}, which is no number")
+            source.skip(line, f"{key} is {value!r:.60}, which is not a number")
     return iter(drafts.values())

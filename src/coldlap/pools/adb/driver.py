@@ -163,7 +163,11 @@ class Phone(Shell):
             pid = "".join(filter(str.isdecimal, next(lines, "")))
         wait = f"for _ in 1 2 3 4 5; do [ -e /proc/{pid}/cwd ] || exit; sleep 1; done; echo alive"
         held = "alive" not in self.run(wait, extra_s=5)
-        detail = "So a pulled cable ends a lap." if held else "If a run is killed, start another."
+        detail = (
+            "A pulled cable therefore ends the lap."
+            if held
+            else "If a run is killed, start another."
+        )
         yield assumption(f"{device} hang-up", "adbd ends a command on a hang-up.", held, detail)
 
     @contextmanager
@@ -201,7 +205,7 @@ def _from_environment() -> tuple[str, int]:
         host, _, port = given.removeprefix("tcp:").rpartition(":")
     if not port.isdecimal() or not 0 < int(port) < 65536:
         raise InputError(
-            f"{port!r} is no port for the adb server. "
+            f"{port!r} is not a port for the adb server. "
             "Correct ANDROID_ADB_SERVER_PORT, or write ADB_SERVER_SOCKET as tcp:HOST:PORT."
         )
     return host or "127.0.0.1", int(port)

@@ -79,7 +79,7 @@ class PoolDriver(Driver[Settings]):
             self._keep_fleets_apart()
             self._account().targets()
         except ColdlapError as error:
-            # An outage is no want of set-up, and must not pause a schedule.
+            # An outage is not a want of set-up, and must not pause a schedule.
             return [str(error)] if isinstance(error, InputError) else []
         return []
 

@@ -156,7 +156,7 @@ class Booker:
         """Returns the ARNs of the `package` and of any `app`."""
         pool, folder = self._pool, self._pool.package_files
         if folder and not folder.is_dir():
-            raise InputError(f"package_files of the pool {pool.name} is no folder: {folder}")
+            raise InputError(f"package_files of the pool {pool.name} is not a folder: {folder}")
         members = (members_of(folder) if folder else {}) | self._package.files
         package = UploadFile(f"{pool.test}_TEST_PACKAGE", ".zip", members)
         files = {"package": package, "app": self._package.app}

@@ -95,7 +95,7 @@ def _reading(conditions: Conditions, field: str) -> str:
 def _frequencies(subject: str, snapshot: Snapshot) -> Finding:
     clusters = snapshot.clusters.values()
     held = bool(clusters) and all(each.now_khz and each.max_khz for each in clusters)
-    detail = "So throttling shows only as drift. Keep the device well below its limits."
+    detail = "Throttling will show only as drift. Keep the device well below its limits."
     if held:
         detail = f"It shows {', '.join(snapshot.clusters)}."
     return assumption(subject, "Its clocks can be read without root.", held, detail)
@@ -127,7 +127,7 @@ def try_device(pool: AttachedPool, device: str, try_lap: TryLap) -> Iterator[Fin
 def _turns(device: str, tried: Tried) -> Iterator[Finding]:
     if tried.laps or tried.error:
         claim = "Two laps can take turns through pipes."
-        detail = tried.error or "So `compare` can find small differences."
+        detail = tried.error or "That lets `compare` find small differences."
         yield assumption(f"{device} turns", claim, not tried.error, detail, tried.raw, needed=True)
 
 

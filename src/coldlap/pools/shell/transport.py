@@ -23,7 +23,7 @@ TimeLeft = Callable[[], float]
 
 
 class TransportError(DeviceError):
-    """The way to every device is broken, such as the adb server. That is no device's fault."""
+    """The way to every device is broken, such as the adb server. That is not a device's fault."""
 
 
 class Listed(NamedTuple):

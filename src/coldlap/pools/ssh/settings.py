@@ -74,7 +74,7 @@ class Settings(AttachedPool):
         for host in hosts:
             if not re.fullmatch(r"[\w\[][\w.@:%/\[\]+-]*", host):
                 raise ValueError(
-                    f"{host!r} is no name for ssh. Write it like pi4 or pi@10.0.0.7, "
+                    f"{host!r} is not a name for ssh. Write it like pi4 or pi@10.0.0.7, "
                     "and put options into the SSH configuration"
                 )
         return tuple(dict.fromkeys(hosts))

@@ -106,7 +106,7 @@ class Decoder:
         integers = 0 < len(inputs) <= 2 and all(each.dtype in ("int32", "int64") for each in inputs)
         if not integers or len(inputs[0].shape) != 2:
             raise RefusalError(
-                "This is no language model: it does not take tokens and a position. "
+                "This is not a language model: it does not take tokens and a position. "
                 "Leave the tokenizer out."
             )
         self._method = loaded.method

@@ -74,7 +74,7 @@ class TorchFile(Served):
             return None
         leaves = tree_leaves(saved)
         if not all(e is None or torch.is_tensor(e) or from_torch(e) is not None for e in leaves):
-            raise RefusalError("it holds something that is no tensor, number or None")
+            raise RefusalError("it holds something that is not a tensor, number or None")
         write_values(Path(target), leaves)
         is_named = isinstance(saved, dict) and len(saved) == len(leaves)
         return [str(name) for name in (saved if is_named else range(len(leaves)))]

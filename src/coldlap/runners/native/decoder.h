@@ -29,7 +29,7 @@ class Decoder {
     require((inputs.size() == 1 || (has_cache_ && inputs[1].is_tensor)) &&
                 inputs[0].sizes.size() == 2 &&
                 (inputs[0].type == ScalarType::Long || inputs[0].type == ScalarType::Int),
-            "this is no language model, as it does not take tokens and a position. "
+            "this is not a language model, as it does not take tokens and a position. "
             "Leave the tokenizer out");
     token_type_ = inputs[0].type;
     chunk_ = static_cast<size_t>(inputs[0].sizes[1]);

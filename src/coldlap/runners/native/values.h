@@ -83,7 +83,7 @@ inline Value read_value(std::istream& file, uintmax_t file_size) {
 inline std::vector<Value> read_values(const std::string& path) {
   std::ifstream file(path, std::ios::binary);
   require(file.is_open(), path + " cannot be opened");
-  require(read_number<uint32_t>(file) == kValuesMagic, path + " is no file of values");
+  require(read_number<uint32_t>(file) == kValuesMagic, path + " is not a file of values");
   const uintmax_t file_size = std::filesystem::file_size(path);
   std::vector<Value> values;
   for (auto count = read_number<uint32_t>(file); count > 0; --count) {
