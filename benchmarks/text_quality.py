@@ -75,9 +75,7 @@ def main(path=None):
         print(f"{name}: {mine:.4f} against {theirs:.4f}")
     print(f"Transformers' own perplexity: {perplexity:.4f}")
     chunk_s = (long_s - short_s) / (quality.samples - short.quality.samples)
-    print(
-        f"A chunk takes {chunk_s:.2f} s with the float pass, and one decode {decode_s * 1e3:.1f} ms."
-    )
+    print(f"A chunk takes {chunk_s:.2f} s, and one decode {decode_s * 1e3:.1f} ms.")
     model = AutoModelForCausalLM.from_pretrained(NAME, dtype=torch.float32).eval()
     with torch.no_grad():
         began = time.perf_counter()
@@ -86,7 +84,7 @@ def main(path=None):
     float_s = (time.perf_counter() - began) / 3
     each_s = (chunk_s - float_s) / (SIZE // 2 - 1)
     print(
-        f"Beside a float pass of {float_s:.2f} s, a scored token takes {each_s / decode_s:.2f} decodes."
+        f"Less the float pass, {float_s:.2f} s, a scored token takes {each_s / decode_s:.2f} decodes."
     )
 
 

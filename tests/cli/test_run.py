@@ -59,7 +59,7 @@ def test_a_crash_at_one_point_of_a_sweep_is_one_failed_result(lab):
     ]
     assert rows[0][-1] == "failed"
     assert "killed by SIGSEGV" in answer.out
-    assert "v3 records (2 files): " in answer.out
+    assert not [word for word in ("v3 records", "p99", "percentile") if word in answer.out]
     assert "cpuinfo" not in answer.out + answer.err
     assert "Flow run" not in answer.out + answer.err
 

@@ -74,7 +74,7 @@ def test_each_model_is_held_to_its_own_requirements(exported, lab):
     ("asked", "words"),
     [
         ({"metric": "speed"}, "Unknown metric 'speed'"),
-        ({"metric": "quality"}, "Add data.evaluation"),
+        ({"metric": "quality"}, "add data.evaluation"),
         ({"require": ["p90ms<3"]}, "Did you mean 'p90_ms'"),
         ({"params": {"threads": list(range(1, 40))}}, "more than 64 candidates"),
     ],

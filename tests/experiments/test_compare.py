@@ -47,7 +47,7 @@ def test_more_work_on_the_host_is_slower_and_fails_the_gate(exported):
     assert 1 < latency["low"] <= latency["ratio"] <= latency["high"]
     assert done.json["operators"][0]["operator"].startswith("Convolution")
     report = coldlap("report", "--fail-if-slower")
-    assert (report.status, "tiny layers=4 against tiny on host" in report.out) == (3, True)
+    assert (report.status, "tiny layers=4 against A" in report.out) == (3, True)
 
 
 def test_pairs_from_a_lease_that_was_taken_away_give_no_verdict(exported, lab, home, monkeypatch):

@@ -122,8 +122,10 @@ def test_a_new_way_of_measuring_is_named_and_alerts_nobody(phone, schedule, home
 
 
 def test_creep_is_confirmed_whole_and_alerted_again_only_after_a_further_loss(
-    phone, schedule, home
+    phone, schedule, monkeypatch
 ):
+    monkeypatch.setattr("coldlap.experiments.confirm._arrivals", lambda *_: ())  # Only for speed.
+
     def creep(first, last):
         for at in range(first, last):
             run = schedule.run(f"c{at}", 1.003**at)

@@ -88,7 +88,8 @@ def test_its_choices_and_profiles_open(release, tmp_path):
     assert [len(each.changes) for each in list_answers(home.db, Profile)] == [1]
     kinds = {"compare": Comparison, "choose": Choice, "profile": Profile}
     for each in titles(home.db):
-        assert each.title == find_answer(home.db, kinds[each.experiment], each.id).title
+        title = find_answer(home.db, kinds[each.experiment], each.id).title
+        assert each.title == title.replace("A: ", "").replace("B: ", "")
 
 
 @pytest.mark.parametrize("release", RELEASES[1:], ids=lambda folder: folder.name)

@@ -1,4 +1,5 @@
 import io
+import re
 import shutil
 
 import pytest
@@ -87,6 +88,9 @@ def test_a_file_keeps_its_name_in_a_ci_job_with_no_repository(named, tmp_path, m
 
 def test_uploads_of_one_name_share_a_series_that_no_local_file_has(named, home, programs):
     assert named("a/app.pte") == ["app"]
-    for padding in (b"", bytes(16)):
+    names = []
+    for padding in (b"", bytes(16), b""):
         content = io.BytesIO((programs / "methods.pte").read_bytes() + padding)
-        assert named(*uploads.save(home, {"app.pte": content})) == ["upload/app"]
+        names += named(*uploads.save(home, {"app.pte": content}))
+    assert names[0] == names[2] != names[1], "an upload is known by its content"
+    assert re.fullmatch(r"upload-\w{6}/app", names[1])

@@ -187,7 +187,7 @@ def test_an_uploaded_program_gets_its_own_latency_and_a_comparison_with_another(
     planned = http.post("/actions/plan?kind=compare", data={"params": "threads=1"}, files=files)
     said = words(when_ended(http, begin(http, **hidden_fields(planned))))
 
-    assert re.search(r"large.pte \S+ against small.pte \S+ on host: slower", said), said
+    assert re.search(r"B: large.pte \S+ against A: small.pte \S+ on host: slower", said), said
     assert "host: slower" in words(http.get(link(http.get("/runs"), "See the comparison")))
 
 

@@ -1,3 +1,5 @@
+from unittest.mock import ANY
+
 import pytest
 
 from coldlap.core.comparison import Comparison
@@ -77,7 +79,9 @@ def test_the_page_opens_on_the_last_two_commits_and_names_a_wrong_one(home, clie
     page = client.get("/compare")
 
     assert "A: a1a1a1a1a1 B: b2b2b2b2b2" in words(page)
-    assert dict(page.url.params) == {"a": OLD, "b": NEW}, "the address must keep its meaning"
+    assert dict(page.url.params) == {"a": OLD, "b": NEW, "until": ANY}, (
+        "the address must keep its meaning"
+    )
     assert dict(client.get("/compare?a=a1a1").url.params) == {"a": "a1a1", "b": NEW}
     assert "No other commit has a series in common" in words(client.get("/compare?a=cc00"))
     assert "Several start like that" in words(client.get("/compare?a=a1&b=b2"))

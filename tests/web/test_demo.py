@@ -41,7 +41,7 @@ def test_from_the_overview_to_a_change_to_its_result_to_measuring_again(demo):
     http = httpx.Client(base_url=demo, follow_redirects=True, timeout=120)
     overview = http.get("/")
     assert "<strong>Simulated." in overview.text
-    news = overview.text.partition("Latest results")[0]
+    news = overview.text.partition("Scheduled models")[0]
     badges = set(re.findall(r'class="badge \w+">(\w+)', news))
     assert badges == {"regression", "failing", "silent", "unavailable"}
 

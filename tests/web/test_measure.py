@@ -217,7 +217,8 @@ def test_no_field_of_any_experiment_names_a_file_of_the_server(client, tmp_path)
 
 def test_a_choice_takes_an_upload_and_two_tokenizers_are_refused(program, client):
     def side(name):
-        return [(f"{name}_program", "a.pte", program), (f"{name}_program", "t.json", name.encode())]
+        words = ("t.json", f'{{"vocab": "{name}"}}'.encode())
+        return [(f"{name}_program", "a.pte", program), (f"{name}_program", *words)]
 
     chosen = send(client, {"pools": "host"}, "choose", [("program", "a.pte", program)])
     compared = send(client, {}, "compare", [*side("a"), *side("b")])

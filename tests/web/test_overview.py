@@ -96,7 +96,7 @@ def test_it_is_quiet_about_what_is_settled_or_a_doubtful_gain(home, client):
     store_change(home, *results[2:], status="suspected", ratio=0.9)
 
     assert "all quiet" in (said := words(client.get("/")))
-    assert "1 unconfirmed change " in said
+    assert said.endswith("1 unconfirmed change")
 
 
 def test_a_failure_in_the_night_is_told_though_the_next_run_passed(home, client):

@@ -132,6 +132,8 @@ def _program_and_tokenizer(files: dict[str, BinaryIO]) -> list[str]:
 def _is_tokenizer(name: str, file: BinaryIO) -> bool:
     if (suffix := PurePath(name).suffix.lower()) != ".json":
         return suffix in _TOKENIZERS
+    if name.lower().endswith(("tokenizer.json", "tekken.json")):
+        return True
     # Its vocabulary follows the added tokens. A model's config has only its size.
     has_vocabulary = b'"vocab"' in file.read(_MOST_BYTES_BEFORE_VOCABULARY)
     file.seek(0)

@@ -111,7 +111,7 @@ def heat_curve(
 
 
 def _axis(values: Sequence[float], limits: Sequence[float] = ()) -> Axis:
-    reach = _FAR * max(map(abs, values)) or math.inf
+    reach = _FAR * max(map(abs, values)) or 1
     values = [*values, *(limit for limit in limits if abs(limit) <= reach)]
     low, high = min(values), max(values)
     padding = _PADDING * ((high - low) or abs(high) or 1)
