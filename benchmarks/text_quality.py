@@ -84,7 +84,7 @@ def main(path=None):
     float_s = (time.perf_counter() - began) / 3
     each_s = (chunk_s - float_s) / (SIZE // 2 - 1)
     print(
-        f"Less the float pass, {float_s:.2f} s, a scored token takes {each_s / decode_s:.2f} decodes."
+        f"Less {float_s:.2f} s of float, a scored token takes {each_s / decode_s:.2f} decodes."
     )
 
 

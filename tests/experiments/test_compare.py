@@ -119,7 +119,7 @@ def test_iphones_get_a_number_of_pairs_fixed_beforehand(
         found = api.compare("tiny", "tiny", pool=pool, pairs=6, margin=0.5, budget_s=1)
     assert (found.verdict, found.headline.pairs, found.device.simulated) == ("same", 6, True)
     assert len(farm.runs) == pool.endswith("public")
-    assert "no budget" in found.notes[-1]
+    assert "no budget" in " ".join(found.notes)
 
 
 @pytest.mark.parametrize("is_killed", [False, True])

@@ -182,7 +182,8 @@ def _without_reruns(points: Sequence[Point]) -> Iterator[Point]:
         if key not in seen or key[0] in (None, commit) or len(own) >= SHORTEST:
             yield from own
             commit = key[0]
-        seen.add(key)
+        if any(point.trusted for point in own):  # Otherwise its repeat is its only figure.
+            seen.add(key)
 
 
 def _logs(points: Sequence[Point], metric: str) -> Floats:

@@ -145,9 +145,8 @@ def _brief_levels(values: Floats) -> Iterator[tuple[int, _Trial]]:
         before, after = values[:start][-BRIEF:], values[at:][:BRIEF]
         if p < ALPHA / 10:
             yield start, _Trial(p, shift(before, values[start:at]), 1)
-            yield from [(at, _Trial(p, shift(values[start:at], after), 1))] * (
-                len(after) >= SHORTEST
-            )
+            if len(after) >= SHORTEST:
+                yield at, _Trial(p, shift(values[start:at], after), 1)
 
 
 def _candidates(values: Floats) -> list[int]:
