@@ -83,9 +83,7 @@ def main(path=None):
             model(torch.arange(SIZE)[None])
     float_s = (time.perf_counter() - began) / 3
     each_s = (chunk_s - float_s) / (SIZE // 2 - 1)
-    print(
-        f"Less {float_s:.2f} s of float, a scored token takes {each_s / decode_s:.2f} decodes."
-    )
+    print(f"Less {float_s:.2f} s of float, a scored token takes {each_s / decode_s:.2f} decodes.")
 
 
 if __name__ == "__main__":

@@ -51,8 +51,10 @@ def _model_blocks(model: Listed) -> Iterator[Block]:
 
 
 @command(
-    argument("models", "MODEL", "Models of the lab.", nargs="+", action=Names),
-    lambda parser: add_fields(parser, Request, ["configs", "runtime", "weights", "params", "data"]),
+    argument("models", "MODEL", "Models of the lab, or .pte files.", nargs="+", action=Names),
+    lambda parser: add_fields(
+        parser, Request, ["configs", "runtime", "weights", "params", "data", "tokenizer"]
+    ),
     argument("--out", "DIR", "Copy the files that `run` measures to this folder.", type=Path),
 )
 def export(args: Namespace) -> Reply:
@@ -94,6 +96,8 @@ def _program_notes(program: Program, files: list[Path]) -> Iterator[Note]:
     yield from (Note(str(file)) for file in files)
     if program.check.text is not None:
         yield Note(f"  wrote {program.check.text!r}")
+    if program.quality and program.quality.on_text:
+        yield Note(f"  {program.quality.describe()}")
     yield from (Note(f"  unchecked: {reason}", "warn") for reason in program.check.unchecked)
     yield from (Note(f"  {warning}", "warn") for warning in program.warnings)
 

@@ -145,5 +145,5 @@ class Program(Record):
 
     def describe_quality(self) -> str:
         """For a table's cell. It is empty when there is nothing to say."""
-        parts = [self.quality.describe()] if self.quality else []
+        parts = [self.quality.describe(briefly=True)] if self.quality else []
         return ", ".join(parts + ["calibrated on noise"] * (self.calibration == "noise"))

@@ -81,8 +81,8 @@ class Quality(Record):
         figures = {name: getattr(self, name) for name in _ON_TEXT}
         return {name: each for name, each in figures.items() if each}
 
-    def describe(self) -> str:
-        """As in "top1 0.958 (0.901–0.983)"."""
+    def describe(self, *, briefly: bool = False) -> str:
+        """As in "top1 0.958 (0.901–0.983)". A language model's other figures follow, or not."""
         decimals, unit = _style_of(self.metric)
         text = f"{self.metric} {self.value:.{decimals}f}{unit}"
         if self.low is not None and self.high is not None:
@@ -90,7 +90,7 @@ class Quality(Record):
         more = (
             f"{_ON_TEXT[key]} {with_interval(each.estimate)}" for key, each in self.on_text.items()
         )
-        return ", ".join([text, *more])
+        return text if briefly else ", ".join([text, *more])
 
 
 class QualityChange(Record):

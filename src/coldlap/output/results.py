@@ -56,6 +56,8 @@ def result_notes(results: Sequence[Result]) -> Iterator[Note]:
     """The warnings of their programs, and each one's reasons, requirements and notes."""
     programs = {(each.model, each.config): each.program for each in results if each.program}
     for (model, config), program in programs.items():
+        if program.quality and program.quality.on_text:
+            yield Note(f"{model} {config}: {program.quality.describe()}.")
         yield from (Note(f"{model} {config}: {line}", "warn") for line in program.warnings)
     for result in results:
         if result.reasons:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from coldlap import __version__
 from coldlap.core.lap import conditions_in
 from coldlap.core.metric import METRICS
-from coldlap.core.requirement import QUALITY, Requirement
+from coldlap.core.requirement import OF_QUALITY, QUALITY, Requirement
 from coldlap.core.words import figure, with_interval
 from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice, cost_in, other_axis
 from coldlap.judge.differences import build_in_words
@@ -70,10 +70,15 @@ def _rows(choice: Choice, pool: PoolChoice, candidates: Sequence[Candidate]) -> 
             return with_interval(found, METRICS[name].unit)
         return f"{figure(found.median)} {METRICS[name].unit}"
 
+    def limited(candidate: Candidate, name: str) -> str:
+        found = figures_of(candidate.program).get(name) if candidate.program else None
+        return with_interval(found) if found else "-"
+
     return [
         {"#": str(number), "candidate": each.name}
         | {METRICS[name].label: cell(each, name) for name in shown}
         | ({"quality": quality or "-"} if any(qualities) else {})
+        | {name: limited(each, name) for name in OF_QUALITY[1:] if name in asked}
         | {"laps": str(each.laps), "outcome": _outcome(each, pool)}
         for number, (each, quality) in enumerate(zip(candidates, qualities, strict=True), 1)
     ]
