@@ -155,7 +155,9 @@ class Comparison(Answer):
         """The quality and the warnings of each side's program."""
         lines = []
         for name, program in (("A", self.a.workload.program), ("B", self.b.workload.program)):
-            quality = [f"Its quality is {program.quality.describe()}."] if program.quality else []
+            own = program.quality
+            is_news = own and (own.on_text or not self.quality)
+            quality = [f"Its quality is {own.describe()}."] if own and is_news else []
             lines += [f"{name}: {line}" for line in (*quality, *program.warnings)]
         return lines
 

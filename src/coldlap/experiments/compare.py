@@ -29,6 +29,7 @@ from coldlap.experiments.profile import operators_that_grew
 from coldlap.judge.differences import build_in_words
 from coldlap.judge.ratios import all_ratios, deciding, pairs_of
 from coldlap.judge.requirements import least_iterations
+from coldlap.judge.speed import notes_on
 from coldlap.lab.needs import require_metric
 from coldlap.measure.quality import change_in_quality
 from coldlap.measure.record import failure
@@ -241,7 +242,7 @@ def _notes_on(measured: Measured, rule: StoppingRule) -> Iterator[str]:
         yield "Both sides are one program on one build. If that is not meant, check each."
     if measured.in_one_batch and rule.budget_s:
         yield f"{measured.pool} runs a fixed number of pairs, so it has no budget."
-    yield from dict.fromkeys(note for lap in measured.laps for note in lap.notes)
+    yield from notes_on(measured.laps)
     if measured.could_not_take_turns:
         yield "The sides could not take turns, so each pair is two whole laps."
 

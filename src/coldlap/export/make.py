@@ -16,6 +16,7 @@ from typing import Any
 
 from coldlap.core.errors import CannotExportError, DeviceError, ProgramError
 from coldlap.core.job import Export
+from coldlap.core.metric import Estimate
 from coldlap.core.program import MODULES, PTE, Check, Program
 from coldlap.core.quality import Scores
 from coldlap.export.cache import READS
@@ -45,6 +46,7 @@ _lock = threading.Lock()
 _LOST_DB = 6
 """The floor for a small part of an output, which even in float32 agrees less than the whole."""
 
+_IS_FLOAT_DB = 80
 _CHECK, _EXPORT = "coldlap.export.child.checks:check_given", "coldlap.export.child.ordinary:export"
 
 
@@ -92,6 +94,10 @@ def make(home: Home, export: Export, key: str, folder: Path) -> Program:
 
 def with_scores(program: Program, scores: Scores) -> Program:
     quality = quality_of(scores)
+    is_float = not program.tokenizer and (program.check.sqnr_db or 0) > _IS_FLOAT_DB
+    if quality.loss and not quality.unlike_float and is_float:
+        # It computes what the float model does, so other samples would not differ either.
+        quality = quality.but(loss=Estimate(median=0, low=0, high=0))
     return program.but(quality=quality, evaluation_sha256=scores.sha256, overlap=scores.overlap)
 
 

@@ -29,6 +29,12 @@ def metrics_of(laps: Sequence[Lap], sampling: Sampling | None = None) -> dict[st
     }
 
 
+def left_out_of(laps: Sequence[Lap]) -> str:
+    """The note on the laps that were marked. It is empty if none was."""
+    marks = [lap.marks[0] for lap in laps if lap.marks]
+    return f"{counted(len(marks), 'lap')} left out: {marks[0]}." if marks else ""
+
+
 def summed_up(result: Result, laps: Sequence[Lap], sampling: Sampling) -> Result:
     """Marked laps give figures only when there are no others, and then untrusted ones."""
     good = [lap for lap in laps if not lap.marks]
@@ -37,8 +43,7 @@ def summed_up(result: Result, laps: Sequence[Lap], sampling: Sampling) -> Result
     reasons = tuple(_doubts(laps, good, width, sampling))
     notes = [*dict.fromkeys(note for lap in laps for note in lap.notes)]
     if not reasons and len(good) < len(laps):
-        mark = next(mark for lap in laps for mark in lap.marks)
-        notes.append(f"{counted(len(laps) - len(good), 'lap')} left out: {mark}.")
+        notes.append(left_out_of(laps))
     if not reasons and width and width > sampling.precision:
         notes.append(_too_wide(width, f"aims at ±{sampling.precision:.1%}", good))
     return result.but(

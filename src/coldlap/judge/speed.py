@@ -4,7 +4,8 @@ The usual time of the runner's fixed workload is the lower quartile of its lates
 ever slows, so a few good laps correct a bad first day, and no slow day can teach a worse speed.
 """
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from statistics import quantiles
 from typing import NamedTuple
 
@@ -21,6 +22,11 @@ _MOST_SPEEDS = 64
 _LOW_CEILING = 95
 
 Speeds = Mapping[str, UsualSpeed]
+
+_WAS_BUSY = (
+    "The device was busy or slow. All sides met that alike, so their ratios hold, but their own "
+    "times may be too long."
+)
 
 
 class Rules(NamedTuple):
@@ -58,11 +64,13 @@ def noted(lap: Lap, speeds: Speeds, rules: Rules) -> Lap:
     lap = with_slowdown(lap, speeds, rules)
     if max((lap.slowdown or 0) - 1, lap.queued_share or 0) <= rules.max_slowdown:
         return lap
-    note = (
-        "The device was busy or slow. All sides met that alike, so their ratios hold, but their "
-        "own times may be too long."
-    )
-    return lap.but(notes=(*lap.notes, note))
+    return lap.but(notes=(*lap.notes, _WAS_BUSY))
+
+
+def notes_on(laps: Sequence[Lap]) -> list[str]:
+    """Each note of these laps once. A few slow laps move no median, so they go unmentioned."""
+    counts = Counter(note for lap in laps for note in lap.notes)
+    return [note for note, count in counts.items() if note != _WAS_BUSY or 4 * count > len(laps)]
 
 
 def with_slowdown(lap: Lap, speeds: Speeds, rules: Rules) -> Lap:

@@ -10,6 +10,7 @@ from coldlap.core.metric import METRICS, Metric
 from coldlap.core.requirement import Requirement
 from coldlap.core.result import Delivery, Result
 from coldlap.core.words import counted, figure, with_interval
+from coldlap.judge.figures import left_out_of
 from coldlap.output.blocks import Block, Note, Row, Table, Tone
 
 _SPARE_COLUMNS = ("first inference", "p99", "p90", "size", "load")
@@ -34,7 +35,14 @@ def result_blocks(results: Sequence[Result], *, dated: bool = False) -> Iterator
     rows = [{key: text for key, text in row.items() if key not in left_out} for row in rows]
     yield Table(rows, spare_columns=_SPARE_COLUMNS)
     if not dated:
-        yield from result_notes(results)
+        yield from result_notes(list(map(_without_made_up_laps, results)))
+
+
+def _without_made_up_laps(result: Result) -> Result:
+    """A few marked laps that were run again ask nothing of the user."""
+    are_few = 2 * result.counted_laps > len(result.laps)
+    unsaid = left_out_of(result.laps) if are_few else None
+    return result.model_copy(update={"notes": [note for note in result.notes if note != unsaid]})
 
 
 def _not_asked_for(results: Sequence[Result]) -> Iterator[str]:

@@ -253,10 +253,10 @@ def _lead(lead: Ratio, best: Candidate, rival: Candidate, aim: str) -> str:
             f"Next comes {rival.name}, whose {aim} is {figure(own.median) if own else 'unknown'}."
         )
     label = METRICS[lead.metric].label
-    paired = (
-        f"In laps that were taken side by side, its {label} differs by {lead.in_words}. "
-        "Go by that figure, since the medians in the table also hold the device's drift."
-    )
+    paired = f"In laps that were taken side by side, its {label} differs by {lead.in_words}."
+    medians = [each.metrics[lead.metric].median for each in (rival, best)]
+    if abs(medians[0] / medians[1] - lead.ratio) > 0.02 * lead.ratio:
+        paired += " Go by that figure, since the medians in the table also hold the device's drift."
     if lead.verdict in ("same", "unsure"):
         return f"{best.name} cannot be told apart from {rival.name}. {paired}"
     return f"Next comes {rival.name}. {paired}"
@@ -273,7 +273,7 @@ def _costs(best: Candidate, inputs: str) -> str:
     if not (quality := best.quality):
         return said
     samples = counted(quality.samples, "chunk" if quality.on_text else "sample")
-    return f"{said} On {samples}, its quality is {quality.describe()}."
+    return f"{said} On {samples}, it scores {quality.describe()}."
 
 
 def _misses(candidate: Candidate) -> Iterator[float]:

@@ -10,6 +10,7 @@ from coldlap.core.words import figure, with_interval
 from coldlap.experiments.choose.answer import Candidate, Choice, PoolChoice, cost_in, other_axis
 from coldlap.judge.differences import build_in_words
 from coldlap.judge.requirements import figures_of
+from coldlap.judge.speed import notes_on
 from coldlap.output.blocks import (
     Block,
     Chart,
@@ -40,7 +41,7 @@ def blocks_of(choice: Choice) -> Iterator[Block]:
         yield from map(Note, pool.details)
         yield Table(_rows(choice, pool, candidates))
         yield from (Note(f"{each.name}: {each.ruled_out}") for each in candidates if each.ruled_out)
-        yield from map(Note, dict.fromkeys(note for lap in pool.laps for note in lap.notes))
+        yield from map(Note, notes_on(pool.laps))
         yield from _charts(choice, pool, candidates)
         yield Facts("Conditions", _conditions(choice, pool))
         yield Facts("Versions", _versions(pool, candidates))

@@ -30,6 +30,7 @@ from coldlap.experiments.profile.answer import (
 )
 from coldlap.export.modules import modules_of
 from coldlap.judge.intervals import estimate
+from coldlap.judge.speed import notes_on
 from coldlap.measure.strategies import Rounds, believed_rounds, seed_of
 from coldlap.measure.work import Work
 from coldlap.output.blocks import Bars, Block, Facts, Heading, Note, Row, Sentence, Table
@@ -92,7 +93,7 @@ class Profiling(Experiment[ProfileRequest, Profile]):
             laps=len(laps[0]),
             b=b[0] if b else None,
             changes=tuple(changes_between(*traces)) if b else (),
-            notes=(*warnings, *dict.fromkeys(note for lap in measured.laps for note in lap.notes)),
+            notes=(*warnings, *notes_on(measured.laps)),
         )
 
     def blocks(self, answer: Profile) -> Iterator[Block]:
