@@ -28,6 +28,15 @@ def result_blocks(results: Sequence[Result], *, dated: bool = False) -> Iterator
         if key in rows[0] and len({row[key] for row in rows}) == 1
     ]
     shared = ", ".join(f"{key}: {rows[0][key]}" for key in same if rows[0][key])
+    alike = {
+        k: v for k, v in results[0].params.items() if all(r.params.get(k) == v for r in results)
+    }
+    if alike and "params" not in same:
+        shared = ", ".join(filter(None, [shared, f"params: {describe(alike)}"]))
+        own = ({k: v for k, v in each.params.items() if k not in alike} for each in results)
+        rows = [
+            {**row, "params": describe(each) or "-"} for row, each in zip(rows, own, strict=True)
+        ]
     has_figures = any(result.metrics for result in results)
     if said := "; ".join(filter(None, [shared, "95 % intervals in brackets" * has_figures])):
         yield Note(said)
