@@ -70,7 +70,7 @@ def _pages(db):
     old, commits = points_of(db, usual.id)[5], recent_commits(db, 3)
     return {
         "overview": "/",
-        "overview, last full page": "/?page=10",
+        "all series, last full page": "/series?page=10",
         "series": f"/series/{usual.id}",
         "series, the longest": f"/series/{long.id}",
         "series, the longest, filtered": f"/series/{long.id}?unit=pool0-1&until=30d",

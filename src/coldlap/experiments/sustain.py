@@ -261,8 +261,12 @@ def _blocks_of(result: Sustained, duration_s: float) -> Iterator[Block]:
         yield Sentence(f"{result.title} does not slow in {time}: it goes {rates}.", "good")
     if result.stopped_after_s:
         yield Note(f"It was stopped after {time}, at a severe thermal status.", "bad")
-    row = {name: with_interval(getattr(result, name), unit) for name in ("cold", "sustained")}
-    yield Table([row | {"retained": with_interval(result.retained)}])
+    yield Table(
+        [
+            {"speed": name, "median": with_interval(getattr(result, name), each)}
+            for name, each in (("cold", unit), ("sustained", unit), ("retained", ""))
+        ]
+    )
     yield from (
         Note(each.in_words, "good" if each.holds else "bad") for each in result.requirements
     )

@@ -19,7 +19,7 @@ from coldlap.store.results import newest_results
 from coldlap.store.series import count_series, matching, newest_points, series_where
 from coldlap.web import asked
 from coldlap.web.asked import PAGE_SIZE, Moment, PageNumber, PoolName, Search, Selected, found
-from coldlap.web.attention import Attention, attention
+from coldlap.web.attention import Attention, attention, scheduled_in
 from coldlap.web.farm import Farm, farm_now
 from coldlap.web.render import render
 from coldlap.web.sides import SideBySide, Sides, side_by_side
@@ -61,7 +61,7 @@ router = APIRouter(prefix="/api", responses={"4XX": {"model": Problem}})
 @router.get("/attention")
 def get_attention(site: Here) -> Attention:
     """What the overview shows first: changes, failures, broken limits, silence and sick devices."""
-    return attention(site.db, site.changes())
+    return attention(site.db, site.changes(), scheduled_in(site.db))
 
 
 @router.get("/series")

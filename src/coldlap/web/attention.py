@@ -3,17 +3,17 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from coldlap.core.base import Record
 from coldlap.core.change import Change
 from coldlap.core.device import Sighting
-from coldlap.core.result import Result, Silence
+from coldlap.core.result import Result, Series, Silence
 from coldlap.core.words import DAY_S
 from coldlap.store import devices
 from coldlap.store.database import Database
 from coldlap.store.results import open_failures, results_by_id
-from coldlap.store.series import find_series, list_watches, silent
+from coldlap.store.series import Watch, find_series, list_watches, silent
 from coldlap.web.site import Listed
 
 T = TypeVar("T")
@@ -62,18 +62,31 @@ class Attention(Record):
         return sum(map(len, self.by_cause.values()))
 
 
-def attention(db: Database, listed: Listed) -> Attention:
+class Scheduled(NamedTuple):
+    watches: list[Watch]
+    series: dict[str, Series]
+    results: dict[str, Result]
+    """The last result and the last trusted one of each series, by their ids."""
+
+
+def scheduled_in(db: Database) -> Scheduled:
+    watches = list_watches(db)
+    series = find_series(db, (watch.series for watch in watches))
+    ids = (each for s in series.values() for each in (s.last_result, s.last_trusted_result))
+    return Scheduled(watches, series, results_by_id(db, ids))
+
+
+def attention(db: Database, listed: Listed, scheduled: Scheduled) -> Attention:
     unseen = [change for change in reversed(listed.changes) if not change.acknowledged_at]
     confirmed = [change for change in unseen if change.status == "confirmed"]
     unconfirmed = [change for change in unseen if change.status in ("suspected", "surroundings")]
     sick = {s.id: s for s in devices.sightings(db) if s.state in ("set_aside", "unavailable")}
-    watched = find_series(db, (watch.series for watch in list_watches(db))).values()
-    latest = results_by_id(db, (series.last_trusted_result for series in watched))
+    trusted = {series.last_trusted_result for series in scheduled.series.values()}
     return Attention(
         changes=sorted(confirmed, key=lambda change: not change.worse),
         suspected=[change for change in unconfirmed if change.worse],
         failures=_failures(db),
-        broken=list(filter(_broken_in, latest.values())),
+        broken=[r for r in scheduled.results.values() if r.id in trusted and _broken_in(r)],
         silent=silent(db),
         sick=list(sick.values()),
         drifted=[change for change in unseen if change.status == "unit"],

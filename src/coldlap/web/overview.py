@@ -20,7 +20,7 @@ from coldlap.store.series import (
     series_where,
 )
 from coldlap.web.asked import PAGE_SIZE, PageNumber, Paging, offset_of
-from coldlap.web.attention import attention
+from coldlap.web.attention import attention, scheduled_in
 from coldlap.web.render import render
 from coldlap.web.site import Here
 from coldlap.web.standings import standings
@@ -49,15 +49,17 @@ class Latest(NamedTuple):
 def overview(request: Request, site: Here) -> Response:
     if request.query_params.keys() & {"q", "pool", "page"}:
         return RedirectResponse(f"/series?{request.url.query}")
-    needs = attention(site.db, site.changes())
-    scheduled = standings(site.db, needs)
-    newest = [] if scheduled.rows else newest_series(site.db, _NEWEST_SERIES, but_runtime=IMPORTED)
+    scheduled = scheduled_in(site.db)
+    needs = attention(site.db, site.changes(), scheduled)
+    newest = (
+        [] if scheduled.watches else newest_series(site.db, _NEWEST_SERIES, but_runtime=IMPORTED)
+    )
     return render(
         request,
         "overview.html",
         attention=needs,
         firsts=site.firsts([*needs.changes, *needs.suspected]),
-        standings=scheduled,
+        standings=standings(site.db, scheduled, needs),
         groups=by_pool(latest(site.db, newest)),
         total=count_series(site.db),
     )

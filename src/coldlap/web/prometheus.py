@@ -12,7 +12,7 @@ from prometheus_client.registry import Collector
 from coldlap.core.base import describe
 from coldlap.store.changes import list_changes
 from coldlap.store.series import last_trusted_points, list_series
-from coldlap.web.attention import attention
+from coldlap.web.attention import attention, scheduled_in
 from coldlap.web.farm import farm_now
 from coldlap.web.site import Here, Listed, Site
 
@@ -43,7 +43,7 @@ def _of_series(site: Site) -> Iterator[GaugeMetricFamily]:
 
 
 def _of_attention(site: Site) -> Iterator[GaugeMetricFamily]:
-    needs = attention(site.db, Listed(list_changes(site.db), complete=True))
+    needs = attention(site.db, Listed(list_changes(site.db), complete=True), scheduled_in(site.db))
     counts = {
         "regression": sum(change.worse for change in needs.changes),
         "failing": sum(not failure.has_run_since for failure in needs.failures),

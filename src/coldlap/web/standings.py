@@ -1,7 +1,7 @@
 """How each scheduled model stands on each pool: the table of the first page."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
@@ -11,9 +11,8 @@ from coldlap.core.result import Point, Result, Series
 from coldlap.core.words import DAY_S
 from coldlap.output.blocks import Tone
 from coldlap.store.database import Database
-from coldlap.store.results import results_by_id
-from coldlap.store.series import Watch, find_series, list_watches, newest_points, oldest_points
-from coldlap.web.attention import Attention
+from coldlap.store.series import Watch, newest_points, oldest_points
+from coldlap.web.attention import Attention, Scheduled
 from coldlap.web.wording import natural
 
 _WEEK_S = 7 * DAY_S
@@ -44,13 +43,11 @@ class Standings(NamedTuple):
     """By model and config, and then by pool."""
 
 
-def standings(db: Database, attention: Attention) -> Standings:
-    watches = sorted(list_watches(db), key=lambda watch: natural(watch.title))
-    series = find_series(db, (watch.series for watch in watches))
-    ids = (each for s in series.values() for each in (s.last_result, s.last_trusted_result))
-    results, phones = results_by_id(db, ids), dict[str, str]()
+def standings(db: Database, scheduled: Scheduled, attention: Attention) -> Standings:
+    watches, series, results = scheduled
+    old, phones = _levels_a_week_ago(db, series), dict[str, str]()
     rows: dict[tuple[str, str], dict[str, list[Cell]]] = {}
-    for watch in watches:
+    for watch in sorted(watches, key=lambda watch: natural(watch.title)):
         own = series.get(watch.series)
         model, config, params, pool = _parts_of(watch, own)
         trusted = results.get(own.last_trusted_result or "") if own else None
@@ -58,7 +55,8 @@ def standings(db: Database, attention: Attention) -> Standings:
             trusted.unit.product if trusted and trusted.unit else ""
         )
         state, tone = _state(watch.series, results[own.last_result] if own else None, attention)
-        cell = Cell(own, params, list(_figures(db, trusted)) if trusted else [], state, tone)
+        figures = list(_figures(trusted, old[watch.series])) if trusted else []
+        cell = Cell(own, params, figures, state, tone)
         rows.setdefault((model, config), {}).setdefault(pool, []).append(cell)
     return Standings(dict(sorted(phones.items())), rows)
 
@@ -70,12 +68,17 @@ def _parts_of(watch: Watch, series: Series | None) -> tuple[str, str, str, str]:
     return model, config, " ".join([*params, series.runtime] if series else params), pool
 
 
-def _figures(db: Database, result: Result) -> Iterator[Figure]:
-    then, series = time.time() - _WEEK_S, result.series
-    old: list[Point] = newest_points(db, [series], _LEVEL_POINTS, until=then, status="trusted")[
-        series
-    ]
-    old = old or [p for p in oldest_points(db, series, _LEVEL_POINTS, then) if p.trusted]
+def _levels_a_week_ago(db: Database, series: Iterable[str]) -> dict[str, list[Point]]:
+    then = time.time() - _WEEK_S
+    return {
+        each: old or [p for p in oldest_points(db, each, _LEVEL_POINTS, then) if p.trusted]
+        for each, old in newest_points(
+            db, series, _LEVEL_POINTS, until=then, status="trusted"
+        ).items()
+    }
+
+
+def _figures(result: Result, old: Sequence[Point]) -> Iterator[Figure]:
     for metric in key_metrics(result.metrics):
         earlier = [
             p.metrics[metric].median for p in old if metric in p.metrics and p.id != result.id

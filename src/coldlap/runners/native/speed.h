@@ -65,7 +65,7 @@ class SpeedCheck {
     return now_ns() - start_ns;
   }
 
-  std::vector<Floats> values_ = std::vector<Floats>(size_t{1} << 18, Floats{1, 1, 1, 1});
+  std::vector<Floats> values_ = std::vector<Floats>(size_t{1} << 18U, Floats{1, 1, 1, 1});
   volatile float result_ = 0;  // Keeps the compiler from dropping the work.
 };
 
