@@ -162,6 +162,17 @@ def oldest_points(db: Database, series_id: str, limit: int, since: float) -> lis
     return list(_points(db, query.order_by(_R.ended_at).limit(limit)).values())
 
 
+def medians_before(
+    db: Database, series_ids: Iterable[str], limit: int, until: float
+) -> dict[str, dict[str, dict[str, float]]]:
+    """Returns the medians of each series' last trusted results, by result and then by metric."""
+    query = select_results(_R.id, _R.metrics, status="trusted", until=until).where(IN_TREND)
+    return {
+        each: {result: {name: found[name]["median"] for name in found} for result, found in rows}
+        for each, rows in _newest_rows(db, query, series_ids, limit).items()
+    }
+
+
 def points_by_id(db: Database, ids: Iterable[str | None]) -> dict[str, Point]:
     return _points(db, select_results(*_POINT, ids=list(filter(None, ids))))
 

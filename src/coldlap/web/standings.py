@@ -1,17 +1,17 @@
 """How each scheduled model stands on each pool: the table of the first page."""
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
 
 from coldlap.core.comparison import key_metrics
 from coldlap.core.metric import Estimate
-from coldlap.core.result import Point, Result, Series
+from coldlap.core.result import Result, Series
 from coldlap.core.words import DAY_S
 from coldlap.output.blocks import Tone
 from coldlap.store.database import Database
-from coldlap.store.series import Watch, newest_points, oldest_points
+from coldlap.store.series import Watch, medians_before, oldest_points
 from coldlap.web.attention import Attention, Scheduled
 from coldlap.web.wording import natural
 
@@ -45,7 +45,8 @@ class Standings(NamedTuple):
 
 def standings(db: Database, scheduled: Scheduled, attention: Attention) -> Standings:
     watches, series, results = scheduled
-    old, phones = _levels_a_week_ago(db, series), dict[str, str]()
+    old = medians_before(db, series, _LEVEL_POINTS, time.time() - _WEEK_S)
+    phones: dict[str, str] = {}
     rows: dict[tuple[str, str], dict[str, list[Cell]]] = {}
     for watch in sorted(watches, key=lambda watch: natural(watch.title)):
         own = series.get(watch.series)
@@ -55,7 +56,7 @@ def standings(db: Database, scheduled: Scheduled, attention: Attention) -> Stand
             trusted.unit.product if trusted and trusted.unit else ""
         )
         state, tone = _state(watch.series, results[own.last_result] if own else None, attention)
-        figures = list(_figures(trusted, old[watch.series])) if trusted else []
+        figures = list(_figures(db, trusted, old[watch.series])) if trusted else []
         cell = Cell(own, params, figures, state, tone)
         rows.setdefault((model, config), {}).setdefault(pool, []).append(cell)
     return Standings(dict(sorted(phones.items())), rows)
@@ -68,21 +69,15 @@ def _parts_of(watch: Watch, series: Series | None) -> tuple[str, str, str, str]:
     return model, config, " ".join([*params, series.runtime] if series else params), pool
 
 
-def _levels_a_week_ago(db: Database, series: Iterable[str]) -> dict[str, list[Point]]:
-    then = time.time() - _WEEK_S
-    return {
-        each: old or [p for p in oldest_points(db, each, _LEVEL_POINTS, then) if p.trusted]
-        for each, old in newest_points(
-            db, series, _LEVEL_POINTS, until=then, status="trusted"
-        ).items()
+def _figures(db: Database, result: Result, old: dict[str, dict[str, float]]) -> Iterator[Figure]:
+    """A series that has no `old` medians is younger than a week, so its first ones stand in."""
+    old = old or {
+        point.id: {name: value.median for name, value in point.metrics.items()}
+        for point in oldest_points(db, result.series, _LEVEL_POINTS, time.time() - _WEEK_S)
+        if point.trusted
     }
-
-
-def _figures(result: Result, old: Sequence[Point]) -> Iterator[Figure]:
     for metric in key_metrics(result.metrics):
-        earlier = [
-            p.metrics[metric].median for p in old if metric in p.metrics and p.id != result.id
-        ]
+        earlier = [own[metric] for each, own in old.items() if metric in own and each != result.id]
         value = result.metrics[metric]
         yield Figure(metric, value, value.median / median(earlier) if any(earlier) else None)
 
