@@ -152,7 +152,7 @@ def test_a_stopped_comparison_has_the_verdict_of_its_laps_and_resumes_on_one_dev
 
 
 def test_a_metric_that_the_model_lacks_is_refused_and_spoils_nothing(lab, home):
-    with pytest.raises(InputError, match="no language model"):
+    with pytest.raises(InputError, match="not a language model"):
         api.compare("tiny", "tiny", pairs=6, metric="decode_tokens_per_s")
     assert coldlap("report").status == 0
 
@@ -188,7 +188,7 @@ def test_a_report_finds_a_commit_behind_any_number_of_comparisons(home, tmp_path
     [
         ("tiny:xnnpack_q9", "Did you mean 'xnnpack_q8'"),
         ("tiny@android", "needs a Python environment"),
-        ("tiny:", "is not a side"),
+        ("tiny:", "does not name a program"),
         ("llama-spinquant", "Only one of"),
         ("gone@2.pte", "gone@2.pte"),
     ],

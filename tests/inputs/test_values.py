@@ -73,7 +73,7 @@ def test_an_image_is_fed_in_the_order_that_the_program_declares(output_of, tmp_p
         ({"left": LEFT[:1], "right": RIGHT}, "has float32 1x4 for input 0"),
         ({"left": LEFT, "right": RIGHT.astype(int)}, "has int64 2x4 for input 1"),
         ({"lfet": LEFT, "right": RIGHT}, "Name them left, right, or 0, 1"),
-        ({"left": np.array(["text"]), "right": RIGHT}, "no type of tensor"),
+        ({"left": np.array(["text"]), "right": RIGHT}, "not a type of tensor"),
         ({"left": np.array([{}, {}]), "right": RIGHT}, "Object arrays cannot be loaded"),
     ],
 )

@@ -89,7 +89,7 @@ def test_a_cooling_phone_shows_an_estimate_that_the_store_keeps(bench, home):
 def test_a_limit_above_idle_waits_for_the_devices_own_level(bench, home):
     phone = bench.add(room_c=28, model=replace(MODELS["pixel3"], noise_c=0), speed=1)
     driver = a_driver(home, cooldown={"above_idle_c": 2, "settle_s": 1})
-    assert states(driver)["SIM1"] == ("cooling", "its idle level is being learnt")
+    assert states(driver)["SIM1"] == ("cooling", "coldlap is learning its temperature at rest")
     eventually(lambda: states(driver)["SIM1"][0] == "ready")
     phone.heat(35)
     assert "above 33.0 °C" in states(a_driver(home, cooldown={"above_idle_c": 2}))["SIM1"][1]

@@ -130,7 +130,9 @@ def test_real_arm_code_runs_and_its_outputs_and_trace_come_back(
     require("qemu-aarch64", "apt install qemu-user")
     racks.cpu, build = "cortex-a76", native_build("aarch64")
     ours = Workload(program=exported("tiny"), build=build, runner="native", params={"threads": 1})
-    [lap] = measure([ours.but(outputs=True, profile=True)], **PUBLIC, warmup=1, max_drift=1e9)
+    [lap] = measure(
+        [ours.but(outputs=True, profile=True)], **PUBLIC, warmup=1, lap_s=0, max_drift=1e9
+    )
     assert (len(lap.samples_ms), len(decode(lap.outputs))) == (5, 1)
     assert b"ED00" in lap.etdump[:16]
 
