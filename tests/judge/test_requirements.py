@@ -41,8 +41,8 @@ def test_a_requirement_is_read_as_people_write_it(text, read):
     ("text", "words"),
     [
         ("p90_ms", "keep the quotes"),
-        ("p90_ms=20", "is not a requirement"),
-        ("p90_ms<nan", "is not a requirement"),
+        ("p90_ms=20", "cannot be read as a requirement"),
+        ("p90_ms<nan", "cannot be read as a requirement"),
         ("p90_ms<2s", "ends in a unit"),
         ("p90ms<20", "Did you mean 'p90_ms'"),
     ],

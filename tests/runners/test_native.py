@@ -135,7 +135,7 @@ RIGHT = Tensor("float32", (1024, 4), bytes(16384))
     ("content", "expected"),
     [
         (b"", "truncated"),
-        (b"PK\3\4 a zip", "no file of values"),
+        (b"PK\3\4 a zip", "not a file of values"),
         (encode([RIGHT])[:-1], "truncated"),
         (encode([RIGHT._replace(shape=(2**40, 4))]), "impossible size"),
         (encode([RIGHT._replace(shape=(1024, 5))]), "does not match its shape"),

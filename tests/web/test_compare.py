@@ -82,7 +82,7 @@ def test_the_page_opens_on_the_last_two_commits_and_names_a_wrong_one(home, clie
     assert dict(page.url.params) == {"a": OLD, "b": NEW, "until": ANY}, (
         "the address must keep its meaning"
     )
-    assert dict(client.get("/compare?a=a1a1").url.params) == {"a": "a1a1", "b": NEW}
+    assert dict(client.get("/compare?a=a1a1").url.params) == {"a": OLD, "b": NEW, "until": ANY}
     assert "No other commit has a series in common" in words(client.get("/compare?a=cc00"))
     assert "Several start like that" in words(client.get("/compare?a=a1&b=b2"))
     assert "'zz' matches no single commit" in words(client.get("/compare?a=zz&b=b2"))
