@@ -46,6 +46,7 @@ class Standings(NamedTuple):
 def standings(db: Database, scheduled: Scheduled, attention: Attention) -> Standings:
     watches, series, results = scheduled
     old = medians_before(db, series, _LEVEL_POINTS, time.time() - _WEEK_S)
+    broken = {result.series for result in attention.broken}
     phones: dict[str, str] = {}
     rows: dict[tuple[str, str], dict[str, list[Cell]]] = {}
     for watch in sorted(watches, key=lambda watch: natural(watch.title)):
@@ -55,7 +56,8 @@ def standings(db: Database, scheduled: Scheduled, attention: Attention) -> Stand
         phones[pool] = phones.get(pool) or (
             trusted.unit.product if trusted and trusted.unit else ""
         )
-        state, tone = _state(watch.series, results[own.last_result] if own else None, attention)
+        last = results[own.last_result] if own else None
+        state, tone = _state(watch.series, last, watch.series in broken, attention)
         figures = list(_figures(db, trusted, old[watch.series])) if trusted else []
         cell = Cell(own, params, figures, state, tone)
         rows.setdefault((model, config), {}).setdefault(pool, []).append(cell)
@@ -82,12 +84,14 @@ def _figures(db: Database, result: Result, old: dict[str, dict[str, float]]) -> 
         yield Figure(metric, value, value.median / median(earlier) if any(earlier) else None)
 
 
-def _state(series: str, last: Result | None, attention: Attention) -> tuple[str, Tone]:
+def _state(
+    series: str, last: Result | None, is_broken: bool, attention: Attention
+) -> tuple[str, Tone]:
     confirmed = [each for each in attention.changes if each.series == series]
     states: list[tuple[object, str, Tone]] = [
         (last and last.status == "failed", "failing", "bad"),
         (any(each.worse for each in confirmed), "regression", "bad"),
-        (any(each.series == series for each in attention.broken), "limit broken", "bad"),
+        (is_broken, "limit broken", "bad"),
         (any(each.series == series for each in attention.silent), "silent", "warn"),
         (any(each.series == series for each in attention.suspected), "suspected", "warn"),
         (not last, "not run yet", "plain"),
