@@ -151,7 +151,7 @@ def without_emptied(parameters: Mapping[str, Any]) -> dict[str, Any]:
         if isinstance(value, list):
             value = [each for each in value if each not in (None, "")]
         elif isinstance(value, dict):
-            value = {key: kept(each) for key, each in value.items() if kept(each) is not None}
+            value = {key: own for key, each in value.items() if (own := kept(each)) is not None}
         return None if value in ([], {}, "") else value
 
     return {key: kept(value) for key, value in parameters.items()}

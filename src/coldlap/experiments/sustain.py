@@ -18,7 +18,7 @@ from coldlap.core.pool import Device
 from coldlap.core.request import Models, Option, Request, Seconds
 from coldlap.core.requirement import KNOWN_BEFORE_LAPS, Check, Requirement, RequirementText
 from coldlap.core.words import counted, figure, span, with_interval
-from coldlap.experiments.base import Experiment, Group, Planner
+from coldlap.experiments.base import Experiment, Group, Planner, jobs_in
 from coldlap.judge.drift import running_median
 from coldlap.judge.intervals import estimate
 from coldlap.judge.requirements import check
@@ -130,7 +130,7 @@ class Sustain(Experiment[SustainRequest, Sustaining]):
             repeats = Repeats(request.repeats, job.pool.abilities.needs_one_batch)
             job = job.but(pool=job.pool.sustaining(request.duration), lap_s=request.duration)
             groups.append(Group({job.title: job}, repeats, request.repeats))
-        if all(job.skip for group in groups for job in group.jobs.values()):
+        if all(job.skip for job in jobs_in(groups)):
             raise InputError(" ".join(_skipped(groups)))
         return groups
 
@@ -166,8 +166,7 @@ class Sustain(Experiment[SustainRequest, Sustaining]):
 
 
 def _skipped(groups: Sequence[Group]) -> list[str]:
-    jobs = (job for group in groups for job in group.jobs.values())
-    return [f"{job.title} is skipped: {job.skip}" for job in jobs if job.skip]
+    return [f"{job.title} is skipped: {job.skip}" for job in jobs_in(groups) if job.skip]
 
 
 def _was_stopped(lap: Lap) -> bool:
